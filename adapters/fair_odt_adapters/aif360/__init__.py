@@ -1,0 +1,17 @@
+"""The methods as AIF360 algorithms, for ``BinaryLabelDataset``."""
+
+from fair_odt_plugins._optional import require
+
+require("aif360", "aif360")
+
+from ._postprocessing import (  # noqa: E402
+    LeafRelabelPostprocessing,
+    RandomizedThresholdPostprocessing,
+    RejectOptionPostprocessing,
+)
+
+__all__ = [
+    "LeafRelabelPostprocessing",
+    "RandomizedThresholdPostprocessing",
+    "RejectOptionPostprocessing",
+]

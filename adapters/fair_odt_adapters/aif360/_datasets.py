@@ -1,0 +1,109 @@
+"""AIF360's conventions for groups, labels and results, translated to plain arrays."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from aif360.algorithms import Transformer
+from aif360.algorithms.transformer import NotFittedError
+
+from fair_odt_plugins._columns import listing, missing_error
+
+UNPRIVILEGED, PRIVILEGED = "unprivileged", "privileged"
+Groups = list[dict[str, Any]]
+
+
+class GroupTransformer(Transformer):
+    """An algorithm that compares an unprivileged side with a privileged one."""
+
+    def __init__(
+        self, unprivileged_groups: Groups, privileged_groups: Groups, **params: Any
+    ) -> None:
+        params |= {"unprivileged_groups": unprivileged_groups}
+        params |= {"privileged_groups": privileged_groups}
+        super().__init__(**params)
+        self.unprivileged_groups, self.privileged_groups = unprivileged_groups, privileged_groups
+        self.__dict__.update(params)
+
+    def _options(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+    def _sides(self, dataset: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows are on either side, and the side of each of those."""
+        unprivileged = _members(dataset, self.unprivileged_groups, "unprivileged_groups")
+        privileged = _members(dataset, self.privileged_groups, "privileged_groups")
+        if both := int((unprivileged & privileged).sum()):
+            raise ValueError(f"{both} rows are in unprivileged_groups and in privileged_groups.")
+        listed = unprivileged | privileged
+        return listed, np.where(unprivileged[listed], UNPRIVILEGED, PRIVILEGED)
+
+    def _fit_arguments(self, dataset: Any) -> tuple[np.ndarray, dict[str, Any]]:
+        """The rows on either side, and their labels, sides and weights as `fit` takes them."""
+        listed, side = self._sides(dataset)
+        for name in (UNPRIVILEGED, PRIVILEGED):
+            if name not in side:
+                raise ValueError(f"No row matches {name}_groups={getattr(self, f'{name}_groups')}.")
+        return listed, {
+            "y": dataset.labels[listed, 0],
+            "sensitive_features": side,
+            "sample_weight": dataset.instance_weights[listed],
+        }
+
+    def _fitted(self, dataset: Any) -> Any:
+        """The fitted estimator, once it is clear that `dataset` means the same by its labels."""
+        if not hasattr(self, "model_"):
+            raise NotFittedError(f"Call fit before using this {type(self).__name__}.")
+        check_favorable(dataset, self.model_.pos_label)
+        return self.model_
+
+
+def _members(dataset: Any, groups: Groups | dict[str, Any], argument: str) -> np.ndarray:
+    """A row is a member if it matches every key of any one dict."""
+    groups = [groups] if isinstance(groups, dict) else groups
+    if not groups or not all(isinstance(group, dict) and group for group in groups):
+        raise ValueError(
+            f"{argument} must be a list of dicts, like [{{'sex': 0}}]; got {groups!r}."
+        )
+    names = list(dataset.protected_attribute_names)
+    member = np.zeros(len(dataset.labels), dtype=bool)
+    for group in groups:
+        matches = np.ones_like(member)
+        for name, value in group.items():
+            if name not in names:
+                raise ValueError(
+                    f"{argument} names {name!r}, but the protected attributes are {listing(names)}."
+                )
+            values = dataset.protected_attributes[:, names.index(name)]
+            if missing := int(pd.isna(values).sum()):
+                raise missing_error(f"Protected attribute {name!r}", missing)
+            matches &= values == value
+        member |= matches
+    return member
+
+
+def check_favorable(dataset: Any, favorable_label: float) -> None:
+    if dataset.favorable_label != favorable_label:
+        raise ValueError(
+            f"The dataset's favorable_label is {dataset.favorable_label}, but it is "
+            f"{favorable_label} in the dataset with the true labels."
+        )
+
+
+def check_same_rows(dataset_true: Any, dataset_pred: Any) -> None:
+    check_favorable(dataset_pred, dataset_true.favorable_label)
+    if list(dataset_true.instance_names) != list(dataset_pred.instance_names) or not np.array_equal(
+        dataset_true.protected_attributes, dataset_pred.protected_attributes, equal_nan=True
+    ):
+        raise ValueError(
+            "dataset_true and dataset_pred must hold the same rows in the same order, but their "
+            "instance names or protected attributes differ."
+        )
+
+
+def with_decisions(dataset: Any, favourable: np.ndarray, probability: np.ndarray) -> Any:
+    """A copy that differs only in labels and scores, as ``ClassificationMetric`` requires."""
+    result = dataset.copy(deepcopy=False)
+    labels = np.where(favourable, dataset.favorable_label, dataset.unfavorable_label)
+    result.labels = labels.astype(np.float64).reshape(-1, 1)
+    result.scores = probability.astype(np.float64).reshape(-1, 1)
+    return result

@@ -1,0 +1,253 @@
+"""The three post-processors. Each hands its work to the Fairlearn-style estimator."""
+
+import warnings
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fair_odt_plugins._columns import check_aligned, read_column
+from fair_odt_plugins.constraints import Constraints
+from fair_odt_plugins.encoding import read_finite
+from fair_odt_plugins.objectives import Objective
+
+from ..fairlearn import (
+    LeafRelabelClassifier,
+    RandomizedThresholdClassifier,
+    RejectOptionClassifier,
+)
+from ._datasets import (
+    PRIVILEGED,
+    UNPRIVILEGED,
+    Groups,
+    GroupTransformer,
+    check_same_rows,
+    with_decisions,
+)
+
+_COMMON = ("constraints", "tol", "objective")
+
+
+class _ScorePostprocessing(GroupTransformer):
+    seed: Any = None
+
+    @abstractmethod
+    def _classifier(self, pos_label: float) -> Any:
+        """The unfitted estimator for precomputed scores."""
+
+    def fit(self, dataset_true: Any, dataset_pred: Any) -> Self:
+        """Fit on the labels and weights of `dataset_true` and the scores of `dataset_pred`."""
+        check_same_rows(dataset_true, dataset_pred)
+        scores = read_finite(dataset_pred.scores, "dataset_pred.scores")
+        labels = [dataset_true.favorable_label, dataset_true.unfavorable_label]
+        if np.isin(scores, [0, 1]).all() or np.isin(scores, labels).all():
+            warnings.warn(
+                "The scores are only 0 and 1, or copies of the labels, which is AIF360's default. "
+                "Set dataset_pred.scores to the model's probability of the favourable label.",
+                UserWarning,
+                stacklevel=3,
+            )
+        listed, arguments = self._fit_arguments(dataset_true)
+        model = self._classifier(dataset_true.favorable_label).fit(scores[listed], **arguments)
+        self.model_, self.rule_ = model, model.rule_
+        # Users often copy the true dataset and set only its scores. Its labels are then the
+        # truth, which must not be passed off as the model's decisions.
+        self._labels_are_decisions = not np.array_equal(dataset_true.labels, dataset_pred.labels)
+        return self
+
+    def predict(self, dataset: Any, *, ids: Any = None) -> Any:
+        """A copy of `dataset` with fair labels, and the probability of each as its score.
+
+        Rows on neither side keep the model's own decision. With `ids`, one for each row, a
+        randomized decision depends only on the rule and the id.
+        """
+        rule = self._fitted(dataset).rule_
+        scores = read_finite(dataset.scores, "dataset.scores")
+        listed, side = self._sides(dataset)
+        favourable = scores > 0.5
+        if self._labels_are_decisions:
+            favourable = dataset.labels[:, 0] == dataset.favorable_label
+        if ids is not None:
+            check_aligned(scores=scores, ids=ids)
+            ids = read_column(ids, "ids").values[listed]
+        probability = favourable.astype(float)
+        both = rule.predict_proba(scores[listed], sensitive_features=side)
+        probability[listed] = both[:, rule.problem.labels.positive]
+        decisions = rule.predict(
+            scores[listed],
+            sensitive_features=side,
+            ids=ids,
+            random_state=self.seed,
+            X=np.column_stack([dataset.features, scores])[listed],
+        )
+        favourable[listed] = decisions == dataset.favorable_label
+        return with_decisions(dataset, favourable, probability)
+
+    def fit_predict(self, dataset_true: Any, dataset_pred: Any) -> Any:
+        """Fit, and then predict `dataset_pred`."""
+        return self.fit(dataset_true, dataset_pred).predict(dataset_pred)
+
+
+class RejectOptionPostprocessing(_ScorePostprocessing):
+    """Reject option, raising the unprivileged side and lowering the privileged one.
+
+    Parameters
+    ----------
+    unprivileged_groups, privileged_groups : list of dict
+        The two sides. A row is on one if it matches every key of any of its dicts.
+    constraints, tol, objective, theta, threshold
+        As in `RejectOptionClassifier`.
+
+    Attributes
+    ----------
+    rule_ : RejectOptionRule
+    """
+
+    def __init__(
+        self,
+        unprivileged_groups: Groups,
+        privileged_groups: Groups,
+        *,
+        constraints: Constraints = "demographic_parity",
+        tol: float | None = 0.02,
+        objective: Objective = "accuracy_score",
+        theta: float | None = None,
+        threshold: float | str = 0.5,
+    ) -> None:
+        super().__init__(
+            unprivileged_groups,
+            privileged_groups,
+            constraints=constraints,
+            tol=tol,
+            objective=objective,
+            theta=theta,
+            threshold=threshold,
+        )
+
+    def _classifier(self, pos_label: float) -> RejectOptionClassifier:
+        return RejectOptionClassifier(
+            "precomputed",
+            pos_label=pos_label,
+            raised_groups=UNPRIVILEGED,
+            lowered_groups=PRIVILEGED,
+            **self._options(*_COMMON, "theta", "threshold"),
+        )
+
+
+class RandomizedThresholdPostprocessing(_ScorePostprocessing):
+    """Randomized thresholds for the unprivileged side and the privileged one.
+
+    Parameters
+    ----------
+    unprivileged_groups, privileged_groups : list of dict
+        The two sides. A row is on one if it matches every key of any of its dicts.
+    constraints, tol, objective, flip
+        As in `RandomizedThresholdClassifier`.
+    seed : int, optional
+        Makes `predict` repeat. NumPy's global generator is left alone.
+
+    Attributes
+    ----------
+    rule_ : ThresholdRule
+    """
+
+    def __init__(
+        self,
+        unprivileged_groups: Groups,
+        privileged_groups: Groups,
+        *,
+        constraints: Constraints = "demographic_parity",
+        tol: float | None = 0.0,
+        objective: Objective = "accuracy_score",
+        flip: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(
+            unprivileged_groups,
+            privileged_groups,
+            constraints=constraints,
+            tol=tol,
+            objective=objective,
+            flip=flip,
+            seed=seed,
+        )
+
+    def _classifier(self, pos_label: float) -> RandomizedThresholdClassifier:
+        return RandomizedThresholdClassifier(
+            "precomputed", pos_label=pos_label, **self._options(*_COMMON, "flip")
+        )
+
+
+class LeafRelabelPostprocessing(GroupTransformer):
+    """Leaf relabelling of a fitted tree that reads ``dataset.features``.
+
+    Parameters
+    ----------
+    unprivileged_groups, privileged_groups : list of dict
+        The two sides. A row is on one if it matches every key of any of its dicts.
+    estimator : fitted tree classifier
+        Trained on ``dataset.features`` and ``dataset.labels``. It is never changed.
+    constraints, tol, objective, method, time_limit
+        As in `LeafRelabelClassifier`.
+
+    Attributes
+    ----------
+    rule_ : LeafRelabelRule
+    """
+
+    def __init__(
+        self,
+        unprivileged_groups: Groups,
+        privileged_groups: Groups,
+        *,
+        estimator: Any,
+        constraints: Constraints = "demographic_parity",
+        tol: float | None = 0.02,
+        objective: Objective = "accuracy_score",
+        method: str = "exact",
+        time_limit: float = 30,
+    ) -> None:
+        super().__init__(
+            unprivileged_groups,
+            privileged_groups,
+            estimator=estimator,
+            constraints=constraints,
+            tol=tol,
+            objective=objective,
+            method=method,
+            time_limit=time_limit,
+        )
+
+    def fit(self, dataset_true: Any, dataset_pred: Any = None) -> Self:
+        """Relabel the leaves on `dataset_true`. `dataset_pred` is not needed."""
+        listed, arguments = self._fit_arguments(dataset_true)
+        model = LeafRelabelClassifier(
+            prefit=True,
+            pos_label=dataset_true.favorable_label,
+            **self._options("estimator", *_COMMON, "method", "time_limit"),
+        ).fit(self._features(dataset_true)[listed], **arguments)
+        self.model_, self.rule_ = model, model.rule_
+        self._feature_names = list(dataset_true.feature_names)
+        return self
+
+    def predict(self, dataset: Any) -> Any:
+        """A copy of `dataset` with fair labels. Rows on neither side keep the tree's own."""
+        model, X = self._fitted(dataset), self._features(dataset)
+        if list(dataset.feature_names) != self._feature_names:
+            raise ValueError("The dataset's feature names differ from those in fit.")
+        listed, _ = self._sides(dataset)
+        decisions = np.where(listed, model.predict(X), model.estimator_.predict(X))
+        favourable = decisions == dataset.favorable_label
+        return with_decisions(dataset, favourable, favourable)
+
+    def fit_predict(self, dataset_true: Any, dataset_pred: Any = None) -> Any:
+        """Fit, and then predict `dataset_pred` if it is given, or else `dataset_true`."""
+        return self.fit(dataset_true).predict(
+            dataset_true if dataset_pred is None else dataset_pred
+        )
+
+    def _features(self, dataset: Any) -> Any:
+        if hasattr(self.estimator, "feature_names_in_"):
+            return pd.DataFrame(dataset.features, columns=dataset.feature_names)
+        return dataset.features

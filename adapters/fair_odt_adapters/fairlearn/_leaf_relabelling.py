@@ -1,0 +1,170 @@
+import copy
+from typing import Any, Self
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.validation import check_is_fitted
+
+from fair_odt_plugins.constraints import Constraints
+from fair_odt_plugins.encoding import read_weights
+from fair_odt_plugins.objectives import Objective
+from fair_odt_plugins.postprocessing import fit_leaf_relabelling
+from fair_odt_plugins.trees.conversion import from_sklearn, to_sklearn
+
+from . import _wrapped
+from ._base import PostProcessor
+
+
+class LeafRelabelClassifier(PostProcessor):
+    """Flip the decisions of some leaves of a tree. Predicting needs no sensitive feature.
+
+    Parameters
+    ----------
+    estimator : tree classifier
+        A ``DecisionTreeClassifier`` or one of this project's trees, a Pipeline that ends in one,
+        or a ``FrozenEstimator`` of either. It is never changed.
+    constraints : str, Parity, MinimumRate or a list of them, default="demographic_parity"
+        What must hold on the fitted rows.
+    tol : float, default=0.02
+        For a constraint given by name, the most that the largest rate may exceed the smallest.
+    objective : str or ErrorCosts, default="accuracy_score"
+        What to maximise.
+    method : {"exact", "greedy"}, default="exact"
+        The best feasible labelling, or the published algorithm, for demographic parity only.
+    time_limit : float, default=30
+        Seconds for the exact method, which then returns its best feasible labelling and warns.
+    prefit : bool, default=False
+        Whether `estimator` is fitted already.
+    pos_label : optional
+        The favourable label. It is asked for if the result depends on it and the labels are not
+        0/1, -1/1 or boolean.
+    sensitive_columns : name, position or a list of them, optional
+        Columns of X to read the groups from, in place of ``sensitive_features``.
+
+    Attributes
+    ----------
+    rule_ : LeafRelabelRule
+        The flipped leaves and what each did. Print it, or call ``to_frame()``.
+    status_ : {"optimal", "time_limit", "greedy"}
+    optimality_gap_ : float or None
+        The most that another labelling could add to the objective.
+    estimator_ : classifier
+        The fitted model, before relabelling.
+    classes_ : ndarray of shape (2,)
+
+    Examples
+    --------
+    >>> X, y, groups = [[0], [0], [0], [1], [1]], [0, 0, 0, 1, 1], list("aaabb")
+    >>> model = LeafRelabelClassifier(DecisionTreeClassifier()).fit(X, y, sensitive_features=groups)
+    >>> model.predict(X).tolist()
+    [0, 0, 0, 0, 0]
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        constraints: Constraints = "demographic_parity",
+        tol: float | None = 0.02,
+        objective: Objective = "accuracy_score",
+        method: str = "exact",
+        time_limit: float = 30,
+        prefit: bool = False,
+        pos_label: Any = None,
+        sensitive_columns: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.constraints = constraints
+        self.tol = tol
+        self.objective = objective
+        self.method = method
+        self.time_limit = time_limit
+        self.prefit = prefit
+        self.pos_label = pos_label
+        self.sensitive_columns = sensitive_columns
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        control_features: Any = None,
+    ) -> Self:
+        """Fit the tree, unless it is prefit, and relabel its leaves.
+
+        Parameters
+        ----------
+        X : any
+            The model's input.
+        y : array-like of shape (n,)
+            Any two labels.
+        sensitive_features : array-like of shape (n,) or (n, columns), optional
+            The groups. Required unless `sensitive_columns` is set.
+        sample_weight : array-like of shape (n,), optional
+            How many times each row counts.
+        control_features : array-like of shape (n,) or (n, columns), optional
+            Strata, in each of which the constraints must hold.
+        """
+        problem, rows = self._pose(X, y, sensitive_features, sample_weight, control_features)
+        final = _wrapped.unwrap(self.estimator)[1]
+        if not isinstance(final, DecisionTreeClassifier):
+            raise TypeError(
+                "Leaf relabelling needs a single decision tree classifier, or a Pipeline that "
+                f"ends in one; got {type(final).__name__}."
+            )
+        if self._is_prefit():
+            check_is_fitted(final)
+            # Refitting the original later would renumber the leaves under the rule.
+            model = copy.deepcopy(self.estimator)
+        else:
+            y = _wrapped.plain_labels(y, problem.labels)
+            model = _wrapped.fit_copy(self.estimator, X, y, read_weights(sample_weight))
+        transformers, final = _wrapped.unwrap(model)
+        tree = from_sklearn(final, _output_names(transformers))
+        self.rule_ = fit_leaf_relabelling(
+            problem, rows, tree, _leaves(model, X), method=self.method, time_limit=self.time_limit
+        )
+        self.estimator_ = model
+        self.status_, self.optimality_gap_ = self.rule_.status, self.rule_.optimality_gap
+        return self
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The node number of the leaf that each row falls into."""
+        check_is_fitted(self)
+        return _leaves(self.estimator_, X)
+
+    def predict(
+        self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
+    ) -> np.ndarray:
+        """A decision for each row. Groups and strata are accepted, but not used."""
+        leaves = self.apply(X)
+        return self.classes_[self.rule_.tree.label[leaves]]
+
+    def predict_proba(
+        self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
+    ) -> np.ndarray:
+        """The probability of each *decision*, which is 0 or 1."""
+        leaves = self.apply(X)
+        return np.eye(2)[self.rule_.tree.label[leaves]]
+
+    def to_sklearn(self) -> DecisionTreeClassifier:
+        """The relabelled tree as a plain one. From a Pipeline, it reads the transformed X."""
+        check_is_fitted(self)
+        return to_sklearn(self.rule_.tree)
+
+
+def _leaves(model: Any, X: Any) -> np.ndarray:
+    transformers, final = _wrapped.unwrap(model)
+    return final.apply(_wrapped.transform(transformers, X))
+
+
+def _output_names(transformers: list[Any]) -> list[str] | None:
+    names = None
+    for transformer in transformers:
+        try:
+            names = transformer.get_feature_names_out(names)
+        except AttributeError:
+            return None
+    return None if names is None else list(names)

@@ -1,0 +1,128 @@
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fair_odt_plugins.constraints import Constraints
+from fair_odt_plugins.objectives import Objective
+from fair_odt_plugins.postprocessing import Curve, ThresholdRule, fit_thresholds
+from fair_odt_plugins.problem import Problem
+
+from ._score_based import ScorePostProcessor
+
+
+class RandomizedThresholdClassifier(ScorePostProcessor):
+    """The best mixture of thresholds for each group; a drop-in for ``ThresholdOptimizer``.
+
+    Parameters
+    ----------
+    estimator : classifier or "precomputed"
+        The model. With ``"precomputed"``, X is the score of the positive class.
+    constraints : str, Parity, MinimumRate or a list of them, default="demographic_parity"
+        What must hold on the fitted rows, in expectation over the draws.
+    tol : float or None, default=0.0
+        For a constraint given by name, the most that the largest rate may exceed the smallest.
+        None means 0.
+    objective : str or ErrorCosts, default="accuracy_score"
+        What to maximise.
+    flip : bool, default=False
+        Whether a group's *low* scores may be accepted, if that is better.
+    prefit : bool, default=False
+        Whether `estimator` is fitted already.
+    cv : int or splitter, default=5
+        The folds for the out-of-fold scores that the rule learns from, unless `prefit`.
+    predict_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
+        Where the scores come from.
+    pos_label : optional
+        The favourable label. It is asked for if the result depends on it and the labels are not
+        0/1, -1/1 or boolean.
+    sensitive_columns : name, position or a list of them, optional
+        Columns of X to read the groups from, in place of ``sensitive_features``.
+    random_state : int or NumPy generator, optional
+        The default for `predict`.
+    grid_size : int, optional
+        Not used, because the optimum is exact. ``ThresholdOptimizer`` calls may pass it.
+
+    Attributes
+    ----------
+    rule_ : ThresholdRule
+        The fitted rule. Print it, or call ``to_frame()``.
+    estimator_ : classifier
+        The fitted model.
+    classes_ : ndarray of shape (2,)
+
+    Examples
+    --------
+    >>> scores, y, groups = [0.2, 0.2, 0.8, 0.8, 0.8], [0, 0, 1, 1, 1], list("aaabb")
+    >>> model = RandomizedThresholdClassifier("precomputed", tol=0.5)
+    >>> model = model.fit(scores, y, sensitive_features=groups)
+    >>> model.predict_proba(scores, sensitive_features=groups)[:, 1].round(2).tolist()
+    [0.0, 0.0, 1.0, 0.83, 0.83]
+    """
+
+    __metadata_request__predict: ClassVar = {
+        "sensitive_features": True,
+        "control_features": True,
+        "ids": True,
+        "random_state": True,
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        constraints: Constraints = "demographic_parity",
+        tol: float | None = 0.0,
+        objective: Objective = "accuracy_score",
+        flip: bool = False,
+        prefit: bool = False,
+        cv: Any = 5,
+        predict_method: str = "auto",
+        pos_label: Any = None,
+        sensitive_columns: Any = None,
+        random_state: Any = None,
+        grid_size: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.constraints = constraints
+        self.tol = tol
+        self.objective = objective
+        self.flip = flip
+        self.prefit = prefit
+        self.cv = cv
+        self.predict_method = predict_method
+        self.pos_label = pos_label
+        self.sensitive_columns = sensitive_columns
+        self.random_state = random_state
+        self.grid_size = grid_size
+
+    def _fit_rule(self, problem: Problem, curves: list[Curve], method: str | None) -> ThresholdRule:
+        return fit_thresholds(problem, curves, flip=self.flip)
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        sensitive_features: Any = None,
+        control_features: Any = None,
+        ids: Any = None,
+        random_state: Any = None,
+    ) -> np.ndarray:
+        """A decision for each row. The rates hold however the rows are batched.
+
+        Parameters
+        ----------
+        X, sensitive_features, control_features
+            As in `fit`.
+        ids : array-like of shape (n,), optional
+            Integers or strings. A decision then depends only on the rule and the id, in any
+            process. Use this in production.
+        random_state : int or NumPy generator, optional
+            Makes calls repeat. Without it or `ids`, every draw is fresh.
+        """
+        inputs = self._rule_inputs(X, sensitive_features, control_features, ids)
+        return self.rule_.predict(
+            **inputs,
+            ids=ids,
+            random_state=self.random_state if random_state is None else random_state,
+            X=None if self._method is None else X,
+        )

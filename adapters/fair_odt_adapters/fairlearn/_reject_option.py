@@ -1,0 +1,115 @@
+from typing import Any
+
+import numpy as np
+
+from fair_odt_plugins.constraints import Constraints
+from fair_odt_plugins.objectives import Objective
+from fair_odt_plugins.postprocessing import Curve, RejectOptionRule, fit_reject_option
+from fair_odt_plugins.problem import Problem
+
+from ._score_based import ScorePostProcessor
+
+
+class RejectOptionClassifier(ScorePostProcessor):
+    """Overturn the model where it is least sure, in favour of the groups with low base rates.
+
+    Parameters
+    ----------
+    estimator : classifier or "precomputed"
+        The model. With ``"precomputed"``, X is the score of the positive class.
+    constraints : str, Parity, MinimumRate or a list of them, default="demographic_parity"
+        What must hold on the fitted rows.
+    tol : float, default=0.02
+        For a constraint given by name, the most that the largest rate may exceed the smallest.
+    objective : str or ErrorCosts, default="accuracy_score"
+        What to maximise.
+    theta : float from 0.5 to 1, optional
+        Use the published rule with the critical region ``[1 - theta, theta]``, whatever gap
+        that leaves. By default the best margins that meet the constraints are searched.
+    threshold : float or "auto", default=0.5
+        The centre of the critical region. ``"auto"`` searches it too.
+    raised_groups, lowered_groups : group or list of groups, optional
+        Who is accepted, and who rejected, inside the region. If only one is given, all other
+        groups are the other. By default they are learned from the base rates.
+    prefit : bool, default=False
+        Whether `estimator` is fitted already.
+    cv : int or splitter, default=5
+        The folds for the out-of-fold scores that the rule learns from, unless `prefit`.
+    predict_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
+        Where the scores come from. A decision function is read as log-odds.
+    pos_label : optional
+        The favourable label. It is asked for if the result depends on it and the labels are not
+        0/1, -1/1 or boolean.
+    sensitive_columns : name, position or a list of them, optional
+        Columns of X to read the groups from, in place of ``sensitive_features``.
+
+    Attributes
+    ----------
+    rule_ : RejectOptionRule
+        The fitted rule. Print it, or call ``to_frame()``.
+    estimator_ : classifier
+        The fitted model.
+    classes_ : ndarray of shape (2,)
+
+    Examples
+    --------
+    >>> scores, y, groups = [0.9, 0.6, 0.4, 0.1], [1, 1, 0, 0], ["a", "a", "b", "b"]
+    >>> model = RejectOptionClassifier("precomputed").fit(scores, y, sensitive_features=groups)
+    >>> model.predict(scores, sensitive_features=groups).tolist()
+    [1, 0, 1, 0]
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        constraints: Constraints = "demographic_parity",
+        tol: float | None = 0.02,
+        objective: Objective = "accuracy_score",
+        theta: float | None = None,
+        threshold: float | str = 0.5,
+        raised_groups: Any = None,
+        lowered_groups: Any = None,
+        prefit: bool = False,
+        cv: Any = 5,
+        predict_method: str = "auto",
+        pos_label: Any = None,
+        sensitive_columns: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.constraints = constraints
+        self.tol = tol
+        self.objective = objective
+        self.theta = theta
+        self.threshold = threshold
+        self.raised_groups = raised_groups
+        self.lowered_groups = lowered_groups
+        self.prefit = prefit
+        self.cv = cv
+        self.predict_method = predict_method
+        self.pos_label = pos_label
+        self.sensitive_columns = sensitive_columns
+
+    def _needs_pos_label(self) -> bool:
+        named = self.raised_groups is not None or self.lowered_groups is not None
+        return named or not (isinstance(self.threshold, str) or self.threshold == 0.5)
+
+    def _fit_rule(
+        self, problem: Problem, curves: list[Curve], method: str | None
+    ) -> RejectOptionRule:
+        return fit_reject_option(
+            problem,
+            curves,
+            theta=self.theta,
+            threshold=self.threshold,
+            raised_groups=self.raised_groups,
+            lowered_groups=self.lowered_groups,
+            log_odds=method == "decision_function",
+        )
+
+    def predict(
+        self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
+    ) -> np.ndarray:
+        """A decision for each row."""
+        inputs = self._rule_inputs(X, sensitive_features, control_features)
+        return self.rule_.predict(**inputs)

@@ -1,0 +1,155 @@
+"""A scorer that, unlike scikit-learn's, carries the groups to `predict` and to the metric."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from fairlearn import metrics as fairlearn_metrics
+from sklearn import metrics as sklearn_metrics
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from fair_odt_plugins._columns import check_aligned
+from fair_odt_plugins.categories import Categories, groups_from
+from fair_odt_plugins.constraints import PARITIES, SYMMETRIC_PARITIES
+from fair_odt_plugins.encoding import BinaryLabels, read_weights
+from fair_odt_plugins.metrics import parity_gap
+
+from . import _wrapped
+from ._base import PostProcessor
+
+
+def make_group_scorer(
+    metric: str | Callable[..., float] = "accuracy",
+    *,
+    greater_is_better: bool | None = None,
+    **kwargs: Any,
+) -> "GroupScorer":
+    """A scorer for ``cross_validate`` and searches that passes the groups on.
+
+    It gets them by metadata routing, or from the estimator's ``sensitive_columns``. The metric
+    sees labels as 0 and 1, and a randomized rule is scored by its exact expected counts.
+
+    Parameters
+    ----------
+    metric : str or callable, default="accuracy"
+        A function of ``(y_true, y_pred)``, given ``sensitive_features`` if it takes them; the
+        name of one in ``sklearn.metrics`` or ``fairlearn.metrics``; or a constraint's name, for
+        its gap.
+    greater_is_better : bool, optional
+        If false, the score is negated. The default is false for a constraint's gap and for a
+        function named ``*_difference`` or ``*_loss``, and true otherwise.
+    **kwargs
+        Passed to the metric. ``pos_label`` says which label becomes 1.
+
+    Examples
+    --------
+    >>> scoring = {"accuracy": make_group_scorer(), "gap": make_group_scorer("equalized_odds")}
+    """
+    function = metric
+    if isinstance(metric, str) and metric in PARITIES:
+        function, kwargs = parity_gap, {**kwargs, "constraint": metric}
+    elif isinstance(metric, str):
+        function = _named_metric(metric)
+    if not callable(function):
+        raise ValueError(f"metric must be a function or a name; got {metric!r}.")
+    if greater_is_better is None:
+        name = getattr(function, "__name__", "")
+        greater_is_better = not name.endswith(("_gap", "_difference", "_loss"))
+    pos_label = kwargs.pop("pos_label", None)
+    return GroupScorer(function, 1 if greater_is_better else -1, pos_label, kwargs)
+
+
+def _named_metric(name: str) -> Callable[..., float]:
+    for module in (sklearn_metrics, fairlearn_metrics):
+        for candidate in (f"{name}_score", name):
+            if hasattr(module, candidate):
+                return getattr(module, candidate)
+    raise ValueError(f"{name!r} is not a constraint, nor a metric of scikit-learn or Fairlearn.")
+
+
+@dataclass
+class GroupScorer:
+    """What `make_group_scorer` returns."""
+
+    metric: Callable[..., float]
+    sign: int
+    pos_label: Any
+    kwargs: dict[str, Any]
+
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        control_features: Any = None,
+        sample_weight: Any = None,
+    ) -> float:
+        check_aligned(X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
+        transformers, final = _wrapped.unwrap(getattr(estimator, "best_estimator_", estimator))
+        X = _wrapped.transform(transformers, X)
+        labels = self._labels(final)
+        groups = {"sensitive_features": sensitive_features, "control_features": control_features}
+        if isinstance(final, PostProcessor):
+            acceptance = final.predict_proba(X, **groups)[:, labels.positive]
+        else:
+            passed = {k: v for k, v in groups.items() if v is not None and _takes(final.predict, k)}
+            acceptance = labels.is_positive(final.predict(X, **passed), "y_pred").astype(float)
+
+        # A row decided by chance appears with both outcomes, weighted by their probabilities.
+        row, decision = np.nonzero(np.column_stack([1 - acceptance, acceptance]))
+        weight = np.where(decision, acceptance[row], 1 - acceptance[row])
+        arguments = dict(self.kwargs)
+        if (given := read_weights(sample_weight)) is not None:
+            weight *= given[row]
+        if (weight != 1).any():
+            arguments["sample_weight"] = weight
+        if _takes(self.metric, "sensitive_features"):
+            columns = getattr(final, "sensitive_columns", None)
+            if sensitive_features is None:
+                sensitive_features = groups_from(X, None, columns)
+            arguments["sensitive_features"] = _codes(sensitive_features, "sensitive_features")[row]
+        if control_features is not None and _takes(self.metric, "control_features"):
+            arguments["control_features"] = _codes(control_features, "control_features")[row]
+        y_true = labels.is_positive(y).astype(int)[row]
+        return self.sign * float(self.metric(y_true, decision, **arguments))
+
+    def _labels(self, final: Any) -> BinaryLabels:
+        pos_label = getattr(final, "pos_label", None) if self.pos_label is None else self.pos_label
+        classes = np.asarray(getattr(final, "classes_", [0, 1])).tolist()
+        name = self.kwargs.get("constraint", getattr(self.metric, "__name__", ""))
+        return BinaryLabels.choose(classes, pos_label, matters=name not in _SYMMETRIC)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Ask for the groups, the strata and the weights, when they are passed."""
+        request = MetadataRequest(owner="make_group_scorer")
+        for name in ("sensitive_features", "control_features", "sample_weight"):
+            request.score.add_request(param=name, alias=True)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """What a search asks a scorer before it passes weights without routing."""
+        return True
+
+
+_SYMMETRIC = (
+    *SYMMETRIC_PARITIES,
+    "accuracy_score",
+    "balanced_accuracy_score",
+    "demographic_parity_difference",
+    "equalized_odds_difference",
+    "matthews_corrcoef",
+    "zero_one_loss",
+)
+
+
+def _takes(function: Callable[..., Any], name: str) -> bool:
+    return name in inspect.signature(function).parameters
+
+
+def _codes(data: Any, argument: str) -> np.ndarray:
+    categories, codes = Categories.learn(data, argument)
+    return np.array([str(label) for label in categories.labels])[codes]

@@ -1,0 +1,133 @@
+"""Rows split into cells: stratum × group × true label.
+
+A *block* is one group inside one stratum, and has two cells: its negatives and its positives.
+A decision rule is summed up by its *shares*, an array of shape (blocks, 2) that holds the share
+of each cell's weight that the rule accepts. Every objective and constraint is linear in it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .categories import Categories
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The (stratum, group) pairs seen in fitting, in sorted order."""
+
+    groups: Categories
+    strata: Categories | None
+    pairs: tuple[tuple[int, int], ...]
+
+    @classmethod
+    def learn(
+        cls, sensitive_features: Any, control_features: Any, keep: np.ndarray | None = None
+    ) -> tuple["Blocks", np.ndarray]:
+        """The blocks of the rows in `keep`, and each such row's block."""
+        groups, group = Categories.learn(sensitive_features, "sensitive_features", keep)
+        if control_features is None:
+            return cls(groups, None, tuple((0, g) for g in range(len(groups)))), group
+        strata, stratum = Categories.learn(control_features, "control_features", keep)
+        block, keys = pd.factorize(stratum * len(groups) + group, sort=True)
+        return cls(groups, strata, tuple(divmod(key, len(groups)) for key in keys.tolist())), block
+
+    def encode(self, sensitive_features: Any, control_features: Any = None) -> np.ndarray:
+        """Each row's block. One that fitting did not see is an error."""
+        group = self.groups.encode(sensitive_features)
+        if self.strata is None:
+            if control_features is not None:
+                raise ValueError("control_features was given, but there was none in fit.")
+            return group
+        stratum = self.strata.encode(control_features)
+        keys = self.stratum * len(self.groups) + self.group
+        wanted = stratum * len(self.groups) + group
+        block = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        if (unseen := keys[block] != wanted).any():
+            row = unseen.argmax()
+            raise ValueError(
+                f"Group {self.groups.labels[group[row]]!r} had no rows in stratum "
+                f"{self.strata.labels[stratum[row]]!r} in fit, so there is no rule for it."
+            )
+        return block
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    @cached_property
+    def stratum(self) -> np.ndarray:
+        return np.array([stratum for stratum, _ in self.pairs])
+
+    @cached_property
+    def group(self) -> np.ndarray:
+        return np.array([group for _, group in self.pairs])
+
+    def by_stratum(self) -> list[np.ndarray]:
+        """The blocks of each stratum."""
+        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(self.stratum)) + 1)
+
+    def describe(self, block: int) -> str:
+        """A block's name in a message."""
+        stratum, group = self.pairs[block]
+        where = "" if self.strata is None else f" in stratum {self.strata.labels[stratum]!r}"
+        return f"{self.groups.labels[group]!r}{where}"
+
+    def index(self) -> pd.Index:
+        """A pandas index with one entry a block."""
+        names = self.groups.names("group")
+        entries = [self.groups.values[group] for group in self.group]
+        if self.strata is not None:
+            names = self.strata.names("stratum") + names
+            entries = [self.strata.values[s] + self.groups.values[g] for s, g in self.pairs]
+        index = pd.MultiIndex.from_tuples(entries, names=names)
+        return index if len(names) > 1 else index.get_level_values(0)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The block, label and weight of each row that counts. Rows of zero weight do not."""
+
+    blocks: Blocks
+    block: np.ndarray
+    positive: np.ndarray
+    weight: np.ndarray | None
+    keep: np.ndarray | None
+
+    @classmethod
+    def learn(
+        cls,
+        positive: np.ndarray,
+        weight: np.ndarray | None,
+        sensitive_features: Any,
+        control_features: Any = None,
+    ) -> "Rows":
+        keep = None
+        if weight is not None and not weight.all():
+            keep = weight > 0
+            positive, weight = positive[keep], weight[keep]
+        blocks, block = Blocks.learn(sensitive_features, control_features, keep)
+        return cls(blocks, block, positive, weight, keep)
+
+    def kept(self, values: np.ndarray) -> np.ndarray:
+        """The entries of `values`, one a given row, that belong to rows that count."""
+        return values if self.keep is None else values[self.keep]
+
+    @property
+    def cell(self) -> np.ndarray:
+        return 2 * self.block + self.positive
+
+    def total(self, factor: np.ndarray | None = None) -> np.ndarray:
+        """The weight in each cell, of shape (blocks, 2), with each row scaled by `factor`."""
+        weight = self.weight
+        if factor is not None:
+            weight = factor if weight is None else factor * weight
+        sums = np.bincount(self.cell, weight, minlength=2 * len(self.blocks))
+        return sums.reshape(-1, 2).astype(np.float64)
+
+
+def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """`part / whole`, and 0 where `whole` is empty."""
+    return part / np.where(whole > 0, whole, np.inf)

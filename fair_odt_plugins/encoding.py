@@ -1,0 +1,128 @@
+"""Labels, weights and scores, checked and turned into arrays."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from ._columns import (
+    factorize,
+    listing,
+    missing_error,
+    read_column,
+    refuse_near_duplicates,
+    sort_order,
+    to_floats,
+)
+
+
+def encode_classes(y: Any) -> tuple[np.ndarray, tuple[Any, ...]]:
+    """Each row's position among the sorted classes, and those classes."""
+    if y is None:
+        raise ValueError("This requires y to be passed, but the target y is None.")
+    column = read_column(y, "y")
+    if getattr(y, "ndim", 1) == 2:
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected.",
+            DataConversionWarning,
+            stacklevel=2,
+        )
+    codes, values = factorize(column)
+    if not values:
+        raise ValueError("y is empty: found 0 samples.")
+    if any(isinstance(v, complex) for v in values):
+        raise ValueError("Complex data not supported in y.")
+    if any(isinstance(v, float) and not v.is_integer() for v in values):
+        raise ValueError("Unknown label type: y is continuous, but it must hold class labels.")
+    refuse_near_duplicates(column, values)
+    order = sort_order(values)
+    rank = np.argsort(order).astype(np.min_scalar_type(len(values)))
+    return rank[codes], tuple(values[position] for position in order)
+
+
+def class_array(classes: Sequence[Any]) -> np.ndarray:
+    """The classes as an array in which each keeps its type."""
+    return np.array(classes, dtype=None if len(set(map(type, classes))) == 1 else object)
+
+
+@dataclass(frozen=True)
+class BinaryLabels:
+    """The two classes in sorted order, and the position of the positive one."""
+
+    classes: tuple[Any, ...]
+    positive: int
+
+    @classmethod
+    def choose(cls, classes: Sequence[Any], pos_label: Any, *, matters: bool) -> "BinaryLabels":
+        """Take `pos_label`, or its default if that is conventional or the choice is harmless."""
+        if len(classes) == 1:
+            raise ValueError(f"y has only one class, {classes[0]!r}; two are needed.")
+        if len(classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(classes)} classes: "
+                f"{listing(classes)}."
+            )
+        if pos_label is None:
+            if matters and set(classes) not in ({0, 1}, {-1, 1}):
+                raise ValueError(
+                    "The result depends on which label is the positive (favourable) one. "
+                    f"Set pos_label to one of {listing(classes)}."
+                )
+            return cls(tuple(classes), 1)
+        if pos_label not in classes:
+            raise ValueError(f"pos_label={pos_label!r} is not a label of y: {listing(classes)}.")
+        return cls(tuple(classes), list(classes).index(pos_label))
+
+    @property
+    def pos_label(self) -> Any:
+        return self.classes[self.positive]
+
+    def is_positive(self, labels: Any, argument: str = "y") -> np.ndarray:
+        """Which of `labels` are the positive class."""
+        codes, values = factorize(read_column(labels, argument))
+        if unknown := [value for value in values if value not in self.classes]:
+            raise ValueError(
+                f"{argument} holds {listing(unknown)}, but the labels are {listing(self.classes)}."
+            )
+        return np.array([value == self.pos_label for value in values], dtype=bool)[codes]
+
+    def decode(self, accepted: np.ndarray) -> np.ndarray:
+        """The label of each decision."""
+        return class_array(self.classes)[np.where(accepted, self.positive, 1 - self.positive)]
+
+    def both_columns(self, acceptance: np.ndarray) -> np.ndarray:
+        """The probability of each class, given that of the positive one."""
+        probabilities = np.empty((len(acceptance), 2))
+        probabilities[:, self.positive] = acceptance
+        probabilities[:, 1 - self.positive] = 1 - acceptance
+        return probabilities
+
+
+def read_finite(data: Any, argument: str) -> np.ndarray:
+    """One finite float64 a row."""
+    column = read_column(data, argument)
+    values = to_floats(column)
+    if not np.isfinite(values).all():
+        if missing := int(np.isnan(values).sum()):
+            raise missing_error(column.title, missing)
+        raise ValueError(
+            f"{column.title} is infinite in {np.isinf(values).sum()} rows. Clip those values."
+        )
+    return values
+
+
+def read_weights(data: Any, argument: str = "sample_weight") -> np.ndarray | None:
+    """Weights that are finite, not negative and not all zero."""
+    if data is None:
+        return None
+    weights = read_finite(data, argument)
+    if negative := int((weights < 0).sum()):
+        raise ValueError(f"{argument} is negative in {negative} rows.")
+    if not weights.any():
+        raise ValueError(f"{argument} is zero in every row; all weights cannot be zero.")
+    if not 1e-100 < weights.max() < 1e100:
+        raise ValueError(f"{argument} peaks at {weights.max():g}, too extreme to sum. Rescale it.")
+    return weights

@@ -1,0 +1,69 @@
+"""What a rule maximises, as a linear function of the weight that it accepts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ._columns import check_number, listing
+
+# The worth of one accepted negative, of one accepted positive, and of accepting nobody,
+# given the total weight of the negatives and of the positives.
+_OBJECTIVES = {
+    "accuracy_score": lambda n, p: (-1 / (n + p), 1 / (n + p), n / (n + p)),
+    "balanced_accuracy_score": lambda n, p: (-0.5 / n, 0.5 / p, 0.5),
+    "selection_rate": lambda n, p: (1 / (n + p), 1 / (n + p), 0.0),
+    "true_positive_rate": lambda n, p: (0.0, 1 / p, 0.0),
+    "true_negative_rate": lambda n, p: (-1 / n, 0.0, 1.0),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErrorCosts:
+    """The objective of least mean cost. Its value is minus that cost.
+
+    Parameters
+    ----------
+    false_positive : float, default=1
+        The cost of accepting a negative.
+    false_negative : float, default=1
+        The cost of rejecting a positive.
+    """
+
+    false_positive: float = 1.0
+    false_negative: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_number("false_positive", self.false_positive, 0, 1e100)
+        check_number("false_negative", self.false_negative, 0, 1e100)
+        if self.false_positive == self.false_negative == 0:
+            raise ValueError("false_positive and false_negative cannot both be 0.")
+
+
+Objective = str | ErrorCosts
+
+
+def check_objective(objective: Objective) -> Objective:
+    named = isinstance(objective, str) and objective in _OBJECTIVES
+    if not named and not isinstance(objective, ErrorCosts):
+        raise ValueError(
+            f"objective must be an ErrorCosts or one of {listing(_OBJECTIVES)}; got {objective!r}."
+        )
+    return objective
+
+
+def is_symmetric(objective: Objective) -> bool:
+    """Whether swapping the two labels leaves the objective as it is."""
+    if isinstance(objective, ErrorCosts):
+        return objective.false_positive == objective.false_negative
+    return objective in ("accuracy_score", "balanced_accuracy_score")
+
+
+def linear_terms(objective: Objective, weight: np.ndarray) -> tuple[np.ndarray, float]:
+    """The worth of accepting one negative and one positive, and the value of accepting none."""
+    negatives, positives = weight.sum(axis=0).tolist()
+    if isinstance(objective, ErrorCosts):
+        total = negatives + positives
+        worth = np.array([-objective.false_positive, objective.false_negative]) / total
+        return worth, -objective.false_negative * positives / total
+    negative, positive, base = _OBJECTIVES[objective](negatives, positives)
+    return np.array([negative, positive]), base

@@ -1,0 +1,90 @@
+"""Uniform draws for randomized decisions: fresh, fixed by an id, or fixed by a seed."""
+
+import re
+from hashlib import blake2b
+from numbers import Integral
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+
+from .._columns import factorize, read_column
+
+_INTEGER_TEXT = re.compile(r"0|-?[1-9][0-9]{0,19}")
+
+
+def _scramble(keys: np.ndarray) -> np.ndarray:
+    """The SplitMix64 finaliser. Stored rules depend on it, so it must never change."""
+    keys = keys + np.uint64(0x9E3779B97F4A7C15)
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def _uniform(keys: np.ndarray) -> np.ndarray:
+    return (_scramble(keys) >> np.uint64(11)) / 2.0**53
+
+
+def draws_by_id(ids: Any) -> np.ndarray:
+    """A draw for each id. 7, 7.0 and "7" are one id, as a file reader may give any of them."""
+    column = read_column(ids, "ids")
+    if isinstance(column.values, np.ndarray) and column.values.dtype.kind in "iu":
+        return _uniform(column.values.astype(np.uint64))
+    codes, values = factorize(column)
+    return _uniform(np.array([_id_key(value) for value in values], dtype=np.uint64))[codes]
+
+
+def _id_key(value: Any) -> int:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    if not isinstance(value, int | str | UUID):
+        raise ValueError(
+            f"ids must be integers, strings or UUIDs; got {value!r}. A float is taken only if it "
+            "is a whole number too small to have lost digits."
+        )
+    text = str(value).strip()
+    if _INTEGER_TEXT.fullmatch(text) and -(2**63) <= int(text) < 2**64:
+        return int(text) % 2**64
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
+
+
+def draws_by_seed(random_state: Any, X: Any, block: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """A draw for each of the `wanted` rows.
+
+    An integer seed restarted on every call would hand one draw to every one-row call. So it is
+    mixed with the row's contents, and with a count that tells identical rows apart.
+    """
+    if random_state is None:
+        return np.random.default_rng().random(len(wanted))
+    if isinstance(random_state, np.random.Generator | np.random.RandomState):
+        return random_state.random(len(wanted))
+    if not isinstance(random_state, Integral):
+        raise ValueError(
+            f"random_state must be an integer, a NumPy generator or None; got {random_state!r}."
+        )
+    keys = _scramble(_fingerprints(X, wanted)) + block[wanted].astype(np.uint64)
+    repeats = pd.Series(keys).groupby(keys).cumcount().to_numpy(dtype=np.uint64)
+    seed = _scramble(np.array([int(random_state) % 2**64], dtype=np.uint64))
+    return _uniform(_scramble(_scramble(keys) ^ seed) + repeats)
+
+
+def _fingerprints(X: Any, wanted: np.ndarray) -> np.ndarray:
+    """A hash of each wanted row, whatever container it came in."""
+    if sparse.issparse(X):
+        entries = sparse.csr_array(X)[wanted].tocoo()
+        hashes = pd.util.hash_array(entries.data.astype(np.float64))
+        keys = np.zeros(len(wanted), dtype=np.uint64)
+        np.add.at(keys, entries.row, _scramble(hashes + entries.col.astype(np.uint64)))
+        return keys
+    rows = _safe_indexing(X, wanted)
+    table = np.asarray(rows, dtype=object if isinstance(rows, list) else None)
+    table = table.reshape(len(wanted), -1)
+    try:
+        hashes = pd.util.hash_array(table.astype(np.float64).ravel())
+    except (TypeError, ValueError):
+        hashes = pd.util.hash_array(np.array([str(v) for v in table.ravel()], dtype=object))
+    places = np.arange(table.shape[1], dtype=np.uint64)
+    return _scramble(hashes.reshape(table.shape) + places).sum(axis=1)

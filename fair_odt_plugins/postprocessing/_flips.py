@@ -1,0 +1,201 @@
+"""Which leaves to flip: the greedy rule and the integer program."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ..constraints import ROUNDING, Band, Parity
+from ..problem import Problem
+from ..solvers import ModelBuilder, Settings, Solution, SolverError, solve
+
+
+@dataclass(frozen=True)
+class Flips:
+    """Leaves, as their weight in each cell and whether they accept before any flip."""
+
+    problem: Problem
+    cells: sparse.csr_array
+    accepts: np.ndarray
+
+    @cached_property
+    def before(self) -> np.ndarray:
+        return self.after(np.array([], dtype=int))
+
+    @cached_property
+    def change(self) -> sparse.csr_array:
+        """What flipping each leaf adds to the weight accepted in each cell."""
+        return sparse.csr_array(self.cells.multiply(np.where(self.accepts, -1.0, 1.0)[:, None]))
+
+    @cached_property
+    def gain(self) -> np.ndarray:
+        """What flipping each leaf adds to the objective."""
+        gain = self.change @ np.tile(self.problem.worth, len(self.problem.blocks))
+        return np.where(np.abs(gain) < 1e-15 * self.worth_of_all, 0.0, gain)
+
+    @cached_property
+    def worth_of_all(self) -> float:
+        return float(np.abs(self.problem.worth) @ self.problem.weight.sum(axis=0))
+
+    def after(self, chosen: np.ndarray) -> np.ndarray:
+        """The weight accepted in each cell once the `chosen` leaves are flipped."""
+        accepts = self.accepts.copy()
+        accepts[chosen] ^= True
+        return (accepts.astype(float) @ self.cells).reshape(-1, 2)
+
+    def of(self, leaf: int) -> np.ndarray:
+        """One row of `change`, of shape (blocks, 2)."""
+        change, entries = np.zeros(self.cells.shape[1]), slice(*self.change.indptr[leaf : leaf + 2])
+        change[self.change.indices[entries]] = self.change.data[entries]
+        return change.reshape(-1, 2)
+
+    def trace(self, chosen: np.ndarray) -> tuple[np.ndarray, tuple[float, ...], tuple[float, ...]]:
+        """The final accepted weight, and each flip's change to accuracy and to the gap."""
+        accepted, gaps = self.before.copy(), [self.problem.gap(self.before)]
+        for leaf in chosen:
+            accepted += self.of(leaf)
+            gaps.append(self.problem.gap(accepted))
+        correct = self.change[chosen] @ np.tile([-1.0, 1.0], len(accepted))
+        accuracy = correct / self.problem.weight.sum()
+        return self.after(chosen), tuple(accuracy.tolist()), tuple(np.diff(gaps).tolist())
+
+
+def greedy_flips(flips: Flips) -> np.ndarray:
+    """The published rule: flip whatever closes the most gap for its cost, until the bound holds."""
+    problem = flips.problem
+    if not all(
+        isinstance(c, Parity) and c.rates == ("selection_rate",) for c in problem.constraints
+    ):
+        raise ValueError('method="greedy" is for demographic parity only. Use method="exact".')
+    chosen, met = _greedy(flips)
+    if not met:
+        advice = 'Use method="exact".'
+        raise problem.infeasible(flips.after(chosen), "Greedy leaf relabelling", advice)
+    return chosen
+
+
+def _greedy(flips: Flips) -> tuple[np.ndarray, bool]:
+    """The flips up to the point that came closest, and whether the constraints hold there."""
+    problem = flips.problem
+    shares = problem.share_matrix(flips.change.T)
+    moves = [(problem.rate_matrix(band) @ shares).T.toarray() for band in problem.bands]
+    rates = [band.rates(problem.shares(flips.before)) for band in problem.bands]
+    unused = np.ones(len(flips.accepts), dtype=bool)
+    chosen: list[int] = []
+    excesses = []
+    while True:
+        excess = [float(band.excess(r)) for band, r in zip(problem.bands, rates, strict=True)]
+        excesses.append(max(excess))
+        worst = int(np.argmax(excess))
+        if excesses[-1] <= ROUNDING:
+            return np.array(chosen, dtype=int), True
+        leaf = _next_flip(problem.bands[worst], rates[worst], moves[worst], flips.gain, unused)
+        if leaf is None:
+            return np.array(chosen[: np.argmin(excesses)], dtype=int), False
+        unused[leaf] = False
+        chosen.append(leaf)
+        rates = [r + move[leaf] for r, move in zip(rates, moves, strict=True)]
+
+
+def _next_flip(
+    band: Band, rates: np.ndarray, moves: np.ndarray, gain: np.ndarray, unused: np.ndarray
+) -> int | None:
+    high, low = rates.argmax(), rates.argmin()
+    closing = moves[:, low] - band.slope * moves[:, high]
+    candidates = np.flatnonzero(unused & (closing > ROUNDING))
+    if not len(candidates):
+        return None
+    after = rates + moves[candidates]
+    excess = band.excess(after)
+    overshoots = band.slope * after[:, low] - band.slack - after[:, high] > ROUNDING
+    safe = ~overshoots & (excess <= band.excess(rates) + ROUNDING)
+    if not safe.any():
+        return int(candidates[excess.argmin()])
+    candidates = candidates[safe]
+    # The published ratio is undefined, or has the wrong sign, for a flip that costs nothing.
+    free = candidates[gain[candidates] >= 0]
+    if len(free):
+        return int(free[closing[free].argmax()])
+    return int(candidates[(closing[candidates] / -gain[candidates]).argmax()])
+
+
+def exact_flips(flips: Flips, deadline: float) -> tuple[np.ndarray, str, float]:
+    """The best feasible flips, whether that is proved, and how much better others could be."""
+    problem = flips.problem
+    unconstrained = np.flatnonzero(flips.gain > 0)
+    if problem.is_met(flips.after(unconstrained)):
+        return unconstrained, "optimal", 0.0
+
+    program = _FlipProgram(flips)
+    solution = program.solve(deadline)
+    if solution.status == "infeasible":
+        closest = _FlipProgram(flips, closest=True)
+        chosen = closest.chosen(closest.solve(deadline).x)
+        raise problem.infeasible(flips.after(chosen), "Leaf relabelling", "Loosen a bound.")
+    found = [] if solution.x is None else [program.chosen(solution.x)]
+    if solution.status == "optimal" and not problem.is_met(flips.after(found[0])):
+        raise SolverError("HiGHS returned a labelling that misses the bound on the data.")
+    if solution.status != "optimal":
+        constant = [np.flatnonzero(flips.accepts), np.flatnonzero(~flips.accepts)]
+        found += [_greedy(flips)[0], *constant]
+    found = [chosen for chosen in found if problem.is_met(flips.after(chosen))]
+    if not found:
+        raise TimeoutError(
+            "No labelling that meets the constraints was found in time. Raise time_limit."
+        )
+    chosen = _without_idle_flips(flips, max(found, key=lambda c: flips.gain[c].sum()))
+    if solution.status == "optimal":
+        return chosen, "optimal", 0.0
+    bound = min(solution.bound / program.scale, flips.gain[unconstrained].sum())
+    return chosen, "time_limit", max(0.0, float(bound - flips.gain[chosen].sum()))
+
+
+class _FlipProgram:
+    """How many leaves of each kind to flip. A deep tree has thousands of identical leaves."""
+
+    def __init__(self, flips: Flips, *, closest: bool = False) -> None:
+        problem, change = flips.problem, flips.change
+        kinds: dict[bytes, list[int]] = {}
+        for leaf in range(change.shape[0]):
+            entries = slice(*change.indptr[leaf : leaf + 2])
+            key = change.indices[entries].tobytes() + change.data[entries].tobytes()
+            kinds.setdefault(key, []).append(leaf)
+        self.kinds = list(kinds.values())
+        first = [leaves[0] for leaves in self.kinds]
+        # In units of the smallest gain, accuracy is whole, which the solver uses in its proof.
+        sizes = np.abs(flips.gain[flips.gain != 0])
+        self.scale = 1 / max(sizes.min(initial=flips.worth_of_all), 1e-9 * flips.worth_of_all)
+
+        model = ModelBuilder()
+        model.add_variables(
+            len(first),
+            objective=0 if closest else flips.gain[first] * self.scale,
+            upper=[len(leaves) for leaves in self.kinds],
+            integer=True,
+        )
+        model.add_variables(1, lower=1)
+        accepted = sparse.hstack([change[first].T, sparse.csr_array(flips.before.reshape(-1, 1))])
+        overrun = model.add_variables(1, objective=-1e4, upper=2)[0] if closest else None
+        problem.constrain(model, problem.share_matrix(accepted), overrun=overrun)
+        self.model = model.build()
+
+    def chosen(self, x: np.ndarray | None) -> np.ndarray:
+        counts = [] if x is None else x.round().astype(int).tolist()
+        pairs = zip(self.kinds, counts, strict=False)
+        return np.array([leaf for leaves, count in pairs for leaf in leaves[:count]], dtype=int)
+
+    def solve(self, deadline: float) -> Solution:
+        parameters = {"mip_feasibility_tolerance": 1e-9}
+        return solve(self.model, Settings(deadline, resolution=1e-7, parameters=parameters))
+
+
+def _without_idle_flips(flips: Flips, chosen: np.ndarray) -> np.ndarray:
+    """Undo the flips that neither the objective nor the constraints need."""
+    accepted, kept = flips.after(chosen), []
+    for leaf in chosen:
+        if flips.gain[leaf] <= 0 and flips.problem.is_met(accepted - flips.of(leaf)):
+            accepted = accepted - flips.of(leaf)
+        else:
+            kept.append(leaf)
+    return np.array(sorted(kept), dtype=int)

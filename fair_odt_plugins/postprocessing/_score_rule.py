@@ -1,0 +1,162 @@
+"""What the two score-based rules share: a step function of the score for each block."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._columns import check_aligned
+from .._display import Readable
+from ..encoding import class_array, read_finite
+from ..problem import Problem
+from ._curves import Curve
+from ._draws import draws_by_id, draws_by_seed
+
+
+class Steps(NamedTuple):
+    """A score that reaches k of the rising `thresholds` is accepted with `probabilities[k]`."""
+
+    thresholds: tuple[float, ...]
+    probabilities: tuple[float, ...]
+
+    def weights(self, curve: Curve) -> np.ndarray:
+        """The curve's weight on each step, of shape (2, steps)."""
+        cuts = [curve.last_cut, *curve.cut(np.array(self.thresholds)), 0]
+        return -np.diff(curve.accepted[:, cuts], axis=1)
+
+    def chance(self, curve: Curve) -> float:
+        """The share of the curve's weight that is decided by chance."""
+        uncertain = [0 < probability < 1 for probability in self.probabilities]
+        return float(self.weights(curve)[:, uncertain].sum() / curve.weight.sum())
+
+    def __str__(self) -> str:
+        parts = []
+        edges = pairwise([-np.inf, *self.thresholds, np.inf])
+        for (low, high), probability in zip(edges, self.probabilities, strict=True):
+            if probability > 0 and low < high:
+                who = "all" if probability == 1 else f"{100 * probability:.3g}%"
+                start = f" from {low:.4g}" if low > -np.inf else ""
+                end = f" {'to' if start else 'below'} {high:.4g}" if high < np.inf else ""
+                parts.append(who + start + end)
+        return "; ".join(reversed(parts)) or "none"
+
+
+def accepted_weight(steps: Sequence[Steps], curves: Sequence[Curve]) -> np.ndarray:
+    """The expected weight accepted in each cell, from the thresholds as they will be applied."""
+    pairs = zip(steps, curves, strict=True)
+    return np.array([step.weights(curve) @ step.probabilities for step, curve in pairs])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScoreRule(Readable):
+    """A fitted rule that decides from a score and a group.
+
+    Attributes
+    ----------
+    problem : Problem
+        The labels, groups, constraints and objective that it was fitted for.
+    accepted : ndarray of shape (blocks, 2)
+        The weight of the fitted negatives and positives that it accepts, in expectation.
+    steps : tuple of Steps
+        Each group's thresholds and probabilities.
+    """
+
+    problem: Problem
+    accepted: np.ndarray
+    steps: tuple[Steps, ...]
+
+    def __post_init__(self) -> None:
+        self.accepted.setflags(write=False)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return class_array(self.problem.labels.classes)
+
+    @property
+    def objective_value(self) -> float:
+        """The objective on the fitted rows."""
+        return self.problem.value(self.accepted)
+
+    @property
+    def gap(self) -> float:
+        """The largest gap in a constrained rate on the fitted rows."""
+        return self.problem.gap(self.accepted)
+
+    def predict_proba(
+        self, scores: Any, *, sensitive_features: Any = None, control_features: Any = None
+    ) -> np.ndarray:
+        """The probability of each decision, in the order of `classes_`."""
+        acceptance, _ = self._acceptance(scores, sensitive_features, control_features)
+        return self.problem.labels.both_columns(acceptance)
+
+    def predict(
+        self,
+        scores: Any,
+        *,
+        sensitive_features: Any = None,
+        control_features: Any = None,
+        ids: Any = None,
+        random_state: Any = None,
+        X: Any = None,
+    ) -> np.ndarray:
+        """A decision for each score.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n,) or (n, 1)
+            The scores of the positive class.
+        sensitive_features, control_features : array-like
+            The groups, and the strata if there were any in fitting.
+        ids : array-like of shape (n,), optional
+            Integers or strings. A decision then depends only on the rule and the id.
+        random_state : int or NumPy generator, optional
+            Makes calls repeat. Without it or `ids`, every draw is fresh.
+        X : optional
+            The rows that were scored. With an integer `random_state`, they tell apart rows
+            that have the same score.
+        """
+        acceptance, block = self._acceptance(scores, sensitive_features, control_features, ids)
+        if ids is not None:
+            return self.problem.labels.decode(draws_by_id(ids) < acceptance)
+        accepted = acceptance == 1
+        by_chance = np.flatnonzero((acceptance > 0) & ~accepted)
+        if len(by_chance):
+            rows = read_finite(scores, "The score") if X is None else X
+            draws = draws_by_seed(random_state, rows, block, by_chance)
+            accepted[by_chance] = draws < acceptance[by_chance]
+        return self.problem.labels.decode(accepted)
+
+    def _acceptance(
+        self, scores: Any, sensitive_features: Any, control_features: Any, ids: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        check_aligned(
+            scores=scores,
+            sensitive_features=sensitive_features,
+            control_features=control_features,
+            ids=ids,
+        )
+        values = read_finite(scores, "The score")
+        block = self.problem.blocks.encode(sensitive_features, control_features)
+        thresholds, probabilities = self._padded
+        step = np.zeros(len(values), dtype=np.intp)
+        for threshold in thresholds:
+            step += values >= threshold[block]
+        return probabilities[step, block], block
+
+    @cached_property
+    def _padded(self) -> tuple[np.ndarray, np.ndarray]:
+        most = max(len(steps.thresholds) for steps in self.steps)
+        thresholds = np.full((most, len(self.steps)), np.inf)
+        probabilities = np.zeros((most + 1, len(self.steps)))
+        for block, steps in enumerate(self.steps):
+            thresholds[: len(steps.thresholds), block] = steps.thresholds
+            probabilities[: len(steps.probabilities), block] = steps.probabilities
+        return thresholds, probabilities
+
+    def _frame(self, **columns: Any) -> pd.DataFrame:
+        rates = self.problem.rates_frame(self.accepted)
+        return pd.concat([pd.DataFrame(columns, index=rates.index), rates], axis=1)

@@ -1,0 +1,155 @@
+"""Leaf relabelling (Kamiran, Calders and Pechenizkiy, 2010), greedy as published or exact."""
+
+import time
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from .._columns import check_choice, check_number, listing
+from .._display import Readable
+from ..cells import Rows
+from ..problem import Problem
+from ..trees.tree import Fairness, Tree
+from ._flips import Flips, exact_flips, greedy_flips
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LeafRelabelRule(Readable):
+    """A tree with some of its leaves flipped.
+
+    Attributes
+    ----------
+    tree : Tree
+        The relabelled tree.
+    flipped : tuple of int
+        The node numbers of the flipped leaves.
+    accuracy_changes, gap_changes : tuple of float
+        What each flip did, taken in that order, so that they add up to the whole change.
+    status : {"optimal", "time_limit", "greedy"}
+        Whether the labelling is proved to be the best feasible one.
+    optimality_gap : float or None
+        The most that another labelling could add to the objective. None for the greedy method.
+    """
+
+    tree: Tree
+    flipped: tuple[int, ...]
+    accuracy_changes: tuple[float, ...]
+    gap_changes: tuple[float, ...]
+    status: str
+    optimality_gap: float | None
+
+    @cached_property
+    def _fairness(self) -> Fairness:
+        assert self.tree.fairness is not None
+        return self.tree.fairness
+
+    @property
+    def problem(self) -> Problem:
+        return self._fairness.problem
+
+    @property
+    def accepted(self) -> np.ndarray:
+        return self._fairness.accepted
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.tree.classes_
+
+    @property
+    def objective_value(self) -> float:
+        """The objective on the fitted rows."""
+        return self.problem.value(self.accepted)
+
+    @property
+    def gap(self) -> float:
+        """The largest gap in a constrained rate on the fitted rows."""
+        return self.problem.gap(self.accepted)
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """A decision for each row of the tree's own input. Groups are not used."""
+        return self.tree.predict(X)
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The probability of each decision, which is 0 or 1."""
+        return self.tree.predict_proba(X)
+
+    def summary(self) -> str:
+        proof = (
+            f"within {self.optimality_gap:.2g} of optimal" if self.optimality_gap else self.status
+        )
+        return (
+            f"Leaf relabelling ({proof}): {len(self.flipped)} of {len(self.tree.leaves)} leaves "
+            f"flipped.\n{self.problem.summary(self.accepted)}"
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Every leaf, the flipped ones first, with what its flip did to accuracy and the gap."""
+        leaves = self.tree.to_frame()
+        table = leaves.loc[[*self.flipped, *leaves.index.difference(self.flipped)]]
+        rest = len(table) - len(self.flipped)
+        return table[["decision", "rows"]].assign(
+            flipped=np.arange(len(table)) < len(self.flipped),
+            accuracy_change=np.pad(self.accuracy_changes, (0, rest)),
+            gap_change=np.pad(self.gap_changes, (0, rest)),
+            condition=table["condition"],
+        )
+
+    def shown_frame(self) -> pd.DataFrame:
+        return self.to_frame().query("flipped").drop(columns="flipped")
+
+
+def fit_leaf_relabelling(
+    problem: Problem,
+    rows: Rows,
+    tree: Tree,
+    leaf: np.ndarray,
+    *,
+    method: str = "exact",
+    time_limit: float = 30,
+) -> LeafRelabelRule:
+    """Relabel `tree`, in which the given rows fall into the nodes `leaf`."""
+    check_choice("method", method, ("exact", "greedy"))
+    check_number("time_limit", time_limit, 0, np.inf)
+    deadline = time.monotonic() + time_limit
+    labels = problem.labels
+    if foreign := [label for label in tree.classes if label not in labels.classes]:
+        raise ValueError(
+            f"The tree predicts {listing(foreign)}, but y holds {listing(labels.classes)}."
+        )
+    accepts = np.array([label == labels.pos_label for label in tree.classes])[tree.label]
+    weight = np.ones(len(rows.block)) if rows.weight is None else rows.weight
+    shape = (len(accepts), problem.weight.size)
+    cells = sparse.csr_array((weight, (rows.kept(leaf), rows.cell)), shape=shape)
+    reached = np.flatnonzero(np.diff(cells.indptr))
+    flips = Flips(problem, cells[reached], accepts[reached])
+
+    if method == "greedy":
+        chosen, status, gap = greedy_flips(flips), "greedy", None
+    else:
+        chosen, status, gap = exact_flips(flips, deadline)
+    if status == "time_limit":
+        warnings.warn(
+            f"Leaf relabelling stopped at time_limit={time_limit:g} s. The labelling meets the "
+            f"constraints, and another could add at most {gap:.2g} to the objective.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+
+    accepted, accuracy_changes, gap_changes = flips.trace(chosen)
+    accepts[reached[chosen]] ^= True
+    by_label = cells @ np.tile(np.eye(2), (len(problem.blocks), 1))
+    relabelled = replace(
+        tree,
+        classes=labels.classes,
+        label=np.where(accepts, labels.positive, 1 - labels.positive),
+        counts=tree.sum_upward(by_label if labels.positive else by_label[:, ::-1]),
+        fairness=Fairness(problem, accepted),
+    )
+    flipped = tuple(reached[chosen].tolist())
+    return LeafRelabelRule(relabelled, flipped, accuracy_changes, gap_changes, status, gap)

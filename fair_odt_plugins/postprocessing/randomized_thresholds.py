@@ -1,0 +1,163 @@
+"""Randomized group thresholds (Hardt, Price and Srebro, 2016).
+
+Mixing thresholds reaches exactly the convex hull of a group's ROC curve. A linear program over
+the hulls' vertices finds the best point for each group, and each point is then reached with as
+few rows left to chance as it allows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..problem import Problem
+from ..solvers import ModelBuilder, Solution, SolverError, solve
+from ._curves import Curve
+from ._cut_search import Link, best_cuts
+from ._mixtures import Mixture, hull_vertices, least_random
+from ._score_rule import ScoreRule, Steps, accepted_weight
+
+# The objective is scaled to about this, so that the solver's tolerance is far below one row.
+_OBJECTIVE_SCALE = 1e4
+_SOLVER_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ThresholdRule(ScoreRule):
+    """A fitted rule of randomized thresholds.
+
+    Attributes
+    ----------
+    by_chance : tuple of float
+        The share of each group's fitted rows whose decision is drawn.
+    """
+
+    by_chance: tuple[float, ...]
+
+    def summary(self) -> str:
+        return (
+            f"Randomized thresholds: who is decided {self.problem.labels.pos_label!r}, by score.\n"
+            f"{self.problem.summary(self.accepted)}"
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Whom each group accepts, the share of it decided by chance, and its fitted rates."""
+        return self._frame(accepts=[str(steps) for steps in self.steps], by_chance=self.by_chance)
+
+
+def fit_thresholds(
+    problem: Problem, curves: Sequence[Curve], *, flip: bool = False
+) -> ThresholdRule:
+    """The best mixture of thresholds for each group. `flip` also allows accepting *low* scores."""
+    vertices = [hull_vertices(curve, flip) for curve in curves]
+    program = _HullProgram(problem, curves, vertices)
+    solution = solve(program.model)
+    if solution.x is None:
+        raise _infeasible(problem, curves, vertices)
+    pairs = zip(program.mixtures(solution), curves, strict=True)
+    steps = [least_random(mixture, curve, flip).steps(curve) for mixture, curve in pairs]
+    _drop_needless_chance(problem, curves, steps, program.prices(solution))
+
+    accepted = accepted_weight(steps, curves)
+    shortfall = solution.bound - (program.gain * problem.shares(accepted)).sum()
+    if max(float(problem.excess(accepted)), shortfall / _OBJECTIVE_SCALE) > _SOLVER_ROUNDING:
+        raise SolverError(
+            "The thresholds do not reach on the data what the linear program promised. The "
+            "sample weights may span too wide a range."
+        )
+    by_chance = tuple(step.chance(curve) for step, curve in zip(steps, curves, strict=True))
+    return ThresholdRule(problem, accepted, tuple(steps), by_chance)
+
+
+def _gain(problem: Problem) -> np.ndarray:
+    gain = problem.worth * problem.weight
+    return gain * (_OBJECTIVE_SCALE / np.abs(gain).sum())
+
+
+class _HullProgram:
+    """A weight for each vertex, summing to 1 in each block, and the shares that they give."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        curves: Sequence[Curve],
+        vertices: Sequence[Mixture],
+        *,
+        closest: bool = False,
+    ) -> None:
+        self.vertices, self.gain = vertices, _gain(problem)
+        model = ModelBuilder()
+        sizes = [len(block.cuts) for block in vertices]
+        self.splits = np.cumsum(sizes)
+        owner = np.repeat(np.arange(len(sizes)), sizes)
+        weights = model.add_variables(len(owner), upper=np.inf)
+        self.shares = model.add_variables(
+            self.gain.shape, objective=0 if closest else self.gain, lower=-np.inf, upper=np.inf
+        )
+        points = np.hstack([v.points(curve) for v, curve in zip(vertices, curves, strict=True)])
+        cells = np.concatenate([2 * owner, 2 * owner + 1])
+        mixing = sparse.csr_array((points.ravel(), (cells, np.tile(weights, 2))))
+        shares = model.pick(self.shares.ravel())
+        self.share_rows = model.add_rows(shares, -mixing, lower=0, upper=0)
+        model.add_rows(sparse.csr_array((np.ones(len(owner)), (owner, weights))), lower=1, upper=1)
+        overrun = model.add_variables(1, objective=-1, upper=np.inf)[0] if closest else None
+        problem.constrain(model, shares, overrun=overrun)
+        self.model = model.build()
+
+    def mixtures(self, solution: Solution) -> list[Mixture]:
+        assert solution.x is not None
+        weights = np.split(solution.x, self.splits)
+        return [
+            block.weighted(weight) for block, weight in zip(self.vertices, weights, strict=False)
+        ]
+
+    def prices(self, solution: Solution) -> np.ndarray:
+        """What each share is worth at the optimum, once the constraints are paid for."""
+        assert solution.duals is not None
+        return solution.duals[self.share_rows].reshape(-1, 2)
+
+
+def _drop_needless_chance(
+    problem: Problem, curves: Sequence[Curve], steps: list[Steps], prices: np.ndarray
+) -> None:
+    """Where plain thresholds tie with the optimum, put them in `steps`.
+
+    By complementary slackness, only a cut that is best at the optimal prices can be in a tie.
+    """
+    gain = _gain(problem)
+    reached = (gain * problem.shares(accepted_weight(steps, curves))).sum(axis=1)
+    for members in problem.blocks.by_stratum():
+        if not any(steps[block].chance(curves[block]) for block in members):
+            continue
+        cuts, points = {}, {}
+        for block in members:
+            priced = curves[block].along(prices[block])
+            cuts[block] = np.flatnonzero(priced >= priced.max() - 1e-7)
+            points[block] = curves[block].shares(cuts[block])
+        links = [
+            Link.from_band(
+                band,
+                {
+                    block - members[0]: terms @ points[block] + band.offset
+                    for block, terms in zip(band.blocks, band.terms, strict=True)
+                },
+            )
+            for band in problem.bands
+            if band.blocks[0] in cuts
+        ]
+        values = [gain[block] @ points[block] for block in members]
+        plain = best_cuts(values, links, at_least=reached[members].sum() - 1e-8)
+        if plain is not None:
+            for block, choice in zip(members, plain, strict=True):
+                steps[block] = Mixture.of([cuts[block][choice]], [1.0]).steps(curves[block])
+
+
+def _infeasible(
+    problem: Problem, curves: Sequence[Curve], vertices: Sequence[Mixture]
+) -> ValueError:
+    program = _HullProgram(problem, curves, vertices, closest=True)
+    pairs = zip(program.mixtures(solve(program.model)), curves, strict=True)
+    closest = accepted_weight([mixture.steps(curve) for mixture, curve in pairs], curves)
+    return problem.infeasible(closest, "Thresholds on these scores", "Loosen a bound.")

@@ -1,0 +1,15 @@
+"""Linear and integer programs as plain data, and the solvers that translate them."""
+
+from ._dispatch import SOLVERS, solve
+from ._model import Cuts, Model, ModelBuilder, Settings, Solution, SolverError
+
+__all__ = [
+    "SOLVERS",
+    "Cuts",
+    "Model",
+    "ModelBuilder",
+    "Settings",
+    "Solution",
+    "SolverError",
+    "solve",
+]

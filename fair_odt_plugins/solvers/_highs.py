@@ -1,0 +1,170 @@
+"""HiGHS. Its lazy-constraint callback never fires, so cuts come by interrupt and restart."""
+
+import threading
+from typing import Any
+
+import highspy
+import numpy as np
+from scipy import sparse
+
+from ._model import Cuts, Model, Settings, Solution, SolverError
+
+_Status = highspy.HighsModelStatus
+_STOPPED = (_Status.kTimeLimit, _Status.kInterrupt)
+_INFEASIBLE = (_Status.kInfeasible, _Status.kUnboundedOrInfeasible)
+
+# How long to wait for HiGHS to notice a stop. In presolve it can take far longer, and is then
+# left to wind down in its thread.
+_GRACE_SECONDS = 0.3
+
+
+def solve(model: Model, settings: Settings) -> Solution:
+    if not model.integer.any():
+        return _solve_linear(model, settings)
+    return _IntegerSolve(model, settings).run()
+
+
+def _load(model: Model, options: dict[str, Any]) -> Any:
+    highs: Any = highspy.Highs()
+    for name, value in {"output_flag": False, **options}.items():
+        if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
+            raise ValueError(f"HiGHS does not accept the parameter {name}={value!r}.")
+    columns = np.arange(len(model.objective), dtype=np.int32)
+    highs.addVars(len(columns), model.lower, model.upper)
+    highs.changeColsCost(len(columns), columns, model.objective)
+    highs.changeObjectiveSense(highspy.ObjSense.kMaximize)
+    if model.integer.any():
+        highs.changeColsIntegrality(len(columns), columns, model.integer.astype(np.uint8))
+    _add_rows(highs, model.matrix, model.row_lower, model.row_upper)
+    return highs
+
+
+def _add_rows(highs: Any, rows: sparse.csr_array, lower: np.ndarray, upper: np.ndarray) -> None:
+    starts, indices = rows.indptr[:-1].astype(np.int32), rows.indices.astype(np.int32)
+    status = highs.addRows(len(upper), lower, upper, rows.nnz, starts, indices, rows.data)
+    if status == highspy.HighsStatus.kError:
+        raise SolverError("HiGHS refused the model. Its weights may span too wide a range.")
+
+
+def _failure(highs: Any) -> SolverError:
+    return SolverError(f"HiGHS stopped with: {highs.modelStatusToString(highs.getModelStatus())}.")
+
+
+def _solve_linear(model: Model, settings: Settings) -> Solution:
+    options = {"solver": "simplex", "presolve": "off", "primal_feasibility_tolerance": 1e-9}
+    highs = _load(model, {**options, **settings.parameters})
+    highs.run()
+    if highs.getModelStatus() in _INFEASIBLE:
+        return Solution("highs", "infeasible", None, -np.inf)
+    if highs.getModelStatus() != _Status.kOptimal:
+        raise _failure(highs)
+    solution = highs.getSolution()
+    x = np.array(solution.col_value)
+    return Solution("highs", "optimal", x, model.objective @ x, duals=np.array(solution.row_dual))
+
+
+class _IntegerSolve:
+    """One integer solve, in a thread of its own.
+
+    That keeps Ctrl-C and the deadline with the caller, and gives the solve its own HiGHS
+    scheduler, whose thread count is otherwise fixed by the first solve in a thread.
+    """
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.model, self.settings = model, settings
+        self.best: np.ndarray | None = None
+        self.bound = np.inf
+        self.status: Any = "time_limit"
+        self.pending: list[Cuts] = []
+        self.lazy_cuts = 0
+        self.error: Exception | None = None
+        self.stop = threading.Event()
+        self.done = threading.Event()
+
+    def run(self) -> Solution:
+        threading.Thread(target=self._work, name="highs").start()
+        try:
+            while not self.done.wait(0.05) and self.settings.seconds_left > 0:
+                if self.settings.report is not None:
+                    self.settings.report(self.best, self.bound)
+        finally:
+            self.stop.set()
+            self.done.wait(_GRACE_SECONDS)
+        if self.error is not None:
+            raise self.error
+        return Solution("highs", self.status, self.best, self.bound, self.lazy_cuts)
+
+    def _work(self) -> None:
+        try:
+            self._restart_until_no_cut_is_broken()
+        except Exception as error:  # Raised again by `run`, in the caller's thread.
+            self.error = error
+        finally:
+            highspy.Highs.resetThreadScheduler(True)
+            self.done.set()
+
+    def _restart_until_no_cut_is_broken(self) -> None:
+        settings = self.settings
+        options = {
+            "mip_rel_gap": 0.0,
+            "mip_abs_gap": settings.resolution,
+            "threads": settings.threads or 0,
+        }
+        highs = _load(self.model, {**options, **settings.parameters})
+        highs.cbMipImprovingSolution.subscribe(self._on_solution)
+        highs.cbMipInterrupt.subscribe(self._on_poll)
+        while self.error is None and not self.stop.is_set() and settings.seconds_left > 0:
+            start = settings.start if self.best is None else self.best
+            if start is not None:
+                highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start)
+            highs.setOptionValue("time_limit", settings.seconds_left)
+            highs.run()
+            status, info = highs.getModelStatus(), highs.getInfo()
+            if status in _INFEASIBLE:
+                self.status, self.bound = "infeasible", -np.inf
+                return
+            if status != _Status.kOptimal and status not in _STOPPED:
+                raise _failure(highs)
+            self._tighten(info.mip_dual_bound)
+            if info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:
+                valid = self._consider(np.array(highs.getSolution().col_value))
+                if valid and status == _Status.kOptimal:
+                    self.status = "optimal"
+                    return
+            if self._value(self.best) >= self.bound - settings.resolution:
+                self.status = "optimal"
+                return
+            if not self.pending:
+                return
+            for cuts in self.pending:
+                _add_rows(highs, cuts.matrix, np.full(len(cuts.upper), -np.inf), cuts.upper)
+                self.lazy_cuts += len(cuts.upper)
+            self.pending.clear()
+
+    def _value(self, x: np.ndarray | None) -> float:
+        return -np.inf if x is None else float(self.model.objective @ x)
+
+    def _tighten(self, bound: float) -> None:
+        if np.isfinite(bound):
+            self.bound = min(self.bound, bound)
+
+    def _consider(self, x: np.ndarray) -> bool:
+        """Keep `x`, or its repair, if it is the best so far. True if it breaks no cut."""
+        cuts = None if self.settings.separate is None else self.settings.separate(x)
+        valid = x if cuts is None else cuts.repaired
+        if self._value(valid) > self._value(self.best):
+            self.best = valid
+        if cuts is not None:
+            self.pending.append(cuts)
+        return cuts is None
+
+    def _on_solution(self, event: Any) -> None:
+        try:
+            self._consider(np.array(event.data_out.mip_solution))
+        except Exception as error:  # HiGHS would swallow it.
+            self.error = error
+
+    def _on_poll(self, event: Any) -> None:
+        self._tighten(event.data_out.mip_dual_bound)
+        # Always assigned, because the flag would otherwise persist into the next run.
+        event.data_in.user_interrupt = bool(self.pending or self.error or self.stop.is_set())

@@ -1,0 +1,89 @@
+"""To and from scikit-learn's decision trees."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier, _tree
+
+from ..cells import share
+from .features import Feature, Features, Split
+from .tree import Tree
+
+
+def from_sklearn(model: DecisionTreeClassifier, names: Sequence[str] | None = None) -> Tree:
+    """A copy with the same node numbers. `names` are for columns that the model has none for."""
+    if model.n_outputs_ != 1:
+        raise ValueError("The tree predicts several outputs; only one is supported.")
+    nodes, named = model.tree_, hasattr(model, "feature_names_in_")
+    if named:
+        names = model.feature_names_in_
+    elif names is None:
+        names = [f"x{i}" for i in range(model.n_features_in_)]
+    tests = zip(
+        nodes.feature.tolist(), nodes.threshold.tolist(), nodes.missing_go_to_left, strict=True
+    )
+    return Tree(
+        Features(tuple(Feature(str(name), "float32") for name in names), named),
+        tuple(model.classes_.tolist()),
+        tuple(None if i < 0 else Split(i, "<=", t, bool(missing)) for i, t, missing in tests),
+        np.column_stack([nodes.children_left, nodes.children_right]),
+        nodes.value[:, 0].argmax(axis=1),
+        nodes.value[:, 0] * nodes.weighted_n_node_samples[:, None],
+    )
+
+
+def to_sklearn(tree: Tree) -> DecisionTreeClassifier:
+    """A fitted ``DecisionTreeClassifier`` with the same node numbers and decisions.
+
+    It reads the same X, unless some column is categorical, which scikit-learn's trees cannot
+    split. Then it reads one 0/1 column for each of `tree.tests`.
+    """
+    features = tree.features
+    reads_tests = any(feature.kind == "category" for feature in features.columns)
+    names = [features.describe(split) for split in tree.tests] if reads_tests else features.names
+    nodes: Any = np.zeros(len(tree.splits), dtype=_tree.NODE_DTYPE)
+    nodes["left_child"], nodes["right_child"] = tree.children.T
+    nodes["feature"] = nodes["threshold"] = _tree.TREE_UNDEFINED
+    for node, children, split in zip(nodes, tree.children, tree.splits, strict=True):
+        if split is None:
+            continue
+        if reads_tests or split.operator == "is true":
+            column, threshold = tree.tests.index(split) if reads_tests else split.column, 0.5
+        elif split.operator == "is missing":
+            column, threshold = split.column, np.inf
+        else:
+            rounded = features.columns[split.column].kind == "number"
+            column, threshold = (
+                split.column,
+                float(np.float32(split.value)) if rounded else split.value,
+            )
+        node["feature"], node["threshold"] = column, threshold
+        node["missing_go_to_left"] = split.missing_passes
+        if reads_tests or split.operator != "<=":
+            node["right_child"], node["left_child"] = children
+
+    size = tree.counts.sum(axis=1)
+    values = share(tree.counts, size[:, None])
+    nodes["impurity"] = (values * (1 - values)).sum(axis=1)
+    nodes["weighted_n_node_samples"], nodes["n_node_samples"] = size, np.minimum(size, 2**62)
+    # scikit-learn decides by the largest value, so a leaf that overrules it shows its decision.
+    overruled = [leaf for leaf in tree.leaves if values[leaf].argmax() != tree.label[leaf]]
+    overruled += [leaf for leaf in tree.leaves if not size[leaf]]
+    values[overruled] = np.eye(len(tree.classes))[tree.label[overruled]]
+
+    model = DecisionTreeClassifier(max_depth=max(tree.depth, 1))
+    model.classes_, model.n_classes_, model.n_outputs_ = tree.classes_, len(tree.classes), 1
+    model.n_features_in_ = model.max_features_ = len(names)
+    if features.named or reads_tests:
+        model.feature_names_in_ = np.array(names, dtype=object)
+    model.tree_ = _tree.Tree(len(names), np.array([len(tree.classes)], dtype=np.intp), 1)
+    model.tree_.__setstate__(
+        {
+            "max_depth": tree.depth,
+            "node_count": len(nodes),
+            "nodes": nodes,
+            "values": np.ascontiguousarray(values[:, None, :]),
+        }
+    )
+    return model

@@ -1,0 +1,181 @@
+"""The one tree type, shared by every estimator and by leaf relabelling."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._display import Readable, whole_if_possible
+from ..encoding import class_array
+from ..problem import Problem
+from .features import Features, Split
+
+
+class Fairness(NamedTuple):
+    """What a fair tree was asked for, and the weight that it accepted in each fitted cell."""
+
+    problem: Problem
+    accepted: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tree(Readable):
+    """A fitted decision tree. Node 0 is the root, and children come after their parent.
+
+    Attributes
+    ----------
+    features : Features
+        The columns that it reads.
+    classes : tuple
+        The labels, sorted.
+    splits : tuple of Split or None
+        Each node's test; None at a leaf.
+    children : ndarray of shape (nodes, 2)
+        Where a row goes if it passes the test, and if it fails; -1 at a leaf.
+    label : ndarray of shape (nodes,)
+        The position in `classes` of each leaf's decision.
+    counts : ndarray of shape (nodes, classes)
+        The weight of the fitted rows that reach each node.
+    fairness : Fairness or None
+        The constraints and the fitted rates, if there were any.
+    """
+
+    features: Features
+    classes: tuple[Any, ...]
+    splits: tuple[Split | None, ...]
+    children: np.ndarray
+    label: np.ndarray
+    counts: np.ndarray
+    fairness: Fairness | None = None
+
+    def __post_init__(self) -> None:
+        for array in (self.children, self.label, self.counts):
+            array.setflags(write=False)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return class_array(self.classes)
+
+    @cached_property
+    def leaves(self) -> list[int]:
+        return [node for node, split in enumerate(self.splits) if split is None]
+
+    @property
+    def n_splits(self) -> int:
+        return len(self.splits) - len(self.leaves)
+
+    @cached_property
+    def depth(self) -> int:
+        return max(len(path) for _, path in self.walk())
+
+    @cached_property
+    def tests(self) -> list[Split]:
+        """The distinct tests that the tree uses."""
+        return list(dict.fromkeys(split for split in self.splits if split is not None))
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The node number of the leaf that each row falls into."""
+        n_rows, values = self.features.read(X, (split.column for split in self.tests))
+        leaf = np.zeros(n_rows, dtype=np.intp)
+        waiting = [(0, np.arange(n_rows))]
+        while waiting:
+            node, rows = waiting.pop()
+            split = self.splits[node]
+            if split is None:
+                leaf[rows] = node
+            elif len(rows):
+                passes = self.features.passes(split, values[split.column][rows])
+                waiting += zip(self.children[node], (rows[passes], rows[~passes]), strict=True)
+        return leaf
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """A decision for each row. Groups are not used."""
+        return self.classes_[self.label[self.apply(X)]]
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The probability of each decision, which is 0 or 1. Groups are not used."""
+        return np.eye(len(self.classes))[self.label[self.apply(X)]]
+
+    def sum_upward(self, leaf_counts: np.ndarray) -> np.ndarray:
+        """Counts for every node, from an array in which only the leaves' rows are filled in."""
+        counts = np.array(leaf_counts, dtype=float)
+        for node in reversed(range(len(counts))):
+            if self.splits[node] is not None:
+                counts[node] = counts[self.children[node]].sum(axis=0)
+        return counts
+
+    def walk(self) -> Iterator[tuple[int, tuple[tuple[Split, bool], ...]]]:
+        """Each node, "yes" side first, with the tests and answers that lead to it."""
+        waiting: list[tuple[int, tuple[tuple[Split, bool], ...]]] = [(0, ())]
+        while waiting:
+            node, path = waiting.pop()
+            yield node, path
+            if (split := self.splits[node]) is not None:
+                yes, no = self.children[node].tolist()
+                waiting += [(no, (*path, (split, False))), (yes, (*path, (split, True)))]
+
+    def summary(self) -> str:
+        size = f"Tree of depth {self.depth} with {len(self.leaves)} leaves."
+        if self.fairness is None:
+            return size
+        return f"{size}\n{self.fairness.problem.summary(self.fairness.accepted)}"
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each leaf's decision, its fitted rows, the share of them it gets right, and its tests."""
+        describe = self.features.describe
+        conditions = {
+            node: " and ".join(describe(s) if yes else f"not ({describe(s)})" for s, yes in path)
+            for node, path in self.walk()
+            if self.splits[node] is None
+        }
+        leaves = list(conditions)
+        size = self.counts[leaves].sum(axis=1)
+        return pd.DataFrame(
+            {
+                "decision": self.classes_[self.label[leaves]],
+                "rows": whole_if_possible(size),
+                "correct": self.counts[leaves, self.label[leaves]] / np.where(size, size, np.nan),
+                "condition": [condition or "always" for condition in conditions.values()],
+            },
+            index=pd.Index(leaves, name="leaf"),
+        )
+
+    def node_texts(
+        self, feature_names: Sequence[str] | None = None, class_names: Sequence[Any] | None = None
+    ) -> list[tuple[str, str]]:
+        """Each node's question or decision, and a leaf's counts."""
+        for given, fitted, name in (
+            (feature_names, self.features.columns, "feature_names"),
+            (class_names, self.classes, "class_names"),
+        ):
+            if given is not None and len(given) != len(fitted):
+                raise ValueError(f"{name} has {len(given)} entries, but needs {len(fitted)}.")
+        names = None if feature_names is None else [str(name) for name in feature_names]
+        classes = self.classes if class_names is None else list(class_names)
+        texts = []
+        for split, label, counts in zip(self.splits, self.label, self.counts, strict=True):
+            if split is not None:
+                texts.append((f"{self.features.describe(split, names)}?", ""))
+            else:
+                right = f", {counts[label] / counts.sum():.0%} correct" if counts.any() else ""
+                texts.append((str(classes[label]), f"{counts.sum():,.10g} rows{right}"))
+        return texts
+
+    def to_text(
+        self, feature_names: Sequence[str] | None = None, class_names: Sequence[Any] | None = None
+    ) -> str:
+        """The tree as indented questions."""
+        texts, lines = self.node_texts(feature_names, class_names), []
+        for node, path in self.walk():
+            answers = [answer for _, answer in path]
+            indent = "".join("|   " if answer else "    " for answer in answers[:-1])
+            branch = "" if not answers else "|-- yes: " if answers[-1] else "`-- no:  "
+            text, counts = texts[node]
+            lines.append(indent + branch + (f"predict {text}  ({counts})" if counts else text))
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"{self.summary()}\n{self.to_text()}"

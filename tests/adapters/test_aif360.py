@@ -1,0 +1,173 @@
+import numpy as np
+import pandas as pd
+import pytest
+from aif360.algorithms import Transformer
+from aif360.algorithms.postprocessing import RejectOptionClassification
+from aif360.algorithms.preprocessing import Reweighing
+from aif360.datasets import BinaryLabelDataset
+from aif360.metrics import ClassificationMetric
+from aif360.sklearn.postprocessing import PostProcessingMeta
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+from fair_odt_adapters.aif360 import (
+    LeafRelabelPostprocessing,
+    RandomizedThresholdPostprocessing,
+    RejectOptionPostprocessing,
+)
+from fair_odt_adapters.fairlearn import (
+    LeafRelabelClassifier,
+    RandomizedThresholdClassifier,
+    RejectOptionClassifier,
+)
+from fair_odt_plugins.metrics import parity_gap
+
+SIDES = {"unprivileged_groups": [{"g": 0}], "privileged_groups": [{"g": 1}]}
+TWINS = {
+    RejectOptionPostprocessing: RejectOptionClassifier,
+    RandomizedThresholdPostprocessing: RandomizedThresholdClassifier,
+    LeafRelabelPostprocessing: LeafRelabelClassifier,
+}
+
+
+def datasets(scores, y, group, favourable=1.0, unfavourable=0.0):
+    frame = pd.DataFrame({"x": scores, "g": group, "y": np.where(y, favourable, unfavourable)})
+    true = BinaryLabelDataset(
+        df=frame,
+        label_names=["y"],
+        protected_attribute_names=["g"],
+        favorable_label=favourable,
+        unfavorable_label=unfavourable,
+    )
+    pred = true.copy(deepcopy=True)
+    pred.scores = np.reshape(scores, (-1, 1))
+    pred.labels = np.where(pred.scores > 0.5, favourable, unfavourable)
+    return true, pred
+
+
+def synthetic(n_groups=2, **labels):
+    rng = np.random.default_rng(0)
+    group = rng.integers(n_groups, size=900)
+    scores = rng.random(900) * 0.7 + 0.25 * (group == 1)
+    return datasets(scores, rng.random(900) < scores, group, **labels)
+
+
+def build(kind, true, **params):
+    if kind is LeafRelabelPostprocessing:
+        tree = DecisionTreeClassifier(max_depth=5, random_state=0)
+        params["estimator"] = tree.fit(true.features, true.labels.ravel())
+    return kind(**SIDES | params)
+
+
+@pytest.mark.parametrize("kind", TWINS)
+@pytest.mark.parametrize(("favourable", "unfavourable"), [(1.0, 0.0), (0.0, 1.0), (1.0, 2.0)])
+def test_after_reweighing_both_adapters_agree(kind, favourable, unfavourable):
+    true, pred = synthetic(favourable=favourable, unfavourable=unfavourable)
+    true = Reweighing(**SIDES).fit_transform(true)
+    pred.instance_weights = true.instance_weights
+    before = pred.copy(deepcopy=True)
+    algorithm = build(kind, true, tol=0.02)
+    fair = algorithm.fit_predict(true, pred)
+    assert isinstance(algorithm, Transformer)
+    assert pred == before
+    assert kind.__name__ in fair.metadata["transformer"]
+    assert abs(ClassificationMetric(true, fair, **SIDES).statistical_parity_difference()) < 0.06
+
+    group, twin, X = true.protected_attributes, TWINS[kind], pred.scores
+    params = {"estimator": "precomputed", "tol": 0.02, "pos_label": favourable}
+    if twin is LeafRelabelClassifier:
+        X, params = true.features, params | {"estimator": algorithm.estimator, "prefit": True}
+    if twin is RejectOptionClassifier:
+        params["raised_groups"] = 0
+    model = twin(**params).fit(
+        X, true.labels.ravel(), sensitive_features=group, sample_weight=true.instance_weights
+    )
+    p = model.predict_proba(X, sensitive_features=group)[:, int(favourable > unfavourable)]
+    np.testing.assert_allclose(fair.scores.ravel(), p, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", TWINS)
+@pytest.mark.parametrize("labels_are_the_truth", [False, True])
+def test_rows_on_neither_side_keep_the_models_decision(kind, labels_are_the_truth):
+    true, pred = synthetic(n_groups=3)
+    algorithm, own = build(kind, true), pred.labels.ravel()
+    if kind is LeafRelabelPostprocessing:
+        own = algorithm.estimator.predict(true.features)
+    if labels_are_the_truth:
+        pred.labels = true.labels
+    fair, neither = algorithm.fit_predict(true, pred), true.protected_attributes[:, 0] == 2
+    assert (fair.labels.ravel() == own)[neither].all()
+    assert (fair.labels.ravel() != own)[~neither].any()
+
+
+def test_dicts_in_a_list_are_one_side():
+    true, pred = synthetic(n_groups=3)
+    sides = SIDES | {"unprivileged_groups": [{"g": 0}, {"g": 2}]}
+    fair = RejectOptionPostprocessing(**sides).fit_predict(true, pred)
+    assert abs(ClassificationMetric(true, fair, **sides).statistical_parity_difference()) <= 0.02
+
+
+@pytest.mark.parametrize(
+    ("groups", "cause"),
+    [([{"g": 1}], "rows are in"), ([{"g": 7}], "No row matches"), ([{"sex": 0}], "'sex'")],
+)
+def test_bad_sides(groups, cause):
+    with pytest.raises(ValueError, match=cause):
+        RejectOptionPostprocessing(groups, [{"g": 1}]).fit(*synthetic())
+
+
+def test_default_scores_and_shuffled_rows_are_noticed():
+    true, pred = synthetic()
+    with pytest.warns(UserWarning, match="only 0 and 1"):
+        RandomizedThresholdPostprocessing(**SIDES).fit(true, true)
+    with pytest.raises(ValueError, match="same order"):
+        RandomizedThresholdPostprocessing(**SIDES).fit(true, pred.subset(list(range(900))[::-1]))
+
+
+@pytest.mark.parametrize("data", ["adult", "compas"])
+@pytest.mark.parametrize(
+    ("constraint", "metric"),
+    [
+        ("demographic_parity", "Statistical parity difference"),
+        ("average_odds", "Average odds difference"),
+        ("true_positive_rate_parity", "Equal opportunity difference"),
+    ],
+)
+def test_reject_option_is_never_below_aif360s(request, data, constraint, metric):
+    data = request.getfixturevalue(data)
+    true, pred = datasets(
+        data.scores[:3000], data.y[:3000], (data.X["race"][:3000].isin(["White", "Caucasian"])) * 1
+    )
+    peer = RejectOptionClassification(
+        **SIDES, num_class_thresh=20, num_ROC_margin=15, metric_name=metric
+    )
+    ours = RejectOptionPostprocessing(
+        **SIDES,
+        constraints=constraint,
+        tol=0.05,
+        objective="balanced_accuracy_score",
+        threshold="auto",
+    )
+    mine, theirs = (
+        ClassificationMetric(true, a.fit_predict(true, pred), **SIDES) for a in (ours, peer)
+    )
+    balanced = [m.true_positive_rate() + m.true_negative_rate() for m in (mine, theirs)]
+    assert balanced[0] >= balanced[1]
+    assert abs(getattr(mine, metric.lower().replace(" ", "_"))()) <= 0.05
+
+
+@pytest.mark.parametrize("kind", [RejectOptionClassifier, RandomizedThresholdClassifier])
+@pytest.mark.parametrize("columns", [None, "g"])
+def test_inside_post_processing_meta(kind, columns):
+    true, _ = synthetic()
+    index = pd.MultiIndex.from_arrays([range(900), true.features[:, 1]], names=[None, "g"])
+    X = pd.DataFrame(true.features, index=index)
+    y = pd.Series(np.where(true.labels.ravel(), "approve", "deny"), index)
+    base = LogisticRegression().fit(X, y)
+    post = kind("precomputed", tol=0.02, sensitive_columns=columns)
+    meta = PostProcessingMeta(base, post, prefit=True).fit(X, y)
+    gap = parity_gap(y, meta.predict_proba(X), sensitive_features=X[1], pos_label="approve")
+    assert gap <= 0.02 + 1e-9
+    assert meta.score(X, y) > 0.62
+    unfitted = PostProcessingMeta(LogisticRegression(), post, random_state=0)
+    assert (unfitted.fit(X, y).predict(X) == y).mean() > 0.6

@@ -1,0 +1,173 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn.metrics import demographic_parity_difference
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fair_odt_adapters.fairlearn import (
+    LeafRelabelClassifier,
+    RandomizedThresholdClassifier,
+    RejectOptionClassifier,
+    make_group_scorer,
+)
+from fair_odt_plugins.metrics import parity_gap
+
+rng = np.random.default_rng(0)
+GROUPS = rng.integers(2, size=600)
+X = pd.DataFrame({"a": rng.normal(size=600) + GROUPS, "b": rng.normal(size=600), "g": GROUPS})
+Y = (X["a"] + X["b"] + rng.normal(size=600) > 0.5).to_numpy() * 1
+KINDS = [RejectOptionClassifier, RandomizedThresholdClassifier, LeafRelabelClassifier]
+
+
+def tree():
+    return DecisionTreeClassifier(max_depth=5, random_state=0)
+
+
+@pytest.fixture(params=KINDS)
+def make(request):
+    base = tree() if request.param is LeafRelabelClassifier else LogisticRegression()
+    return lambda estimator=base, **params: request.param(estimator, **{"tol": 0.05} | params)
+
+
+class SuppliesGroups:
+    """Alternating groups in fitting; one group afterwards, so that row order cannot matter."""
+
+    def _pose(self, X, y, sensitive_features, *args, **kwargs):
+        groups = np.arange(X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))) % 2
+        return super()._pose(X, y, groups, *args, **kwargs)
+
+    def _rule_inputs(self, X, sensitive_features, *args):
+        rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
+        return super()._rule_inputs(X, np.zeros(rows), *args)
+
+
+class CheckedReject(SuppliesGroups, RejectOptionClassifier):
+    pass
+
+
+class CheckedThresholds(SuppliesGroups, RandomizedThresholdClassifier):
+    pass
+
+
+class CheckedRelabel(SuppliesGroups, LeafRelabelClassifier):
+    pass
+
+
+# No check is expected to fail.
+@parametrize_with_checks(
+    [
+        CheckedReject(LogisticRegression(), tol=1.0, cv=2),
+        CheckedThresholds(LogisticRegression(), tol=1.0, cv=2),
+        CheckedRelabel(DecisionTreeClassifier(random_state=0), tol=1.0),
+    ],
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_prefit_survives_clone_and_pickle(make):
+    base = make().estimator.fit(X[:300], Y[:300])
+    model = pickle.loads(pickle.dumps(clone(make(base, prefit=True))))
+    model.fit(X[300:], Y[300:], sensitive_features=GROUPS[300:])
+    assert (model.estimator_.predict_proba(X) == base.predict_proba(X)).all()
+    assert not hasattr(clone(model), "rule_")
+    restored = pickle.loads(pickle.dumps(model))
+    p = restored.predict_proba(X[300:], sensitive_features=GROUPS[300:])
+    assert parity_gap(Y[300:], p, sensitive_features=GROUPS[300:]) <= 0.05 + 1e-9
+
+
+def test_grid_search_through_a_pipeline_by_routing(make):
+    pipeline = make_pipeline(StandardScaler(), make())
+    scoring = {"accuracy": make_group_scorer(), "gap": make_group_scorer("demographic_parity")}
+    grid = {f"{pipeline.steps[-1][0]}__tol": [0.03, 0.5]}
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(pipeline, grid, scoring=scoring, refit="accuracy", cv=3)
+        search.fit(X, Y, sensitive_features=GROUPS)
+        assert set(search.best_estimator_.predict(X, sensitive_features=GROUPS)) == {0, 1}
+    tight, loose = -search.cv_results_["mean_test_gap"]
+    assert 0 < tight < loose
+    assert (search.cv_results_["mean_test_accuracy"] > 0.65).all()
+
+
+def test_searches_and_cross_val_predict_by_sensitive_columns(make):
+    model = make(sensitive_columns="g")
+    search = GridSearchCV(model, {"tol": [0.03, 0.5]}, scoring="accuracy", cv=3).fit(X, Y)
+    assert (search.cv_results_["mean_test_score"] > 0.65).all()
+    assert parity_gap(Y, cross_val_predict(model, X, Y), sensitive_features=GROUPS) < 0.15
+
+
+def test_the_scorer_gives_a_fairlearn_metric_its_exact_expectation(make):
+    model = make(sensitive_columns=["g"])
+    scorer = make_group_scorer(demographic_parity_difference)
+    result = cross_validate(model, X, Y, scoring=scorer, cv=KFold(2), return_estimator=True)
+    p = result["estimator"][0].predict_proba(X[:300])[:, 1]
+    by_group = pd.Series(p).groupby(GROUPS[:300]).mean()
+    assert result["test_score"][0] == pytest.approx(-np.ptp(by_group))
+
+
+def test_groups_given_two_ways_must_agree(make):
+    model = make(sensitive_columns="g").fit(X, Y, sensitive_features=GROUPS)
+    with pytest.raises(ValueError, match="one way"):
+        model.fit(X, Y, sensitive_features=1 - GROUPS)
+    with pytest.raises(ValueError, match="'sex', which is not one column"):
+        make(sensitive_columns="sex").fit(X, Y)
+
+
+def flatten(images):
+    return images.reshape(len(images), -1)
+
+
+@pytest.mark.parametrize(
+    ("data", "step"),
+    [
+        (sparse.coo_matrix(X), "passthrough"),
+        (
+            [
+                f"a{round(2 * a) + 9} b{round(2 * b) + 9}"
+                for a, b in zip(X["a"], X["b"], strict=True)
+            ],
+            CountVectorizer(),
+        ),
+        (X.to_numpy().reshape(600, 3, 1), FunctionTransformer(flatten)),
+    ],
+    ids=["sparse", "text", "images"],
+)
+def test_x_reaches_the_model_untouched(make, data, step):
+    model = make(make_pipeline(step, make().estimator)).fit(data, Y, sensitive_features=GROUPS)
+    seeded = {"random_state": 0} if isinstance(model, RandomizedThresholdClassifier) else {}
+    decisions = model.predict(data, sensitive_features=GROUPS, **seeded)
+    assert (decisions == Y).mean() > 0.65
+    assert parity_gap(Y, decisions, sensitive_features=GROUPS) < 0.15
+
+
+def test_string_labels_need_no_pos_label_under_a_symmetric_constraint(make):
+    y = np.array(["rejected", "hired"])[Y]
+    model = make(sensitive_columns="g").fit(X, y)
+    assert model.score(X, y) == pytest.approx(make(sensitive_columns="g").fit(X, Y).score(X, Y))
+
+
+@pytest.mark.parametrize("kind", KINDS[:2])
+def test_the_rule_learns_out_of_fold_and_the_model_on_all_rows(kind):
+    model = kind(LogisticRegression()).fit(X, Y, sensitive_features=GROUPS)
+    scores = cross_val_predict(LogisticRegression(), X, Y, method="predict_proba")[:, 1]
+    direct = kind("precomputed").fit(scores, Y, sensitive_features=GROUPS)
+    pd.testing.assert_frame_equal(model.rule_.to_frame(), direct.rule_.to_frame())
+    assert (model.estimator_.coef_ == LogisticRegression().fit(X, Y).coef_).all()
+
+
+def test_weights_reach_the_last_step_of_a_pipeline(make):
+    weights, pipeline = 1.0 + 4 * Y, make_pipeline(StandardScaler(), make().estimator)
+    model = make(pipeline).fit(X, Y, sensitive_features=GROUPS, sample_weight=weights)
+    direct = clone(pipeline).fit(X, Y, **{f"{pipeline.steps[-1][0]}__sample_weight": weights})
+    assert (model.estimator_.predict_proba(X) == direct.predict_proba(X)).all()
