@@ -194,6 +194,11 @@ class Band:
         """The rate of each of its blocks, for shares of shape (..., blocks, 2)."""
         return (shares[..., self.blocks, :] * self.terms).sum(axis=-1) + self.offset
 
+    def rate_of(self, block: int, shares: np.ndarray) -> np.ndarray:
+        """One of its blocks' rates, for that block's shares of shape (2, ...)."""
+        negative, positive = self.terms[self.blocks.searchsorted(block)]
+        return negative * shares[0] + positive * shares[1] + self.offset
+
     def excess(self, rates: np.ndarray) -> np.ndarray:
         """By how much `rates` miss the bound: zero or less where they meet it."""
         return self.slope * rates.max(axis=-1) - self.slack - rates.min(axis=-1)

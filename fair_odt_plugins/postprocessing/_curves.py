@@ -69,8 +69,16 @@ def score_curves(scores: np.ndarray, rows: Rows) -> list[Curve]:
 
 
 def _curve(scores: np.ndarray, positive: np.ndarray, weight: np.ndarray | None) -> Curve:
-    order = np.argsort(scores)[::-1]
-    scores, positive = scores[order], positive[order]
+    if weight is None:
+        # Sorting values and then merging two sorted runs is several times faster than argsort.
+        negatives = np.sort(scores.compress(~positive))
+        scores = np.concatenate([negatives, np.sort(scores.compress(positive))])
+        order = np.argsort(scores, kind="stable")[::-1]
+        positive = order >= len(negatives)
+    else:
+        order = np.argsort(scores)[::-1]
+        positive = positive[order]
+    scores = scores[order]
     accepted = np.zeros((2, len(scores) + 1))
     accepted[0, 1:], accepted[1, 1:] = ~positive, positive
     if weight is not None:

@@ -120,9 +120,10 @@ class _RangeArgmax:
         self.values = np.concatenate(pieces)
         self.shift = np.cumsum(last - first + 1) - last - 1
         winners = np.arange(len(self.values), dtype=np.min_scalar_type(-len(self.values)))
-        self.rounds = [winners]
+        scores, self.rounds = self.values, [winners]
         while len(winners) > 1:
-            winners = self._better(winners[:-1:2], winners[1::2])
+            winners = np.where(scores[1::2] > scores[:-1:2], winners[1::2], winners[:-1:2])
+            scores = np.maximum(scores[1::2], scores[:-1:2])
             self.rounds.append(winners)
 
     def _better(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:

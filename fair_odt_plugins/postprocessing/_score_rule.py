@@ -39,8 +39,8 @@ class Steps(NamedTuple):
         for (low, high), probability in zip(edges, self.probabilities, strict=True):
             if probability > 0 and low < high:
                 who = "all" if probability == 1 else f"{100 * probability:.3g}%"
-                start = f" from {low:.4g}" if low > -np.inf else ""
-                end = f" {'to' if start else 'below'} {high:.4g}" if high < np.inf else ""
+                start = f" from {low:.5g}" if low > -np.inf else ""
+                end = f" {'to' if start else 'below'} {high:.5g}" if high < np.inf else ""
                 parts.append(who + start + end)
         return "; ".join(reversed(parts)) or "none"
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..constraints import ROUNDING, Band
 from ..problem import Problem
 from ..solvers import ModelBuilder, Solution, SolverError, solve
 from ._curves import Curve
@@ -122,36 +123,54 @@ class _HullProgram:
 def _drop_needless_chance(
     problem: Problem, curves: Sequence[Curve], steps: list[Steps], prices: np.ndarray
 ) -> None:
-    """Where plain thresholds tie with the optimum, put them in `steps`.
-
-    By complementary slackness, only a cut that is best at the optimal prices can be in a tie.
-    """
+    """Where plain thresholds tie with the optimum, put them in `steps`."""
     gain = _gain(problem)
     reached = (gain * problem.shares(accepted_weight(steps, curves))).sum(axis=1)
     for members in problem.blocks.by_stratum():
         if not any(steps[block].chance(curves[block]) for block in members):
             continue
-        cuts, points = {}, {}
-        for block in members:
-            priced = curves[block].along(prices[block])
-            cuts[block] = np.flatnonzero(priced >= priced.max() - 1e-7)
-            points[block] = curves[block].shares(cuts[block])
+        bands = [band for band in problem.bands if band.blocks[0] in members]
+        cuts = _cuts_that_could_tie(members, bands, curves, prices)
+        if cuts is None:
+            continue
+        points = {block: curves[block].shares(cuts[block]) for block in members}
         links = [
-            Link.from_band(
-                band,
-                {
-                    block - members[0]: terms @ points[block] + band.offset
-                    for block, terms in zip(band.blocks, band.terms, strict=True)
-                },
-            )
-            for band in problem.bands
-            if band.blocks[0] in cuts
+            Link.from_band(band, {b - members[0]: band.rate_of(b, points[b]) for b in band.blocks})
+            for band in bands
         ]
         values = [gain[block] @ points[block] for block in members]
         plain = best_cuts(values, links, at_least=reached[members].sum() - 1e-8)
         if plain is not None:
             for block, choice in zip(members, plain, strict=True):
                 steps[block] = Mixture.of([cuts[block][choice]], [1.0]).steps(curves[block])
+
+
+def _cuts_that_could_tie(
+    members: np.ndarray, bands: list[Band], curves: Sequence[Curve], prices: np.ndarray
+) -> dict[int, np.ndarray] | None:
+    """By complementary slackness, only a cut that is best at the optimal prices can be in a tie.
+
+    Every cut of an unpriced block is such a cut, so the priced blocks go first and rule most out.
+    """
+    found = {}
+    lows, highs = np.full(len(bands), -np.inf), np.full(len(bands), np.inf)
+    for block in sorted(members, key=lambda block: -np.abs(prices[block]).sum()):
+        priced = curves[block].along(prices[block])
+        cuts = np.flatnonzero(priced >= priced.max() - 1e-7)
+        for i, band in enumerate(bands):
+            if block in band.blocks:
+                rates = band.rate_of(block, curves[block].shares(cuts))
+                least = band.slope * rates - band.slack - ROUNDING
+                fits = (rates >= lows[i]) & (least <= highs[i])
+                if not fits.any():
+                    return None
+                cuts = cuts[fits]
+                lows[i], highs[i] = (
+                    max(lows[i], least[fits].min()),
+                    min(highs[i], rates[fits].max()),
+                )
+        found[block] = cuts
+    return found
 
 
 def _infeasible(

@@ -144,7 +144,11 @@ def flatten(images):
     ids=["sparse", "text", "images"],
 )
 def test_x_reaches_the_model_untouched(make, data, step):
-    model = make(make_pipeline(step, make().estimator)).fit(data, Y, sensitive_features=GROUPS)
+    model = make(make_pipeline(step, clone(make().estimator)))
+    if isinstance(model, LeafRelabelClassifier):
+        # Word counts are sparse, so a shallow tree has too few leaves to be both fair and useful.
+        model.estimator[-1].set_params(max_depth=12)
+    model.fit(data, Y, sensitive_features=GROUPS)
     seeded = {"random_state": 0} if isinstance(model, RandomizedThresholdClassifier) else {}
     decisions = model.predict(data, sensitive_features=GROUPS, **seeded)
     assert (decisions == Y).mean() > 0.65
