@@ -1,7 +1,7 @@
 """Cells, constraints and an objective together: what every method is asked to solve."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,7 +24,7 @@ from .constraints import (
 )
 from .encoding import BinaryLabels, encode_classes, read_weights
 from .objectives import Objective, check_objective, is_symmetric, linear_terms
-from .solvers import ModelBuilder
+from .solvers import ModelBuilder, Solution
 
 # Solvers' tolerances are absolute, so rates enter a model in ten-thousandths.
 _RATE_SCALE = 1e4
@@ -32,13 +32,17 @@ _RATE_SCALE = 1e4
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Maximise `objective` under `constraints`, on cells of the given (blocks, 2) `weight`."""
+    """Maximise `objective` under `constraints`, on cells of the given (blocks, 2) `weight`.
+
+    Every bound may be missed by `allowance`.
+    """
 
     labels: BinaryLabels
     blocks: Blocks
     weight: np.ndarray
     constraints: tuple[Constraint, ...]
     objective: Objective
+    allowance: float = 0.0
 
     @cached_property
     def bands(self) -> list[Band]:
@@ -52,7 +56,7 @@ class Problem:
                     if len(blocks):
                         line = constraint.line
                         bands.append(Band(constraint, rate, blocks, terms[blocks], offset, *line))
-        return bands
+        return [band.loosened(self.allowance) for band in bands]
 
     @cached_property
     def worth(self) -> np.ndarray:
@@ -115,22 +119,25 @@ class Problem:
 
     def constrain(
         self, model: ModelBuilder, shares: sparse.csr_array, *, overrun: int | None = None
-    ) -> None:
+    ) -> Callable[[Solution], np.ndarray]:
         """Add the constraints to a model in which `shares @ x` is the share of each cell.
 
-        `overrun` is a variable by which every bound may be missed.
+        `overrun` is a variable by which every bound may be missed. The result reads from a linear
+        program's solution what raising each band's rates would be worth.
         """
+        rows = []
         for band in self.bands:
             rates = self.rate_matrix(band) @ shares * _RATE_SCALE
             low, high = model.add_variables(2, lower=-np.inf, upper=np.inf)
             offset = band.offset * _RATE_SCALE
             each = np.ones(len(band.blocks), dtype=int)
-            model.add_rows(rates, model.pick(low * each, -1), lower=-offset)
-            model.add_rows(rates, model.pick(high * each, -1), upper=-offset)
+            above = model.add_rows(rates, model.pick(low * each, -1), lower=-offset)
+            rows.append([above, model.add_rows(rates, model.pick(high * each, -1), upper=-offset)])
             parts = [model.pick([high], band.slope), model.pick([low], -1)]
             if overrun is not None:
                 parts.append(model.pick([overrun], -_RATE_SCALE))
             model.add_rows(*parts, upper=band.slack * _RATE_SCALE)
+        return lambda solution: -_RATE_SCALE * solution.duals[np.hstack(rows)].sum(axis=0)
 
     def rate_matrix(self, band: Band) -> sparse.csr_array:
         """The matrix that takes flattened shares to the band's rates, less its offset."""

@@ -186,8 +186,7 @@ class _FlipProgram:
         return np.array([leaf for leaves, count in pairs for leaf in leaves[:count]], dtype=int)
 
     def solve(self, deadline: float) -> Solution:
-        parameters = {"mip_feasibility_tolerance": 1e-9}
-        return solve(self.model, Settings(deadline, resolution=1e-7, parameters=parameters))
+        return solve(self.model, Settings(deadline, resolution=1e-7, precise=True))
 
 
 def _without_idle_flips(flips: Flips, chosen: np.ndarray) -> np.ndarray:

@@ -116,7 +116,6 @@ class _HullProgram:
 
     def prices(self, solution: Solution) -> np.ndarray:
         """What each share is worth at the optimum, once the constraints are paid for."""
-        assert solution.duals is not None
         return solution.duals[self.share_rows].reshape(-1, 2)
 
 

@@ -1,11 +1,12 @@
 """Linear and integer programs as plain data, and the solvers that translate them."""
 
 from ._dispatch import SOLVERS, solve
-from ._model import Cuts, Model, ModelBuilder, Settings, Solution, SolverError
+from ._model import Cuts, LicenceError, Model, ModelBuilder, Settings, Solution, SolverError
 
 __all__ = [
     "SOLVERS",
     "Cuts",
+    "LicenceError",
     "Model",
     "ModelBuilder",
     "Settings",

@@ -1,12 +1,20 @@
 """Choose a solver, and import it only then."""
 
-from ._model import Model, Settings, Solution
+from contextlib import suppress
+from importlib import import_module
 
-SOLVERS = ("highs",)
+from ._model import LicenceError, Model, Settings, Solution
+
+SOLVERS = ("auto", "gurobi", "highs")
 
 
 def solve(model: Model, settings: Settings | None = None, solver: str = "highs") -> Solution:
-    """Solve `model` to proven optimality, or until the deadline."""
-    from . import _highs
+    """Solve `model` to proven optimality, or until the deadline.
 
-    return _highs.solve(model, settings or Settings())
+    "auto" is Gurobi if it is installed and its licence accepts the model, and otherwise HiGHS.
+    """
+    if solver == "auto":
+        with suppress(ImportError, LicenceError):
+            return solve(model, settings, "gurobi")
+        solver = "highs"
+    return import_module(f"._{solver}", __package__).solve(model, settings or Settings())

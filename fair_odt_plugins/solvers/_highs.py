@@ -86,7 +86,7 @@ class _IntegerSolve:
         try:
             while not self.done.wait(0.05) and self.settings.seconds_left > 0:
                 if self.settings.report is not None:
-                    self.settings.report(self.best, self.bound)
+                    self.settings.report(self.model.value(self.best), self.bound)
         finally:
             self.stop.set()
             self.done.wait(_GRACE_SECONDS)
@@ -110,6 +110,8 @@ class _IntegerSolve:
             "mip_abs_gap": settings.resolution,
             "threads": settings.threads or 0,
         }
+        if settings.precise:
+            options["mip_feasibility_tolerance"] = 1e-9
         highs = _load(self.model, {**options, **settings.parameters})
         highs.cbMipImprovingSolution.subscribe(self._on_solution)
         highs.cbMipInterrupt.subscribe(self._on_poll)
@@ -131,7 +133,7 @@ class _IntegerSolve:
                 if valid and status == _Status.kOptimal:
                     self.status = "optimal"
                     return
-            if self._value(self.best) >= self.bound - settings.resolution:
+            if self.model.value(self.best) >= self.bound - settings.resolution:
                 self.status = "optimal"
                 return
             if not self.pending:
@@ -141,9 +143,6 @@ class _IntegerSolve:
                 self.lazy_cuts += len(cuts.upper)
             self.pending.clear()
 
-    def _value(self, x: np.ndarray | None) -> float:
-        return -np.inf if x is None else float(self.model.objective @ x)
-
     def _tighten(self, bound: float) -> None:
         if np.isfinite(bound):
             self.bound = min(self.bound, bound)
@@ -152,7 +151,7 @@ class _IntegerSolve:
         """Keep `x`, or its repair, if it is the best so far. True if it breaks no cut."""
         cuts = None if self.settings.separate is None else self.settings.separate(x)
         valid = x if cuts is None else cuts.repaired
-        if self._value(valid) > self._value(self.best):
+        if self.model.value(valid) > self.model.value(self.best):
             self.best = valid
         if cuts is not None:
             self.pending.append(cuts)

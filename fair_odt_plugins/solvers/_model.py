@@ -13,6 +13,10 @@ class SolverError(RuntimeError):
     """A solver failed, or returned something that the data contradicts."""
 
 
+class LicenceError(SolverError):
+    """Gurobi's licence is missing, has expired, or does not cover a model of this size."""
+
+
 @dataclass(frozen=True)
 class Model:
     """Maximise `objective @ x`, with `row_lower <= matrix @ x <= row_upper`."""
@@ -24,6 +28,9 @@ class Model:
     matrix: sparse.csr_array
     row_lower: np.ndarray
     row_upper: np.ndarray
+
+    def value(self, x: np.ndarray | None) -> float:
+        return -np.inf if x is None else float(self.objective @ x)
 
 
 @dataclass(frozen=True)
@@ -41,16 +48,17 @@ class Settings:
 
     `deadline` is on the clock of `time.monotonic`. `start` gives the leading variables of a
     solution. `separate` sees every integer candidate and returns the lazy constraints that it
-    breaks. `report` is told the best solution and bound as they improve. Two objective values
-    closer than `resolution` count as equal.
+    breaks. `report` is told the best value and bound as they improve. Two objective values
+    closer than `resolution` count as equal. `precise` asks for the tightest tolerances.
     """
 
     deadline: float = np.inf
     threads: int | None = None
     start: np.ndarray | None = None
     separate: Callable[[np.ndarray], Cuts | None] | None = None
-    report: Callable[[np.ndarray | None, float], None] | None = None
+    report: Callable[[float, float], None] | None = None
     resolution: float = 1e-9
+    precise: bool = False
     parameters: Mapping[str, Any] = field(default_factory=dict)
     gurobi_env: Any = None
 
@@ -71,7 +79,7 @@ class Solution:
     x: np.ndarray | None
     bound: float
     lazy_cuts: int = 0
-    duals: np.ndarray | None = None
+    duals: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
 class ModelBuilder:
@@ -121,6 +129,10 @@ class ModelBuilder:
         self._row_bounds.append(np.array([np.broadcast_to(v, count) for v in (lower, upper)]))
         self.n_rows += count
         return np.arange(self.n_rows - count, self.n_rows)
+
+    @property
+    def objective(self) -> np.ndarray:
+        return np.concatenate([columns[0] for columns in self._columns])
 
     def build(self) -> Model:
         objective, lower, upper, integer = np.hstack(self._columns)

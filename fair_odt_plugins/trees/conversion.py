@@ -37,10 +37,10 @@ def to_sklearn(tree: Tree) -> DecisionTreeClassifier:
     """A fitted ``DecisionTreeClassifier`` with the same node numbers and decisions.
 
     It reads the same X, unless some column is categorical, which scikit-learn's trees cannot
-    split. Then it reads one 0/1 column for each of `tree.tests`.
+    split. Then it reads one 0/1 column for each test, as `tree.answers` gives them.
     """
     features = tree.features
-    reads_tests = any(feature.kind == "category" for feature in features.columns)
+    reads_tests = bool(tree.tests) and any(f.kind == "category" for f in features.columns)
     names = [features.describe(split) for split in tree.tests] if reads_tests else features.names
     nodes: Any = np.zeros(len(tree.splits), dtype=_tree.NODE_DTYPE)
     nodes["left_child"], nodes["right_child"] = tree.children.T

@@ -45,6 +45,11 @@ class Features:
     def names(self) -> list[str]:
         return [feature.name for feature in self.columns]
 
+    @property
+    def used(self) -> list[int]:
+        """The positions of the columns that are not ignored."""
+        return [i for i, feature in enumerate(self.columns) if feature.kind != "ignored"]
+
     def describe(self, split: Split, names: Sequence[str] | None = None) -> str:
         """A test as a person would write it."""
         feature = self.columns[split.column]
@@ -98,8 +103,7 @@ class Features:
 
     def _locate(self, names: list[str | None]) -> dict[int, int]:
         """Where each fitted column is in an X whose columns have these names."""
-        everything = list(range(len(self.columns)))
-        needed = [i for i in everything if self.columns[i].kind != "ignored"]
+        everything, needed = list(range(len(self.columns))), self.used
         if self.named and None not in names:
             present = [i for i in everything if i in needed or self.columns[i].name in names]
             if names != [self.columns[i].name for i in present]:

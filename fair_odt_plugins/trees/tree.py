@@ -99,6 +99,11 @@ class Tree(Readable):
         """The probability of each decision, which is 0 or 1. Groups are not used."""
         return np.eye(len(self.classes))[self.label[self.apply(X)]]
 
+    def answers(self, X: Any) -> pd.DataFrame:
+        """Each row's answer to each of `tests`, as 0 and 1."""
+        names = [self.features.describe(split) for split in self.tests]
+        return pd.DataFrame(self.features.answers(self.tests, X).astype(np.int8), columns=names)
+
     def sum_upward(self, leaf_counts: np.ndarray) -> np.ndarray:
         """Counts for every node, from an array in which only the leaves' rows are filled in."""
         counts = np.array(leaf_counts, dtype=float)
@@ -161,7 +166,8 @@ class Tree(Readable):
                 texts.append((f"{self.features.describe(split, names)}?", ""))
             else:
                 right = f", {counts[label] / counts.sum():.0%} correct" if counts.any() else ""
-                texts.append((str(classes[label]), f"{counts.sum():,.10g} rows{right}"))
+                rows = "row" if counts.sum() == 1 else "rows"
+                texts.append((str(classes[label]), f"{counts.sum():,.10g} {rows}{right}"))
         return texts
 
     def to_text(

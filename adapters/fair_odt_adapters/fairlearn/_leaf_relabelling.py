@@ -9,6 +9,7 @@ from fair_odt_plugins.constraints import Constraints
 from fair_odt_plugins.encoding import read_weights
 from fair_odt_plugins.objectives import Objective
 from fair_odt_plugins.postprocessing import fit_leaf_relabelling
+from fair_odt_plugins.trees._base import OptimalTree
 from fair_odt_plugins.trees.conversion import from_sklearn, to_sklearn
 
 from . import _wrapped
@@ -109,7 +110,7 @@ class LeafRelabelClassifier(PostProcessor):
         """
         problem, rows = self._pose(X, y, sensitive_features, sample_weight, control_features)
         final = _wrapped.unwrap(self.estimator)[1]
-        if not isinstance(final, DecisionTreeClassifier):
+        if not isinstance(final, DecisionTreeClassifier | OptimalTree):
             raise TypeError(
                 "Leaf relabelling needs a single decision tree classifier, or a Pipeline that "
                 f"ends in one; got {type(final).__name__}."
@@ -122,7 +123,8 @@ class LeafRelabelClassifier(PostProcessor):
             y = _wrapped.plain_labels(y, problem.labels)
             model = _wrapped.fit_copy(self.estimator, X, y, read_weights(sample_weight))
         transformers, final = _wrapped.unwrap(model)
-        tree = from_sklearn(final, _output_names(transformers))
+        ours = isinstance(final, OptimalTree)
+        tree = final.tree_ if ours else from_sklearn(final, _output_names(transformers))
         self.rule_ = fit_leaf_relabelling(
             problem, rows, tree, _leaves(model, X), method=self.method, time_limit=self.time_limit
         )

@@ -1,0 +1,337 @@
+"""What the optimal-tree estimators share: reading a fit's arguments, and re-scoring its result."""
+
+import warnings
+from abc import ABCMeta, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._columns import check_aligned, check_choice, check_number
+from ..categories import groups_from
+from ..cells import Rows, share
+from ..constraints import Constraints, resolve
+from ..encoding import encode_classes, read_weights
+from ..problem import Problem, pose
+from ..solvers import SolverError
+from ._clock import Clock
+from ._plan import Branch, Plan, leaf_members, renumber, simplify
+from ._task import Outcome, Task, distinct_columns, distinct_rows, whole_numbers
+from .conversion import to_sklearn
+from .drawing import plot_tree
+from .features import Features, Split
+from .tree import Fairness, Tree
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that count: each one's class, its sample weight and its worth if it is right."""
+
+    classes: tuple[Any, ...]
+    label: np.ndarray
+    size: np.ndarray
+    worth: np.ndarray
+    keep: np.ndarray | slice
+    problem: Problem | None = None
+    rows: Rows | None = None
+
+    def by_class(self, key: np.ndarray, n_keys: int, weight: np.ndarray) -> np.ndarray:
+        """The sum of `weight` for each key and class."""
+        width = len(self.classes)
+        return np.bincount(key * width + self.label, weight, n_keys * width).reshape(-1, width)
+
+
+class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
+    """A classifier that fits the best tree of a given depth. Subclasses say how."""
+
+    depth: int
+    _lambda: float
+    obj_mode: str
+    time_limit: float
+    num_threads: int | None
+    verbose: bool
+
+    @abstractmethod
+    def _ask(self, X: Any, sample: Sample) -> tuple[Features, list[Split], np.ndarray]:
+        """X's columns, the candidate tests, and the answers of the rows that count."""
+
+    @abstractmethod
+    def _optimise(self, task: Task, clock: Clock) -> Outcome:
+        """The best plan for the task that can be found in time."""
+
+    def _check_parameters(self) -> None:
+        check_number("depth", self.depth, 0, 30, whole=True)
+        check_number("_lambda", self._lambda, 0, 1)
+        check_choice("obj_mode", self.obj_mode, ("acc", "balance", "custom", "weighted"))
+        check_number("time_limit", self.time_limit, 0, np.inf)
+        if self.num_threads is not None:
+            check_number("num_threads", self.num_threads, 1, 1024, whole=True)
+
+    def _fit(self, X: Any, y: Any, weights: Any, sample_weight: Any, **groups: Any) -> Self:
+        self._check_parameters()
+        with Clock(self.time_limit, self.verbose) as clock:
+            check_aligned(X=X, y=y, weights=weights, sample_weight=sample_weight, **groups)
+            sample = self._read_sample(X, y, weights, sample_weight, **groups)
+            features, tests, answers = self._ask(X, sample)
+            task, kept = self._reduce(answers, sample)
+            clock.unit = task.unit
+            outcome = self._optimise(task, clock)
+            clock.show(task.value(outcome.plan), outcome.bound)
+        if outcome.plan is None:
+            raise TimeoutError(
+                f"No tree that meets the constraints was found within {self._limit(outcome)}. "
+                "Raise time_limit, lower depth, or loosen a bound."
+            )
+        plan = simplify(outcome.plan, task.answers)
+        proved = task.is_proved(outcome._replace(plan=plan))
+        tree, value = self._rescore(renumber(plan, kept), features, tests, answers, sample)
+        bound = value if proved else max(value, outcome.bound * task.unit)
+
+        self.tree_, self.objective_value_, self.objective_bound_ = tree, value, bound
+        self._tests = tests
+        self.optimality_gap_ = (bound - value) / (abs(value) or 1.0)
+        self.status_ = "optimal" if proved else "time_limit"
+        if not proved:
+            warnings.warn(
+                f"{type(self).__name__} stopped at {self._limit(outcome)}, so its tree is not "
+                f"proved optimal. It scores {value:.7g}, and no tree scores above {bound:.7g}: "
+                f"a gap of {self.optimality_gap_:.2%}.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return self
+
+    def _limit(self, outcome: Outcome) -> str:
+        by_time = outcome.stopped_by == "time_limit"
+        return f"time_limit={self.time_limit:g} s" if by_time else outcome.stopped_by
+
+    def _read_sample(self, X: Any, y: Any, weights: Any, sample_weight: Any) -> Sample:
+        label, classes = encode_classes(y)
+        size, costs = read_weights(sample_weight), read_weights(weights, "weights")
+        if (costs is None) == (self.obj_mode in ("custom", "weighted")):
+            raise ValueError(
+                f"obj_mode={self.obj_mode!r} needs weights in fit."
+                if costs is None
+                else 'weights are error costs, and need obj_mode="custom". To count a row several '
+                "times, pass sample_weight."
+            )
+        keep = slice(None) if size is None else size > 0
+        label = label[keep].astype(np.intp)
+        worth = size = np.ones(len(label)) if size is None else size[keep]
+        if costs is not None:
+            worth = size * costs[keep]
+        elif self.obj_mode == "balance":
+            class_size = np.bincount(label, size)
+            worth = share(size, (np.count_nonzero(class_size) * class_size)[label])
+        return Sample(classes, label, size, worth, keep)
+
+    def _reduce(self, answers: np.ndarray, sample: Sample) -> tuple[Task, list[int]]:
+        """The task on distinct rows and distinct tests, and which tests those are."""
+        example, pattern = distinct_rows(answers)
+        patterns = answers[example]
+        kept = distinct_columns(patterns)
+        worth, unit = whole_numbers(sample.worth)
+        gain = sample.by_class(pattern, len(example), worth)
+        unit *= 1 - self._lambda
+        # Once a split costs more than all the gain there is, costing still more changes nothing.
+        prohibitive = gain.sum() + 1
+        penalty = self._lambda / unit if self._lambda < prohibitive * unit else prohibitive
+        cells = None
+        if sample.rows is not None:
+            shape = (len(example), 2 * len(sample.rows.blocks))
+            cells = sparse.csr_array((sample.size, (pattern, sample.rows.cell)), shape=shape)
+        task = Task(
+            patterns.take(kept, axis=1),
+            gain,
+            unit,
+            float(penalty),
+            min(int(self.depth), len(kept)),
+            np.bincount(pattern, sample.size),
+            problem=sample.problem,
+            cells=cells,
+        )
+        return task, kept.tolist()
+
+    def _rescore(
+        self,
+        plan: Plan,
+        features: Features,
+        tests: list[Split],
+        answers: np.ndarray,
+        sample: Sample,
+    ) -> tuple[Tree, float]:
+        """The tree and its objective, from the given rows and weights and not the reduced ones."""
+        tree = _as_tree(plan, features, tests, sample.classes)
+        leaf = np.empty(len(answers), dtype=np.intp)
+        for node, (_, rows) in zip(tree.leaves, leaf_members(plan, answers), strict=True):
+            leaf[rows] = node
+        decisions, fairness = tree.label[leaf], None
+        if sample.problem is not None and sample.rows is not None:
+            accepted = sample.rows.total(1.0 * (decisions == sample.problem.labels.positive))
+            if not sample.problem.is_met(accepted):
+                raise SolverError("The tree that was found misses the constraints on the data.")
+            fairness = Fairness(sample.problem, accepted)
+        counts = tree.sum_upward(sample.by_class(leaf, len(tree.splits), sample.size))
+        correct = sample.worth[decisions == sample.label].sum()
+        value = (1 - self._lambda) * correct - self._lambda * tree.n_splits
+        return replace(tree, counts=counts, fairness=fairness), float(value)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.tree_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.tree_.features.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self.tree_.features.named:
+            raise AttributeError("X had no column names in fit.")
+        return np.array(self.tree_.features.names, dtype=object)
+
+    def _fitted_tree(self) -> Tree:
+        check_is_fitted(self, "tree_")
+        return self.tree_
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The node number of the leaf that each row falls into."""
+        return self._fitted_tree().apply(X)
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """A decision for each row. Groups are accepted, but not used."""
+        return self._fitted_tree().predict(X)
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The probability of each *decision*, which is 0 or 1.
+
+        For the class frequencies in each row's leaf, use ``tree_.counts[apply(X)]``.
+        """
+        return self._fitted_tree().predict_proba(X)
+
+    def print_tree(
+        self, feature_names: Sequence[str] | None = None, class_names: Sequence[Any] | None = None
+    ) -> None:
+        """Print the tree as indented questions. The names default to those seen in fit."""
+        print(self._fitted_tree().to_text(feature_names, class_names))
+
+    def plot_tree(
+        self,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[Any] | None = None,
+        *,
+        ax: Any = None,
+    ) -> Any:
+        """Draw the tree with matplotlib, and return the axes."""
+        return plot_tree(self._fitted_tree(), feature_names, class_names, ax=ax)
+
+    def to_sklearn(self) -> DecisionTreeClassifier:
+        """The tree as a fitted ``DecisionTreeClassifier``.
+
+        It reads the same X, unless some column is categorical. Then it reads one 0/1 column for
+        each test, as ``tree_.answers(X)`` gives them.
+        """
+        return to_sklearn(self._fitted_tree())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class FairOptimalTree(OptimalTree):
+    """An optimal tree that can take fairness constraints."""
+
+    __metadata_request__fit: ClassVar = {"sensitive_features": True, "control_features": True}
+    __metadata_request__predict: ClassVar = {"sensitive_features": True}
+    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
+
+    constraints: Constraints | None
+    tol: float | None
+    pos_label: Any
+    sensitive_columns: Any
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        weights: Any = None,
+        *,
+        sample_weight: Any = None,
+        sensitive_features: Any = None,
+        control_features: Any = None,
+    ) -> Self:
+        """Find the best tree that meets the constraints, if there are any.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, features)
+        y : array-like of shape (n,)
+            Any labels; two of them if there are constraints.
+        weights : array-like of shape (n,), optional
+            The cost of getting each row wrong, for ``obj_mode="custom"``. Rates ignore it.
+        sample_weight : array-like of shape (n,), optional
+            How many times each row counts, in the objective and in the rates.
+        sensitive_features : array-like of shape (n,) or (n, columns), optional
+            The groups. Constraints need them, unless `sensitive_columns` is set.
+        control_features : array-like of shape (n,) or (n, columns), optional
+            Strata, in each of which the constraints must hold.
+        """
+        groups = {"sensitive_features": sensitive_features, "control_features": control_features}
+        return self._fit(X, y, weights, sample_weight, **groups)
+
+    def _read_sample(
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        sample_weight: Any,
+        sensitive_features: Any = None,
+        control_features: Any = None,
+    ) -> Sample:
+        sample = super()._read_sample(X, y, weights, sample_weight)
+        if self.constraints is None:
+            if sensitive_features is not None or control_features is not None:
+                warnings.warn(
+                    "Groups were given, but constraints is None, so the tree ignores them. Set "
+                    'constraints="demographic_parity" or another to make it fair.',
+                    UserWarning,
+                    stacklevel=4,
+                )
+            return sample
+        problem, rows = pose(
+            y,
+            sensitive_features=groups_from(X, sensitive_features, self.sensitive_columns),
+            constraints=resolve(self.constraints, self.tol),
+            objective="balanced_accuracy_score" if self.obj_mode == "balance" else "accuracy_score",
+            pos_label=self.pos_label,
+            sample_weight=sample_weight,
+            control_features=control_features,
+        )
+        return replace(sample, problem=problem, rows=rows)
+
+
+def _as_tree(plan: Plan, features: Features, tests: list[Split], classes: tuple[Any, ...]) -> Tree:
+    splits: list[Split | None] = []
+    children: list[list[int]] = []
+    labels: list[int] = []
+
+    def add(plan: Plan) -> int:
+        node = len(splits)
+        splits.append(tests[plan.test] if isinstance(plan, Branch) else None)
+        labels.append(0 if isinstance(plan, Branch) else plan)
+        children.append([-1, -1])
+        if isinstance(plan, Branch):
+            children[node] = [add(plan.yes), add(plan.no)]
+        return node
+
+    add(plan)
+    counts = np.zeros((len(splits), len(classes)))
+    return Tree(features, classes, tuple(splits), np.array(children), np.array(labels), counts)

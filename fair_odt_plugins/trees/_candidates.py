@@ -1,0 +1,193 @@
+"""From the columns of X to candidate yes/no tests."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context, Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from .._columns import (
+    Column,
+    as_list,
+    factorize,
+    listing,
+    refuse_near_duplicates,
+    select_columns,
+    sort_order,
+    spelling,
+)
+from .features import Feature, Features, Split, as_binary, read_feature, read_table
+
+_NUMBER_TEXT = re.compile(r"[-+]?[$€£]? ?[-+]?[.,]?\d[\d,. ]*(e[-+]?\d+)? ?[%€]?")
+_PLACEHOLDERS = frozenset({"?", "-", ".", "na", "n/a", "nan", "null", "none", "unknown"})
+
+Thresholds = Callable[[int, np.ndarray], list[float]]
+"""Chooses the thresholds for the numeric column at a position, given its values."""
+
+
+def column_names(given: Sequence[Any]) -> tuple[list[str], bool]:
+    """A name for each column, and whether they are X's own."""
+    if not all(isinstance(name, str) and name for name in given):
+        return [f"x{i}" for i in range(len(given))], False
+    if repeated := [name for name, count in Counter(given).items() if count > 1]:
+        raise ValueError(f"X has several columns named {listing(repeated)}. Rename them.")
+    return list(given), True
+
+
+def ignored_columns(X: Any, sensitive_columns: Any) -> set[int]:
+    """The positions of the sensitive columns. One that is a pandas index level has none."""
+    keys = as_list(sensitive_columns)
+    if isinstance(X, pd.DataFrame):
+        keys = [key for key in keys if key in X.columns or key not in X.index.names]
+    return set(select_columns(read_table(X), keys, "sensitive_columns")) if keys else set()
+
+
+def binary_tests(
+    X: Any, ignored: Collection[int], *, required: bool
+) -> tuple[Features, list[Split], np.ndarray] | None:
+    """Each column as a test of its own, if they all hold only 0 and 1."""
+    whole = None if ignored else _binary_block(X)
+    if whole is not None:
+        names, named = column_names(list(getattr(X, "columns", [None] * whole.shape[1])))
+        used, answers = list(range(len(names))), whole
+    else:
+        table = read_table(X)
+        names, named = column_names([column.name for column in table])
+        used = [i for i in range(len(table)) if i not in ignored]
+        answers = np.empty((len(used), len(table[0].values)), dtype=bool).T
+        for place, i in enumerate(used):
+            if not required and as_binary(table[i]) is None:
+                return None
+            answers[:, place] = read_feature(Feature(names[i], "binary"), table[i])
+    columns = [Feature(n, "ignored" if i in ignored else "binary") for i, n in enumerate(names)]
+    return Features(tuple(columns), named), [Split(i, "is true") for i in used], answers
+
+
+def _binary_block(X: Any) -> np.ndarray | None:
+    """A plain numeric table in one pass, which on small data is most of a fit's time saved."""
+    if isinstance(X, pd.DataFrame):
+        if not all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in set(X.dtypes)):
+            return None
+        X = X.to_numpy()
+    if type(X) is not np.ndarray or X.ndim != 2 or not X.size or X.dtype.kind not in "biuf":
+        return None
+    return as_binary(Column(X, None, "X"))
+
+
+def infer_feature(name: str, column: Column, *, as_category: bool = False) -> Feature:
+    """A column as a number if it holds numbers, and otherwise as a category."""
+    column = column._replace(name=name)
+    if not as_category and not column.is_categorical and column.values.dtype.kind in "iufcmM":
+        return Feature(name, "number")
+    values = factorize(column, allow_missing=True)[1]
+    if not as_category and not column.is_categorical:
+        if all(isinstance(v, Real | Decimal) and not isinstance(v, bool) for v in values):
+            return Feature(name, "number")
+        _refuse_numbers_as_text(column, values)
+    refuse_near_duplicates(column, values)
+    return Feature(name, "category", tuple(values[i] for i in sort_order(values)))
+
+
+def _refuse_numbers_as_text(column: Column, values: list[Any]) -> None:
+    texts = [spelling(value) for value in values]
+    others = [v for v, text in zip(values, texts, strict=True) if not _NUMBER_TEXT.fullmatch(text)]
+    numbers = len(values) - len(others)
+    only_numbers = all(spelling(value) in _PLACEHOLDERS for value in others)
+    if numbers > (2 if only_numbers else max(10, len(others))):
+        beside = f", beside {listing(others, most=3)}" if others else ""
+        raise ValueError(
+            f"{column.title} holds numbers as text{beside}. Convert it with pandas.to_numeric if "
+            "they are amounts, or make it a pandas Categorical if they are codes."
+        )
+
+
+def candidate_tests(
+    features: Features, values: dict[int, np.ndarray], thresholds: Thresholds
+) -> list[Split]:
+    """A test for each category or threshold, and one for missing values where there are any."""
+    tests = []
+    for position, column in values.items():
+        feature = features.columns[position]
+        if feature.kind == "category":
+            tests += [Split(position, "=", category) for category in feature.categories]
+        else:
+            tests += [Split(position, "<=", limit) for limit in thresholds(position, column)]
+        if np.isnan(column).any():
+            tests.append(Split(position, "is missing"))
+    return tests
+
+
+def is_whole(values: np.ndarray) -> bool:
+    return bool((values == np.floor(values)).all())
+
+
+def readable_threshold(target: float, below: float, above: float, whole: bool) -> float:
+    """A short decimal near `target` that is at least `below` and less than `above`."""
+    if whole and below <= np.floor(target) < above:
+        return float(np.floor(target))
+    for digits in range(4, 17):
+        for rounding in (ROUND_HALF_EVEN, ROUND_CEILING):
+            short = float(Context(digits, rounding).create_decimal(float(target)))
+            if below <= short < above:
+                return short
+    return float(below)
+
+
+def informative_thresholds(
+    values: np.ndarray, label: np.ndarray, weight: np.ndarray, most: int
+) -> list[float]:
+    """At most `most` thresholds, chosen with the label in view.
+
+    Each one cuts the range where that tells most about the label, as a tree on this column alone
+    would. Every third instead halves the heaviest range, because a column can matter only beside
+    another, or only for fairness.
+    """
+    known = ~np.isnan(values)
+    levels, level = np.unique(values[known], return_inverse=True)
+    if len(levels) <= most + 1:
+        cuts = list(range(1, len(levels)))
+    else:
+        below = np.zeros((len(levels) + 1, label.max() + 1))
+        np.add.at(below, (level + 1, label[known]), weight[known])
+        cuts = _choose_cuts(below.cumsum(axis=0), most)
+    whole = is_whole(levels)
+    ends = [levels[cut - 1 : cut + 1].tolist() for cut in cuts]
+    return [
+        readable_threshold(
+            max(low, -1e308) / 2 + min(high, 1e308) / 2 if high < np.inf else low, low, high, whole
+        )
+        for low, high in ends
+    ]
+
+
+def _choose_cuts(below: np.ndarray, most: int) -> list[int]:
+    """`below[k]` is the weight of each class in the first k levels."""
+
+    def entropy(weights: np.ndarray) -> np.ndarray:
+        total = weights.sum(axis=-1)
+        return xlogy(total, total) - xlogy(weights, weights).sum(axis=-1)
+
+    def offers(start: int, stop: int) -> tuple[tuple[float, int], tuple[float, int]]:
+        """The most telling cut of a range and its middle one, each after its merit."""
+        left, whole = below[start + 1 : stop] - below[start], below[stop] - below[start]
+        told = entropy(whole) - entropy(left) - entropy(np.maximum(whole - left, 0))
+        lighter = np.minimum(left.sum(axis=1), whole.sum() - left.sum(axis=1))
+        best, middle = int(told.argmax()), int(lighter.argmax())
+        return (told[best], start + 1 + best), (lighter[middle], start + 1 + middle)
+
+    ranges = {(0, len(below) - 1): offers(0, len(below) - 1)}
+    cuts: list[int] = []
+    while len(cuts) < most:
+        nothing_to_tell = max(offer[0][0] for offer in ranges.values()) <= 1e-9 * below[-1].sum()
+        kind = int(len(cuts) % 3 == 2 or nothing_to_tell)
+        start, stop = max(ranges, key=lambda ends: ranges[ends][kind])
+        cuts.append(ranges.pop((start, stop))[kind][1])
+        for ends in ((start, cuts[-1]), (cuts[-1], stop)):
+            if ends[1] - ends[0] > 1:
+                ranges[ends] = offers(*ends)
+    return sorted(cuts)

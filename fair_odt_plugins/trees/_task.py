@@ -1,0 +1,171 @@
+"""What an optimiser is asked: the data reduced to distinct rows and tests, in whole numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..constraints import InfeasibleConstraintError
+from ..problem import Problem
+from ._plan import Plan, count_splits, decide
+
+UNLIMITED = 2**30
+
+# Weights with no common unit are rounded to whole numbers that sum to this. Sums of them are
+# then exact in floating point, with room to spare.
+_FINEST_TOTAL = 2.0**48
+
+
+class TooLargeError(MemoryError, ValueError):
+    """The problem is past a stated limit, and was refused before any work began."""
+
+
+class Outcome(NamedTuple):
+    """The best feasible plan found, if any, and a bound on every feasible plan's value.
+
+    A bound of minus infinity proves that there is none. `root_bounds` has a bound for each test
+    at the root, and `stopped_by` names the limit that cut the work short.
+    """
+
+    plan: Plan | None
+    bound: float
+    root_bounds: np.ndarray | None = None
+    stopped_by: str = "time_limit"
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Maximise the `gain` of each pattern's class, less `penalty` for each split.
+
+    A *pattern* is a distinct row of `answers`. `gain[pattern, class]` is in whole numbers, each
+    worth `unit` of the user's objective. `size` is each pattern's sample weight, and `cells` its
+    weight in each cell of `problem`.
+    """
+
+    answers: np.ndarray
+    gain: np.ndarray
+    unit: float
+    penalty: float
+    depth: int
+    size: np.ndarray
+    min_leaf: float = 0
+    max_splits: int = UNLIMITED
+    problem: Problem | None = None
+    cells: sparse.csr_array | None = None
+
+    @cached_property
+    def ideal(self) -> float:
+        """The gain if every pattern got its best class."""
+        return float(self.gain.max(axis=1).sum())
+
+    @cached_property
+    def first_bound(self) -> float:
+        """A bound that takes no search: a tree is one leaf, or pays for at least one split."""
+        leaf = float(self.gain.sum(axis=0).max())
+        return max(leaf, self.ideal - self.penalty) if self.most_splits else leaf
+
+    @property
+    def most_splits(self) -> int:
+        return min(self.max_splits, 2**self.depth - 1) if self.answers.shape[1] else 0
+
+    @cached_property
+    def resolution(self) -> float:
+        """Two plans whose values are this close count as equally good.
+
+        It is just under the least step between two values, or a billionth of the whole gain if
+        the steps are finer than that.
+        """
+        fractions = self.penalty * np.arange(1, min(self.most_splits, 2**16) + 1) % 1
+        steps = np.minimum(fractions, 1 - fractions)
+        finest = 1e-9 * max(1.0, self.gain.sum())
+        return max(0.99 * steps[steps > finest].min(initial=1.0), finest)
+
+    def value(self, plan: Plan | None) -> float:
+        if plan is None:
+            return -np.inf
+        decisions = decide(plan, self.answers)
+        gain = self.gain[np.arange(len(decisions)), decisions].sum()
+        return float(gain - self.penalty * count_splits(plan))
+
+    def accepted(self, plan: Plan) -> np.ndarray:
+        """The weight that a plan accepts in each cell."""
+        assert self.problem is not None
+        accepts = decide(plan, self.answers) == self.problem.labels.positive
+        return (accepts.astype(float) @ self.cells).reshape(-1, 2)
+
+    def is_fair(self, plan: Plan) -> bool:
+        return self.problem is None or bool(self.problem.is_met(self.accepted(plan)))
+
+    def best_of(self, *plans: Plan | None) -> Plan | None:
+        """The first of the best feasible plans."""
+        feasible = [plan for plan in plans if plan is not None and self.is_fair(plan)]
+        return max(feasible, key=self.value, default=None)
+
+    @cached_property
+    def best_leaf(self) -> Plan | None:
+        """The best feasible tree without splits."""
+        if self.problem is None:
+            return int(self.gain.sum(axis=0).argmax())
+        return self.best_of(0, 1)
+
+    def infeasible(self, plans: Sequence[Plan], *, complete: bool) -> InfeasibleConstraintError:
+        """The error when no tree is feasible. `complete` says that `plans` has the closest."""
+        assert self.problem is not None
+        accepted = np.array([self.accepted(plan) for plan in plans])
+        advice = "" if complete else "Time ran out, so a closer tree may exist. "
+        return self.problem.infeasible(
+            accepted[self.problem.excess(accepted).argmin()],
+            f"A tree of depth {self.depth}",
+            advice + "Loosen a bound, or allow a larger tree.",
+        )
+
+    def is_proved(self, outcome: Outcome) -> bool:
+        return outcome.bound <= self.value(outcome.plan) + self.resolution
+
+
+def whole_numbers(weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Weights as the smallest whole numbers in proportion to them, and the weight of one."""
+    sizes = np.abs(weights[weights != 0])
+    if not len(sizes):
+        return weights, 1.0
+    for unit in (sizes.min(), 1.0, 1e-6):
+        multiples = sizes / unit
+        whole = multiples.round()
+        if whole.sum() < _FINEST_TOTAL and (np.abs(multiples - whole) <= 1e-12 * whole).all():
+            unit *= 1 if whole.min() == 1 else int(np.gcd.reduce(whole.astype(np.int64)))
+            break
+    else:
+        unit = sizes.sum() / _FINEST_TOTAL
+    return (weights / unit).round(), float(unit)
+
+
+def pack_rows(bits: np.ndarray) -> np.ndarray:
+    """Each row of a boolean matrix as 64-bit words, lowest bit first."""
+    packed = np.zeros((len(bits), -(-bits.shape[1] // 64) * 8), dtype=np.uint8)
+    used = np.packbits(np.ascontiguousarray(bits), axis=1, bitorder="little")
+    packed[:, : used.shape[1]] = used
+    return packed.view("<u8")
+
+
+def distinct_rows(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One row of each pattern, and the pattern of each row."""
+    pattern = np.zeros(len(answers), dtype=np.intp)
+    for position, word in enumerate(pack_rows(answers).T):
+        codes, values = pd.factorize(word)
+        pattern = pd.factorize(pattern * len(values) + codes)[0] if position else codes
+    example = np.empty(pattern.max() + 1, dtype=np.intp)
+    example[pattern] = np.arange(len(pattern))
+    return example, pattern
+
+
+def distinct_columns(answers: np.ndarray) -> np.ndarray:
+    """The first of each set of equal or opposite columns, leaving out the constant ones."""
+    columns = pack_rows((answers ^ answers[:1]).T)
+    first: dict[bytes, int] = {}
+    for position in np.flatnonzero(columns.any(axis=1)).tolist():
+        first.setdefault(columns[position].tobytes(), position)
+    return np.array(list(first.values()), dtype=np.intp)

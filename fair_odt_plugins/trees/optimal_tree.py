@@ -1,0 +1,149 @@
+"""The optimal tree by exact search, on raw columns."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from .._columns import Columns, check_number, listing
+from ..constraints import Constraints
+from ._base import FairOptimalTree, Sample
+from ._candidates import (
+    binary_tests,
+    candidate_tests,
+    column_names,
+    ignored_columns,
+    infer_feature,
+    informative_thresholds,
+)
+from ._clock import Clock
+from ._task import UNLIMITED, Outcome, Task, TooLargeError
+from .features import Feature, Features, Split, read_table
+from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search
+
+
+class OptimalTreeClassifier(FairOptimalTree):
+    """The optimal tree, fair if asked, by exact search. It needs no solver licence.
+
+    X may hold numbers, text and missing values. It is turned into candidate tests, and *optimal*
+    means that no tree made of those tests is better on the fitted rows. A missing value fails
+    every test but ``is missing``, and an unseen category fails every test.
+
+    Parameters
+    ----------
+    depth, _lambda, obj_mode, constraints, tol, pos_label, time_limit, num_threads, verbose
+        As in `FlowOCT`. The depth is at most 8, and the tree does not depend on `num_threads`.
+    min_samples_leaf : int, default=1
+        The fewest rows in a leaf. Above 1, each row counts `sample_weight` times.
+    max_splits : int, optional
+        The most splits in the tree.
+    max_thresholds : int, default=10
+        The most candidate thresholds for each numeric column. They are chosen with the label in
+        view. A category has one test, and there can be 2,000 tests in all.
+    sensitive_columns : name, position or a list of them, optional
+        Columns of X to read the groups from. They are never split on, and `predict` takes X with
+        them or without.
+
+    Attributes
+    ----------
+    tree_, status_, objective_value_, objective_bound_, optimality_gap_
+        As in `FlowOCT`. ``status_`` is also ``"time_limit"`` if the memory cap stopped the search.
+    candidate_tests_ : list of str
+        The tests that the proof is over.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"age": [22, 30, 44, 50], "job": ["art", "law", "art", "law"]})
+    >>> OptimalTreeClassifier().fit(X, ["no", "no", "yes", "yes"]).print_tree()
+    age <= 37?
+    |-- yes: predict no  (2 rows, 100% correct)
+    `-- no:  predict yes  (2 rows, 100% correct)
+    """
+
+    def __init__(
+        self,
+        *,
+        depth: int = 2,
+        _lambda: float = 0.0,
+        obj_mode: str = "acc",
+        constraints: Constraints | None = None,
+        tol: float | None = 0.02,
+        pos_label: Any = None,
+        sensitive_columns: Any = None,
+        min_samples_leaf: int = 1,
+        max_splits: int | None = None,
+        max_thresholds: int = 10,
+        time_limit: float = 60,
+        num_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.depth = depth
+        self._lambda = _lambda
+        self.obj_mode = obj_mode
+        self.constraints = constraints
+        self.tol = tol
+        self.pos_label = pos_label
+        self.sensitive_columns = sensitive_columns
+        self.min_samples_leaf = min_samples_leaf
+        self.max_splits = max_splits
+        self.max_thresholds = max_thresholds
+        self.time_limit = time_limit
+        self.num_threads = num_threads
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        check_number("depth", self.depth, 0, MAX_DEPTH, whole=True)
+        super()._check_parameters()
+        check_number("min_samples_leaf", self.min_samples_leaf, 1, np.inf, whole=True)
+        check_number("max_thresholds", self.max_thresholds, 1, MAX_TESTS, whole=True)
+        if self.max_splits is not None:
+            check_number("max_splits", self.max_splits, 0, np.inf, whole=True)
+
+    def _ask(self, X: Any, sample: Sample) -> tuple[Features, list[Split], np.ndarray]:
+        ignored = ignored_columns(X, self.sensitive_columns)
+        if (binary := binary_tests(X, ignored, required=False)) is not None:
+            return binary[0], binary[1], binary[2][sample.keep]
+        table = Columns(c._replace(values=c.values[sample.keep]) for c in read_table(X))
+        names, named = column_names([column.name for column in table])
+        columns = [
+            Feature(name, "ignored") if i in ignored else infer_feature(name, table[i])
+            for i, name in enumerate(names)
+        ]
+        features = Features(tuple(columns), named)
+        n_rows, values = features.read(table, features.used)
+        weight, most = sample.worth / sample.worth.max(), self.max_thresholds
+        tests = candidate_tests(
+            features, values, lambda _, x: informative_thresholds(x, sample.label, weight, most)
+        )
+        if len(tests) > MAX_TESTS:
+            largest = Counter(names[test.column] for test in tests).most_common(3)
+            raise TooLargeError(
+                f"X gives {len(tests):,} candidate tests, and the most is {MAX_TESTS:,}. The "
+                f"columns that give most are {listing(largest)}. "
+                "Drop columns, merge rare categories, or lower max_thresholds."
+            )
+        return features, tests, features.answer_values(tests, n_rows, values)
+
+    def _optimise(self, task: Task, clock: Clock) -> Outcome:
+        most = UNLIMITED if self.max_splits is None else int(self.max_splits)
+        task = replace(
+            task,
+            depth=min(task.depth, most),
+            max_splits=most if most < 2**task.depth - 1 else UNLIMITED,
+            min_leaf=self.min_samples_leaf if self.min_samples_leaf > 1 else 0,
+        )
+        if reason := limit_passed(task):
+            raise TooLargeError(reason)
+        return search(task, clock, self.num_threads)
+
+    @property
+    def candidate_tests_(self) -> list[str]:
+        return [self._fitted_tree().features.describe(test) for test in self._tests]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

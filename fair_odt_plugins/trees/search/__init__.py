@@ -1,0 +1,57 @@
+"""The exact search for optimal trees. Numba is loaded by the first search, not by this import."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from joblib import cpu_count
+
+from .._clock import Clock
+from .._task import Outcome, Task
+
+__all__ = ["MAX_DEPTH", "MAX_TESTS", "limit_passed", "search"]
+
+MAX_DEPTH = 8
+MAX_TESTS = 2000
+MAX_BLOCKS = 1000
+_MOST_TABLE_ENTRIES = 2**24
+
+
+def limit_passed(task: Task) -> str | None:
+    """Why the search cannot take the task, if it cannot."""
+    n_tests, n_classes = task.answers.shape[1], task.gain.shape[1]
+    if task.depth > MAX_DEPTH:
+        return f"The depth is {task.depth}, and the most is {MAX_DEPTH}."
+    if n_tests > MAX_TESTS or n_classes * n_tests**2 > _MOST_TABLE_ENTRIES:
+        most = min(MAX_TESTS, int((_MOST_TABLE_ENTRIES / n_classes) ** 0.5))
+        return (
+            f"X has {n_tests:,} distinct binary features, and the most for {n_classes} classes is "
+            f"{most:,}. Select fewer."
+        )
+    if task.problem is not None and len(task.problem.blocks) > MAX_BLOCKS:
+        return (
+            f"There are {len(task.problem.blocks):,} groups, counted in each stratum, and the most "
+            f"is {MAX_BLOCKS:,}. Merge some."
+        )
+    return None
+
+
+def search(task: Task, clock: Clock, threads: int | None, *, time_share: float = 1) -> Outcome:
+    """The best plan that can be found in a share of the time left, and a bound.
+
+    Raises `InfeasibleConstraintError` if it proves that no tree meets the constraints.
+    """
+    if task.problem is None and task.is_proved(first := Outcome(task.best_leaf, task.first_bound)):
+        return first
+    with clock.paused():
+        from ._fair import search_fair
+        from ._nodes import Workers
+        from ._unconstrained import search_unconstrained
+
+    threads = threads or cpu_count()
+    with clock.allowing(clock.seconds_left * time_share), ThreadPoolExecutor(threads) as pool:
+        try:
+            workers = Workers(clock, threads, pool if threads > 1 else None)
+            return (search_unconstrained if task.problem is None else search_fair)(task, workers)
+        finally:
+            # After Ctrl-C, this is what stops the threads.
+            clock.deadline = -np.inf

@@ -1,0 +1,112 @@
+"""A fair tree as one short vector: the sums over the rows that it accepts."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ...constraints import ROUNDING
+from .._plan import Plan, leaf_labels, relabel
+from .._task import Task, whole_numbers
+from ._nodes import Entries, LeafRule, Node, Workers
+from ._subtrees import Subtrees
+from ._unconstrained import leaf_sizes
+
+_FORBIDDEN = -1e100
+
+
+class Channels:
+    """Channel 0 is the gain of accepting. Then come the weights that the rates are made of.
+
+    Cells that no rate tells apart share a channel, and cells that no rate reads have none. So more
+    subtrees come out equal, and are listed once. With a least leaf size, a last channel has sizes.
+
+    `to_rates[channel, rate]` gives the rates of all bands side by side, less their offsets.
+    """
+
+    def __init__(self, task: Task) -> None:
+        assert task.problem is not None and task.cells is not None
+        self.task, self.problem = task, task.problem
+        problem, positive = task.problem, task.problem.labels.positive
+        self.base = float(task.gain[:, 1 - positive].sum())
+        self.size, self.min_leaf = leaf_sizes(task)
+        self.ends = np.cumsum([len(band.blocks) for band in problem.bands])
+
+        per_share = sparse.vstack([problem.rate_matrix(band) for band in problem.bands]).toarray()
+        per_weight = (per_share * problem.shares(np.ones_like(problem.weight)).ravel()).T
+        by_cell = sparse.csc_array(task.cells)
+        gain = task.gain[:, positive] - task.gain[:, 1 - positive]
+        patterns, weights = [np.arange(len(gain))], [gain]
+        to_rates = [np.zeros(len(per_share))]
+        for block in range(len(problem.blocks)):
+            pair = [cell for cell in (2 * block, 2 * block + 1) if per_weight[cell].any()]
+            alike = len(pair) == 2 and np.allclose(per_weight[pair], per_weight[pair[0]], 1e-14, 0)
+            for cells in [pair] if alike else [[cell] for cell in pair]:
+                span = slice(by_cell.indptr[cells[0]], by_cell.indptr[cells[-1] + 1])
+                whole = whole_numbers(by_cell.data[span])[0]
+                patterns.append(by_cell.indices[span])
+                weights.append(whole)
+                to_rates.append(per_weight[cells[0]] * by_cell.data[span].sum() / whole.sum())
+        self.to_rates = np.array(to_rates)
+        self.width = len(to_rates)
+        if self.min_leaf:
+            patterns.append(patterns[0])
+            weights.append(self.size)
+        channel = np.repeat(np.arange(len(weights)), list(map(len, weights)))
+        self.counts = sparse.csr_array(
+            (np.concatenate(weights), (np.concatenate(patterns), channel))
+        )
+        self.entries = Entries.of(self.counts)
+
+    @cached_property
+    def _root(self) -> Node:
+        everyone = np.ones(len(self.task.answers), dtype=bool)
+        return Node(self.task.answers, self.entries, everyone, reduce=True)
+
+    def priced(self, prices: np.ndarray, workers: Workers) -> Subtrees:
+        """The unconstrained problem in which class 1, accepting, gains `prices` on each channel."""
+        entries, answers = self.entries, self.task.answers
+        gain = np.zeros((len(answers), 2))
+        gain[:, 1] = self.counts @ np.pad(prices, (0, entries.n_channels - self.width))
+        weight = entries.weight * np.append(prices, 1)[entries.channel]
+        if self.min_leaf:
+            channel, n_channels = 1 + (entries.channel == self.width).astype(np.intp), 3
+        else:
+            channel, n_channels = np.zeros_like(entries.channel), 1
+        entries = entries._replace(weight=weight, channel=channel, n_channels=n_channels)
+        rule = LeafRule(self.min_leaf, _FORBIDDEN)
+        return Subtrees(
+            answers, gain, entries, self.task.penalty, self.size, rule, workers, self._root
+        )
+
+    def in_classes(self, plan: Plan) -> Plan:
+        """A plan in which 1 means accepting, with the task's own classes at its leaves."""
+        positive = self.problem.labels.positive
+        return relabel(plan, (label ^ 1 ^ positive for label in leaf_labels(plan)))
+
+    def lagrangian(self, multipliers: np.ndarray) -> tuple[np.ndarray, float]:
+        """Prices and a constant, such that no feasible tree's value is above its price plus that.
+
+        The prices add `multipliers @ rates` to the gain. The constant takes back the least that
+        this can be on any rates that meet the bands. So the bound holds for *any* multipliers,
+        and floating point in choosing them only steers the search.
+        """
+        prices = self.to_rates @ multipliers
+        prices[0] = 1
+        constant = self.base
+        for band, part in zip(self.problem.bands, np.split(multipliers, self.ends), strict=False):
+            slack = band.slack + ROUNDING
+            corner = slack / band.slope if band.slope else 1
+            highest = np.clip([-slack, corner, 1], max(0, -slack), 1)
+            lowest = np.maximum(0, band.slope * highest - slack)
+            least = (part[part > 0].sum() * lowest + part[part < 0].sum() * highest).min()
+            constant += part.sum() * band.offset - least
+        return prices, float(constant)
+
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        return abs(self.counts).sum(axis=0)[: self.width]
+
+    def noise(self, prices: np.ndarray) -> float:
+        """Far more than rounding can move a sum of prices, and far less than matters."""
+        return 1e-12 * float(np.abs(prices) @ self._totals + self.base)

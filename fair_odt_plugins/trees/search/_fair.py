@@ -1,0 +1,179 @@
+"""The search under fairness constraints: a Lagrangian bound, and then closing the gap to it.
+
+A feasible tree's value is at most its price plus a constant. So to find every feasible tree above
+some value, it is enough to list the trees whose price is that high. The floor is lowered in steps,
+and once it meets the best feasible tree, that tree is proved optimal.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from ...solvers import SolverError
+from .._clock import Clock, OutOfTime
+from .._plan import Branch, Plan, simplify
+from .._task import Outcome, Task
+from ._channels import Channels
+from ._listing import Lister, ListTooLong, count_joins, join
+from ._nodes import Workers, compile_kernels
+from ._pairing import Pairing, pair_boxes
+from ._pricing import Pricing, best_relabelling, price_rounds
+
+# Root tests are searched in fixed batches that share one incumbent, so the result does not depend
+# on the number of threads. It also caps how many lists are in memory at once.
+_BATCH = 4
+
+
+def search_fair(task: Task, workers: Workers) -> Outcome:
+    with workers.clock.paused():
+        compile_kernels(np.float64, task.depth)
+        _compile()
+    outcome = _FairSearch(task, workers).run()
+    if outcome.bound == -np.inf:
+        plans, complete = _closest(task, workers)
+        raise task.infeasible(plans, complete=complete)
+    return outcome
+
+
+@cache
+def _compile() -> None:
+    """Run the kernels on nothing, which compiles them or loads them from Numba's cache."""
+    whole, real = np.zeros(0, dtype=np.int64), np.zeros(0)
+    wholes, reals = whole.reshape(0, 0), real.reshape(0, 0)
+    count_joins(whole, real, 0.0)
+    slots = whole.astype(np.int32)
+    join(whole, real, 0.0, whole, 0, wholes, whole.view(np.uint64), slots, slots.reshape(0, 0))
+    tree = reals, whole, wholes, reals, reals, real
+    pair_boxes(tree, (real, whole, reals), wholes, np.array([2, 0, 0, 0]), 0)
+
+
+def _closest(task: Task, workers: Workers) -> tuple[list[Plan], bool]:
+    """Trees that come ever closer to the bounds, and whether the last is the closest of all."""
+    assert task.problem is not None
+    problem, plans = task.problem, list[Plan]([0, 1])
+    indifferent = replace(task, gain=np.zeros_like(task.gain), penalty=0.0)
+    too_tight, enough = 0.0, min(float(problem.excess(task.accepted(plan))) for plan in plans)
+    while enough - too_tight > 1e-7:
+        allowance = (too_tight + enough) / 2
+        loosened = replace(indifferent, problem=replace(problem, allowance=allowance))
+        outcome = _FairSearch(loosened, workers).run()
+        if outcome.plan is not None:
+            plans.append(outcome.plan)
+            enough = float(problem.excess(task.accepted(outcome.plan)))
+        elif outcome.bound == -np.inf:
+            too_tight = allowance
+        else:
+            return plans, False
+    return plans, True
+
+
+class _FairSearch:
+    """Keeps `plan` and `bound` valid at every moment, so that a limit can stop it anywhere."""
+
+    def __init__(self, task: Task, workers: Workers) -> None:
+        self.task, self.workers = task, workers
+        self.plan, self.bound = task.best_leaf, task.first_bound
+        self.value = task.value(self.plan)
+        self.least_value = -task.penalty * task.most_splits
+
+    @property
+    def need(self) -> float:
+        """The least value of a tree that would be an improvement."""
+        return max(self.value, self.least_value - 2 * self.task.resolution) + self.task.resolution
+
+    @property
+    def is_done(self) -> bool:
+        return self.bound <= self.need
+
+    def run(self) -> Outcome:
+        if not self.task.most_splits:
+            self.bound = -np.inf
+        try:
+            with suppress(OutOfTime):
+                if not self.is_done:
+                    self.workers.clock.check()
+                    self.channels = Channels(self.task)
+                    self._close_gap(self._price())
+        except ListTooLong:
+            return Outcome(self.plan, self.bound, stopped_by="its memory cap")
+        return Outcome(self.plan, self.value if self.is_done else self.bound)
+
+    def _offer(self, plan: Plan | None) -> None:
+        if plan is not None:
+            plan = simplify(plan, self.task.answers) if self.task.penalty else plan
+            if (value := self.task.value(plan)) > self.value and self.task.is_fair(plan):
+                self.plan, self.value = plan, value
+        self.workers.clock.show(self.value, self.bound)
+
+    def _price(self) -> Pricing:
+        best = None
+        for pricing, plan in price_rounds(self.channels, self.workers):
+            if pricing is not None and (best is None or pricing.bound < best.bound):
+                best, self.bound = pricing, min(self.bound, pricing.bound)
+            self._offer(best_relabelling(self.task, plan))
+            if self.is_done and best is not None:
+                break
+        assert best is not None
+        return best
+
+    def _close_gap(self, pricing: Pricing) -> None:
+        if self.is_done:
+            return
+        task, subtrees = self.task, pricing.subtrees
+        tests, best = subtrees.side_values(subtrees.everyone, task.depth, task.max_splits)
+        order = np.argsort(-best.sum(axis=1), kind="stable")
+        # The threads now take a root test each, so each subtree is solved in one thread.
+        subtrees.workers = Workers(self.workers.clock)
+        roots = _Roots(self.channels, pricing, self.workers.clock)
+        margin, listed = max(task.resolution, 2e-4 * task.gain.sum()), 0
+        while not self.is_done:
+            floor = pricing.bound - margin
+            before, listed = listed, 0
+            for start in range(0, len(order), _BATCH):
+                need, level = self.need, max(floor, self.need)
+                jobs = [(tests[i], best[i], level, need) for i in order[start : start + _BATCH]]
+                jobs = [job for job in jobs if roots.bound(job[1]) >= level]
+                for plan, size in list(self.workers.map(roots.best, jobs)):
+                    if plan is not None and not task.is_fair(plan):
+                        raise SolverError("The sample weights span too wide a range to add up.")
+                    self._offer(plan)
+                    listed += size
+            self.bound = min(self.bound, max(floor, self.need))
+            self.workers.clock.show(self.value, self.bound)
+            # Lists grow like a power of the margin. Aim for a few times the last pass's work.
+            margin *= 2 if listed < max(50_000, 1.5 * before) else 1.25
+
+
+class _Roots:
+    """The best feasible tree under one root test."""
+
+    def __init__(self, channels: Channels, pricing: Pricing, clock: Clock) -> None:
+        self.task, self.channels, self.pricing = channels.task, channels, pricing
+        self.lister = Lister(channels, pricing.prices, pricing.subtrees)
+        self.pairing = Pairing(channels, clock)
+        self.lift = pricing.constant - self.task.penalty + channels.noise(pricing.prices)
+
+    def bound(self, best: np.ndarray) -> float:
+        """A bound on the value, from the best price on each side."""
+        return float(best.sum() + self.lift)
+
+    def best(self, job: tuple[int, np.ndarray, float, float]) -> tuple[Plan | None, int]:
+        """The best tree worth at least `need`, sure to be found if it is worth `level`."""
+        test, best, level, need = job
+        task, subtrees = self.task, self.pricing.subtrees
+        sides = zip(subtrees.children(subtrees.everyone, test), best[::-1], strict=True)
+        yes, no = (
+            self.lister.list(side, task.depth - 1, task.max_splits - 1, level - self.lift - sibling)
+            for side, sibling in sides
+        )
+        value = need - self.channels.base + task.penalty
+        needs = value, need - self.lift, 1 - task.max_splits, task.resolution
+        pair = self.pairing.best(yes, no, needs, self.bound(best) - level + task.resolution)
+        size = len(yes.price) + len(no.price)
+        if pair is None:
+            return None, size
+        return self.channels.in_classes(
+            Branch(int(test), yes.plan(pair[0]), no.plan(pair[1]))
+        ), size

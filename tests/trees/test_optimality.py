@@ -1,0 +1,133 @@
+"""Every estimator and solver against enumeration, on seeded random cases."""
+
+import numpy as np
+import pytest
+
+from fair_odt_plugins import (
+    BendersOCT,
+    FlowOCT,
+    InfeasibleConstraintError,
+    MinimumRate,
+    OptimalTreeClassifier,
+)
+from fair_odt_plugins.trees.search import _nodes
+from oracles import random_constraints
+from tree_oracles import (
+    assert_is_optimal,
+    best_by_recursion,
+    brute_force,
+    random_tree_case,
+    row_worth,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::fair_odt_plugins.UndefinedRateWarning")
+SOLVERS = ["highs", "gurobi"]
+
+
+def fair_case(rng, rows, features, depth):
+    X, y, params, fit = random_tree_case(rng, rows, features, 2)
+    n_groups = rng.integers(2, 5)
+    fit["sensitive_features"] = np.where(
+        rng.random(rows) < 0.4, X[:, 0], rng.integers(n_groups, size=rows)
+    )
+    if rng.random() < 0.2:
+        fit["control_features"] = rng.integers(2, size=rows)
+    params |= {"depth": depth, "constraints": random_constraints(rng)}
+    return X, y, params | {"pos_label": int(rng.integers(2))}, fit
+
+
+def check_against_brute_force(model, X, y, params, fit):
+    expected, _ = brute_force(X, y, params, fit)
+    if expected is None:
+        with pytest.raises(InfeasibleConstraintError, match="closest reachable"):
+            model.fit(X, y, **fit)
+    else:
+        assert_is_optimal(model.fit(X, y, **fit), X, y, params, fit, expected)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("kind", [FlowOCT, BendersOCT])
+@pytest.mark.parametrize("seed", range(24))
+def test_integer_programs(kind, solver, seed):
+    rng = np.random.default_rng(seed)
+    depth = [1, 2, 2, 3][seed % 4]
+    X, y, params, fit = random_tree_case(rng, 22, 3 if depth == 3 else 5, 2 + (seed % 3 == 0))
+    params["depth"] = depth
+    model = kind(solver=solver, accelerate=seed >= 18, **params)
+    check_against_brute_force(model, X, y, params, fit)
+    assert model.solver_ == solver
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("seed", range(40))
+def test_fair_flow(solver, seed):
+    X, y, params, fit = fair_case(np.random.default_rng(seed), 40, 4, 1 + (seed % 4 > 0))
+    model = FlowOCT(solver=solver, accelerate=seed >= 32, **params)
+    check_against_brute_force(model, X, y, params, fit)
+
+
+def with_size_limits(rng, params):
+    if rng.random() < 0.3:
+        params["min_samples_leaf"] = int(rng.integers(2, 9))
+    if rng.random() < 0.3:
+        params["max_splits"] = int(rng.integers(0, 2 ** params["depth"]))
+    return params
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_search(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    depth = 1 + seed % 6
+    if seed % 5 == 0:
+        monkeypatch.setattr(_nodes, "TABLE_BYTES", 0)
+    rows, features = (int(rng.choice([30, 90, 700])), [40, 35, 17, 8, 6, 6][depth - 1])
+    X, y, params, fit = random_tree_case(rng, rows, features, int(rng.choice([2, 2, 3, 5])))
+    params = with_size_limits(rng, params | {"depth": depth})
+    worth = row_worth(y, params["obj_mode"], fit["weights"], fit["sample_weight"])
+    min_leaf = params.get("min_samples_leaf", 0)
+    expected = best_by_recursion(
+        X,
+        (1 - params["_lambda"]) * worth[:, None] * np.eye(y.max() + 1)[y],
+        depth,
+        params["_lambda"],
+        np.ones(rows) if fit["sample_weight"] is None else fit["sample_weight"],
+        min_leaf,
+        params.get("max_splits"),
+    )
+    assert_is_optimal(OptimalTreeClassifier(**params).fit(X, y, **fit), X, y, params, fit, expected)
+
+
+@pytest.mark.parametrize("seed", range(160))
+def test_fair_search(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    depth = [1, 2, 2, 3, 3, 3, 4, 2][seed % 8]
+    if seed % 3 == 0:
+        monkeypatch.setattr(_nodes, "TABLE_BYTES", 0)
+    rows = 24 if depth == 4 else int(rng.choice([30, 120]))
+    X, y, params, fit = fair_case(rng, rows, [20, 18, 4, 4][depth - 1], depth)
+    params = with_size_limits(rng, params)
+    check_against_brute_force(OptimalTreeClassifier(**params), X, y, params, fit)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_search_and_the_flow_model_agree(seed):
+    X, y, params, fit = fair_case(np.random.default_rng(1000 + seed), 60, 6, 2)
+    params["constraints"] = params["constraints"][:1]
+    search = OptimalTreeClassifier(**params).fit(X, y, **fit)
+    flow = FlowOCT(solver="gurobi", accelerate=False, **params).fit(X, y, **fit)
+    assert search.objective_value_ == pytest.approx(flow.objective_value_)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [OptimalTreeClassifier(), *(FlowOCT(solver=name, accelerate=False) for name in SOLVERS)],
+    ids=["search", *SOLVERS],
+)
+def test_an_unreachable_floor_reports_the_closest_tree(model):
+    X, y, params, fit = random_tree_case(np.random.default_rng(3), 40, 4, 2)
+    floors = [MinimumRate("true_positive_rate", 0.95), MinimumRate("true_negative_rate", 0.95)]
+    params |= {"depth": 2, "constraints": floors}
+    fit["sensitive_features"] = np.arange(40) % 2
+    with pytest.raises(InfeasibleConstraintError) as caught:
+        model.set_params(**params).fit(X, y, **fit)
+    assert caught.value.closest_gap == pytest.approx(0.95 - brute_force(X, y, params, fit)[1])
