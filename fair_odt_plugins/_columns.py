@@ -44,6 +44,8 @@ def read_columns(data: Any, argument: str) -> list[Column]:
         return data
     if isinstance(data, np.ndarray | list | tuple | range):
         return _array_columns(data, argument)
+    if sparse.issparse(data):
+        return _array_columns(data.toarray(), argument)
     if isinstance(data, pd.MultiIndex):
         data = data.to_frame(index=False)
     if isinstance(data, pd.DataFrame | Mapping):
@@ -56,8 +58,6 @@ def read_columns(data: Any, argument: str) -> list[Column]:
         return [Column(data.to_numpy() if plain else data.array, _name(data.name), argument)]
     if isinstance(data, pd.api.extensions.ExtensionArray):
         return [Column(data, None, argument)]
-    if sparse.issparse(data):
-        return _array_columns(data.toarray(), argument)
     frame = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError(f"{argument} is a lazy table. Collect it first.")
@@ -230,7 +230,7 @@ def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
 
 
 def _length(data: Any) -> int | None:
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not sparse.issparse(data):
         return _length(next(iter(data.values()), None))
     if isinstance(shape := getattr(data, "shape", None), tuple):
         return shape[0] if shape and isinstance(shape[0], int) else None

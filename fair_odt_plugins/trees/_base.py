@@ -3,7 +3,7 @@
 import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from ..problem import Problem, pose
 from ..solvers import SolverError
 from ._clock import Clock
 from ._plan import Branch, Plan, leaf_members, renumber, simplify
-from ._task import Outcome, Task, distinct_columns, distinct_rows, whole_numbers
+from ._task import Outcome, Task, distinct_columns, distinct_rows, pack_columns, whole_numbers
 from .conversion import to_sklearn
 from .drawing import plot_tree
 from .features import Features, Split
@@ -32,7 +32,10 @@ from .tree import Fairness, Tree
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows that count: each one's class, its sample weight and its worth if it is right."""
+    """The rows that count: each one's class, its sample weight and its worth if it is right.
+
+    `keep` picks them from the given rows, and `in_cells` picks `rows` from them.
+    """
 
     classes: tuple[Any, ...]
     label: np.ndarray
@@ -41,6 +44,7 @@ class Sample:
     keep: np.ndarray | slice
     problem: Problem | None = None
     rows: Rows | None = None
+    in_cells: np.ndarray | slice = field(default_factory=lambda: slice(None))
 
     def by_class(self, key: np.ndarray, n_keys: int, weight: np.ndarray) -> np.ndarray:
         """The sum of `weight` for each key and class."""
@@ -92,7 +96,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         plan = simplify(outcome.plan, task.answers)
         proved = task.is_proved(outcome._replace(plan=plan))
         tree, value = self._rescore(renumber(plan, kept), features, tests, answers, sample)
-        bound = value if proved else max(value, outcome.bound * task.unit)
+        bound = value if proved else max(value, task.reachable(outcome.bound) * task.unit)
 
         self.tree_, self.objective_value_, self.objective_bound_ = tree, value, bound
         self._tests = tests
@@ -134,9 +138,10 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     def _reduce(self, answers: np.ndarray, sample: Sample) -> tuple[Task, list[int]]:
         """The task on distinct rows and distinct tests, and which tests those are."""
+        answers = np.ascontiguousarray(answers)
         example, pattern = distinct_rows(answers)
-        patterns = answers[example]
-        kept = distinct_columns(patterns)
+        patterns = answers.take(example, axis=0)
+        kept = distinct_columns(pack_columns(patterns), len(patterns))
         worth, unit = whole_numbers(sample.worth)
         gain = sample.by_class(pattern, len(example), worth)
         unit *= 1 - self._lambda
@@ -146,9 +151,10 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         cells = None
         if sample.rows is not None:
             shape = (len(example), 2 * len(sample.rows.blocks))
-            cells = sparse.csr_array((sample.size, (pattern, sample.rows.cell)), shape=shape)
+            places = pattern[sample.in_cells], sample.rows.cell
+            cells = sparse.csr_array((sample.size[sample.in_cells], places), shape=shape)
         task = Task(
-            patterns.take(kept, axis=1),
+            patterns if len(kept) == answers.shape[1] else patterns.take(kept, axis=1),
             gain,
             unit,
             float(penalty),
@@ -174,7 +180,8 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             leaf[rows] = node
         decisions, fairness = tree.label[leaf], None
         if sample.problem is not None and sample.rows is not None:
-            accepted = sample.rows.total(1.0 * (decisions == sample.problem.labels.positive))
+            accepts = decisions[sample.in_cells] == sample.problem.labels.positive
+            accepted = sample.rows.total(accepts.astype(float))
             if not sample.problem.is_met(accepted):
                 raise SolverError("The tree that was found misses the constraints on the data.")
             fairness = Fairness(sample.problem, accepted)
@@ -295,7 +302,9 @@ class FairOptimalTree(OptimalTree):
         sample_weight: Any,
         sensitive_features: Any = None,
         control_features: Any = None,
+        constrained: np.ndarray | None = None,
     ) -> Sample:
+        """If `constrained` marks some rows, the others count in the objective alone."""
         sample = super()._read_sample(X, y, weights, sample_weight)
         if self.constraints is None:
             if sensitive_features is not None or control_features is not None:
@@ -306,6 +315,9 @@ class FairOptimalTree(OptimalTree):
                     stacklevel=4,
                 )
             return sample
+        if constrained is not None:
+            sample = replace(sample, in_cells=constrained[sample.keep])
+            sample_weight = constrained * (1 if sample_weight is None else sample_weight)
         problem, rows = pose(
             y,
             sensitive_features=groups_from(X, sensitive_features, self.sensitive_columns),

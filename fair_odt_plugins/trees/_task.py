@@ -19,6 +19,8 @@ UNLIMITED = 2**30
 # then exact in floating point, with room to spare.
 _FINEST_TOTAL = 2.0**48
 
+_BIT_VALUES = (1 << np.arange(8)).astype(np.uint8)
+
 
 class TooLargeError(MemoryError, ValueError):
     """The problem is past a stated limit, and was refused before any work began."""
@@ -123,6 +125,10 @@ class Task:
             advice + "Loosen a bound, or allow a larger tree.",
         )
 
+    def reachable(self, bound: float) -> float:
+        """A bound, rounded down if values can only be whole."""
+        return bound if self.penalty else float(np.floor(bound + min(0.5, self.resolution / 2)))
+
     def is_proved(self, outcome: Outcome) -> bool:
         return outcome.bound <= self.value(outcome.plan) + self.resolution
 
@@ -145,10 +151,21 @@ def whole_numbers(weights: np.ndarray) -> tuple[np.ndarray, float]:
 
 def pack_rows(bits: np.ndarray) -> np.ndarray:
     """Each row of a boolean matrix as 64-bit words, lowest bit first."""
-    packed = np.zeros((len(bits), -(-bits.shape[1] // 64) * 8), dtype=np.uint8)
-    used = np.packbits(np.ascontiguousarray(bits), axis=1, bitorder="little")
-    packed[:, : used.shape[1]] = used
-    return packed.view("<u8")
+    padded = np.zeros((len(bits), -(-bits.shape[1] // 64) * 64), dtype=bool)
+    padded[:, : bits.shape[1]] = bits
+    return (
+        np.packbits(padded, bitorder="little").view("<u8").reshape(len(bits), padded.shape[1] // 64)
+    )
+
+
+def pack_columns(bits: np.ndarray) -> np.ndarray:
+    """`pack_rows(bits.T)`. Eight rows are folded into a byte first, so less is transposed."""
+    whole, bits = len(bits) // 8, bits.view(np.uint8)
+    folded = np.zeros((-(-len(bits) // 64) * 8, bits.shape[1]), dtype=np.uint8)
+    eights = bits[: 8 * whole].reshape(whole, 8, bits.shape[1])
+    np.einsum("wbc,b->wc", eights, _BIT_VALUES, out=folded[:whole])
+    folded[whole : whole + 1] = _BIT_VALUES[: len(bits) % 8] @ bits[8 * whole :]
+    return np.ascontiguousarray(folded.T).view("<u8")
 
 
 def distinct_rows(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -162,9 +179,11 @@ def distinct_rows(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return example, pattern
 
 
-def distinct_columns(answers: np.ndarray) -> np.ndarray:
-    """The first of each set of equal or opposite columns, leaving out the constant ones."""
-    columns = pack_rows((answers ^ answers[:1]).T)
+def distinct_columns(columns: np.ndarray, n_rows: int) -> np.ndarray:
+    """The first of each set of equal or opposite packed columns, leaving out the constant ones."""
+    columns = columns ^ (columns[:, :1] & np.uint64(1)) * pack_rows(
+        np.ones((1, n_rows), dtype=bool)
+    )
     first: dict[bytes, int] = {}
     for position in np.flatnonzero(columns.any(axis=1)).tolist():
         first.setdefault(columns[position].tobytes(), position)

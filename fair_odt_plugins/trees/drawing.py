@@ -35,7 +35,11 @@ def plot_tree(
 
     x, y = _positions(tree)
     for node, (text, counts) in enumerate(tree.node_texts(feature_names, class_names)):
-        box: dict[str, Any] = {"boxstyle": "round,pad=0.35", "facecolor": "white", "edgecolor": "0.35"}
+        box: dict[str, Any] = {
+            "boxstyle": "round,pad=0.35",
+            "facecolor": "white",
+            "edgecolor": "0.35",
+        }
         lines = textwrap.wrap(text, 16 if counts else 24) + counts.split(", ") * bool(counts)
         if counts:
             box["facecolor"] = 0.7 + 0.3 * np.array(

@@ -137,7 +137,7 @@ class Features:
 def read_table(X: Any) -> list[Column]:
     """The columns of a two-dimensional X."""
     columns = read_columns(X, "X")
-    is_flat_list = isinstance(X, list | tuple) and (not X or np.ndim(X[0]) == 0)
+    is_flat_list = type(X) in (list, tuple) and (not X or np.ndim(X[0]) == 0)
     if is_flat_list or len(getattr(X, "shape", ())) == 1:
         raise ValueError("X must have two dimensions, rows by columns. Reshape your data.")
     if not columns:

@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fair_odt_adapters.aif360 import (
     LeafRelabelPostprocessing,
+    OptimalTreeInprocessing,
     RandomizedThresholdPostprocessing,
     RejectOptionPostprocessing,
 )
@@ -20,6 +21,7 @@ from fair_odt_adapters.fairlearn import (
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
 )
+from fair_odt_plugins import OptimalTreeClassifier
 from fair_odt_plugins.metrics import parity_gap
 
 SIDES = {"unprivileged_groups": [{"g": 0}], "privileged_groups": [{"g": 1}]}
@@ -171,3 +173,21 @@ def test_inside_post_processing_meta(kind, columns):
     assert meta.score(X, y) > 0.62
     unfitted = PostProcessingMeta(LogisticRegression(), post, random_state=0)
     assert (unfitted.fit(X, y).predict(X) == y).mean() > 0.6
+
+
+@pytest.mark.parametrize("labels", [{}, {"favourable": 1.0, "unfavourable": 2.0}])
+def test_the_optimal_tree_equals_its_scikit_learn_twin(labels):
+    true, _ = synthetic(**labels)
+    true = Reweighing(**SIDES).fit_transform(true)
+    params = {"constraints": "true_positive_rate_parity", "tol": 0.03, "depth": 3}
+    result = OptimalTreeInprocessing(**SIDES, **params).fit(true).predict(true)
+    assert abs(ClassificationMetric(true, result, **SIDES).equal_opportunity_difference()) <= 0.03
+    twin = OptimalTreeClassifier(pos_label=1.0, sensitive_columns=1, **params)
+    twin.fit(true.features, true.labels[:, 0], sample_weight=true.instance_weights)
+    assert (result.labels[:, 0] == twin.predict(true.features)).all()
+
+
+def test_rows_on_neither_side_train_the_optimal_tree_but_do_not_constrain_it():
+    x, y, group = [0, 1, 0, 1, 2, 2, 2], [0, 1, 0, 1, 0, 0, 0], [0, 0, 1, 1, 2, 2, 2]
+    true, _ = datasets(np.array(x, dtype=float), y, group)
+    assert OptimalTreeInprocessing(**SIDES, tol=0).fit_predict(true).labels[:, 0].tolist() == y

@@ -4,6 +4,7 @@ from fair_odt_plugins._optional import require
 
 require("aif360", "aif360")
 
+from ._inprocessing import OptimalTreeInprocessing  # noqa: E402
 from ._postprocessing import (  # noqa: E402
     LeafRelabelPostprocessing,
     RandomizedThresholdPostprocessing,
@@ -12,6 +13,7 @@ from ._postprocessing import (  # noqa: E402
 
 __all__ = [
     "LeafRelabelPostprocessing",
+    "OptimalTreeInprocessing",
     "RandomizedThresholdPostprocessing",
     "RejectOptionPostprocessing",
 ]

@@ -89,6 +89,11 @@ def check_favorable(dataset: Any, favorable_label: float) -> None:
         )
 
 
+def check_features(dataset: Any, fitted_names: list[str]) -> None:
+    if list(dataset.feature_names) != fitted_names:
+        raise ValueError("The dataset's feature names differ from those in fit.")
+
+
 def check_same_rows(dataset_true: Any, dataset_pred: Any) -> None:
     check_favorable(dataset_pred, dataset_true.favorable_label)
     if list(dataset_true.instance_names) != list(dataset_pred.instance_names) or not np.array_equal(

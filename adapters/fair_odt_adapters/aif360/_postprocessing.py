@@ -22,6 +22,7 @@ from ._datasets import (
     UNPRIVILEGED,
     Groups,
     GroupTransformer,
+    check_features,
     check_same_rows,
     with_decisions,
 )
@@ -234,8 +235,7 @@ class LeafRelabelPostprocessing(GroupTransformer):
     def predict(self, dataset: Any) -> Any:
         """A copy of `dataset` with fair labels. Rows on neither side keep the tree's own."""
         model, X = self._fitted(dataset), self._features(dataset)
-        if list(dataset.feature_names) != self._feature_names:
-            raise ValueError("The dataset's feature names differ from those in fit.")
+        check_features(dataset, self._feature_names)
         listed, _ = self._sides(dataset)
         decisions = np.where(listed, model.predict(X), model.estimator_.predict(X))
         favourable = decisions == dataset.favorable_label

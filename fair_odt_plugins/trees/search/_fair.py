@@ -5,9 +5,8 @@ some value, it is enough to list the trees whose price is that high. The floor i
 and once it meets the best feasible tree, that tree is proved optimal.
 """
 
-from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -91,14 +90,15 @@ class _FairSearch:
         if not self.task.most_splits:
             self.bound = -np.inf
         try:
-            with suppress(OutOfTime):
-                if not self.is_done:
-                    self.workers.clock.check()
-                    self.channels = Channels(self.task)
-                    self._close_gap(self._price())
-        except ListTooLong:
-            return Outcome(self.plan, self.bound, stopped_by="its memory cap")
-        return Outcome(self.plan, self.value if self.is_done else self.bound)
+            if not self.is_done:
+                self.workers.clock.check()
+                self.channels = Channels(self.task)
+                self._close_gap(self._price())
+        except OutOfTime:
+            stopped_by = "time_limit"
+        else:
+            stopped_by = "its memory cap"
+        return Outcome(self.plan, self.value if self.is_done else self.bound, None, stopped_by)
 
     def _offer(self, plan: Plan | None) -> None:
         if plan is not None:
@@ -126,54 +126,65 @@ class _FairSearch:
         order = np.argsort(-best.sum(axis=1), kind="stable")
         # The threads now take a root test each, so each subtree is solved in one thread.
         subtrees.workers = Workers(self.workers.clock)
-        roots = _Roots(self.channels, pricing, self.workers.clock)
-        margin, listed = max(task.resolution, 2e-4 * task.gain.sum()), 0
-        while not self.is_done:
+        roots = _Roots(self.channels, pricing, tests[order], best[order], self.workers.clock)
+        self.bound = min(self.bound, roots.bounds.max(initial=-np.inf))
+        margin, listed, floor = max(task.resolution, 2e-4 * task.gain.sum()), 0, np.inf
+        while not self.is_done and floor > self.need:
             floor = pricing.bound - margin
             before, listed = listed, 0
             for start in range(0, len(order), _BATCH):
                 need, level = self.need, max(floor, self.need)
-                jobs = [(tests[i], best[i], level, need) for i in order[start : start + _BATCH]]
-                jobs = [job for job in jobs if roots.bound(job[1]) >= level]
-                for plan, size in list(self.workers.map(roots.best, jobs)):
+                batch = roots.worth_searching(slice(start, start + _BATCH), level)
+                search = partial(roots.search, level=level, need=need)
+                for plan, size in list(self.workers.map(search, batch)):
                     if plan is not None and not task.is_fair(plan):
                         raise SolverError("The sample weights span too wide a range to add up.")
                     self._offer(plan)
                     listed += size
-            self.bound = min(self.bound, max(floor, self.need))
-            self.workers.clock.show(self.value, self.bound)
+                self.bound = min(self.bound, roots.bounds.max())
             # Lists grow like a power of the margin. Aim for a few times the last pass's work.
             margin *= 2 if listed < max(50_000, 1.5 * before) else 1.25
 
 
 class _Roots:
-    """The best feasible tree under one root test."""
+    """The tests at the root. `bounds` has a bound on the trees not yet seen under each."""
 
-    def __init__(self, channels: Channels, pricing: Pricing, clock: Clock) -> None:
-        self.task, self.channels, self.pricing = channels.task, channels, pricing
+    def __init__(
+        self,
+        channels: Channels,
+        pricing: Pricing,
+        tests: np.ndarray,
+        best: np.ndarray,
+        clock: Clock,
+    ) -> None:
+        self.task, self.channels, self.subtrees = channels.task, channels, pricing.subtrees
+        self.tests, self.best = tests, best
         self.lister = Lister(channels, pricing.prices, pricing.subtrees)
         self.pairing = Pairing(channels, clock)
         self.lift = pricing.constant - self.task.penalty + channels.noise(pricing.prices)
+        self.bounds = best.sum(axis=1) + self.lift
+        self.too_long_at = np.full(len(tests), -np.inf)
 
-    def bound(self, best: np.ndarray) -> float:
-        """A bound on the value, from the best price on each side."""
-        return float(best.sum() + self.lift)
+    def worth_searching(self, roots: slice, level: float) -> np.ndarray:
+        hopeful = (self.bounds[roots] > level) & (self.too_long_at[roots] < level)
+        return roots.start + np.flatnonzero(hopeful)
 
-    def best(self, job: tuple[int, np.ndarray, float, float]) -> tuple[Plan | None, int]:
-        """The best tree worth at least `need`, sure to be found if it is worth `level`."""
-        test, best, level, need = job
-        task, subtrees = self.task, self.pricing.subtrees
-        sides = zip(subtrees.children(subtrees.everyone, test), best[::-1], strict=True)
-        yes, no = (
-            self.lister.list(side, task.depth - 1, task.max_splits - 1, level - self.lift - sibling)
-            for side, sibling in sides
-        )
-        value = need - self.channels.base + task.penalty
-        needs = value, need - self.lift, 1 - task.max_splits, task.resolution
-        pair = self.pairing.best(yes, no, needs, self.bound(best) - level + task.resolution)
-        size = len(yes.price) + len(no.price)
+    def search(self, root: int, level: float, need: float) -> tuple[Plan | None, int]:
+        """The best tree worth at least `need`, sure to be found if it is worth `level`.
+
+        Also returns the length of the lists. A root whose lists are too long keeps its bound.
+        """
+        task, test, best = self.task, int(self.tests[root]), self.best[root]
+        depth, budget, floor = task.depth - 1, task.max_splits - 1, level - self.lift
+        sides = zip(self.subtrees.children(self.subtrees.everyone, test), best[::-1], strict=True)
+        try:
+            yes, no = (self.lister.list(s, depth, budget, floor - other) for s, other in sides)
+        except ListTooLong:
+            self.too_long_at[root] = level
+            return None, 0
+        needs = need - self.channels.base + task.penalty, need - self.lift, -budget, task.resolution
+        pair = self.pairing.best(yes, no, needs, best.sum() - floor + task.resolution)
+        self.bounds[root], size = level, len(yes.price) + len(no.price)
         if pair is None:
             return None, size
-        return self.channels.in_classes(
-            Branch(int(test), yes.plan(pair[0]), no.plan(pair[1]))
-        ), size
+        return self.channels.in_classes(Branch(test, yes.plan(pair[0]), no.plan(pair[1]))), size

@@ -14,6 +14,7 @@ import numpy as np
 
 from ._lanes import (
     LANES,
+    bits,
     constant,
     helper,
     kernel,
@@ -95,8 +96,8 @@ def count(node: Any, one: int, other: int, words: Any, table: Any) -> None:
                 _add_words(words, rows, spread(weight, (run,)), table, channel[run], half)
                 rows = 0
             run, shift = run_of[entry], constant(words, 2 if rows & 15 else 0)
-            for start in range(0, words.shape[1], LANES):
-                at, bit = (rows >> 4, start), widened(words, load(answers, (entry, start)))
+            for block in range(answers.shape[1]):
+                at, bit = (rows >> 4, block * LANES), bits(answers, (entry, block))
                 store(words, at, load(words, at) * shift + bit)
             rows += 1
     if rows:

@@ -100,6 +100,20 @@ def spread(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def bits(typing: Any, array: Any, index: Any) -> Any:
+    """The bits of the 16-bit entry at `index`, one in each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = _repeat(builder, builder.load(_address(context, builder, signature, arguments)))
+        masks = word.type([1 << lane for lane in range(LANES)])
+        return builder.zext(
+            builder.icmp_unsigned("==", builder.and_(word, masks), masks), word.type
+        )
+
+    return Lanes(array.dtype)(array, index), emit
+
+
+@intrinsic
 def constant(typing: Any, array: Any, value: Any) -> Any:
     """`value` in every lane, in the type of `array`."""
 
@@ -116,8 +130,7 @@ def widened(typing: Any, array: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if lanes.dtype == array.dtype:
             return arguments[1]
-        convert = builder.uitofp if isinstance(array.dtype, types.Float) else builder.zext
-        return convert(arguments[1], context.get_value_type(signature.return_type))
+        return builder.sitofp(arguments[1], context.get_value_type(signature.return_type))
 
     return Lanes(array.dtype)(array, lanes), emit
 

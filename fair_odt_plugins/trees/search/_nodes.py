@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._clock import Clock
-from .._task import distinct_columns, pack_rows
+from .._task import distinct_columns, pack_columns, pack_rows
 from . import _kernels
 from ._lanes import LANES
 
@@ -37,7 +37,7 @@ class Entries(NamedTuple):
         weight, channel = weight[order], channel[order].astype(np.intp)
         starts = np.ones(len(order), dtype=bool)
         starts[1:] = (weight[1:] != weight[:-1]) | (channel[1:] != channel[:-1])
-        run = np.cumsum(starts, dtype=np.intp) - 1
+        run = np.cumsum(starts, dtype=np.int32) - 1
         return cls(
             pattern[order], run, weight[starts].astype(dtype), channel[starts], weights.shape[1]
         )
@@ -87,20 +87,27 @@ class Node:
         inside = mask[entries.pattern]
         self.run = entries.run.compress(inside)
         answers = answers.take(entries.pattern.compress(inside), axis=0)
-        self.tests = distinct_columns(answers) if reduce else np.arange(answers.shape[1])
+        everyone = pack_rows(np.ones((1, len(answers)), dtype=bool))
+        self.tests, yes = np.arange(answers.shape[1]), everyone
+        if reduce:
+            columns = pack_columns(answers)
+            self.tests = distinct_columns(columns, len(answers))
+            yes = np.vstack([everyone, columns[self.tests]])
         if len(self.tests) < answers.shape[1]:
             answers = answers.take(self.tests, axis=1)
-        width = len(self.tests) + 1
-        self.bits = np.zeros((len(answers), -(-width // LANES) * LANES), dtype=np.uint8)
-        self.bits[:, 0], self.bits[:, 1:width] = 1, answers
-        yes = pack_rows(self.bits[:, : width if reduce else 1].T)
-        self.sides = np.stack([yes, yes ^ yes[0]], axis=1).reshape(2 * len(yes), yes.shape[1])
+        self.sides = np.stack([yes, yes ^ everyone], axis=1).reshape(2 * len(yes), yes.shape[1])
+        self.padded = -(-(len(self.tests) + 1) // LANES) * LANES
+        bits = np.zeros((len(answers), self.padded), dtype=bool)
+        bits[:, 0], bits[:, 1 : len(self.tests) + 1] = True, answers
+        self.bits = (
+            np.packbits(bits, bitorder="little").view("<i2").reshape(-1, self.padded // LANES)
+        )
 
     def _arrays(self, entries: Entries) -> tuple[np.ndarray, ...]:
         return self.bits, self.sides, self.run, entries.weight, entries.channel
 
     def _scratch(self, entries: Entries, *, pairs: bool = True) -> tuple[np.ndarray, ...]:
-        padded, dtype = self.bits.shape[1], entries.weight.dtype
+        padded, dtype = self.padded, entries.weight.dtype
         height = -(-(len(self.tests) + 1) // 4) * 4 if pairs else 4
         return (
             np.empty((64, padded), dtype=np.int16),
@@ -122,7 +129,7 @@ class Node:
         n_tests, leaf_rule = len(self.tests), (float(rule.min_leaf), float(rule.worst))
         whole = self.table(entries, pairs=depth > 1)
         if depth <= 2:
-            scores = np.empty((2, 2, self.bits.shape[1]), dtype=whole.dtype)
+            scores = np.empty((2, 2, self.padded), dtype=whole.dtype)
             _kernels.score(whole, *leaf_rule, scores, np.empty(4))
             return scores[:, :depth, 1 : n_tests + 1].transpose(2, 0, 1).astype(float)
 

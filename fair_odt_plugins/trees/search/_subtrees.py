@@ -4,6 +4,7 @@ The kernels solve up to four levels outright. Above them is a depth-first branch
 """
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -11,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._plan import Branch, Plan
-from .._task import UNLIMITED, distinct_columns
-from ._nodes import Entries, LeafRule, Node, Workers, deepest_kernel
+from .._task import UNLIMITED, distinct_columns, pack_columns
+from ._nodes import Entries, LeafRule, Node, Workers, deepest_kernel, table_seconds
 
 _MEMO_BYTES = 256 * 2**20
 
@@ -47,6 +48,7 @@ class Subtrees:
     root: Node | None = None
     _memo: dict[Any, Any] = field(default_factory=dict)
     _memo_bytes: int = 0
+    _started: Future | None = None
 
     def __post_init__(self) -> None:
         self.kernel_depth = deepest_kernel(self.entries, self.answers.shape[1])
@@ -134,12 +136,37 @@ class Subtrees:
     def _solve(self, mask: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         key = np.packbits(mask).tobytes(), depth
         if (known := self._memo.get(key)) is None:
-            self.workers.clock.check()
-            node = self.root if mask is self.everyone else None
-            node = node or Node(self.answers, self.entries, mask, reduce=depth > 2)
-            known = node.tests, node.solve(self.entries, depth, self.rule, self.workers)
-            self._remember(key, known, known[0].nbytes + known[1].nbytes)
-        return known
+            # While the threads work ahead, a node shared out among them would wait its turn.
+            busy = self._started is not None and not self._started.done()
+            known = self._run_kernels(
+                mask, depth, Workers(self.workers.clock) if busy else self.workers
+            )
+            self._remember(key, known, 2**depth * 8 * self.answers.shape[1])
+        return known.result() if isinstance(known, Future) else known
+
+    def _run_kernels(
+        self, mask: np.ndarray, depth: int, workers: Workers
+    ) -> tuple[np.ndarray, np.ndarray]:
+        workers.clock.check()
+        node = self.root if mask is self.everyone else None
+        node = node or Node(self.answers, self.entries, mask, reduce=depth > 2)
+        return node.tests, node.solve(self.entries, depth, self.rule, workers)
+
+    def _solve_ahead(self, mask: np.ndarray, tests: np.ndarray) -> None:
+        """Start the larger sides of the next few tests, each in a thread of its own.
+
+        A small node is too quick to share between threads. This only fills the memo, so the
+        search takes the same steps with it and without.
+        """
+        depth, workers = self.kernel_depth, self.workers
+        assert workers.pool is not None
+        for test in tests[: 2 * workers.count + 1]:
+            side = max(self.children(mask, test), key=np.count_nonzero)
+            if (key := (np.packbits(side).tobytes(), depth)) not in self._memo:
+                self._started = workers.pool.submit(
+                    self._run_kernels, side, depth, Workers(workers.clock)
+                )
+                self._remember(key, self._started, 2**depth * 8 * self.answers.shape[1])
 
     def _remember(self, key: tuple[Any, ...], result: Any, size: int) -> None:
         self._memo_bytes += len(key[0]) + size + 500
@@ -148,7 +175,7 @@ class Subtrees:
         self._memo[key] = result
 
     def _useful_tests(self, mask: np.ndarray) -> np.ndarray:
-        tests = distinct_columns(self.answers[mask])
+        tests = distinct_columns(pack_columns(self.answers[mask]), int(mask.sum()))
         if self.rule.min_leaf:
             yes = self._sum_by_side(self.size * mask, tests)
             tests = tests[yes.min(axis=1) >= self.rule.min_leaf]
@@ -182,7 +209,12 @@ class Subtrees:
         ceilings = self._first_ceilings(mask, tests)
         bounds = np.full(len(tests), np.inf)
         shares = _budget_shares(depth, budget)
+        seconds = table_seconds(self.entries, len(self.entries.run), len(tests)) * len(tests) ** 2
+        works_ahead = self.workers.pool and depth == self.kernel_depth + 1 and seconds < 0.3
         for place, test in enumerate(tests.tolist()):
+            if works_ahead:
+                hopeful = ceilings[place:].sum(axis=1) > max(floor, best.value) + self.penalty
+                self._solve_ahead(mask, tests[place:][hopeful])
             sides = self.children(mask, test)
             for budgets in shares:
                 need = max(floor, best.value) + self.penalty

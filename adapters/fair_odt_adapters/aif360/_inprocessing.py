@@ -1,0 +1,82 @@
+"""The fair optimal tree as an AIF360 in-processing algorithm."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fair_odt_plugins import OptimalTreeClassifier
+from fair_odt_plugins.constraints import Constraints
+
+from ._datasets import PRIVILEGED, Groups, GroupTransformer, check_features, with_decisions
+
+
+class OptimalTreeInprocessing(GroupTransformer):
+    """The optimal tree on ``dataset.features`` that is fair between two sides.
+
+    It never splits on a protected attribute. Rows on neither side count in the objective, but not
+    in the constraints.
+
+    Parameters
+    ----------
+    unprivileged_groups, privileged_groups : list of dict
+        The two sides. A row is on one if it matches every key of any of its dicts.
+    constraints, tol, depth, **params
+        As in `OptimalTreeClassifier`, but the constraint defaults to demographic parity.
+
+    Attributes
+    ----------
+    tree_ : Tree
+    model_ : OptimalTreeClassifier
+        The fitted estimator, with the status and the bound.
+    """
+
+    def __init__(
+        self,
+        unprivileged_groups: Groups,
+        privileged_groups: Groups,
+        *,
+        constraints: Constraints = "demographic_parity",
+        tol: float | None = 0.02,
+        depth: int = 2,
+        **params: Any,
+    ) -> None:
+        params |= {"constraints": constraints, "tol": tol, "depth": depth}
+        # Refuses unknown parameters now, and the two that the dataset decides.
+        OptimalTreeClassifier(pos_label=None, sensitive_columns=None, **params)
+        super().__init__(unprivileged_groups, privileged_groups, **params)
+        self._names = list(params)
+
+    def fit(self, dataset: Any) -> Self:
+        """Find the tree, from the features, labels and instance weights of `dataset`."""
+        listed, arguments = self._fit_arguments(dataset)
+        side = np.full(len(listed), PRIVILEGED, dtype=object)
+        side[listed] = arguments["sensitive_features"]
+        options = self._options(*self._names)
+        model = OptimalTreeClassifier(pos_label=dataset.favorable_label, **options)._fit(
+            _features(dataset),
+            dataset.labels[:, 0],
+            weights=None,
+            sample_weight=dataset.instance_weights,
+            sensitive_features=side,
+            constrained=listed,
+        )
+        self.model_, self.tree_, self.status_ = model, model.tree_, model.status_
+        self._feature_names = list(dataset.feature_names)
+        return self
+
+    def predict(self, dataset: Any) -> Any:
+        """A copy of `dataset` with the tree's decisions as its labels and scores."""
+        model = self._fitted(dataset)
+        check_features(dataset, self._feature_names)
+        favourable = model.predict(_features(dataset)) == dataset.favorable_label
+        return with_decisions(dataset, favourable, favourable)
+
+    def fit_predict(self, dataset: Any) -> Any:
+        """Fit, and then predict the same dataset."""
+        return self.fit(dataset).predict(dataset)
+
+
+def _features(dataset: Any) -> pd.DataFrame:
+    frame = pd.DataFrame(dataset.features, columns=dataset.feature_names)
+    return frame.drop(columns=dataset.protected_attribute_names, errors="ignore")
