@@ -5,8 +5,22 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "data"
+
+
+class FirstColumn(BaseEstimator):
+    """A fitted model that costs nothing, so that only the post-processing is timed."""
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return X[:, 0]
+
+    def __sklearn_is_fitted__(self):
+        return True
 
 
 def seconds(call, repeats=1):
@@ -35,9 +49,9 @@ def reference(name):
     return pd.read_csv(REFERENCE / name)
 
 
-def peak_gigabytes():
-    """This process's peak resident memory, on Linux."""
-    lines = Path("/proc/self/status").read_text().splitlines()
+def peak_gigabytes(process="self"):
+    """A process's peak resident memory, on Linux."""
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e9
 
 

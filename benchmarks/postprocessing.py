@@ -7,23 +7,9 @@ from multiprocessing import get_context
 import numpy as np
 import pandas as pd
 from fairlearn.postprocessing import ThresholdOptimizer
-from sklearn.base import BaseEstimator
 
-from _timing import peak_gigabytes, report, seconds, synthetic_scores
+from _timing import FirstColumn, peak_gigabytes, report, seconds, synthetic_scores
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, RejectOptionClassifier
-
-
-class FirstColumn(BaseEstimator):
-    """A fitted model that costs nothing, so that only the post-processing is timed."""
-
-    def fit(self, X, y):
-        return self
-
-    def predict(self, X):
-        return X[:, 0]
-
-    def __sklearn_is_fitted__(self):
-        return True
 
 
 def thresholds_beside_fairlearn():

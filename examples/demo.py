@@ -6,11 +6,14 @@ import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from fair_odt_adapters import load_method
-from fair_odt_plugins.datasets import load_adult
+from fair_odt_adapters import compare, load_method
+from fair_odt_adapters.fairlearn import LeafRelabelClassifier
+from fair_odt_plugins import BendersOCT, OptimalTreeClassifier, binarize
+from fair_odt_plugins.datasets import load_adult, load_german_credit
 from fair_odt_plugins.metrics import metric_frame
 
 # AIF360 logs a warning for each optional package of its own that is not installed.
@@ -85,7 +88,57 @@ def post_processing(X, y):
     print(f"\n{rules[2].summary()}")
 
 
+def strong_tree():
+    heading("BendersOCT on German credit, depth 3, within 10 s")
+    credit = load_german_credit()
+    bits = binarize(credit.drop(columns="credit"), bin_strategy="quantile")
+    model = BendersOCT(depth=3, _lambda=0.5, time_limit=10).fit(bits, credit["credit"])
+    model.print_tree()
+    print(
+        f"Status: {model.status_} on {model.solver_}. Optimality gap: {model.optimality_gap_:.2%}"
+    )
+
+
+def cart(**size):
+    encoder = make_column_transformer(
+        ("passthrough", make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+        verbose_feature_names_out=False,
+    )
+    return make_pipeline(encoder, DecisionTreeClassifier(random_state=0, **size))
+
+
+def fair_tree(X, y):
+    heading("A proved-optimal tree on raw Adult: demographic parity across five races, within 0.05")
+    X, X_test, y, y_test, race, race_test = train_test_split(
+        X.drop(columns="race"), y, X["race"], test_size=0.3, random_state=0
+    )
+    models = {
+        "optimal tree": OptimalTreeClassifier(depth=3, constraints="demographic_parity", tol=0.05),
+        "relabelled CART": LeafRelabelClassifier(cart(max_depth=3), tol=0.05),
+    }
+    results = {}
+    for name, model in models.items():
+        decisions = model.fit(X, y, sensitive_features=race).predict(X_test)
+        results[name] = held_out(y_test == ">50K", decisions == ">50K", race_test)
+    print(f"{models['optimal tree'].tree_}\nStatus: {models['optimal tree'].status_}")
+    print(f"\nAt depth 3, on {len(y_test):,} held-out rows, where the smallest race has few:")
+    print(pd.DataFrame(results).T.to_string(float_format="{:.3f}".format))
+
+
+def report(X, y):
+    heading("Nine mitigations from three toolkits on Adult: demographic parity by sex, within 0.03")
+    model = cart(max_leaf_nodes=16)
+    result = compare(model, X, y, sensitive_features=X["sex"], pos_label=">50K", tol=0.03)
+    print(result)
+    result.to_html("report.html")
+    print("\nWrote report.html. Open it in a browser.")
+
+
 if __name__ == "__main__":
     adult = load_adult()
-    features, income = adult.drop(columns=["income", "fnlwgt"]), (adult["income"] == ">50K") * 1
-    post_processing(features, income)
+    features, income = adult.drop(columns=["income", "fnlwgt"]), adult["income"]
+    post_processing(features, (income == ">50K") * 1)
+    strong_tree()
+    fair_tree(features, income)
+    report(features, income)

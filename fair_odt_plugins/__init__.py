@@ -1,8 +1,12 @@
 """Fair post-processing and optimal decision trees."""
 
 from .constraints import InfeasibleConstraintError, MinimumRate, Parity, UndefinedRateWarning
+from .lazy import predict_lazy
+from .monitoring import monitor
 from .objectives import ErrorCosts
+from .postprocessing._guarantee import SmallGroupWarning
 from .solvers import LicenceError, SolverError
+from .storage import load_rule, save_rule
 from .trees._task import TooLargeError
 from .trees.binarizer import Binarizer, binarize
 from .trees.optimal_tree import OptimalTreeClassifier
@@ -19,9 +23,14 @@ __all__ = [
     "MinimumRate",
     "OptimalTreeClassifier",
     "Parity",
+    "SmallGroupWarning",
     "SolverError",
     "TooLargeError",
     "Tree",
     "UndefinedRateWarning",
     "binarize",
+    "load_rule",
+    "monitor",
+    "predict_lazy",
+    "save_rule",
 ]

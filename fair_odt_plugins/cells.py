@@ -35,6 +35,12 @@ class Blocks:
         block, keys = pd.factorize(stratum * len(groups) + group, sort=True)
         return cls(groups, strata, tuple(divmod(key, len(groups)) for key in keys.tolist())), block
 
+    @classmethod
+    def numbered(cls, count: int) -> "Blocks":
+        """Groups named 0, 1 and so on, without strata."""
+        groups = Categories("sensitive_features", (None,), tuple((i,) for i in range(count)))
+        return cls(groups, None, tuple((0, i) for i in range(count)))
+
     def encode(self, sensitive_features: Any, control_features: Any = None) -> np.ndarray:
         """Each row's block. One that fitting did not see is an error."""
         group = self.groups.encode(sensitive_features)
@@ -74,6 +80,12 @@ class Blocks:
         stratum, group = self.pairs[block]
         where = "" if self.strata is None else f" in stratum {self.strata.labels[stratum]!r}"
         return f"{self.groups.labels[group]!r}{where}"
+
+    def name(self, block: int) -> str:
+        """A block's name in a picture or a page."""
+        stratum, group = self.pairs[block]
+        where = () if self.strata is None else self.strata.values[stratum]
+        return ", ".join(map(str, where + self.groups.values[group]))
 
     def index(self) -> pd.Index:
         """A pandas index with one entry a block."""

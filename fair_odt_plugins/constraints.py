@@ -22,6 +22,8 @@ RATES: dict[str, Callable[[Any], tuple[Any, Any, float]]] = {
     "average_odds": lambda base_rate: (0.5, 0.5, 0),
 }
 
+USUAL_RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
+
 PARITIES = {
     "demographic_parity": ("selection_rate",),
     "selection_rate_parity": ("selection_rate",),
@@ -144,6 +146,10 @@ class MinimumRate:
         check_number("floor", self.floor, 0, 1)
 
     @property
+    def bound(self) -> float:
+        return self.floor
+
+    @property
     def rates(self) -> tuple[str, ...]:
         return (self.rate,)
 
@@ -172,6 +178,12 @@ def resolve(constraints: Constraints, tol: float | None) -> tuple[Constraint, ..
     return tuple(
         item if isinstance(item, Parity | MinimumRate) else Parity(item, tol) for item in items
     )
+
+
+def compared_rates(constraints: Sequence[Constraint]) -> tuple[str, ...]:
+    """The rates whose gaps matter: those under a parity, or else those under a floor."""
+    parities = [constraint for constraint in constraints if isinstance(constraint, Parity)]
+    return tuple(dict.fromkeys(rate for c in parities or constraints for rate in c.rates))
 
 
 @dataclass(frozen=True)

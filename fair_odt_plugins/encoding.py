@@ -66,7 +66,7 @@ class BinaryLabels:
                 f"{listing(classes)}."
             )
         if pos_label is None:
-            if matters and set(classes) not in ({0, 1}, {-1, 1}):
+            if matters and not cls(tuple(classes), 1).has_default:
                 raise ValueError(
                     "The result depends on which label is the positive (favourable) one. "
                     f"Set pos_label to one of {listing(classes)}."
@@ -79,6 +79,11 @@ class BinaryLabels:
     @property
     def pos_label(self) -> Any:
         return self.classes[self.positive]
+
+    @property
+    def has_default(self) -> bool:
+        """Whether convention says which label is the positive one."""
+        return set(self.classes) in ({0, 1}, {-1, 1})
 
     def is_positive(self, labels: Any, argument: str = "y") -> np.ndarray:
         """Which of `labels` are the positive class."""

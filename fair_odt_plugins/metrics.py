@@ -1,6 +1,6 @@
 """Fairlearn's metrics, computed on collapsed cells so that the number of rows hardly matters."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score
 from ._columns import check_aligned, factorize, read_columns, sort_order
 from .categories import Categories
 from .cells import Blocks, Rows
-from .constraints import PARITIES, Parity, rate_terms
+from .constraints import PARITIES, USUAL_RATES, Constraint, Parity, compared_rates, rate_terms
 from .encoding import BinaryLabels, encode_classes, read_finite, read_weights
 
 __all__ = ["metric_frame", "parity_gap"]
@@ -45,10 +45,7 @@ RATE_METRICS = {
     for rates in PARITIES.values()
     for rate in rates
 }
-_DEFAULT_METRICS = {"accuracy": accuracy_score} | {
-    rate: RATE_METRICS[rate]
-    for rate in ("selection_rate", "true_positive_rate", "false_positive_rate")
-}
+_DEFAULT_METRICS = {"accuracy": accuracy_score} | {rate: RATE_METRICS[rate] for rate in USUAL_RATES}
 
 
 def metric_frame(
@@ -121,6 +118,19 @@ def parity_gap(
 def frame_gap(frame: MetricFrame, rates: tuple[str, ...]) -> float:
     """The largest difference between groups in any of `rates`."""
     return float(np.nanmax(frame.difference()[list(rates)].to_numpy(dtype=float)))
+
+
+def accuracy_and_gap(
+    blocks: Blocks, counts: np.ndarray, constraints: Sequence[Constraint]
+) -> tuple[float, ...]:
+    """The accuracy, and the largest gap in a rate that the constraints compare."""
+    rates = compared_rates(constraints)
+    metrics = {"accuracy": accuracy_score} | {rate: RATE_METRICS[rate] for rate in rates}
+    frame = cell_frame(blocks, counts, metrics)
+    overall = frame.overall["accuracy"]
+    if blocks.strata is not None:
+        overall = cell_frame(Blocks.numbered(len(blocks)), counts, accuracy_score).overall
+    return float(overall), frame_gap(frame, rates)
 
 
 def read_decisions(

@@ -38,6 +38,12 @@ class ErrorCosts:
         if self.false_positive == self.false_negative == 0:
             raise ValueError("false_positive and false_negative cannot both be 0.")
 
+    def __str__(self) -> str:
+        costs = (
+            f"{self.false_positive:g} a false positive, {self.false_negative:g} a false negative"
+        )
+        return f"minus the mean cost ({costs})"
+
 
 Objective = str | ErrorCosts
 

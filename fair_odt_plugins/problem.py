@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,19 +15,22 @@ from ._display import whole_if_possible
 from .cells import Blocks, Rows, share
 from .constraints import (
     ROUNDING,
+    USUAL_RATES,
     Band,
     Constraint,
+    Constraints,
     InfeasibleConstraintError,
     Parity,
     UndefinedRateWarning,
     rate_terms,
+    resolve,
 )
 from .encoding import BinaryLabels, encode_classes, read_weights
 from .objectives import Objective, check_objective, is_symmetric, linear_terms
 from .solvers import ModelBuilder, Solution
 
 # Solvers' tolerances are absolute, so rates enter a model in ten-thousandths.
-_RATE_SCALE = 1e4
+RATE_SCALE = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,10 @@ class Problem:
                         line = constraint.line
                         bands.append(Band(constraint, rate, blocks, terms[blocks], offset, *line))
         return [band.loosened(self.allowance) for band in bands]
+
+    def asking(self, constraints: Constraints, tol: float | None) -> "Problem":
+        """The same cells and objective under an estimator's `constraints` and `tol`."""
+        return replace(self, constraints=resolve(constraints, tol))
 
     @cached_property
     def worth(self) -> np.ndarray:
@@ -127,17 +134,17 @@ class Problem:
         """
         rows = []
         for band in self.bands:
-            rates = self.rate_matrix(band) @ shares * _RATE_SCALE
+            rates = self.rate_matrix(band) @ shares * RATE_SCALE
             low, high = model.add_variables(2, lower=-np.inf, upper=np.inf)
-            offset = band.offset * _RATE_SCALE
+            offset = band.offset * RATE_SCALE
             each = np.ones(len(band.blocks), dtype=int)
             above = model.add_rows(rates, model.pick(low * each, -1), lower=-offset)
             rows.append([above, model.add_rows(rates, model.pick(high * each, -1), upper=-offset)])
             parts = [model.pick([high], band.slope), model.pick([low], -1)]
             if overrun is not None:
-                parts.append(model.pick([overrun], -_RATE_SCALE))
-            model.add_rows(*parts, upper=band.slack * _RATE_SCALE)
-        return lambda solution: -_RATE_SCALE * solution.duals[np.hstack(rows)].sum(axis=0)
+                parts.append(model.pick([overrun], -RATE_SCALE))
+            model.add_rows(*parts, upper=band.slack * RATE_SCALE)
+        return lambda solution: -RATE_SCALE * solution.duals[np.hstack(rows)].sum(axis=0)
 
     def rate_matrix(self, band: Band) -> sparse.csr_array:
         """The matrix that takes flattened shares to the band's rates, less its offset."""
@@ -148,8 +155,7 @@ class Problem:
 
     def rates_frame(self, accepted: np.ndarray) -> pd.DataFrame:
         """Each block's weight and rates, NaN where a rate is undefined."""
-        names = ["selection_rate", "true_positive_rate", "false_positive_rate"]
-        names += [rate for constraint in self.constraints for rate in constraint.rates]
+        names = [*USUAL_RATES, *(rate for c in self.constraints for rate in c.rates)]
         table = {"rows": whole_if_possible(self.weight.sum(axis=1))}
         for name in names:
             terms, offset, defined = rate_terms(name, self.weight)

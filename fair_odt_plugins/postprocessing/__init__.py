@@ -1,13 +1,15 @@
 """The post-processing methods: arrays in, a small immutable rule out."""
 
 from ._curves import Curve, score_curves
+from ._mixtures import hull_vertices
 from ._score_rule import ScoreRule
-from .leaf_relabelling import LeafRelabelRule, fit_leaf_relabelling
+from .leaf_relabelling import LeafCounts, LeafRelabelRule, fit_leaf_relabelling
 from .randomized_thresholds import ThresholdRule, fit_thresholds
 from .reject_option import RejectOptionRule, fit_reject_option
 
 __all__ = [
     "Curve",
+    "LeafCounts",
     "LeafRelabelRule",
     "RejectOptionRule",
     "ScoreRule",
@@ -15,5 +17,6 @@ __all__ = [
     "fit_leaf_relabelling",
     "fit_reject_option",
     "fit_thresholds",
+    "hull_vertices",
     "score_curves",
 ]

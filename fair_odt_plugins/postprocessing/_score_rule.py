@@ -33,6 +33,11 @@ class Steps(NamedTuple):
         uncertain = [0 < probability < 1 for probability in self.probabilities]
         return float(self.weights(curve)[:, uncertain].sum() / curve.weight.sum())
 
+    @property
+    def reliance(self) -> float:
+        """The weight on real thresholds, as against constant decisions."""
+        return float(np.abs(np.diff(self.probabilities)).sum())
+
     def __str__(self) -> str:
         parts = []
         edges = pairwise([-np.inf, *self.thresholds, np.inf])

@@ -4,7 +4,7 @@ import time
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -104,16 +104,29 @@ class LeafRelabelRule(Readable):
         return self.to_frame().query("flipped").drop(columns="flipped")
 
 
+class LeafCounts(NamedTuple):
+    """A tree, and the weight that each of its leaves has in each cell."""
+
+    tree: Tree
+    cells: sparse.csr_array
+
+    @classmethod
+    def of(cls, tree: Tree, leaf: np.ndarray, rows: Rows) -> "LeafCounts":
+        """From the node number of each given row's leaf."""
+        weight = np.ones(len(rows.block)) if rows.weight is None else rows.weight
+        shape = (len(tree.splits), 2 * len(rows.blocks))
+        return cls(tree, sparse.csr_array((weight, (rows.kept(leaf), rows.cell)), shape=shape))
+
+
 def fit_leaf_relabelling(
     problem: Problem,
-    rows: Rows,
-    tree: Tree,
-    leaf: np.ndarray,
+    leaves: LeafCounts,
     *,
     method: str = "exact",
     time_limit: float = 30,
 ) -> LeafRelabelRule:
-    """Relabel `tree`, in which the given rows fall into the nodes `leaf`."""
+    """Flip leaves of the tree until the problem's constraints hold."""
+    tree, cells = leaves
     check_choice("method", method, ("exact", "greedy"))
     check_number("time_limit", time_limit, 0, np.inf)
     deadline = time.monotonic() + time_limit
@@ -123,9 +136,6 @@ def fit_leaf_relabelling(
             f"The tree predicts {listing(foreign)}, but y holds {listing(labels.classes)}."
         )
     accepts = np.array([label == labels.pos_label for label in tree.classes])[tree.label]
-    weight = np.ones(len(rows.block)) if rows.weight is None else rows.weight
-    shape = (len(accepts), problem.weight.size)
-    cells = sparse.csr_array((weight, (rows.kept(leaf), rows.cell)), shape=shape)
     reached = np.flatnonzero(np.diff(cells.indptr))
     flips = Flips(problem, cells[reached], accepts[reached])
 

@@ -17,6 +17,7 @@ from ..problem import Problem
 from ..solvers import ModelBuilder, Solution, SolverError, solve
 from ._curves import Curve
 from ._cut_search import Link, best_cuts
+from ._guarantee import Guarantee
 from ._mixtures import Mixture, hull_vertices, least_random
 from ._score_rule import ScoreRule, Steps, accepted_weight
 
@@ -33,14 +34,18 @@ class ThresholdRule(ScoreRule):
     ----------
     by_chance : tuple of float
         The share of each group's fitted rows whose decision is drawn.
+    confidence : float or None
+        The probability with which the constraints hold in the population, if that was asked for.
     """
 
     by_chance: tuple[float, ...]
+    confidence: float | None = None
 
     def summary(self) -> str:
+        promise = f"\nThe bound holds in the population with probability {self.confidence}."
         return (
             f"Randomized thresholds: who is decided {self.problem.labels.pos_label!r}, by score.\n"
-            f"{self.problem.summary(self.accepted)}"
+            f"{self.problem.summary(self.accepted)}{promise if self.confidence else ''}"
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -49,27 +54,42 @@ class ThresholdRule(ScoreRule):
 
 
 def fit_thresholds(
-    problem: Problem, curves: Sequence[Curve], *, flip: bool = False
+    problem: Problem,
+    curves: Sequence[Curve],
+    *,
+    flip: bool = False,
+    confidence: float | None = None,
 ) -> ThresholdRule:
-    """The best mixture of thresholds for each group. `flip` also allows accepting *low* scores."""
+    """The best mixture of thresholds for each group. `flip` also allows accepting *low* scores.
+
+    With `confidence`, the constraints hold in the population with that probability.
+    """
+    guarantee = None if confidence is None else Guarantee(problem, confidence)
     vertices = [hull_vertices(curve, flip) for curve in curves]
-    program = _HullProgram(problem, curves, vertices)
+    program = _HullProgram(problem, curves, vertices, guarantee)
     solution = solve(program.model)
     if solution.x is None:
-        raise _infeasible(problem, curves, vertices)
-    pairs = zip(program.mixtures(solution), curves, strict=True)
-    steps = [least_random(mixture, curve, flip).steps(curve) for mixture, curve in pairs]
-    _drop_needless_chance(problem, curves, steps, program.prices(solution))
+        raise _infeasible(problem, curves, vertices, guarantee)
+    steps = []
+    for mixture, curve in zip(program.mixtures(solution), curves, strict=True):
+        solved, calmer = mixture.steps(curve), least_random(mixture, curve, flip).steps(curve)
+        # The same fitted rates with more reliance on the score would widen the margin.
+        steps.append(solved if guarantee and calmer.reliance > solved.reliance + 1e-12 else calmer)
+    if guarantee is None:
+        _drop_needless_chance(problem, curves, steps, program.prices(solution))
 
-    accepted = accepted_weight(steps, curves)
+    accepted, reliance = accepted_weight(steps, curves), np.array([s.reliance for s in steps])
+    excess = guarantee.excess(accepted, reliance) if guarantee else float(problem.excess(accepted))
     shortfall = solution.bound - (program.gain * problem.shares(accepted)).sum()
-    if max(float(problem.excess(accepted)), shortfall / _OBJECTIVE_SCALE) > _SOLVER_ROUNDING:
+    if max(excess, shortfall / _OBJECTIVE_SCALE) > _SOLVER_ROUNDING:
         raise SolverError(
             "The thresholds do not reach on the data what the linear program promised. The "
             "sample weights may span too wide a range."
         )
+    if guarantee is not None:
+        guarantee.warn_of_small_groups(reliance)
     by_chance = tuple(step.chance(curve) for step, curve in zip(steps, curves, strict=True))
-    return ThresholdRule(problem, accepted, tuple(steps), by_chance)
+    return ThresholdRule(problem, accepted, tuple(steps), by_chance, confidence)
 
 
 def _gain(problem: Problem) -> np.ndarray:
@@ -85,6 +105,7 @@ class _HullProgram:
         problem: Problem,
         curves: Sequence[Curve],
         vertices: Sequence[Mixture],
+        guarantee: Guarantee | None,
         *,
         closest: bool = False,
     ) -> None:
@@ -104,7 +125,14 @@ class _HullProgram:
         self.share_rows = model.add_rows(shares, -mixing, lower=0, upper=0)
         model.add_rows(sparse.csr_array((np.ones(len(owner)), (owner, weights))), lower=1, upper=1)
         overrun = model.add_variables(1, objective=-1, upper=np.inf)[0] if closest else None
-        problem.constrain(model, shares, overrun=overrun)
+        if guarantee is None:
+            problem.constrain(model, shares, overrun=overrun)
+        else:
+            pairs = zip(vertices, curves, strict=True)
+            is_real = np.concatenate([v.cuts % curve.last_cut > 0 for v, curve in pairs])
+            shape = len(sizes), shares.shape[1]
+            reliance = sparse.csr_array((is_real.astype(float), (owner, weights)), shape=shape)
+            guarantee.constrain(model, shares, reliance, overrun)
         self.model = model.build()
 
     def mixtures(self, solution: Solution) -> list[Mixture]:
@@ -173,9 +201,14 @@ def _cuts_that_could_tie(
 
 
 def _infeasible(
-    problem: Problem, curves: Sequence[Curve], vertices: Sequence[Mixture]
+    problem: Problem,
+    curves: Sequence[Curve],
+    vertices: Sequence[Mixture],
+    guarantee: Guarantee | None,
 ) -> ValueError:
-    program = _HullProgram(problem, curves, vertices, closest=True)
+    program = _HullProgram(problem, curves, vertices, guarantee, closest=True)
     pairs = zip(program.mixtures(solve(program.model)), curves, strict=True)
     closest = accepted_weight([mixture.steps(curve) for mixture, curve in pairs], curves)
-    return problem.infeasible(closest, "Thresholds on these scores", "Loosen a bound.")
+    margin = "With confidence, the rates must also clear it by a margin for sampling error. "
+    advice = margin * (guarantee is not None) + "Loosen a bound."
+    return problem.infeasible(closest, "Thresholds on these scores", advice)

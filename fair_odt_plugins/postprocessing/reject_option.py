@@ -79,7 +79,8 @@ def fit_reject_option(
         roles = _learned_roles(problem, curves, centre)
 
     if theta is not None:
-        low, high = (scale(end) for end in critical_region(theta, float(threshold), curves))
+        float32 = all((curve.lowest.astype(np.float32) == curve.lowest).all() for curve in curves)
+        low, high = map(scale, critical_region(theta, float(threshold), float32=float32))
         ends = {RAISE: low, LOWER: just_above(high), KEEP: just_above(centre)}
         thresholds, centres = np.array([ends[role] for role in roles]), np.full(len(roles), centre)
         problem = replace(problem, constraints=())
@@ -115,19 +116,29 @@ def check_region(theta: float | None, threshold: float | str, log_odds: bool = F
         check_number("theta", theta, 0.5, 1)
 
 
-def critical_region(theta: float, centre: float, curves: Sequence[Curve]) -> tuple[float, float]:
+def critical_region(theta: float, centre: float, *, float32: bool) -> tuple[float, float]:
     """The ends of the region, such that a score written as an end is inside it.
 
     In floating point 1 - 0.7 is above 0.3, so the ends are worked out in decimal as well. Scores
-    that all came as float32 are compared with the ends as float32 would write them.
+    that all came as `float32` are compared with the ends as float32 would write them.
     """
     margin = Decimal(str(theta)) - Decimal("0.5")
     ends = [float(Decimal(str(centre)) + side * margin) for side in (-1, 1)]
     if centre == 0.5:
         ends += [1 - float(theta), float(theta)]
-    if all((curve.lowest.astype(np.float32) == curve.lowest).all() for curve in curves):
+    if float32:
         ends += np.array(ends, dtype=np.float32).tolist()
     return max(0.0, min(ends)), min(1.0, max(ends))
+
+
+def landmarks(theta: float | None, threshold: float | str) -> tuple[float, list[float]]:
+    """The centre, and every threshold that `theta` could fix. No bin of scores may span one."""
+    check_region(theta, threshold)
+    centre = 0.5 if isinstance(threshold, str) else float(threshold)
+    if theta is None:
+        return centre, []
+    regions = [critical_region(theta, centre, float32=each) for each in (False, True)]
+    return centre, [edge for low, high in regions for edge in (low, float(just_above(high)))]
 
 
 def _require_probabilities(curves: Sequence[Curve]) -> None:

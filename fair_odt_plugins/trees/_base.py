@@ -1,8 +1,9 @@
 """What the optimal-tree estimators share: reading a fit's arguments, and re-scoring its result."""
 
+import time
 import warnings
 from abc import ABCMeta, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -21,6 +22,7 @@ from ..constraints import Constraints, resolve
 from ..encoding import encode_classes, read_weights
 from ..problem import Problem, pose
 from ..solvers import SolverError
+from ._candidates import Questions
 from ._clock import Clock
 from ._plan import Branch, Plan, leaf_members, renumber, simplify
 from ._task import Outcome, Task, distinct_columns, distinct_rows, pack_columns, whole_numbers
@@ -63,7 +65,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     verbose: bool
 
     @abstractmethod
-    def _ask(self, X: Any, sample: Sample) -> tuple[Features, list[Split], np.ndarray]:
+    def _ask(self, X: Any, sample: Sample) -> Questions:
         """X's columns, the candidate tests, and the answers of the rows that count."""
 
     @abstractmethod
@@ -79,15 +81,34 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             check_number("num_threads", self.num_threads, 1, 1024, whole=True)
 
     def _fit(self, X: Any, y: Any, weights: Any, sample_weight: Any, **groups: Any) -> Self:
+        self._prepare(X, y, weights=weights, sample_weight=sample_weight, **groups)(self)
+        return self
+
+    def _prepare(
+        self, X: Any, y: Any, *, weights: Any = None, sample_weight: Any = None, **groups: Any
+    ) -> Callable[[Self], None]:
+        """Do all that does not depend on `tol`. The result fits a copy that has any `tol`."""
+        start = time.monotonic()
         self._check_parameters()
-        with Clock(self.time_limit, self.verbose) as clock:
-            check_aligned(X=X, y=y, weights=weights, sample_weight=sample_weight, **groups)
-            sample = self._read_sample(X, y, weights, sample_weight, **groups)
-            features, tests, answers = self._ask(X, sample)
-            task, kept = self._reduce(answers, sample)
-            clock.unit = task.unit
-            outcome = self._optimise(task, clock)
-            clock.show(task.value(outcome.plan), outcome.bound)
+        check_aligned(X=X, y=y, weights=weights, sample_weight=sample_weight, **groups)
+        sample = self._read_sample(X, y, weights, sample_weight, **groups)
+        questions = self._ask(X, sample)
+        task, kept = self._reduce(questions.answers, sample)
+        spent = time.monotonic() - start
+
+        def finish(fitted: Any) -> None:
+            problem = sample.problem and sample.problem.asking(fitted.constraints, fitted.tol)
+            asked = replace(task, problem=problem)
+            with Clock(self.time_limit, self.verbose, spent=spent, unit=task.unit) as clock:
+                outcome = fitted._optimise(asked, clock)
+                clock.show(asked.value(outcome.plan), outcome.bound)
+            fitted._conclude(outcome, asked, kept, questions, replace(sample, problem=problem))
+
+        return finish
+
+    def _conclude(
+        self, outcome: Outcome, task: Task, kept: list[int], questions: Questions, sample: Sample
+    ) -> None:
         if outcome.plan is None:
             raise TimeoutError(
                 f"No tree that meets the constraints was found within {self._limit(outcome)}. "
@@ -95,11 +116,11 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             )
         plan = simplify(outcome.plan, task.answers)
         proved = task.is_proved(outcome._replace(plan=plan))
-        tree, value = self._rescore(renumber(plan, kept), features, tests, answers, sample)
+        tree, value = self._rescore(renumber(plan, kept), questions, sample)
         bound = value if proved else max(value, task.reachable(outcome.bound) * task.unit)
 
         self.tree_, self.objective_value_, self.objective_bound_ = tree, value, bound
-        self._tests = tests
+        self._tests = questions.tests
         self.optimality_gap_ = (bound - value) / (abs(value) or 1.0)
         self.status_ = "optimal" if proved else "time_limit"
         if not proved:
@@ -108,9 +129,8 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 f"proved optimal. It scores {value:.7g}, and no tree scores above {bound:.7g}: "
                 f"a gap of {self.optimality_gap_:.2%}.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=5,
             )
-        return self
 
     def _limit(self, outcome: Outcome) -> str:
         by_time = outcome.stopped_by == "time_limit"
@@ -165,15 +185,9 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         )
         return task, kept.tolist()
 
-    def _rescore(
-        self,
-        plan: Plan,
-        features: Features,
-        tests: list[Split],
-        answers: np.ndarray,
-        sample: Sample,
-    ) -> tuple[Tree, float]:
+    def _rescore(self, plan: Plan, questions: Questions, sample: Sample) -> tuple[Tree, float]:
         """The tree and its objective, from the given rows and weights and not the reduced ones."""
+        features, tests, answers = questions
         tree = _as_tree(plan, features, tests, sample.classes)
         leaf = np.empty(len(answers), dtype=np.intp)
         for node, (_, rows) in zip(tree.leaves, leaf_members(plan, answers), strict=True):
@@ -312,7 +326,7 @@ class FairOptimalTree(OptimalTree):
                     "Groups were given, but constraints is None, so the tree ignores them. Set "
                     'constraints="demographic_parity" or another to make it fair.',
                     UserWarning,
-                    stacklevel=4,
+                    stacklevel=5,
                 )
             return sample
         if constrained is not None:

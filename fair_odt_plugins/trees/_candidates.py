@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context, Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,14 @@ Thresholds = Callable[[int, np.ndarray], list[float]]
 """Chooses the thresholds for the numeric column at a position, given its values."""
 
 
+class Questions(NamedTuple):
+    """X's columns, the candidate tests, and each row's answer to each test."""
+
+    features: Features
+    tests: list[Split]
+    answers: np.ndarray
+
+
 def column_names(given: Sequence[Any]) -> tuple[list[str], bool]:
     """A name for each column, and whether they are X's own."""
     if not all(isinstance(name, str) and name for name in given):
@@ -48,8 +56,8 @@ def ignored_columns(X: Any, sensitive_columns: Any) -> set[int]:
 
 
 def binary_tests(
-    X: Any, ignored: Collection[int], *, required: bool
-) -> tuple[Features, list[Split], np.ndarray] | None:
+    X: Any, ignored: Collection[int], keep: np.ndarray | slice, *, required: bool
+) -> Questions | None:
     """Each column as a test of its own, if they all hold only 0 and 1."""
     whole = None if ignored else _binary_block(X)
     if whole is not None:
@@ -65,7 +73,8 @@ def binary_tests(
                 return None
             answers[:, place] = read_feature(Feature(names[i], "binary"), table[i])
     columns = [Feature(n, "ignored" if i in ignored else "binary") for i, n in enumerate(names)]
-    return Features(tuple(columns), named), [Split(i, "is true") for i in used], answers
+    tests = [Split(i, "is true") for i in used]
+    return Questions(Features(tuple(columns), named), tests, answers[keep])
 
 
 def _binary_block(X: Any) -> np.ndarray | None:

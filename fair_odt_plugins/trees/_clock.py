@@ -14,13 +14,15 @@ class OutOfTime(Exception):
 
 
 class Clock:
-    """Starts when it is made. Use it in a `with` block, which closes the bar."""
+    """Started `spent` seconds ago. Use it in a `with` block, which closes the bar."""
 
-    def __init__(self, time_limit: float, verbose: bool = False) -> None:
-        self.start = time.monotonic()
+    def __init__(
+        self, time_limit: float, verbose: bool = False, *, spent: float = 0, unit: float = 1
+    ) -> None:
+        self.start = time.monotonic() - spent
         self.deadline = self.start + time_limit
         self.bar = None
-        self.unit = 1.0
+        self.unit = unit
         if verbose:
             timed = np.isfinite(time_limit) and time_limit > 0
             meter = "|{bar:20}| {n:.1f} of {total:g} s" if timed else "{n:.1f} s"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._optional import require
-from .._style import PALETTE, axes
+from .._style import PALETTE, TEXT, axes
 from .tree import Tree
 
 _LEAF_INCHES, _LEVEL_INCHES, _WIDEST_INCHES = 1.35, 1.15, 60
@@ -29,7 +29,7 @@ def plot_tree(
     ax.set_axis_off()
     width, height = ax.get_position(original=True).size * ax.figure.get_size_inches()
     room = min(width / n_leaves / _LEAF_INCHES, height / levels / _LEVEL_INCHES)
-    style: dict[str, Any] = {"ha": "center", "va": "center", "parse_math": False}
+    style: dict[str, Any] = {"ha": "center", "va": "center", **TEXT}
     style["fontsize"] = np.clip(10.5 * room, 1, 10)
     to_rgb = require("matplotlib.colors", "plot").to_rgb
 

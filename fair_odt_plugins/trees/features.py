@@ -60,6 +60,8 @@ class Features:
             return f"{name} is missing"
         if split.operator == "=":
             return f"{name} = {split.value}"
+        if split.value == np.inf and not split.missing_passes:
+            return f"{name} is not missing"
         if feature.kind == "float32":
             return f"{name} <= {split.value:.7g}"
         return f"{name} <= {repr(float(split.value)).removesuffix('.0')}"

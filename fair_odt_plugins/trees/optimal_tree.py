@@ -11,6 +11,7 @@ from .._columns import Columns, check_number, listing
 from ..constraints import Constraints
 from ._base import FairOptimalTree, Sample
 from ._candidates import (
+    Questions,
     binary_tests,
     candidate_tests,
     column_names,
@@ -20,7 +21,7 @@ from ._candidates import (
 )
 from ._clock import Clock
 from ._task import UNLIMITED, Outcome, Task, TooLargeError
-from .features import Feature, Features, Split, read_table
+from .features import Feature, Features, read_table
 from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search
 
 
@@ -102,10 +103,10 @@ class OptimalTreeClassifier(FairOptimalTree):
         if self.max_splits is not None:
             check_number("max_splits", self.max_splits, 0, np.inf, whole=True)
 
-    def _ask(self, X: Any, sample: Sample) -> tuple[Features, list[Split], np.ndarray]:
+    def _ask(self, X: Any, sample: Sample) -> Questions:
         ignored = ignored_columns(X, self.sensitive_columns)
-        if (binary := binary_tests(X, ignored, required=False)) is not None:
-            return binary[0], binary[1], binary[2][sample.keep]
+        if (binary := binary_tests(X, ignored, sample.keep, required=False)) is not None:
+            return binary
         table = Columns(c._replace(values=c.values[sample.keep]) for c in read_table(X))
         names, named = column_names([column.name for column in table])
         columns = [
@@ -125,7 +126,7 @@ class OptimalTreeClassifier(FairOptimalTree):
                 f"columns that give most are {listing(largest)}. "
                 "Drop columns, merge rare categories, or lower max_thresholds."
             )
-        return features, tests, features.answer_values(tests, n_rows, values)
+        return Questions(features, tests, features.answer_values(tests, n_rows, values))
 
     def _optimise(self, task: Task, clock: Clock) -> Outcome:
         most = UNLIMITED if self.max_splits is None else int(self.max_splits)

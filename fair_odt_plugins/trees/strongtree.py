@@ -4,16 +4,13 @@ import copy
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
-
 from .._columns import check_choice
 from ..constraints import Constraints
 from ..solvers import SOLVERS, Settings
 from ._base import FairOptimalTree, OptimalTree, Sample
-from ._candidates import binary_tests, ignored_columns
+from ._candidates import Questions, binary_tests, ignored_columns
 from ._clock import Clock
 from ._task import Outcome, Task
-from .features import Features, Split
 from .mip import BendersModel, FlowModel, TreeModel, solve_tree
 
 
@@ -28,11 +25,11 @@ class _StrongTree(OptimalTree):
         super()._check_parameters()
         check_choice("solver", self.solver, SOLVERS)
 
-    def _ask(self, X: Any, sample: Sample) -> tuple[Features, list[Split], np.ndarray]:
+    def _ask(self, X: Any, sample: Sample) -> Questions:
         ignored = ignored_columns(X, getattr(self, "sensitive_columns", None))
-        found = binary_tests(X, ignored, required=True)
+        found = binary_tests(X, ignored, sample.keep, required=True)
         assert found is not None
-        return found[0], found[1], found[2][sample.keep]
+        return found
 
     def _optimise(self, task: Task, clock: Clock) -> Outcome:
         settings = Settings(

@@ -1,6 +1,5 @@
 """OptimalTreeClassifier on real data: reference optima, raw columns and its limits."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

@@ -143,7 +143,7 @@ class RandomizedThresholdPostprocessing(_ScorePostprocessing):
     ----------
     unprivileged_groups, privileged_groups : list of dict
         The two sides. A row is on one if it matches every key of any of its dicts.
-    constraints, tol, objective, flip
+    constraints, tol, objective, flip, confidence
         As in `RandomizedThresholdClassifier`.
     seed : int, optional
         Makes `predict` repeat. NumPy's global generator is left alone.
@@ -162,6 +162,7 @@ class RandomizedThresholdPostprocessing(_ScorePostprocessing):
         tol: float | None = 0.0,
         objective: Objective = "accuracy_score",
         flip: bool = False,
+        confidence: float | None = None,
         seed: int | None = None,
     ) -> None:
         super().__init__(
@@ -171,12 +172,13 @@ class RandomizedThresholdPostprocessing(_ScorePostprocessing):
             tol=tol,
             objective=objective,
             flip=flip,
+            confidence=confidence,
             seed=seed,
         )
 
     def _classifier(self, pos_label: float) -> RandomizedThresholdClassifier:
         return RandomizedThresholdClassifier(
-            "precomputed", pos_label=pos_label, **self._options(*_COMMON, "flip")
+            "precomputed", pos_label=pos_label, **self._options(*_COMMON, "flip", "confidence")
         )
 
 

@@ -1,5 +1,6 @@
 """scikit-learn classifiers in the style of Fairlearn's ThresholdOptimizer."""
 
+from ._lazy import fit_lazy
 from ._leaf_relabelling import LeafRelabelClassifier
 from ._randomized_thresholds import RandomizedThresholdClassifier
 from ._reject_option import RejectOptionClassifier
@@ -9,5 +10,6 @@ __all__ = [
     "LeafRelabelClassifier",
     "RandomizedThresholdClassifier",
     "RejectOptionClassifier",
+    "fit_lazy",
     "make_group_scorer",
 ]

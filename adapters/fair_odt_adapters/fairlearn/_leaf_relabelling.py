@@ -1,4 +1,5 @@
 import copy
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 from fair_odt_plugins.constraints import Constraints
 from fair_odt_plugins.encoding import read_weights
 from fair_odt_plugins.objectives import Objective
-from fair_odt_plugins.postprocessing import fit_leaf_relabelling
+from fair_odt_plugins.plots import plot_tree
+from fair_odt_plugins.postprocessing import LeafCounts, fit_leaf_relabelling
 from fair_odt_plugins.trees._base import OptimalTree
 from fair_odt_plugins.trees.conversion import from_sklearn, to_sklearn
 
@@ -108,6 +110,18 @@ class LeafRelabelClassifier(PostProcessor):
         control_features : array-like of shape (n,) or (n, columns), optional
             Strata, in each of which the constraints must hold.
         """
+        self._prepare(X, y, sensitive_features, sample_weight, control_features)(self)
+        return self
+
+    def _prepare(
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        control_features: Any = None,
+    ) -> Callable[[Self], None]:
+        """Do all that does not depend on `tol`. The result fits a copy that has any `tol`."""
         problem, rows = self._pose(X, y, sensitive_features, sample_weight, control_features)
         final = _wrapped.unwrap(self.estimator)[1]
         if not isinstance(final, DecisionTreeClassifier | OptimalTree):
@@ -125,12 +139,17 @@ class LeafRelabelClassifier(PostProcessor):
         transformers, final = _wrapped.unwrap(model)
         ours = isinstance(final, OptimalTree)
         tree = final.tree_ if ours else from_sklearn(final, _output_names(transformers))
-        self.rule_ = fit_leaf_relabelling(
-            problem, rows, tree, _leaves(model, X), method=self.method, time_limit=self.time_limit
-        )
-        self.estimator_ = model
-        self.status_, self.optimality_gap_ = self.rule_.status, self.rule_.optimality_gap
-        return self
+        leaves = LeafCounts.of(tree, _leaves(model, X), rows)
+
+        def finish(fitted: Self) -> None:
+            asked = problem.asking(fitted.constraints, fitted.tol)
+            rule = fit_leaf_relabelling(
+                asked, leaves, method=self.method, time_limit=self.time_limit
+            )
+            fitted.rule_, fitted.estimator_ = rule, model
+            fitted.status_, fitted.optimality_gap_ = rule.status, rule.optimality_gap
+
+        return finish
 
     def apply(self, X: Any) -> np.ndarray:
         """The node number of the leaf that each row falls into."""
@@ -150,6 +169,13 @@ class LeafRelabelClassifier(PostProcessor):
         """The probability of each *decision*, which is 0 or 1."""
         leaves = self.apply(X)
         return np.eye(2)[self.rule_.tree.label[leaves]]
+
+    def plot_tree(
+        self, feature_names: Any = None, class_names: Any = None, *, ax: Any = None
+    ) -> Any:
+        """Draw the relabelled tree with its flipped leaves marked, and return the axes."""
+        check_is_fitted(self)
+        return plot_tree(self.rule_, feature_names, class_names, ax=ax)
 
     def to_sklearn(self) -> DecisionTreeClassifier:
         """The relabelled tree as a plain one. From a Pipeline, it reads the transformed X."""

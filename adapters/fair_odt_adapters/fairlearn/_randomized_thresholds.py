@@ -3,10 +3,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fair_odt_plugins.constraints import Constraints
+from fair_odt_plugins.encoding import BinaryLabels
 from fair_odt_plugins.objectives import Objective
 from fair_odt_plugins.postprocessing import Curve, ThresholdRule, fit_thresholds
+from fair_odt_plugins.postprocessing._guarantee import check_unweighted
 from fair_odt_plugins.problem import Problem
 
+from . import _wrapped
 from ._score_based import ScorePostProcessor
 
 
@@ -26,6 +29,10 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         What to maximise.
     flip : bool, default=False
         Whether a group's *low* scores may be accepted, if that is better.
+    confidence : float, optional
+        Makes the constraints hold in the *population* with this probability, for independent rows
+        from one distribution. A prefit model must not have been trained on the rows given to
+        `fit`. Any other is trained on a random half of them, and the rule on the rest.
     prefit : bool, default=False
         Whether `estimator` is fitted already.
     cv : int or splitter, default=5
@@ -74,6 +81,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         tol: float | None = 0.0,
         objective: Objective = "accuracy_score",
         flip: bool = False,
+        confidence: float | None = None,
         prefit: bool = False,
         cv: Any = 5,
         predict_method: str = "auto",
@@ -87,6 +95,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         self.tol = tol
         self.objective = objective
         self.flip = flip
+        self.confidence = confidence
         self.prefit = prefit
         self.cv = cv
         self.predict_method = predict_method
@@ -96,7 +105,19 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         self.grid_size = grid_size
 
     def _fit_rule(self, problem: Problem, curves: list[Curve], method: str | None) -> ThresholdRule:
-        return fit_thresholds(problem, curves, flip=self.flip)
+        return fit_thresholds(problem, curves, flip=self.flip, confidence=self.confidence)
+
+    def _check_weights(self, weight: np.ndarray | None) -> None:
+        if self.confidence is not None:
+            check_unweighted(weight)
+
+    def _train(
+        self, X: Any, y: np.ndarray, weight: np.ndarray | None, method: str, labels: BinaryLabels
+    ) -> tuple[Any, np.ndarray, np.ndarray | None]:
+        if self.confidence is None:
+            return super()._train(X, y, weight, method, labels)
+        # The guarantee is for the very model that gave the scores, so there can be no refit.
+        return _wrapped.hold_out_half(self.estimator, X, y, weight, method=method, labels=labels)
 
     def predict(
         self,

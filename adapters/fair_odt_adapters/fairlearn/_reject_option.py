@@ -5,6 +5,7 @@ import numpy as np
 from fair_odt_plugins.constraints import Constraints
 from fair_odt_plugins.objectives import Objective
 from fair_odt_plugins.postprocessing import Curve, RejectOptionRule, fit_reject_option
+from fair_odt_plugins.postprocessing.reject_option import landmarks
 from fair_odt_plugins.problem import Problem
 
 from ._score_based import ScorePostProcessor
@@ -93,6 +94,9 @@ class RejectOptionClassifier(ScorePostProcessor):
     def _needs_pos_label(self) -> bool:
         named = self.raised_groups is not None or self.lowered_groups is not None
         return named or not (isinstance(self.threshold, str) or self.threshold == 0.5)
+
+    def _landmarks(self) -> tuple[float, list[float]]:
+        return landmarks(self.theta, self.threshold)
 
     def _fit_rule(
         self, problem: Problem, curves: list[Curve], method: str | None

@@ -1,6 +1,8 @@
 """What the two score-based post-processors share."""
 
 from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins._columns import Columns, as_list, check_aligned, read_columns
 from fair_odt_plugins.categories import groups_from
-from fair_odt_plugins.encoding import read_finite, read_weights
+from fair_odt_plugins.cells import Rows
+from fair_odt_plugins.encoding import BinaryLabels, read_finite, read_weights
 from fair_odt_plugins.postprocessing import Curve, ScoreRule, score_curves
 from fair_odt_plugins.problem import Problem
 
@@ -30,6 +33,13 @@ class ScorePostProcessor(PostProcessor, metaclass=ABCMeta):
 
     def _needs_pos_label(self) -> bool:
         return False
+
+    def _check_weights(self, weight: np.ndarray | None) -> None:
+        """Refuse weights if the method cannot honour them."""
+
+    def _landmarks(self) -> tuple[float, list[float]]:
+        """The score that bins must be mirrored about, and those at which a bin must start."""
+        return 0.0, []
 
     def _is_precomputed(self) -> bool:
         if isinstance(self.estimator, str) and self.estimator != "precomputed":
@@ -64,6 +74,19 @@ class ScorePostProcessor(PostProcessor, metaclass=ABCMeta):
             Says that precomputed X has a column for each of these classes, and that the groups
             default to its named index levels. AIF360's ``PostProcessingMeta`` passes it.
         """
+        self._prepare(X, y, sensitive_features, sample_weight, control_features, labels)(self)
+        return self
+
+    def _prepare(
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        control_features: Any = None,
+        labels: Any = None,
+    ) -> Callable[[Self], None]:
+        """Do all that does not depend on `tol`. The result fits a copy that has any `tol`."""
         precomputed = self._is_precomputed()
         if labels is not None and not precomputed:
             raise ValueError('Inside PostProcessingMeta, set estimator="precomputed".')
@@ -78,6 +101,7 @@ class ScorePostProcessor(PostProcessor, metaclass=ABCMeta):
             needs_pos_label=self._needs_pos_label() or (precomputed and labels is None),
         )
         column = None if labels is None else _wrapped.positive_column(labels, problem.labels)
+        self._check_weights(weight := read_weights(sample_weight))
         model, method = self.estimator, None
         if precomputed:
             scores = self._precomputed_scores(X, column)
@@ -86,16 +110,39 @@ class ScorePostProcessor(PostProcessor, metaclass=ABCMeta):
             if self._is_prefit():
                 scores = _wrapped.positive_scores(model, X, method, problem.labels)
             else:
-                y, weight = _wrapped.plain_labels(y, problem.labels), read_weights(sample_weight)
-                scores = _wrapped.out_of_fold_scores(
-                    model, X, y, weight, cv=self.cv, method=method, labels=problem.labels
-                )
-                model = _wrapped.fit_copy(model, X, y, weight)
+                y = _wrapped.plain_labels(y, problem.labels)
+                model, scores, held_out = self._train(X, y, weight, method, problem.labels)
+                if held_out is not None:
+                    problem, rows = _only(held_out, problem, rows)
         check_aligned(scores=scores, y=y)
-        self.rule_ = self._fit_rule(problem, score_curves(scores, rows), method)
+        curves = score_curves(scores, rows)
+
+        def finish(fitted: Self) -> None:
+            fitted._finish(problem, curves, model, method, column, in_index)
+
+        return finish
+
+    def _train(
+        self, X: Any, y: np.ndarray, weight: np.ndarray | None, method: str, labels: BinaryLabels
+    ) -> tuple[Any, np.ndarray, np.ndarray | None]:
+        """The fitted model, honest scores, and which rows have one if not all do."""
+        scores = _wrapped.out_of_fold_scores(
+            self.estimator, X, y, weight, cv=self.cv, method=method, labels=labels
+        )
+        return _wrapped.fit_copy(self.estimator, X, y, weight), scores, None
+
+    def _finish(
+        self,
+        problem: Problem,
+        curves: list[Curve],
+        model: Any = "precomputed",
+        method: str | None = None,
+        column: int | None = None,
+        in_index: bool = False,
+    ) -> None:
+        self.rule_ = self._fit_rule(problem.asking(self.constraints, self.tol), curves, method)
         self.estimator_ = model
         self._method, self._score_column, self._groups_in_index = method, column, in_index
-        return self
 
     def _precomputed_scores(self, X: Any, column: int | None) -> np.ndarray:
         table = read_columns(X, "X")
@@ -146,6 +193,17 @@ class ScorePostProcessor(PostProcessor, metaclass=ABCMeta):
     def __sklearn_tags__(self) -> Tags:
         # scikit-learn 1.6 warns about a class that defines _get_tags without this.
         return super().__sklearn_tags__()
+
+
+def _only(marked: np.ndarray, problem: Problem, rows: Rows) -> tuple[Problem, Rows]:
+    """The same problem on some of its rows, which must leave no group empty."""
+    keep = marked if rows.keep is None else marked & rows.keep
+    inside = rows.kept(marked)
+    rows = Rows(rows.blocks, rows.block[inside], rows.positive[inside], None, keep)
+    if not (weight := rows.total()).any(axis=1).all() or not weight.any(axis=0).all():
+        name = rows.blocks.describe(int(weight.sum(axis=1).argmin()))
+        raise ValueError(f"Too few rows of {name} are left once the model has its own to train on.")
+    return replace(problem, weight=weight), rows
 
 
 def _index_groups(X: Any) -> pd.DataFrame:

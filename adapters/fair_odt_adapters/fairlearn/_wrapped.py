@@ -38,7 +38,7 @@ def transform(transformers: list[Any], X: Any) -> Any:
 
 def fit_copy(model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -> Any:
     """A fitted clone of `model`, given the weights if it can take them."""
-    name = None if weight is None else _weight_parameter(model)
+    name = None if weight is None else weight_parameter(model)
     if weight is not None and name is None:
         warnings.warn(
             f"{type(unwrap(model)[1]).__name__} does not take sample_weight, so the weights count "
@@ -51,16 +51,24 @@ def fit_copy(model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -> An
     return fitted
 
 
-def _weight_parameter(model: Any) -> str | None:
+def seeded_copy(model: Any, seed: int) -> Any:
+    """An unfitted clone in which every seed that was left open is set."""
+    params = model.get_params()
+    open_seeds = [k for k in params if k.split("__")[-1] == "random_state" and params[k] is None]
+    return clone(model).set_params(**dict.fromkeys(open_seeds, seed))
+
+
+def weight_parameter(model: Any) -> str | None:
+    """The name under which the model's `fit` takes sample weights, if it does."""
     if isinstance(model, Pipeline):
-        inner = _weight_parameter(model[-1])
+        inner = weight_parameter(model[-1])
         if inner is None or get_config()["enable_metadata_routing"]:
             return inner
         return f"{model.steps[-1][0]}__{inner}"
     if has_fit_parameter(model, "sample_weight"):
         return "sample_weight"
     # A search passes its fit parameters on to the model inside it.
-    return _weight_parameter(model.estimator) if hasattr(model, "refit") else None
+    return weight_parameter(model.estimator) if hasattr(model, "refit") else None
 
 
 def choose_predict_method(model: Any, predict_method: str) -> str:
@@ -123,3 +131,26 @@ def out_of_fold_scores(
     if (times_scored != 1).any():
         raise ValueError("cv must put every row in exactly one test fold, as KFold does.")
     return scores
+
+
+def hold_out_half(
+    model: Any,
+    X: Any,
+    y: np.ndarray,
+    weight: np.ndarray | None,
+    *,
+    method: str,
+    labels: BinaryLabels,
+) -> tuple[Any, np.ndarray, np.ndarray]:
+    """A copy trained on half of the rows, its scores on the others, and which those are.
+
+    The halves are drawn without looking at the data, so the held-out rows stay independent.
+    """
+    (X,) = indexable(X)
+    held_out = np.random.default_rng(0).permutation(len(y)) % 2 == 1
+    train, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+    train_weight = None if weight is None else weight[train]
+    fitted = fit_copy(model, _safe_indexing(X, train), y[train], train_weight)
+    scores = np.zeros(len(y))
+    scores[test] = positive_scores(fitted, _safe_indexing(X, test), method, labels)
+    return fitted, scores, held_out

@@ -1,0 +1,82 @@
+"""Fairlearn's own methods, each used as its documentation advises."""
+
+from typing import Any
+
+import numpy as np
+from fairlearn import reductions
+from fairlearn.postprocessing import ThresholdOptimizer
+from sklearn.base import BaseEstimator, clone
+
+from ..fairlearn import _wrapped
+from ._study import CannotDo, Entry, Study
+
+# A gap in a rate is a gap in its complement.
+_MOMENTS = {
+    ("selection_rate",): (reductions.DemographicParity, [[1], [1]]),
+    ("true_positive_rate",): (reductions.TruePositiveRateParity, [[0], [1]]),
+    ("false_negative_rate",): (reductions.TruePositiveRateParity, [[0], [1]]),
+    ("false_positive_rate",): (reductions.FalsePositiveRateParity, [[1], [0]]),
+    ("true_negative_rate",): (reductions.FalsePositiveRateParity, [[1], [0]]),
+    ("true_positive_rate", "false_positive_rate"): (reductions.EqualizedOdds, [[1, 0], [0, 1]]),
+}
+
+
+class Scores(BaseEstimator):
+    """A fitted model whose only input is its score."""
+
+    def fit(self, X: Any, y: Any) -> "Scores":
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return X[:, 0]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+def threshold_optimizer(study: Study) -> Entry:
+    parity = study.only_parity
+    name = "equalized_odds" if parity.name == "average_odds" else parity.name
+    tol = None if name == "equalized_odds" else parity.tol or None
+    asked = str(parity) if tol or parity.tol == 0 else f"{name}, exactly: it has no such tolerance"
+
+    def fit() -> Any:
+        model = ThresholdOptimizer(estimator=Scores(), prefit=True, constraints=name, tol=tol)
+        part = study.calibration
+        scores = study.scores(part)[:, None]
+        return model.fit(scores, part.rows.positive * 1, sensitive_features=part.rows.block)
+
+    def decide(model: Any) -> np.ndarray:
+        # Its exact probabilities, so that it is not charged for the noise of one draw.
+        scores = study.scores(study.test)[:, None]
+        return model._pmf_predict(scores, sensitive_features=study.test.rows.block)[:, 1]
+
+    return Entry(asked, fit, decide)
+
+
+def exponentiated_gradient(study: Study) -> Entry:
+    parity, part = study.only_parity, study.both
+    if parity.rates not in _MOMENTS or (parity.tol is None and "negative_rate" in parity.name):
+        raise CannotDo(f"It has no constraint for {parity}.")
+    if (weight_name := _wrapped.weight_parameter(study.estimator)) is None:
+        raise CannotDo("It needs a base model that takes sample_weight.")
+    moment, labels = _MOMENTS[parity.rates]
+    if parity.tol is None:
+        bound = {"ratio_bound": parity.bound**0.5}
+        limit = f"ratio to the overall rate >= {bound['ratio_bound']:.3g}"
+    else:
+        # It bounds each group's distance from the overall rate. With two groups, the smaller one's
+        # distance is the gap times the larger one's share.
+        sizes = part.rows.total() @ labels
+        share = (sizes.max(axis=0) / sizes.sum(axis=0)).min() if len(sizes) == 2 else 0.5
+        bound = {"difference_bound": parity.tol * share}
+        limit = f"distance from the overall rate <= {bound['difference_bound']:.3g}"
+
+    def fit() -> Any:
+        model = reductions.ExponentiatedGradient(
+            clone(study.estimator), moment(**bound), sample_weight_name=weight_name
+        )
+        return model.fit(part.X, part.rows.positive * 1, sensitive_features=part.rows.block)
+
+    asked = f"{parity}, as each group's {limit}; retrains the model"
+    return Entry(asked, fit, lambda model: np.clip(model._pmf_predict(study.test.X)[:, 1], 0, 1))

@@ -1,0 +1,82 @@
+"""Fitting the score-based post-processors on a table that is larger than memory."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fair_odt_plugins._columns import as_list
+from fair_odt_plugins.lazy import count_scores
+
+from ._score_based import ScorePostProcessor
+
+Model = TypeVar("Model", bound=ScorePostProcessor)
+
+
+def fit_lazy(
+    model: Model,
+    table: Any,
+    *,
+    score: str,
+    label: str,
+    sensitive_columns: Any,
+    control_columns: Any = None,
+    weight: str | None = None,
+    precision: float | None = 2.5e-4,
+) -> Model:
+    """Fit a score-based post-processor by one group-by in the table's own engine, and return it.
+
+    Parameters
+    ----------
+    model : RandomizedThresholdClassifier or RejectOptionClassifier
+        With ``estimator="precomputed"``.
+    table : Dask DataFrame, Polars LazyFrame or DuckDB relation
+    score, label : str
+        The columns of the positive class's score, and of the true label.
+    sensitive_columns, control_columns : str or list of str
+        The columns of groups, and of strata if there are any.
+    weight : str, optional
+        The column of sample weights.
+    precision : float or None, default=2.5e-4
+        Scores this close, relative to their size, may share a bin. The rule's rates on the real
+        scores are exact all the same. None keeps every distinct score.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fair_odt_adapters.fairlearn import RejectOptionClassifier
+    >>> table = pd.DataFrame({"p": [0.1, 0.9, 0.1, 0.9], "y": [0, 1, 0, 1], "sex": list("ffmm")})
+    >>> model = RejectOptionClassifier("precomputed")
+    >>> fit_lazy(model, table, score="p", label="y", sensitive_columns="sex").rule_.objective_value
+    1.0
+    """
+    if not isinstance(model, ScorePostProcessor) or not model._is_precomputed():
+        raise ValueError(
+            'fit_lazy needs a score-based post-processor with estimator="precomputed".'
+        )
+    if not (groups := as_list(sensitive_columns)):
+        raise ValueError("The groups are missing. Name their columns in sensitive_columns.")
+    if model.sensitive_columns is not None:
+        raise ValueError("Name the groups in fit_lazy's sensitive_columns, and not in the model's.")
+    model._check_weights(None if weight is None else np.array([np.nan]))
+    centre, edges = model._landmarks()
+    counts = count_scores(
+        table,
+        score=score,
+        label=label,
+        groups=groups,
+        strata=as_list(control_columns),
+        weight=weight,
+        precision=precision,
+        centre=centre,
+        edges=edges,
+    )
+    problem, rows = model._pose(
+        counts.bin,
+        counts.y,
+        counts.sensitive_features,
+        counts.weight,
+        counts.control_features,
+        needs_pos_label=True,
+    )
+    model._finish(problem, counts.curves(rows))
+    return model

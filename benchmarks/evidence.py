@@ -1,0 +1,157 @@
+"""Whether bounds and intervals hold on new data: seeded simulations, and Adult."""
+
+import sys
+import warnings
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from fairlearn.postprocessing import ThresholdOptimizer
+from joblib import Parallel, delayed
+from scipy.stats import norm
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import OneHotEncoder
+
+from _timing import FirstColumn, report
+from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier
+from fair_odt_plugins.cells import Blocks
+from fair_odt_plugins.datasets import load_adult
+from fair_odt_plugins.metrics import parity_gap
+from fair_odt_plugins.uncertainty import measure_interval
+
+DP, EO = "demographic_parity", "equalized_odds"
+TOL, RUNS, PEER_RUNS = 0.05, 400, 100
+
+# In group g, a score is normal with unit variance, about 0 for a negative and SEPARATION[g] for a
+# positive. A rule's rates in the population are read off a fine grid of that distribution.
+BASE_RATE, SEPARATION = np.array([0.25, 0.5, 0.35, 0.6, 0.4]), np.array([1, 2, 1.5, 1.2, 1.8])
+QUANTILES = norm.ppf((np.arange(10_000) + 0.5) / 10_000)
+
+
+def population(accept, n_groups, constraint):
+    """The gap and the accuracy of a rule, given as a function of scores and groups."""
+    groups = np.arange(n_groups).repeat(len(QUANTILES))
+    fpr, tpr = (
+        accept(np.tile(QUANTILES, n_groups) + label * SEPARATION[groups], groups)[:, 1]
+        .reshape(n_groups, -1)
+        .mean(axis=1)
+        for label in (0, 1)
+    )
+    base = BASE_RATE[:n_groups]
+    rates = [base * tpr + (1 - base) * fpr] if constraint == DP else [tpr, fpr]
+    return np.ptp(rates, axis=1).max(), (base * tpr + (1 - base) * (1 - fpr)).mean()
+
+
+def one_run(constraint, n_groups, rows, seed):
+    warnings.simplefilter("ignore")
+    rng = np.random.default_rng([seed, n_groups, rows])
+    groups = np.arange(n_groups).repeat(rows)
+    y = (rng.random(len(groups)) < BASE_RATE[groups]) * 1
+    scores, results = rng.normal(y * SEPARATION[groups]), {}
+    for name, confidence in (("confidence", 0.95), ("plain", None)):
+        model = RandomizedThresholdClassifier(
+            "precomputed", constraints=constraint, tol=TOL, confidence=confidence
+        ).fit(scores, y, sensitive_features=groups)
+        accept = lambda s, g, model=model: model.predict_proba(s, sensitive_features=g)  # noqa: E731
+        results[name] = population(accept, n_groups, constraint)
+    if seed < PEER_RUNS:
+        peer = ThresholdOptimizer(
+            estimator=FirstColumn(),
+            prefit=True,
+            constraints=constraint,
+            tol=TOL if constraint == DP else None,
+        ).fit(scores[:, None], y, sensitive_features=groups)
+        accept = lambda s, g: peer._pmf_predict(s[:, None], sensitive_features=g)  # noqa: E731
+        results["ThresholdOptimizer"] = population(accept, n_groups, constraint)
+    return {(k, "breaks tol"): gap > TOL for k, (gap, _) in results.items()} | {
+        (k, "accuracy"): accuracy for k, (_, accuracy) in results.items()
+    }
+
+
+def guarantee():
+    table = {}
+    for case in product((DP, EO), (2, 5), (200, 2000, 20_000)):
+        runs = Parallel(-1)(delayed(one_run)(*case, seed) for seed in range(RUNS))
+        table[case] = pd.DataFrame(runs).astype(float).mean()
+    table = pd.DataFrame(table).T
+    print(table.round(3).to_string())
+    report(
+        "Most often broken with confidence", table["confidence", "breaks tol"].max(), at_most=0.05
+    )
+
+
+def coverage():
+    rng, table = np.random.default_rng(0), {}
+    sizes = {"2 × 50": [50] * 2, "2 × 5,000": [5000] * 2, "10 × 100": [100] * 10}
+    sizes["Adult's races"] = [12_500, 1400, 460, 140, 120]
+    odds = ["true_positive_rate", "false_positive_rate"]
+    for (name, rows), rates, lead in product(sizes.items(), (["selection_rate"], odds), (0, 0.2)):
+        tpr = 0.6 + lead * (np.arange(len(rows)) == 0)
+        cells = np.column_stack([0 * tpr + 0.63, 0 * tpr + 0.07, 0.3 * (1 - tpr), 0.3 * tpr])
+        truth, covered = lead * (1 if rates == odds else 0.3), 0
+        for _ in range(2000):
+            counts = rng.multinomial(rows, cells).reshape(-1, 2, 2).astype(float)
+            low, high = measure_interval(rates, "gap", Blocks.numbered(len(rows)), counts)
+            covered += low <= truth <= high
+        table[name, EO if rates == odds else DP, "zero" if not lead else "not zero"] = (
+            covered / 2000
+        )
+    print(pd.Series(table).unstack([1, 2]).round(3).to_string())
+    report("Least coverage of the 95% interval for a gap", min(table.values()), at_least=0.94)
+
+
+def adult():
+    frame = load_adult()
+    encoder = make_column_transformer(
+        ("passthrough", make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(sparse_output=False),
+    )
+    X = encoder.fit_transform(frame.drop(columns=["income", "fnlwgt"]))
+    return X, (frame["income"] == ">50K").to_numpy() * 1, frame["sex"].to_numpy()
+
+
+def cost():
+    X, y, sex = adult()
+    costs = []
+    for seed in range(5):
+        train, calibration, test = np.split(
+            np.random.default_rng(seed).permutation(len(y)), [18_842, 33_842]
+        )
+        base = HistGradientBoostingClassifier(random_state=0).fit(X[train], y[train])
+        plain, sure = (
+            RandomizedThresholdClassifier(base, prefit=True, tol=0.05, confidence=confidence)
+            .fit(X[calibration], y[calibration], sensitive_features=sex[calibration])
+            .score(X[test], y[test], sensitive_features=sex[test])
+            for confidence in (None, 0.95)
+        )
+        costs.append(100 * (plain - sure))
+    print(f"Adult by sex, 15,000 calibration rows, points of accuracy lost: {np.round(costs, 2)}")
+    report("  mean", np.mean(costs), at_most=1)
+
+
+def forest():
+    results = []
+    for seed in range(5):
+        X, X_test, y, y_test, sex, sex_test = train_test_split(
+            *adult(), test_size=0.3, random_state=seed
+        )
+        base = RandomForestClassifier(random_state=seed, n_jobs=-1)
+        for kind in (RandomizedThresholdClassifier, ThresholdOptimizer):
+            model = kind(estimator=base, constraints=EO).fit(X, y, sensitive_features=sex)
+            predict = getattr(model, "predict_proba", None) or model._pmf_predict
+            p = predict(X_test, sensitive_features=sex_test)
+            gap = parity_gap(y_test, p, sensitive_features=sex_test, constraint=EO)
+            results.append((kind.__name__, p[np.arange(len(p)), y_test].mean(), gap))
+    means = pd.DataFrame(results, columns=["method", "accuracy", "gap"]).groupby("method").mean()
+    print(means.round(4).to_string())
+    report(
+        "Our held-out gap over theirs", means["gap"].iloc[0] / means["gap"].iloc[1], at_most=0.3333
+    )
+    report("Points of accuracy lost", 100 * means["accuracy"].diff().iloc[1], at_most=1)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["guarantee", "coverage", "cost", "forest"]:
+        globals()[part]()

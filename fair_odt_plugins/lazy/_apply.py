@@ -1,0 +1,146 @@
+"""A score-based rule applied batch by batch, inside the user's engine.
+
+Each batch goes through the rule's own `predict`. So the checks and the draws by id are the same
+code as in memory, whatever the engine and however it splits the rows.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import pandas as pd
+
+from .._columns import as_list
+from .._optional import require
+from ..postprocessing import ScoreRule
+from ._tables import open_table
+
+_DUCKDB_TYPES = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE"}
+
+
+def predict_lazy(
+    rule: ScoreRule,
+    table: Any,
+    *,
+    score: str,
+    sensitive_columns: Any = None,
+    control_columns: Any = None,
+    ids: str | None = None,
+    decision: str | None = "decision",
+    probability: str = "probability",
+) -> Any:
+    """The table with each row's decision and its probability of the positive one, still lazy.
+
+    An unknown group or a missing score is an error when the engine reaches that row.
+
+    Parameters
+    ----------
+    rule : ThresholdRule or RejectOptionRule
+    table : Dask DataFrame, Polars LazyFrame or DuckDB relation
+        A pandas or Polars DataFrame works too.
+    score : str
+        The column of scores.
+    sensitive_columns, control_columns : str or list of str, optional
+        The columns of groups and strata. The default is their names in fitting.
+    ids : str, optional
+        The column of ids. A rule that uses chance needs it to decide, because a lazy table may be
+        computed twice, and fresh draws would then differ.
+    decision, probability : str
+        The names of the new columns. With ``decision=None``, only the probability is added.
+    """
+    if not isinstance(rule, ScoreRule):
+        raise TypeError(f"predict_lazy takes a score-based rule_; got {type(rule).__name__}.")
+    blocks = rule.problem.blocks
+    groups = as_list(sensitive_columns) or list(blocks.groups.columns)
+    strata = as_list(control_columns) or list(blocks.strata.columns if blocks.strata else ())
+    if None in groups + strata:
+        raise ValueError("The groups had no names in fit. Set sensitive_columns to the table's.")
+    uses_chance = any(0 < p < 1 for steps in rule.steps for p in steps.probabilities)
+    if uses_chance and ids is None and decision is not None:
+        raise ValueError(
+            "The rule decides some rows by chance. Name a column of ids with ids=, or set "
+            "decision=None for the probabilities alone."
+        )
+    frame, schema = open_table(table, [score, *groups, *strata, ids])
+    if taken := [name for name in (decision, probability) if name in schema]:
+        raise ValueError(
+            f"The table already has a column {taken[0]!r}. Choose another name for it."
+        )
+    decide = _Decide(rule, score, groups, strata, ids, decision, probability)
+
+    if isinstance(frame, nw.DataFrame):
+        return decide(table)
+    if frame.implementation.is_dask():
+        return table.map_partitions(decide, meta=decide(table._meta))
+    if frame.implementation.is_polars():
+        empty = decide(table.clear().collect())
+        return table.map_batches(
+            decide,
+            schema=empty.schema,
+            streamable=True,
+            projection_pushdown=False,
+            predicate_pushdown=False,
+        )
+    if frame.implementation.is_duckdb():
+        return _in_duckdb(table, decide)
+    raise TypeError(f"predict_lazy does not run on {frame.implementation}.")
+
+
+@dataclass(frozen=True)
+class _Decide:
+    rule: ScoreRule
+    score: str
+    groups: list[Any]
+    strata: list[Any]
+    ids: str | None
+    decision: str | None
+    probability: str
+
+    def __call__(self, batch: Any) -> Any:
+        frame = nw.from_native(batch, eager_only=True)
+        added = self.columns(frame)
+        if isinstance(batch, pd.DataFrame):
+            return batch.assign(**added)
+        backend = frame.implementation
+        return frame.with_columns(
+            nw.new_series(k, v, backend=backend) for k, v in added.items()
+        ).to_native()
+
+    def columns(self, frame: Any) -> dict[str, Any]:
+        labels = self.rule.problem.labels
+        scores = frame[self.score].to_native()
+        groups = {
+            "sensitive_features": frame.select(self.groups).to_native(),
+            "control_features": frame.select(self.strata).to_native() if self.strata else None,
+        }
+        added = {self.probability: self.rule.predict_proba(scores, **groups)[:, labels.positive]}
+        if self.decision is not None:
+            ids = None if self.ids is None else frame[self.ids].to_native()
+            added[self.decision] = self.rule.predict(scores, **groups, ids=ids)
+        return added
+
+
+def _in_duckdb(table: Any, decide: _Decide) -> Any:
+    """DuckDB hands batches over as pandas, which would round large integers and decimals.
+
+    So the table's own columns make the trip as text, beside copies of those that the rule reads.
+    """
+    duckdb = require("duckdb", "duckdb")
+    column, carried = duckdb.ColumnExpression, [f"carried {i}" for i in range(len(table.columns))]
+    own = [duckdb.SQLExpression(f"#{i + 1}") for i in range(len(carried))]
+    read = dict.fromkeys([decide.score, *decide.groups, *decide.strata, *as_list(decide.ids)])
+    inputs = table.select(
+        *(each.cast("VARCHAR").alias(name) for each, name in zip(own, carried, strict=True)),
+        *(own[table.columns.index(name)].alias(name) for name in read),
+    )
+
+    def run(batch: pd.DataFrame) -> pd.DataFrame:
+        return batch[carried].astype("string").assign(**decide.columns(nw.from_native(batch)))
+
+    added = decide.columns(nw.from_native(inputs.limit(0).df()))
+    types = {name: _DUCKDB_TYPES.get(new.dtype.kind, "VARCHAR") for name, new in added.items()}
+    originals = zip(carried, table.types, table.columns, strict=True)
+    return inputs.map(run, schema=dict.fromkeys(carried, "VARCHAR") | types).select(
+        *(column(text).cast(kind).alias(name) for text, kind, name in originals),
+        duckdb.StarExpression(exclude=carried),
+    )

@@ -1,0 +1,151 @@
+"""Whether a rule still meets its bound on a new batch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._columns import check_aligned, check_number, listing
+from ._display import Readable
+from .cells import Blocks, Rows
+from .constraints import USUAL_RATES, Constraint, Constraints, resolve
+from .encoding import BinaryLabels
+from .metrics import decision_counts
+from .postprocessing import ScoreRule
+from .problem import Problem
+from .storage import Rule
+from .trees.tree import Tree
+from .uncertainty import group_rates, too_small_to_judge, verdict
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MonitorReport(Readable):
+    """What `monitor` found.
+
+    Attributes
+    ----------
+    status : {"held", "broken", "undecided"}
+        Broken if any constraint is, and held if all are.
+    bounds : DataFrame
+        By constraint: its ``measure`` (a gap, ratio or lowest rate), the ``estimate`` of that with
+        its ``low`` and ``high`` ends, its ``status``, and a ``note`` if labels are needed.
+    by_group : DataFrame
+        Each group's rows and rates, with intervals.
+    small_groups : list of str
+        The groups with too few rows in the batch to judge.
+    """
+
+    status: str
+    bounds: pd.DataFrame
+    by_group: pd.DataFrame
+    small_groups: list[str]
+    confidence: float
+
+    def summary(self) -> str:
+        rows = self.by_group["rows"].sum()
+        lines = [f"On {rows:,} rows, at {100 * self.confidence:g}% confidence: {self.status}."]
+        for name, row in self.bounds.iterrows():
+            span = f"{row.measure} {row.estimate:.4f}, from {row.low:.4f} to {row.high:.4f}"
+            lines.append(f"{name}: {row.status} ({row.note or span}).")
+        if self.small_groups:
+            lines.append(f"Too small to judge: {listing(self.small_groups)}.")
+        return "\n".join(lines)
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.by_group
+
+
+def monitor(
+    rule: Rule,
+    X: Any,
+    y: Any = None,
+    *,
+    sensitive_features: Any,
+    control_features: Any = None,
+    constraints: Constraints | None = None,
+    tol: float | None = 0.02,
+    pos_label: Any = None,
+    confidence: float = 0.95,
+) -> MonitorReport:
+    """Each group's rates on a new batch, and whether the population behind it meets the bound.
+
+    The bound is *held* if the whole interval meets it, *broken* if none of it does, and otherwise
+    *undecided*. A randomized rule is judged by its exact probabilities.
+
+    Parameters
+    ----------
+    rule : a fitted or loaded rule or tree
+    X : array-like
+        What the rule takes: scores, or a tree's input.
+    y : array-like, optional
+        The true labels. Without them, only selection rates can be judged.
+    sensitive_features, control_features : array-like
+        The groups, and the strata if the rule was fitted with any.
+    constraints, tol : optional
+        A bound to judge in place of the rule's own.
+    pos_label : optional
+        The favourable label of a tree that was fitted without constraints.
+    confidence : float, default=0.95
+    """
+    check_number("confidence", confidence, 0.5, 1 - 1e-9)
+    groups = {"sensitive_features": sensitive_features, "control_features": control_features}
+    check_aligned(X=X, y=y, **groups)
+    problem = _fitted_problem(rule)
+    if constraints is None and not (problem and problem.constraints):
+        raise ValueError("The rule was fitted without a bound. Give one with constraints=.")
+    asked = (
+        problem.constraints if problem and constraints is None else resolve(constraints or (), tol)
+    )
+    if problem is None:
+        labels = BinaryLabels.choose(rule.classes_.tolist(), pos_label, matters=True)
+        blocks, block = Blocks.learn(**groups)
+    else:
+        labels, blocks, block = problem.labels, problem.blocks, problem.blocks.encode(**groups)
+    if not len(block):
+        raise ValueError("The batch is empty.")
+
+    probabilities = rule.predict_proba(X, **(groups if isinstance(rule, ScoreRule) else {}))
+    positive = np.zeros(len(block), dtype=bool) if y is None else labels.is_positive(y)
+    counts = decision_counts(
+        Rows(blocks, block, positive, None, None), probabilities[:, labels.positive]
+    )
+    judged = [c for c in asked if y is not None or c.rates == ("selection_rate",)]
+    rates = [rate for constraint in judged for rate in constraint.rates]
+    by_group = group_rates(
+        blocks, counts, [*USUAL_RATES[: 1 if y is None else 3], *rates], confidence
+    )
+
+    bounds = {
+        str(c): (c.measure_name, np.nan, 0.0, 1.0, "undecided", "needs the labels") for c in asked
+    }
+    status = "undecided"
+    if judged:
+        expected = problem.weight if problem else None
+        status, each = verdict(judged, blocks, counts, confidence, expected=expected)
+        for c, figures in zip(judged, each, strict=True):
+            bounds[str(c)] = (c.measure_name, _estimate(c, blocks, by_group), *figures, "")
+    columns = ["measure", "estimate", "low", "high", "status", "note"]
+    return MonitorReport(
+        "undecided" if status == "held" and len(judged) < len(asked) else status,
+        pd.DataFrame(bounds.values(), pd.Index(bounds, name="constraint"), columns),
+        by_group,
+        [blocks.name(block) for block in too_small_to_judge(rates or ["selection_rate"], counts)],
+        confidence,
+    )
+
+
+def _fitted_problem(rule: Rule) -> Problem | None:
+    if not isinstance(rule, Rule):
+        raise TypeError(f"monitor takes a model's rule_ or tree_; got {type(rule).__name__}.")
+    if isinstance(rule, Tree):
+        return None if rule.fairness is None else rule.fairness.problem
+    return rule.problem
+
+
+def _estimate(constraint: Constraint, blocks: Blocks, by_group: pd.DataFrame) -> float:
+    sets = [
+        by_group[rate].iloc[m].dropna() for rate in constraint.rates for m in blocks.by_stratum()
+    ]
+    figures = [constraint.measure(rates.min(), rates.max()) for rates in sets if len(rates)]
+    return float((max if constraint.measure_name == "gap" else min)(figures, default=np.nan))

@@ -1,0 +1,188 @@
+"""Fitting and deciding in Dask, Polars and DuckDB, against the same in memory."""
+
+import dask.dataframe as dd
+import duckdb
+import joblib
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from dask.distributed import Client, LocalCluster
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+
+from fair_odt_adapters import compare
+from fair_odt_adapters.fairlearn import (
+    RandomizedThresholdClassifier,
+    RejectOptionClassifier,
+    fit_lazy,
+)
+from fair_odt_plugins import predict_lazy
+
+N = 60_000
+rng = np.random.default_rng(0)
+SEX = rng.choice(["f", "m"], N)
+SCORE = 1 / (1 + np.exp(rng.normal(0.8 * (SEX == "f"), 1.5)))
+SCORE[::50] = rng.choice([0.3, 0.5, 0.7], N // 50)
+TABLE = pd.DataFrame(
+    {
+        "id": np.arange(N) + 2**60,
+        "p": SCORE,
+        "y": np.where(rng.random(N) < SCORE, "good", "bad"),
+        "sex": SEX,
+        "band": rng.integers(3, size=N),
+        "w": rng.integers(0, 4, size=N) / 2,
+    }
+)
+COLUMNS = {"score": "p", "label": "y", "sensitive_columns": "sex"}
+
+
+def thresholds(**params):
+    return RandomizedThresholdClassifier("precomputed", pos_label="good", **params)
+
+
+def reject(**params):
+    return RejectOptionClassifier("precomputed", pos_label="good", **params)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as c,
+    ):
+        yield c
+
+
+@pytest.fixture(params=["dask", "polars", "duckdb"])
+def lazy(request):
+    if request.param == "dask":
+        request.getfixturevalue("client")
+        return lambda frame: dd.from_pandas(frame, npartitions=5)
+    if request.param == "polars":
+        return lambda frame: pl.from_pandas(frame).lazy()
+    return duckdb.connect().from_df
+
+
+def collected(table):
+    frame = nw.from_native(table)
+    assert isinstance(frame, nw.LazyFrame)
+    return frame.collect().to_pandas().sort_values("id", ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    ("model", "extra"),
+    [
+        (thresholds(constraints="equalized_odds"), {}),
+        (thresholds(tol=0.01), {"weight": "w", "control_columns": "band"}),
+        (thresholds(tol=0.05, confidence=0.95), {}),
+        (reject(), {}),
+        (reject(threshold="auto"), {"sensitive_columns": ["sex", "band"]}),
+        (reject(theta=0.7), {}),
+    ],
+)
+def test_the_rule_is_exact_on_the_real_scores_and_nearly_the_best(lazy, model, extra):
+    columns = COLUMNS | extra
+    rule = fit_lazy(clone(model), lazy(TABLE), **columns).rule_
+    groups = {"sensitive_features": TABLE[columns["sensitive_columns"]]}
+    groups["control_features"] = TABLE.get(extra.get("control_columns"))
+    weight = TABLE.get(extra.get("weight"))
+    in_memory = clone(model).fit(TABLE["p"], TABLE["y"], sample_weight=weight, **groups).rule_
+    assert 0 <= in_memory.objective_value - rule.objective_value + 1e-12 <= 2e-4
+
+    accepted = rule.predict_proba(TABLE["p"], **groups)[:, 1] * (1 if weight is None else weight)
+    cell = [rule.problem.blocks.encode(**groups), TABLE["y"]]
+    real = pd.Series(accepted).groupby(cell).sum().unstack()
+    np.testing.assert_allclose(rule.accepted, real, rtol=1e-12)
+
+
+def test_without_rounding_the_rule_is_the_one_from_memory(lazy):
+    model = thresholds(constraints="equalized_odds")
+    rule = fit_lazy(clone(model), lazy(TABLE[:3000]), precision=None, **COLUMNS).rule_
+    part = TABLE[:3000]
+    assert rule.steps == model.fit(part["p"], part["y"], sensitive_features=part["sex"]).rule_.steps
+
+
+@pytest.fixture(scope="module")
+def rule():
+    model = thresholds(constraints="equalized_odds")
+    return model.fit(TABLE["p"], TABLE["y"], sensitive_features=TABLE["sex"]).rule_
+
+
+def test_decisions_by_id_equal_those_in_memory(lazy, rule):
+    result = collected(predict_lazy(rule, lazy(TABLE), score="p", ids="id"))
+    expected = rule.predict(TABLE["p"], sensitive_features=SEX, ids=TABLE["id"])
+    assert (result["decision"] == expected).all()
+    assert (result["probability"] == rule.predict_proba(SCORE, sensitive_features=SEX)[:, 1]).all()
+    assert result["probability"].between(0.01, 0.99).any()
+    assert (result[list(TABLE)].astype(object) == TABLE.astype(object)).all(axis=None)
+
+
+def test_in_dask_the_partitioning_does_not_matter(client, rule):
+    table = dd.from_pandas(TABLE.sample(frac=1, random_state=0), npartitions=3, sort=False)
+    splits = [table, table.repartition(npartitions=17), table.shuffle("band", npartitions=6)]
+    results = [collected(predict_lazy(rule, each, score="p", ids="id")) for each in splits]
+    assert all(result["decision"].equals(results[0]["decision"]) for result in results)
+
+
+def test_duckdb_columns_pass_through_unchanged(rule):
+    table = duckdb.connect().sql(
+        """select * from (values
+        (1, 0.9, 'f', 9007199254740993, 1234567890123456.78,
+            'nan'::double, date '2020-01-02', null::text),
+        (2, 0.1, 'm', null, null, null, null, null))
+        t(id, "p.""1", sex, big, money, x, day, "a b")"""
+    )
+    result = predict_lazy(rule, table, score='p."1', ids="id")
+    assert result.types[:-2] == table.types
+    assert str([row[:-2] for row in result.fetchall()]) == str(table.fetchall())
+
+
+def test_bad_rows_are_errors_when_the_engine_reaches_them(lazy, rule):
+    with pytest.raises(ValueError, match="Name a column of ids"):
+        predict_lazy(rule, lazy(TABLE), score="p")
+    table = predict_lazy(rule, lazy(TABLE.replace({"sex": {"m": "x"}})), score="p", decision=None)
+    with pytest.raises(Exception, match="'x', not seen in fit"):
+        collected(table)
+
+
+@pytest.mark.parametrize(
+    ("holes", "extra", "cause"),
+    [
+        ({"p": np.nan}, {}, "'p' is missing or infinite in 7 rows"),
+        ({"p": np.inf}, {}, "'p' is missing or infinite in 7 rows"),
+        ({"sex": None}, {}, r"'sex' is missing .* in 7 rows"),
+        ({"y": None}, {}, r"'y' is missing .* in 7 rows"),
+        ({"sex": "F"}, {}, "differ only in case"),
+        ({"w": -1}, {"weight": "w"}, "'w' is negative, missing or infinite in 7 rows"),
+        ({"w": np.nan}, {"weight": "w"}, "'w' is negative, missing or infinite in 7 rows"),
+        ({}, {"sensitive_columns": "p"}, "looks continuous"),
+        ({}, {"score": "risk"}, "no column 'risk'"),
+        ({}, {"score": "sex"}, "must hold numbers"),
+    ],
+)
+def test_bad_tables_name_their_cause(lazy, holes, extra, cause):
+    table = TABLE[:500].copy()
+    for name, value in holes.items():
+        table.loc[10:16, name] = value
+    with pytest.raises(ValueError, match=cause):
+        fit_lazy(thresholds(), lazy(table), **COLUMNS | extra)
+
+
+def test_scores_that_the_bins_cannot_tell_apart_are_reported():
+    with pytest.warns(UserWarning, match="in one bin"):
+        fit_lazy(thresholds(), TABLE.assign(p=TABLE["p"] + 1e6), **COLUMNS)
+
+
+def test_compare_runs_on_joblibs_dask_backend(client):
+    part = TABLE[:2000]
+    arguments = LogisticRegression(), part[["p"]], part["y"]
+    options = {"sensitive_features": part["sex"], "pos_label": "good", "verbose": False}
+    options["methods"] = ["reject_option", "randomized_thresholds", "ThresholdOptimizer"]
+    with joblib.parallel_config(backend="dask"):
+        spread = compare(*arguments, n_jobs=2, **options).table
+    assert any(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    assert spread["error"].isna().all()
+    assert spread["gap"].equals(compare(*arguments, **options).table["gap"])
