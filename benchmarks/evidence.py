@@ -143,8 +143,11 @@ def forest():
             predict = getattr(model, "predict_proba", None) or model._pmf_predict
             p = predict(X_test, sensitive_features=sex_test)
             gap = parity_gap(y_test, p, sensitive_features=sex_test, constraint=EO)
-            results.append((kind.__name__, p[np.arange(len(p)), y_test].mean(), gap))
-    means = pd.DataFrame(results, columns=["method", "accuracy", "gap"]).groupby("method").mean()
+            rates = pd.Series(p[:, 1]).groupby([y_test, sex_test]).mean().unstack()
+            leads = rates["Male"] - rates["Female"]
+            results.append((kind.__name__, p[np.arange(len(p)), y_test].mean(), gap, *leads))
+    columns = ["method", "accuracy", "gap", "men's lead in FPR", "men's lead in TPR"]
+    means = pd.DataFrame(results, columns=columns).groupby("method").mean()
     print(means.round(4).to_string())
     report(
         "Our held-out gap over theirs", means["gap"].iloc[0] / means["gap"].iloc[1], at_most=0.3333

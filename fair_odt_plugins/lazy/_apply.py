@@ -70,7 +70,7 @@ def predict_lazy(
 
     if isinstance(frame, nw.DataFrame):
         return decide(table)
-    if frame.implementation.is_dask():
+    if nw.dependencies.is_dask_dataframe(table):
         return table.map_partitions(decide, meta=decide(table._meta))
     if frame.implementation.is_polars():
         empty = decide(table.clear().collect())

@@ -11,11 +11,15 @@ from ._model import Cuts, LicenceError, Model, Settings, Solution, SolverError
 gp = require("gurobipy", "gurobi")
 GRB = gp.GRB
 
+_FREE_SIZE = 2000
+
 
 def solve(model: Model, settings: Settings) -> Solution:
     try:
         with ExitStack() as stack:
             env = settings.gurobi_env or stack.enter_context(_quiet_environment())
+            if max(model.matrix.shape) > _FREE_SIZE:
+                _check_licence_is_unlimited(env)
             return _Solve(model, settings, stack.enter_context(gp.Model(env=env))).run()
     except gp.GurobiError as error:
         if error.errno == GRB.Error.SIZE_LIMIT_EXCEEDED:
@@ -26,6 +30,14 @@ def solve(model: Model, settings: Settings) -> Solution:
                 'of each. Use solver="highs", a smaller depth, or a full licence.'
             ) from error
         raise SolverError(f"Gurobi failed: {error}") from error
+
+
+def _check_licence_is_unlimited(env: Any) -> None:
+    """Gurobi refuses only once a model is loaded, which for a large one is slow. So try a stub."""
+    with gp.Model(env=env) as probe:
+        probe.Params.OutputFlag = 0
+        probe.addMVar(_FREE_SIZE + 1)
+        probe.optimize()
 
 
 def _quiet_environment() -> Any:

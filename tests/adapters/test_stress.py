@@ -154,7 +154,11 @@ def test_predicting_from_several_threads_and_on_no_rows(model):
 
 
 def test_compas_by_race_and_sex_has_a_group_of_one_class(model, compas):
-    X, y, groups = compas.scores[::2, None], compas.y[::2].to_numpy(), compas.X[["race", "sex"]][::2]
+    X, y, groups = (
+        compas.scores[::2, None],
+        compas.y[::2].to_numpy(),
+        compas.X[["race", "sex"]][::2],
+    )
     X = X > [0.3, 0.4, 0.5, 0.6, 0.7] if isinstance(model, FlowOCT) else X
     asked = [Parity("equalized_odds", 0.3)]
     with pytest.warns(UndefinedRateWarning, match="Female"):

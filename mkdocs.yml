@@ -1,0 +1,47 @@
+site_name: fair-odt-plugins
+theme:
+  name: readthedocs
+  highlightjs: false
+nav:
+  - index.md
+  - choosing.md
+  - constraints.md
+  - Post-processors:
+      - randomized-thresholds.md
+      - reject-option.md
+      - leaf-relabelling.md
+  - Trees:
+      - optimal-trees.md
+      - strongtree.md
+      - binarizer.md
+      - search.md
+  - Toolkits:
+      - fairlearn.md
+      - aif360.md
+  - Evidence and production:
+      - comparison.md
+      - production.md
+      - large-data.md
+      - file-format.md
+  - Reference:
+      - api.md
+      - benchmarks.md
+      - architecture.md
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [., adapters]
+          options:
+            docstring_style: numpy
+            docstring_options:
+              warnings: false
+            inherited_members: true
+            filters: ["!^_"]
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_bases: false
+            show_source: false
+            docstring_section_style: list

@@ -1,0 +1,30 @@
+"""The code in the docs and the examples runs as written. `make docs` selects these."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.docs
+ROOT = Path(__file__).parents[1]
+CODE = {
+    page.name: "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+}
+# `make demo` is the long tour, and is not repeated here.
+EXAMPLES = sorted(path.name for path in (ROOT / "examples").glob("*.py") if path.stem != "demo")
+
+
+@pytest.mark.parametrize("page", [name for name, code in CODE.items() if code])
+def test_a_page_runs_from_top_to_bottom(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(compile(CODE[page], page, "exec"), {})
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_an_example_runs(example, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / example), run_name="__main__")
+    assert "Asked: " in capsys.readouterr().out
