@@ -130,9 +130,10 @@ class Guarantee:
 
         if len(small := np.argsort(-growth)[: np.count_nonzero(growth > 1)]):
             warnings.warn(
-                f"Too few rows for a useful guarantee: {listing(small, most=5, show=need)}. The "
-                f"rule keeps its guarantee, but only by ignoring up to {1 - reliance.min():.0%} "
-                "of what a group's scores say. Get more rows, merge groups, or raise tol.",
+                "The rule has too few rows for a useful guarantee: "
+                f"{listing(small, most=5, show=need)}. It keeps its guarantee, but only by "
+                f"ignoring up to {1 - reliance.min():.0%} of what a group's scores say. Get more "
+                "rows, merge groups, or raise tol.",
                 SmallGroupWarning,
                 stacklevel=2,
             )

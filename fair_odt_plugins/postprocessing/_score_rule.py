@@ -144,6 +144,12 @@ class ScoreRule(Readable):
             control_features=control_features,
             ids=ids,
         )
+        if getattr(scores, "shape", ())[1:] == (2,):
+            labels = self.problem.labels
+            raise ValueError(
+                "The scores have two columns. Pass only that of the positive class, "
+                f"{labels.pos_label!r}: predict_proba(X)[:, {labels.positive}]."
+            )
         values = read_finite(scores, "The score")
         block = self.problem.blocks.encode(sensitive_features, control_features)
         thresholds, probabilities = self._padded

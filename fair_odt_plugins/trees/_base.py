@@ -1,57 +1,31 @@
-"""What the optimal-tree estimators share: reading a fit's arguments, and re-scoring its result."""
+"""What the optimal-tree estimators share as scikit-learn classifiers."""
 
 import time
 import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._columns import check_aligned, check_choice, check_number
+from .._columns import check_aligned, check_choice, check_number, listing
 from ..categories import groups_from
-from ..cells import Rows, share
 from ..constraints import Constraints, resolve
-from ..encoding import encode_classes, read_weights
-from ..problem import Problem, pose
-from ..solvers import SolverError
+from ..problem import pose
 from ._candidates import Questions
 from ._clock import Clock
-from ._plan import Branch, Plan, leaf_members, renumber, simplify
-from ._task import Outcome, Task, distinct_columns, distinct_rows, pack_columns, whole_numbers
+from ._plan import renumber, simplify
+from ._sample import Sample, read_sample, reduce, rescore
+from ._task import Outcome, Task
 from .conversion import to_sklearn
 from .drawing import plot_tree
-from .features import Features, Split
-from .tree import Fairness, Tree
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The rows that count: each one's class, its sample weight and its worth if it is right.
-
-    `keep` picks them from the given rows, and `in_cells` picks `rows` from them.
-    """
-
-    classes: tuple[Any, ...]
-    label: np.ndarray
-    size: np.ndarray
-    worth: np.ndarray
-    keep: np.ndarray | slice
-    problem: Problem | None = None
-    rows: Rows | None = None
-    in_cells: np.ndarray | slice = field(default_factory=lambda: slice(None))
-
-    def by_class(self, key: np.ndarray, n_keys: int, weight: np.ndarray) -> np.ndarray:
-        """The sum of `weight` for each key and class."""
-        width = len(self.classes)
-        return np.bincount(key * width + self.label, weight, n_keys * width).reshape(-1, width)
+from .tree import Tree
 
 
 class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
@@ -93,7 +67,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         check_aligned(X=X, y=y, weights=weights, sample_weight=sample_weight, **groups)
         sample = self._read_sample(X, y, weights, sample_weight, **groups)
         questions = self._ask(X, sample)
-        task, kept = self._reduce(questions.answers, sample)
+        task, kept = reduce(questions.answers, sample, self.depth, self._lambda)
         spent = time.monotonic() - start
 
         def finish(fitted: Any) -> None:
@@ -116,13 +90,14 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             )
         plan = simplify(outcome.plan, task.answers)
         proved = task.is_proved(outcome._replace(plan=plan))
-        tree, value = self._rescore(renumber(plan, kept), questions, sample)
+        tree, value = rescore(renumber(plan, kept), questions, sample, self._lambda)
         bound = value if proved else max(value, task.reachable(outcome.bound) * task.unit)
 
         self.tree_, self.objective_value_, self.objective_bound_ = tree, value, bound
         self._tests = questions.tests
         self.optimality_gap_ = (bound - value) / (abs(value) or 1.0)
         self.status_ = "optimal" if proved else "time_limit"
+        _warn_of_sensitive_splits(tree)
         if not proved:
             warnings.warn(
                 f"{type(self).__name__} stopped at {self._limit(outcome)}, so its tree is not "
@@ -137,72 +112,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return f"time_limit={self.time_limit:g} s" if by_time else outcome.stopped_by
 
     def _read_sample(self, X: Any, y: Any, weights: Any, sample_weight: Any) -> Sample:
-        label, classes = encode_classes(y)
-        size, costs = read_weights(sample_weight), read_weights(weights, "weights")
-        if (costs is None) == (self.obj_mode in ("custom", "weighted")):
-            raise ValueError(
-                f"obj_mode={self.obj_mode!r} needs weights in fit."
-                if costs is None
-                else 'weights are error costs, and need obj_mode="custom". To count a row several '
-                "times, pass sample_weight."
-            )
-        keep = slice(None) if size is None else size > 0
-        label = label[keep].astype(np.intp)
-        worth = size = np.ones(len(label)) if size is None else size[keep]
-        if costs is not None:
-            worth = size * costs[keep]
-        elif self.obj_mode == "balance":
-            class_size = np.bincount(label, size)
-            worth = share(size, (np.count_nonzero(class_size) * class_size)[label])
-        return Sample(classes, label, size, worth, keep)
-
-    def _reduce(self, answers: np.ndarray, sample: Sample) -> tuple[Task, list[int]]:
-        """The task on distinct rows and distinct tests, and which tests those are."""
-        answers = np.ascontiguousarray(answers)
-        example, pattern = distinct_rows(answers)
-        patterns = answers.take(example, axis=0)
-        kept = distinct_columns(pack_columns(patterns), len(patterns))
-        worth, unit = whole_numbers(sample.worth)
-        gain = sample.by_class(pattern, len(example), worth)
-        unit *= 1 - self._lambda
-        # Once a split costs more than all the gain there is, costing still more changes nothing.
-        prohibitive = gain.sum() + 1
-        penalty = self._lambda / unit if self._lambda < prohibitive * unit else prohibitive
-        cells = None
-        if sample.rows is not None:
-            shape = (len(example), 2 * len(sample.rows.blocks))
-            places = pattern[sample.in_cells], sample.rows.cell
-            cells = sparse.csr_array((sample.size[sample.in_cells], places), shape=shape)
-        task = Task(
-            patterns if len(kept) == answers.shape[1] else patterns.take(kept, axis=1),
-            gain,
-            unit,
-            float(penalty),
-            min(int(self.depth), len(kept)),
-            np.bincount(pattern, sample.size),
-            problem=sample.problem,
-            cells=cells,
-        )
-        return task, kept.tolist()
-
-    def _rescore(self, plan: Plan, questions: Questions, sample: Sample) -> tuple[Tree, float]:
-        """The tree and its objective, from the given rows and weights and not the reduced ones."""
-        features, tests, answers = questions
-        tree = _as_tree(plan, features, tests, sample.classes)
-        leaf = np.empty(len(answers), dtype=np.intp)
-        for node, (_, rows) in zip(tree.leaves, leaf_members(plan, answers), strict=True):
-            leaf[rows] = node
-        decisions, fairness = tree.label[leaf], None
-        if sample.problem is not None and sample.rows is not None:
-            accepts = decisions[sample.in_cells] == sample.problem.labels.positive
-            accepted = sample.rows.total(accepts.astype(float))
-            if not sample.problem.is_met(accepted):
-                raise SolverError("The tree that was found misses the constraints on the data.")
-            fairness = Fairness(sample.problem, accepted)
-        counts = tree.sum_upward(sample.by_class(leaf, len(tree.splits), sample.size))
-        correct = sample.worth[decisions == sample.label].sum()
-        value = (1 - self._lambda) * correct - self._lambda * tree.n_splits
-        return replace(tree, counts=counts, fairness=fairness), float(value)
+        return read_sample(y, weights, sample_weight, self.obj_mode)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -344,20 +254,14 @@ class FairOptimalTree(OptimalTree):
         return replace(sample, problem=problem, rows=rows)
 
 
-def _as_tree(plan: Plan, features: Features, tests: list[Split], classes: tuple[Any, ...]) -> Tree:
-    splits: list[Split | None] = []
-    children: list[list[int]] = []
-    labels: list[int] = []
-
-    def add(plan: Plan) -> int:
-        node = len(splits)
-        splits.append(tests[plan.test] if isinstance(plan, Branch) else None)
-        labels.append(0 if isinstance(plan, Branch) else plan)
-        children.append([-1, -1])
-        if isinstance(plan, Branch):
-            children[node] = [add(plan.yes), add(plan.no)]
-        return node
-
-    add(plan)
-    counts = np.zeros((len(splits), len(classes)))
-    return Tree(features, classes, tuple(splits), np.array(children), np.array(labels), counts)
+def _warn_of_sensitive_splits(tree: Tree) -> None:
+    if tree.fairness is None:
+        return
+    asked = {tree.features.columns[test.column].name for test in tree.tests}
+    if used := [name for name in tree.fairness.problem.blocks.groups.columns if name in asked]:
+        warnings.warn(
+            f"The tree splits on {listing(used)}, so it treats the groups differently by name. To "
+            "forbid that, give the groups as sensitive_columns, or drop them from X.",
+            UserWarning,
+            stacklevel=6,
+        )

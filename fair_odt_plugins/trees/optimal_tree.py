@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 
 from .._columns import Columns, check_number, listing
 from ..constraints import Constraints
-from ._base import FairOptimalTree, Sample
+from ._base import FairOptimalTree
 from ._candidates import (
     Questions,
     binary_tests,
@@ -20,6 +20,7 @@ from ._candidates import (
     informative_thresholds,
 )
 from ._clock import Clock
+from ._sample import Sample
 from ._task import UNLIMITED, Outcome, Task, TooLargeError
 from .features import Feature, Features, read_table
 from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search

@@ -7,9 +7,10 @@ from typing import Any, Self
 from .._columns import check_choice
 from ..constraints import Constraints
 from ..solvers import SOLVERS, Settings
-from ._base import FairOptimalTree, OptimalTree, Sample
+from ._base import FairOptimalTree, OptimalTree
 from ._candidates import Questions, binary_tests, ignored_columns
 from ._clock import Clock
+from ._sample import Sample
 from ._task import Outcome, Task
 from .mip import BendersModel, FlowModel, TreeModel, solve_tree
 

@@ -162,8 +162,17 @@ def test_a_registered_method_of_another_package_runs(tmp_path, monkeypatch):
 def test_bad_requests_are_refused():
     with pytest.raises(ValueError, match=r"'magic'.*'reject_option'"):
         run(methods=["magic"])
-    with pytest.raises(ValueError, match="'solo' has only 1 row"):
-        run(groups=["solo", *GROUPS[1:]])
+    with pytest.raises(ValueError, match="4 rows are too few"):
+        run(data=X[:4], y=["no", "hire"] * 2, groups=list("aabb"))
+
+
+def test_groups_of_one_or_two_rows_are_named_and_never_let_a_bound_be_held():
+    groups = ["solo", "duo", "duo", *GROUPS[3:]]
+    result = run(groups=groups, tol=0.9, methods=["randomized_thresholds"])
+    assert result.small_groups == ["duo", "solo"]
+    assert result.table["error"].isna().all() and "held" not in set(result.table["bound"])
+    assert result.who_pays.loc["unmitigated", "rows"][["solo", "duo"]].tolist() == [0, 1]
+    assert "solo" in result.to_html()
 
 
 def test_the_page_is_self_contained_and_names_stay_text(result, tmp_path):

@@ -152,6 +152,11 @@ def test_string_groups_are_constrained_and_never_split_on(fair_kind):
     assert leaked.objective_value_ < 80
 
 
+def test_a_split_on_the_sensitive_feature_itself_is_pointed_out(fair_kind):
+    with pytest.warns(UserWarning, match="splits on 'a'"):
+        fair_kind(constraints="demographic_parity", tol=1).fit(X, Y, sensitive_features=X["a"])
+
+
 def test_constraints_and_groups_need_each_other(fair_kind):
     with pytest.raises(ValueError, match="groups are missing"):
         fair_kind(constraints="demographic_parity").fit(X, Y)

@@ -8,7 +8,7 @@ from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.base import BaseEstimator, clone
 
 from ..fairlearn import _wrapped
-from ._study import CannotDo, Entry, Study
+from ._study import CannotDo, Entry, Part, Study
 
 # A gap in a rate is a gap in its complement.
 _MOMENTS = {
@@ -34,6 +34,12 @@ class Scores(BaseEstimator):
         return True
 
 
+def _names(part: Part) -> np.ndarray:
+    """Each row's group as text, so that Fairlearn's errors can name it."""
+    blocks = part.rows.blocks
+    return np.array([blocks.describe(block) for block in range(len(blocks))])[part.rows.block]
+
+
 def threshold_optimizer(study: Study) -> Entry:
     parity = study.only_parity
     name = "equalized_odds" if parity.name == "average_odds" else parity.name
@@ -44,12 +50,12 @@ def threshold_optimizer(study: Study) -> Entry:
         model = ThresholdOptimizer(estimator=Scores(), prefit=True, constraints=name, tol=tol)
         part = study.calibration
         scores = study.scores(part)[:, None]
-        return model.fit(scores, part.rows.positive * 1, sensitive_features=part.rows.block)
+        return model.fit(scores, part.rows.positive * 1, sensitive_features=_names(part))
 
     def decide(model: Any) -> np.ndarray:
         # Its exact probabilities, so that it is not charged for the noise of one draw.
         scores = study.scores(study.test)[:, None]
-        return model._pmf_predict(scores, sensitive_features=study.test.rows.block)[:, 1]
+        return model._pmf_predict(scores, sensitive_features=_names(study.test))[:, 1]
 
     return Entry(asked, fit, decide)
 

@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 from fair_odt_plugins._columns import as_list, listing
 from fair_odt_plugins._display import Readable
+from fair_odt_plugins.cells import share
 from fair_odt_plugins.constraints import USUAL_RATES, Parity, compared_rates
 from fair_odt_plugins.metrics import accuracy_and_gap, decision_counts
 from fair_odt_plugins.uncertainty import (
@@ -28,7 +29,7 @@ from ._tradeoff import plot_tradeoff, tradeoff_curve
 
 BASELINE = "unmitigated"
 
-# A net change in less than this share of a group counts as none.
+# A net change in less than this share of a group, or in less than one person, counts as none.
 _NEGLIGIBLE = 0.001
 _SECONDS_A_POINT = 2
 
@@ -100,8 +101,9 @@ class Comparison(Readable):
         gap_low, gap_high = measure_interval(
             compared_rates(problem.constraints), "gap", problem.blocks, counts
         )
-        net = self.who_pays.loc[name, "net"]
-        levels_down = bool(net.min() < -_NEGLIGIBLE and net.max() <= _NEGLIGIBLE)
+        changes = self.who_pays.loc[name]
+        net = changes["net"][changes["net"].abs() >= np.maximum(_NEGLIGIBLE, 1 / changes["rows"])]
+        levels_down = bool(len(net) and net.max() < 0)
         return {
             "accuracy": accuracy,
             "accuracy_low": float(accuracy_low),
@@ -124,15 +126,16 @@ class Comparison(Readable):
     @cached_property
     def who_pays(self) -> pd.DataFrame:
         rows, before = self._study.test.rows, self._acceptance[BASELINE]
-        size, frames = np.bincount(rows.block), {}
+        size, frames = rows.total().sum(axis=1).astype(int), {}
         for name, after in self._acceptance.items():
-            up = np.bincount(rows.block, after * (1 - before))
-            down = np.bincount(rows.block, (1 - after) * before)
+            up, down = (
+                rows.total(p).sum(axis=1) for p in (after * (1 - before), (1 - after) * before)
+            )
             columns = {
                 "rows": size,
                 "to_positive": up,
                 "to_negative": down,
-                "net": (up - down) / size,
+                "net": share(up - down, size),
             }
             frames[name] = pd.DataFrame(columns, index=rows.blocks.index())
         return pd.concat(frames, names=["method"])

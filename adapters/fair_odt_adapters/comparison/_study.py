@@ -15,6 +15,8 @@ from fair_odt_plugins.problem import Problem
 
 from ..fairlearn import _wrapped
 
+_TEST, _CALIBRATION, _TRAIN = range(3)
+
 
 class CannotDo(Exception):
     """The method does not offer what was asked."""
@@ -83,16 +85,14 @@ def split(
     check_number("test_size", test_size, 0.01, 0.98)
     check_number("calibration_size", calibration_size, 0.01, 0.99 - test_size)
     sizes = problem.weight.sum(axis=1)
-    if sizes.min() < 3:
-        raise ValueError(
-            f"Group {problem.blocks.describe(int(sizes.argmin()))} has only {sizes.min():g} rows, "
-            "too few to train, calibrate and test on. Merge it with another, or drop it."
-        )
     shares = np.array([test_size, calibration_size, 1 - test_size - calibration_size])
     order = np.lexsort((check_random_state(seed).random(len(rows.cell)), rows.cell))
     part = np.empty(len(order), dtype=int)
     for members in np.split(order, np.cumsum(sizes[:-1]).astype(int)):
         part[members] = _deal(len(members), shares)
+
+    if len(np.unique(rows.positive[part == _TRAIN])) < 2 or not (part == _TEST).any():
+        raise ValueError(f"{len(part)} rows are too few to train, calibrate and test on.")
 
     (X,) = indexable(X)
     groups = problem.blocks.index().to_frame(index=False).astype("category")
@@ -105,11 +105,21 @@ def split(
         values = values if all(named) else values.set_axis(range(len(named)), axis=1)
         return Part(_safe_indexing(X, index), problem.labels.decode(own.positive), values, own)
 
-    return take(part == 2), take(part == 1), take(part > 0), take(part == 0)
+    return (
+        take(part == _TRAIN),
+        take(part == _CALIBRATION),
+        take(part != _TEST),
+        take(part == _TEST),
+    )
 
 
 def _deal(count: int, shares: np.ndarray) -> np.ndarray:
-    """A part for each of `count` rows, spread evenly, with at least one row in every part."""
+    """A part for each of `count` rows, spread evenly, with at least one row in every part.
+
+    The rules must know a group, so a tiny one goes to calibration first, and then to the test.
+    """
+    if count < len(shares):
+        return np.array([_CALIBRATION, _TEST][:count])
     sizes = np.diff(np.round(np.cumsum(shares) * count).astype(int), prepend=0)
     for empty in np.flatnonzero(sizes == 0):
         sizes[sizes.argmax()] -= 1

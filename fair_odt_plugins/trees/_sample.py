@@ -1,0 +1,133 @@
+"""A fit's rows: read, reduced to a task for an optimiser, and used to re-score its plan."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..cells import Rows, share
+from ..encoding import encode_classes, read_weights
+from ..problem import Problem
+from ..solvers import SolverError
+from ._candidates import Questions
+from ._plan import Branch, Plan, leaf_members
+from ._task import Task, distinct_columns, distinct_rows, pack_columns, whole_numbers
+from .features import Features, Split
+from .tree import Fairness, Tree
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that count: each one's class, its sample weight and its worth if it is right.
+
+    `keep` picks them from the given rows, and `in_cells` picks `rows` from them.
+    """
+
+    classes: tuple[Any, ...]
+    label: np.ndarray
+    size: np.ndarray
+    worth: np.ndarray
+    keep: np.ndarray | slice
+    problem: Problem | None = None
+    rows: Rows | None = None
+    in_cells: np.ndarray | slice = field(default_factory=lambda: slice(None))
+
+    def by_class(self, key: np.ndarray, n_keys: int, weight: np.ndarray) -> np.ndarray:
+        """The sum of `weight` for each key and class."""
+        width = len(self.classes)
+        return np.bincount(key * width + self.label, weight, n_keys * width).reshape(-1, width)
+
+
+def read_sample(y: Any, weights: Any, sample_weight: Any, obj_mode: str) -> Sample:
+    label, classes = encode_classes(y)
+    size, costs = read_weights(sample_weight), read_weights(weights, "weights")
+    if (costs is None) == (obj_mode in ("custom", "weighted")):
+        raise ValueError(
+            f"obj_mode={obj_mode!r} needs weights in fit."
+            if costs is None
+            else 'weights are error costs, and need obj_mode="custom". To count a row several '
+            "times, pass sample_weight."
+        )
+    keep = slice(None) if size is None else size > 0
+    label = label[keep].astype(np.intp)
+    worth = size = np.ones(len(label)) if size is None else size[keep]
+    if costs is not None:
+        worth = size * costs[keep]
+    elif obj_mode == "balance":
+        class_size = np.bincount(label, size)
+        worth = share(size, (np.count_nonzero(class_size) * class_size)[label])
+    return Sample(classes, label, size, worth, keep)
+
+
+def reduce(
+    answers: np.ndarray, sample: Sample, depth: int, split_cost: float
+) -> tuple[Task, list[int]]:
+    """The task on distinct rows and distinct tests, and which tests those are."""
+    answers = np.ascontiguousarray(answers)
+    example, pattern = distinct_rows(answers)
+    patterns = answers.take(example, axis=0)
+    kept = distinct_columns(pack_columns(patterns), len(patterns))
+    worth, unit = whole_numbers(sample.worth)
+    gain = sample.by_class(pattern, len(example), worth)
+    unit *= 1 - split_cost
+    # Once a split costs more than all the gain there is, costing still more changes nothing.
+    prohibitive = gain.sum() + 1
+    penalty = split_cost / unit if split_cost < prohibitive * unit else prohibitive
+    cells = None
+    if sample.rows is not None:
+        shape = (len(example), 2 * len(sample.rows.blocks))
+        places = pattern[sample.in_cells], sample.rows.cell
+        cells = sparse.csr_array((sample.size[sample.in_cells], places), shape=shape)
+    task = Task(
+        patterns if len(kept) == answers.shape[1] else patterns.take(kept, axis=1),
+        gain,
+        unit,
+        float(penalty),
+        min(int(depth), len(kept)),
+        np.bincount(pattern, sample.size),
+        problem=sample.problem,
+        cells=cells,
+    )
+    return task, kept.tolist()
+
+
+def rescore(
+    plan: Plan, questions: Questions, sample: Sample, split_cost: float
+) -> tuple[Tree, float]:
+    """The tree and its objective, from the given rows and weights and not the reduced ones."""
+    features, tests, answers = questions
+    tree = _as_tree(plan, features, tests, sample.classes)
+    leaf = np.empty(len(answers), dtype=np.intp)
+    for node, (_, rows) in zip(tree.leaves, leaf_members(plan, answers), strict=True):
+        leaf[rows] = node
+    decisions, fairness = tree.label[leaf], None
+    if sample.problem is not None and sample.rows is not None:
+        accepts = decisions[sample.in_cells] == sample.problem.labels.positive
+        accepted = sample.rows.total(accepts.astype(float))
+        if not sample.problem.is_met(accepted):
+            raise SolverError("The tree that was found misses the constraints on the data.")
+        fairness = Fairness(sample.problem, accepted)
+    counts = tree.sum_upward(sample.by_class(leaf, len(tree.splits), sample.size))
+    correct = sample.worth[decisions == sample.label].sum()
+    value = (1 - split_cost) * correct - split_cost * tree.n_splits
+    return replace(tree, counts=counts, fairness=fairness), float(value)
+
+
+def _as_tree(plan: Plan, features: Features, tests: list[Split], classes: tuple[Any, ...]) -> Tree:
+    splits: list[Split | None] = []
+    children: list[list[int]] = []
+    labels: list[int] = []
+
+    def add(plan: Plan) -> int:
+        node = len(splits)
+        splits.append(tests[plan.test] if isinstance(plan, Branch) else None)
+        labels.append(0 if isinstance(plan, Branch) else plan)
+        children.append([-1, -1])
+        if isinstance(plan, Branch):
+            children[node] = [add(plan.yes), add(plan.no)]
+        return node
+
+    add(plan)
+    counts = np.zeros((len(splits), len(classes)))
+    return Tree(features, classes, tuple(splits), np.array(children), np.array(labels), counts)
