@@ -150,7 +150,7 @@ def test_a_registered_method_of_another_package_runs(tmp_path, monkeypatch):
     (record / "METADATA").write_text("Name: other\nVersion: 1.0\n")
     (record / "entry_points.txt").write_text(
         "[fair_odt_adapters.methods]\n"
-        "aif360.theirs = fair_odt_adapters.aif360:RejectOptionPostprocessing\n"
+        "aif360.theirs = fair_odt_adapters.aif360:RandomizedThresholdPostprocessing\n"
         "fairlearn.constant = sklearn.dummy:DummyClassifier\n"
     )
     monkeypatch.syspath_prepend(tmp_path)

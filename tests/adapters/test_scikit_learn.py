@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from fairlearn.metrics import demographic_parity_difference
 from scipy import sparse
 from sklearn import config_context
@@ -64,13 +65,22 @@ class CheckedRelabel(SuppliesGroups, LeafRelabelClassifier):
     pass
 
 
-# No check is expected to fail.
+def expected_failures(estimator):
+    if not sklearn.__version__.startswith("1.6."):
+        return {}
+    reason = "1.6 makes y binary by its first row after a shuffle, so the fits get different labels"
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+
+
 @parametrize_with_checks(
     [
         CheckedReject(LogisticRegression(), tol=1.0, cv=2),
         CheckedThresholds(LogisticRegression(), tol=1.0, cv=2),
         CheckedRelabel(DecisionTreeClassifier(random_state=0), tol=1.0),
     ],
+    expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
