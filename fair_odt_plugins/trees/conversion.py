@@ -15,6 +15,11 @@ def from_sklearn(model: DecisionTreeClassifier, names: Sequence[str] | None = No
     """A copy with the same node numbers. `names` are for columns that the model has none for."""
     if model.n_outputs_ != 1:
         raise ValueError("The tree predicts several outputs; only one is supported.")
+    if getattr(model, "is_categorical_", None) is not None:
+        raise ValueError(
+            "The tree has categorical_features, whose splits a rule cannot hold. One-hot encode "
+            "them in a Pipeline instead."
+        )
     nodes, named = model.tree_, hasattr(model, "feature_names_in_")
     if named:
         names = model.feature_names_in_
@@ -45,6 +50,8 @@ def to_sklearn(tree: Tree) -> DecisionTreeClassifier:
     nodes: Any = np.zeros(len(tree.splits), dtype=_tree.NODE_DTYPE)
     nodes["left_child"], nodes["right_child"] = tree.children.T
     nodes["feature"] = nodes["threshold"] = _tree.TREE_UNDEFINED
+    if "split_kind" in nodes.dtype.names:
+        nodes["split_kind"][tree.leaves] = _tree.TREE_LEAF
     for node, children, split in zip(nodes, tree.children, tree.splits, strict=True):
         if split is None:
             continue
@@ -72,12 +79,13 @@ def to_sklearn(tree: Tree) -> DecisionTreeClassifier:
     overruled += [leaf for leaf in tree.leaves if not size[leaf]]
     values[overruled] = np.eye(len(tree.classes))[tree.label[overruled]]
 
+    # Fitting on blank rows sets up whatever this version of scikit-learn expects of a tree.
+    blank = np.zeros((2 * len(tree.classes), len(names)))
     model = DecisionTreeClassifier(max_depth=max(tree.depth, 1))
-    model.classes_, model.n_classes_, model.n_outputs_ = tree.classes_, len(tree.classes), 1
-    model.n_features_in_ = model.max_features_ = len(names)
+    model.fit(blank, np.arange(len(blank)) // 2)
+    model.classes_ = tree.classes_
     if features.named or reads_tests:
         model.feature_names_in_ = np.array(names, dtype=object)
-    model.tree_ = _tree.Tree(len(names), np.array([len(tree.classes)], dtype=np.intp), 1)
     model.tree_.__setstate__(
         {
             "max_depth": tree.depth,

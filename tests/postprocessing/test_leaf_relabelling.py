@@ -148,3 +148,13 @@ def test_what_it_cannot_do_is_refused():
         relabelled(X, y, groups, method="greedy", constraints="equalized_odds")
     with pytest.raises(TypeError, match="RandomForestClassifier"):
         LeafRelabelClassifier(RandomForestClassifier()).fit(X, y, sensitive_features=groups)
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in DecisionTreeClassifier().get_params(),
+    reason="needs scikit-learn 1.10",
+)
+def test_native_categorical_splits_are_refused_and_not_misread():
+    model = LeafRelabelClassifier(DecisionTreeClassifier(categorical_features=[0]))
+    with pytest.raises(ValueError, match="One-hot encode"):
+        model.fit([[0], [1], [2], [1]], [1, 0, 1, 0], sensitive_features=list("aabb"))
