@@ -86,6 +86,9 @@ def to_sklearn(tree: Tree) -> DecisionTreeClassifier:
     model.classes_ = tree.classes_
     if features.named or reads_tests:
         model.feature_names_in_ = np.array(names, dtype=object)
+    # As unpickling does: only a new Tree makes room for the nodes that it is given.
+    kind, arguments, _ = model.tree_.__reduce__()
+    model.tree_ = kind(*arguments)
     model.tree_.__setstate__(
         {
             "max_depth": tree.depth,
