@@ -157,4 +157,4 @@ def test_what_it_cannot_do_is_refused():
 def test_native_categorical_splits_are_refused_and_not_misread():
     model = LeafRelabelClassifier(DecisionTreeClassifier(categorical_features=[0]))
     with pytest.raises(ValueError, match="One-hot encode"):
-        model.fit([[0], [1], [2], [1]], [1, 0, 1, 0], sensitive_features=list("aabb"))
+        model.fit(np.array([[0], [1], [2], [1]]), [1, 0, 1, 0], sensitive_features=list("aabb"))
