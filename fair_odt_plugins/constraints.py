@@ -1,6 +1,6 @@
 """Fairness constraints, and the one linear form that every method reads them in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -178,6 +178,12 @@ def resolve(constraints: Constraints, tol: float | None) -> tuple[Constraint, ..
     return tuple(
         item if isinstance(item, Parity | MinimumRate) else Parity(item, tol) for item in items
     )
+
+
+def worst_measure(constraint: Constraint, rate_sets: Iterable[Any]) -> float:
+    """The constraint's gap, ratio or lowest rate, in the set of groups' rates where it is worst."""
+    figures = [constraint.measure(rates.min(), rates.max()) for rates in rate_sets if len(rates)]
+    return float((max if constraint.measure_name == "gap" else min)(figures, default=np.nan))
 
 
 def compared_rates(constraints: Sequence[Constraint]) -> tuple[str, ...]:

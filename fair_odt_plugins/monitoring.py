@@ -9,7 +9,7 @@ import pandas as pd
 from ._columns import check_aligned, check_number, listing
 from ._display import Readable
 from .cells import Blocks, Rows
-from .constraints import USUAL_RATES, Constraint, Constraints, resolve
+from .constraints import USUAL_RATES, Constraint, Constraints, resolve, worst_measure
 from .encoding import BinaryLabels
 from .metrics import decision_counts
 from .postprocessing import ScoreRule
@@ -147,5 +147,4 @@ def _estimate(constraint: Constraint, blocks: Blocks, by_group: pd.DataFrame) ->
     sets = [
         by_group[rate].iloc[m].dropna() for rate in constraint.rates for m in blocks.by_stratum()
     ]
-    figures = [constraint.measure(rates.min(), rates.max()) for rates in sets if len(rates)]
-    return float((max if constraint.measure_name == "gap" else min)(figures, default=np.nan))
+    return worst_measure(constraint, sets)

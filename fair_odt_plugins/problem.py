@@ -24,6 +24,7 @@ from .constraints import (
     UndefinedRateWarning,
     rate_terms,
     resolve,
+    worst_measure,
 )
 from .encoding import BinaryLabels, encode_classes, read_weights
 from .objectives import Objective, check_objective, is_symmetric, linear_terms
@@ -104,8 +105,7 @@ class Problem:
         """The gap, ratio or lowest rate that a rule reaches, where it is worst."""
         shares = self.shares(accepted)
         rates = [band.rates(shares) for band in self.bands if band.constraint == constraint]
-        figures = [constraint.measure(r.min(), r.max()) for r in rates]
-        return float((max if constraint.measure_name == "gap" else min)(figures))
+        return worst_measure(constraint, rates)
 
     def infeasible(
         self, closest: np.ndarray, method: str, advice: str = ""

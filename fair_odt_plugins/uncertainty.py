@@ -66,17 +66,17 @@ def _centre(interval: Interval) -> np.ndarray:
     return np.nan_to_num(interval.estimate, nan=0.5)
 
 
-def rows_behind(rate: str, counts: np.ndarray) -> np.ndarray:
-    """The number of rows in the denominator of each block's rate."""
+def rows_behind(rate: str, weight: np.ndarray) -> np.ndarray:
+    """The number of rows in the denominator of each block's rate, from those in each cell."""
     if rate == "selection_rate":
-        return counts.sum(axis=(1, 2))
+        return weight.sum(axis=1)
     (terms,), _, _ = rate_terms(rate, np.ones((1, 2)))
-    return counts.sum(axis=2)[:, terms != 0].min(axis=1)
+    return weight[:, terms != 0].min(axis=1)
 
 
 def too_small_to_judge(rates: Iterable[str], counts: np.ndarray) -> np.ndarray:
     """The blocks with too few rows behind any of these rates."""
-    fewest = np.min([rows_behind(rate, counts) for rate in rates], axis=0)
+    fewest = np.min([rows_behind(rate, counts.sum(axis=2)) for rate in rates], axis=0)
     return np.flatnonzero(fewest.round(6) < FEWEST_TO_JUDGE)
 
 
@@ -146,7 +146,7 @@ def measure_interval(
     weight = counts.sum(axis=2) + (0 if expected is None else expected)
     sets = []
     for rate in rates:
-        seen = rows_behind(rate, np.stack([weight, np.zeros_like(weight)], axis=2)) > 0
+        seen = rows_behind(rate, weight) > 0
         sets += [(rate, members[seen[members]]) for members in blocks.by_stratum()]
     is_floor = measure == "lowest rate"
     sets = [(rate, members) for rate, members in sets if len(members) > 1 - is_floor]

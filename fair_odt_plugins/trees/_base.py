@@ -124,9 +124,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        if not self.tree_.features.named:
-            raise AttributeError("X had no column names in fit.")
-        return np.array(self.tree_.features.names, dtype=object)
+        return self.tree_.features.names_in
 
     def _fitted_tree(self) -> Tree:
         check_is_fitted(self, "tree_")

@@ -125,9 +125,7 @@ class Binarizer(TransformerMixin, BaseEstimator):
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        if not self.features_.named:
-            raise AttributeError("X had no column names in fit.")
-        return np.array(self.features_.names, dtype=object)
+        return self.features_.names_in
 
     def transform(self, X: Any) -> Any:
         """Each row's answers as 0 and 1: a data frame for a data frame, and otherwise an array."""

@@ -46,6 +46,13 @@ class Features:
         return [feature.name for feature in self.columns]
 
     @property
+    def names_in(self) -> np.ndarray:
+        """scikit-learn's `feature_names_in_`, which exists only if X had names."""
+        if not self.named:
+            raise AttributeError("X had no column names in fit.")
+        return np.array(self.names, dtype=object)
+
+    @property
     def used(self) -> list[int]:
         """The positions of the columns that are not ignored."""
         return [i for i, feature in enumerate(self.columns) if feature.kind != "ignored"]

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from fair_odt_plugins._columns import Columns
+from fair_odt_plugins.constraints import resolve
 from fair_odt_plugins.trees._base import OptimalTree
 from fair_odt_plugins.trees.features import read_table
 from fair_odt_plugins.trees.search import MAX_TESTS
@@ -81,7 +82,7 @@ def _asked(model: Any, study: Study) -> str:
         return f"theta={model.theta}, with no bound"
     if getattr(model, "constraints", None) is None:
         return f"no bound; depth {model.depth}"
-    asked = " and ".join(map(str, study.problem.asking(model.constraints, model.tol).constraints))
+    asked = " and ".join(map(str, resolve(model.constraints, model.tol)))
     if confidence := getattr(model, "confidence", None):
         asked += f" in the population, with confidence {confidence}"
     if getattr(model, "threshold", None) == "auto":

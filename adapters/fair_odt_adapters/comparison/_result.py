@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from fair_odt_plugins._columns import as_list, listing
+from fair_odt_plugins._columns import listing
 from fair_odt_plugins._display import Readable
 from fair_odt_plugins.cells import share
 from fair_odt_plugins.constraints import USUAL_RATES, Parity, compared_rates
@@ -25,7 +25,7 @@ from fair_odt_plugins.uncertainty import (
 
 from ..fairlearn._base import PostProcessor
 from ._study import Study
-from ._tradeoff import plot_tradeoff, tradeoff_curve
+from ._tradeoff import has_tradeoff, plot_tradeoff, tradeoff_curve
 
 BASELINE = "unmitigated"
 
@@ -101,6 +101,7 @@ class Comparison(Readable):
         gap_low, gap_high = measure_interval(
             compared_rates(problem.constraints), "gap", problem.blocks, counts
         )
+        status, _ = verdict(problem.constraints, problem.blocks, counts, expected=problem.weight)
         changes = self.who_pays.loc[name]
         net = changes["net"][changes["net"].abs() >= np.maximum(_NEGLIGIBLE, 1 / changes["rows"])]
         levels_down = bool(len(net) and net.max() < 0)
@@ -111,9 +112,7 @@ class Comparison(Readable):
             "gap": gap,
             "gap_low": gap_low,
             "gap_high": gap_high,
-            "bound": verdict(problem.constraints, problem.blocks, counts, expected=problem.weight)[
-                0
-            ],
+            "bound": status,
             "levels_down": levels_down if self._knows_favourable else None,
         }
 
@@ -149,8 +148,7 @@ class Comparison(Readable):
         for name, model in self.models.items():
             if name == BASELINE or not isinstance(model, PostProcessor) or not model.prefit:
                 continue
-            named = any(isinstance(each, str) for each in as_list(model.constraints))
-            if not named or getattr(model, "theta", None) is not None:
+            if not has_tradeoff(model):
                 continue
             model, part = clone(model), study.calibration
             if hasattr(model, "time_limit"):

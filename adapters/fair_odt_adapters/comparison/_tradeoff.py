@@ -20,6 +20,12 @@ from ..fairlearn._score_based import ScorePostProcessor
 _TOLERANCES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3)
 
 
+def has_tradeoff(model: Any) -> bool:
+    """Whether this is one of our methods, set up so that its `tol` has an effect."""
+    named = any(isinstance(each, str) for each in as_list(getattr(model, "constraints", None)))
+    return hasattr(model, "_prepare") and named and getattr(model, "theta", None) is None
+
+
 def tradeoff_curve(
     model: Any,
     X: Any,
@@ -58,8 +64,7 @@ def tradeoff_curve(
     >>> curve["accuracy"].tolist()
     [0.75, 1.0]
     """
-    named = any(isinstance(each, str) for each in as_list(getattr(model, "constraints", None)))
-    if not hasattr(model, "_prepare") or not named or getattr(model, "theta", None) is not None:
+    if not has_tradeoff(model):
         raise ValueError(
             "tradeoff_curve needs one of this project's methods, in which tol has an effect: with "
             "a constraint given by name, and no theta."

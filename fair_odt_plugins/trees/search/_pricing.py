@@ -36,7 +36,7 @@ class Pricing(NamedTuple):
 def price_rounds(channels: Channels, workers: Workers) -> Iterator[tuple[Pricing | None, Plan]]:
     """Each round's pricing and its best tree, until more rounds cannot improve the bound.
 
-    Where a round takes long, greedy trees come first, without a pricing.
+    Above depth 3 a round takes long, so greedy trees come first, without a pricing.
     """
     task = channels.task
     plans: list[Plan] = [0, 1]
