@@ -64,7 +64,7 @@ def monitor(
     sensitive_features: Any,
     control_features: Any = None,
     constraints: Constraints | None = None,
-    tol: float | None = 0.02,
+    tol: float | None = None,
     pos_label: Any = None,
     confidence: float = 0.95,
 ) -> MonitorReport:
@@ -83,7 +83,7 @@ def monitor(
     sensitive_features, control_features : array-like
         The groups, and the strata if the rule was fitted with any.
     constraints, tol : optional
-        A bound to judge in place of the rule's own.
+        A bound to judge in place of the rule's own. `tol` is for a name, and defaults to 0.02.
     pos_label : optional
         The favourable label of a tree that was fitted without constraints.
     confidence : float, default=0.95
@@ -91,7 +91,9 @@ def monitor(
     check_number("confidence", confidence, 0.5, 1 - 1e-9)
     groups = {"sensitive_features": sensitive_features, "control_features": control_features}
     check_aligned(X=X, y=y, **groups)
-    problem = _fitted_problem(rule)
+    if constraints is None and tol is not None:
+        raise ValueError("tol applies to a constraint's name. Give that too, with constraints=.")
+    problem, tol = _fitted_problem(rule), 0.02 if tol is None else tol
     if constraints is None and not (problem and problem.constraints):
         raise ValueError("The rule was fitted without a bound. Give one with constraints=.")
     asked = (

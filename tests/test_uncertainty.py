@@ -116,6 +116,8 @@ def test_a_tree_is_monitored_on_x():
 def test_monitoring_errors(rule):
     with pytest.raises(ValueError, match="'x', not seen in fit"):
         monitor(rule, [0.5], sensitive_features=["x"])
+    with pytest.raises(ValueError, match="tol applies to a constraint's name"):
+        monitor(rule, [0.5], sensitive_features=["f"], tol=0.1)
     with pytest.raises(ValueError, match="batch is empty"):
         monitor(rule, [], sensitive_features=[])
     with pytest.raises(ValueError, match="without a bound"):
