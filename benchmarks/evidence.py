@@ -16,10 +16,10 @@ from sklearn.preprocessing import OneHotEncoder
 
 from _timing import FirstColumn, report
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier
-from fair_odt_plugins.cells import Blocks
 from fair_odt_plugins.datasets import load_adult
+from fair_odt_plugins.evidence import measure_interval
 from fair_odt_plugins.metrics import parity_gap
-from fair_odt_plugins.uncertainty import measure_interval
+from fair_odt_plugins.problem import Blocks
 
 DP, EO = "demographic_parity", "equalized_odds"
 TOL, RUNS, PEER_RUNS = 0.05, 400, 100

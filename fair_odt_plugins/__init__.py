@@ -1,10 +1,15 @@
 """Fair post-processing and optimal decision trees."""
 
-from .constraints import InfeasibleConstraintError, MinimumRate, Parity, UndefinedRateWarning
 from .lazy import predict_lazy
 from .monitoring import monitor
-from .objectives import ErrorCosts
 from .postprocessing._guarantee import SmallGroupWarning
+from .problem import (
+    ErrorCosts,
+    InfeasibleConstraintError,
+    MinimumRate,
+    Parity,
+    UndefinedRateWarning,
+)
 from .solvers import LicenceError, SolverError
 from .storage import load_rule, save_rule
 from .trees._task import TooLargeError

@@ -9,11 +9,27 @@ from fairlearn import metrics as fairlearn_metrics
 from fairlearn.metrics import MetricFrame
 from sklearn.metrics import accuracy_score
 
-from ._columns import check_aligned, factorize, read_columns, sort_order
-from .categories import Categories
-from .cells import Blocks, Rows
-from .constraints import PARITIES, USUAL_RATES, Constraint, Parity, compared_rates, rate_terms
-from .encoding import BinaryLabels, encode_classes, read_finite, read_weights
+from .inputs import (
+    BinaryLabels,
+    Categories,
+    check_aligned,
+    encode_classes,
+    factorize,
+    read_columns,
+    read_finite,
+    read_weights,
+    sort_order,
+)
+from .problem import (
+    PARITIES,
+    USUAL_RATES,
+    Blocks,
+    Constraint,
+    Parity,
+    Rows,
+    compared_rates,
+    rate_terms,
+)
 
 __all__ = ["metric_frame", "parity_gap"]
 

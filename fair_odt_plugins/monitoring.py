@@ -6,17 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._columns import check_aligned, check_number, listing
-from ._display import Readable
-from .cells import Blocks, Rows
-from .constraints import USUAL_RATES, Constraint, Constraints, resolve, worst_measure
-from .encoding import BinaryLabels
+from .evidence import group_rates, too_small_to_judge, verdict
+from .inputs import BinaryLabels, check_aligned, check_number
 from .metrics import decision_counts
 from .postprocessing import ScoreRule
-from .problem import Problem
+from .problem import (
+    USUAL_RATES,
+    Blocks,
+    Constraint,
+    Constraints,
+    Problem,
+    Rows,
+    resolve,
+    worst_measure,
+)
 from .storage import Rule
+from .support import Readable, listing
 from .trees.tree import Tree
-from .uncertainty import group_rates, too_small_to_judge, verdict
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,10 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._columns import check_aligned
-from ._style import PALETTE, TEXT, axes
-from .cells import Blocks, Rows, share
-from .encoding import read_finite
+from .inputs import check_aligned, read_finite
 from .postprocessing import (
     LeafRelabelRule,
     RejectOptionRule,
@@ -16,6 +13,8 @@ from .postprocessing import (
     hull_vertices,
     score_curves,
 )
+from .problem import Blocks, Rows, share
+from .support import PALETTE, TEXT, axes
 from .trees import drawing
 from .trees.tree import Tree
 

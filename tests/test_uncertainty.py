@@ -8,8 +8,8 @@ from scipy.stats import beta
 
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, RejectOptionClassifier
 from fair_odt_plugins import MinimumRate, OptimalTreeClassifier, Parity, monitor
-from fair_odt_plugins.cells import Blocks
-from fair_odt_plugins.uncertainty import measure_interval, rate_interval
+from fair_odt_plugins.evidence import measure_interval, rate_interval
+from fair_odt_plugins.problem import Blocks
 
 ODDS = ("true_positive_rate", "false_positive_rate")
 

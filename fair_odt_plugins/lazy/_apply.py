@@ -10,9 +10,9 @@ from typing import Any
 import narwhals as nw
 import pandas as pd
 
-from .._columns import as_list
-from .._optional import require
+from ..inputs import as_list
 from ..postprocessing import ScoreRule
+from ..support import require
 from ._tables import open_table
 
 _DUCKDB_TYPES = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE"}

@@ -12,10 +12,17 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from .._columns import Column, Columns, check_number, factorize, missing_error, read_column
-from ..categories import Categories
-from ..cells import Rows
+from ..inputs import (
+    Categories,
+    Column,
+    Columns,
+    check_number,
+    factorize,
+    missing_error,
+    read_column,
+)
 from ..postprocessing import Curve, score_curves
+from ..problem import Rows
 from ._tables import open_table
 
 # Bins grow with the distance from the centre, as floating-point numbers do, so that they suit any

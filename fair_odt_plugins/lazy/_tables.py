@@ -5,7 +5,7 @@ from typing import Any
 
 import narwhals as nw
 
-from .._columns import listing
+from ..support import listing
 
 
 def open_table(table: Any, wanted: Iterable[str | None]) -> tuple[Any, Any]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..cells import Rows, share
+from ..problem import Rows, share
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..constraints import ROUNDING, Band
+from ..problem import ROUNDING, Band
 
 _BATCH = 256
 

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from .._columns import factorize, read_column
+from ..inputs import factorize, read_column
 
 _INTEGER_TEXT = re.compile(r"0|-?[1-9][0-9]{0,19}")
 

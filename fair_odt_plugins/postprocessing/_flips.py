@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..constraints import ROUNDING, Band, Parity
-from ..problem import Problem
+from ..problem import ROUNDING, Band, Parity, Problem
 from ..solvers import ModelBuilder, Settings, Solution, SolverError, solve
 
 

@@ -14,10 +14,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from .._columns import check_number, listing
-from ..constraints import Band, rate_terms
-from ..problem import RATE_SCALE, Problem
+from ..inputs import check_number
+from ..problem import RATE_SCALE, Band, Problem, rate_terms
 from ..solvers import ModelBuilder
+from ..support import listing
 
 
 class SmallGroupWarning(UserWarning):

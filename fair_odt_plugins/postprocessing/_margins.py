@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cells import share
-from ..constraints import ROUNDING, Band
-from ..problem import Problem
+from ..problem import ROUNDING, Band, Problem, share
 from ._curves import Curve
 from ._cut_search import Link, best_cuts
 

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._columns import check_aligned
-from .._display import Readable
-from ..encoding import class_array, read_finite
+from ..inputs import check_aligned, class_array, read_finite
 from ..problem import Problem
+from ..support import Readable
 from ._curves import Curve
 from ._draws import draws_by_id, draws_by_seed
 

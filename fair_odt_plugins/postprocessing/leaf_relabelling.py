@@ -11,10 +11,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from .._columns import check_choice, check_number, listing
-from .._display import Readable
-from ..cells import Rows
-from ..problem import Problem
+from ..inputs import check_choice, check_number
+from ..problem import Problem, Rows
+from ..support import Readable, listing
 from ..trees.tree import Fairness, Tree
 from ._flips import Flips, exact_flips, greedy_flips
 

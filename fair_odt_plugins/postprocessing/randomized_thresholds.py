@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..constraints import ROUNDING, Band
-from ..problem import Problem
+from ..problem import ROUNDING, Band, Problem
 from ..solvers import ModelBuilder, Solution, SolverError, solve
 from ._curves import Curve
 from ._cut_search import Link, best_cuts

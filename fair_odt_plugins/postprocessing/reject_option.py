@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from .._columns import as_list, check_number
+from ..inputs import as_list, check_number
 from ..problem import Problem
 from ._curves import Curve
 from ._margins import KEEP, LOWER, RAISE, MarginSearch, Placement, just_above

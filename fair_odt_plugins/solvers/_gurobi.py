@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._optional import require
+from ..support import require
 from ._model import Cuts, LicenceError, Model, Settings, Solution, SolverError
 
 gp = require("gurobipy", "gurobi")

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from .._columns import listing
 from ..postprocessing import LeafRelabelRule, RejectOptionRule, ThresholdRule
+from ..support import listing
 from ..trees.tree import Tree
 
 __all__ = ["load_rule", "save_rule"]

@@ -6,15 +6,10 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from .._columns import sort_order
-from ..categories import Categories
-from ..cells import Blocks
-from ..constraints import Constraint, MinimumRate, Parity
-from ..encoding import BinaryLabels
-from ..objectives import ErrorCosts, check_objective
+from ..inputs import BinaryLabels, Categories, sort_order
 from ..postprocessing import LeafRelabelRule, RejectOptionRule, ThresholdRule
 from ..postprocessing._score_rule import Steps
-from ..problem import Problem
+from ..problem import Blocks, Constraint, ErrorCosts, MinimumRate, Parity, Problem, check_objective
 from ..trees.features import Feature, Features, Split
 from ..trees.tree import Fairness, Tree
 from . import Rule, _schema

@@ -14,10 +14,9 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._columns import check_aligned, check_choice, check_number, listing
-from ..categories import groups_from
-from ..constraints import Constraints, resolve
-from ..problem import pose
+from ..inputs import check_aligned, check_choice, check_number, groups_from
+from ..problem import Constraints, pose, resolve
+from ..support import listing
 from ._candidates import Questions
 from ._clock import Clock
 from ._plan import renumber, simplify

@@ -11,16 +11,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from .._columns import (
+from ..inputs import (
     Column,
     as_list,
     factorize,
-    listing,
     refuse_near_duplicates,
     select_columns,
     sort_order,
     spelling,
 )
+from ..support import listing
 from .features import Feature, Features, Split, as_binary, read_feature, read_table
 
 _NUMBER_TEXT = re.compile(r"[-+]?[$€£]? ?[-+]?[.,]?\d[\d,. ]*(e[-+]?\d+)? ?[%€]?")

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..cells import Rows, share
-from ..encoding import encode_classes, read_weights
-from ..problem import Problem
+from ..inputs import encode_classes, read_weights
+from ..problem import Problem, Rows, share
 from ..solvers import SolverError
 from ._candidates import Questions
 from ._plan import Branch, Plan, leaf_members

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..constraints import InfeasibleConstraintError
-from ..problem import Problem
+from ..problem import InfeasibleConstraintError, Problem
 from ._plan import Plan, count_splits, decide
 
 UNLIMITED = 2**30

@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._columns import Column, Columns, check_choice, check_number, listing, select_columns
+from ..inputs import Column, Columns, check_choice, check_number, select_columns
+from ..support import listing
 from ._candidates import (
     candidate_tests,
     column_names,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, _tree
 
-from ..cells import share
+from ..problem import share
 from .features import Feature, Features, Split
 from .tree import Tree
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._optional import require
-from .._style import PALETTE, TEXT, axes
+from ..support import PALETTE, TEXT, axes, require
 from .tree import Tree
 
 _LEAF_INCHES, _LEVEL_INCHES, _WIDEST_INCHES = 1.35, 1.15, 60

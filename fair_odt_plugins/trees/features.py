@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._columns import Column, factorize, listing, read_columns, spelling, to_floats
+from ..inputs import Column, factorize, read_columns, spelling, to_floats
+from ..support import listing
 
 Kind = Literal["binary", "number", "float32", "category", "ignored"]
 

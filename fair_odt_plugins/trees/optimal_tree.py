@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from .._columns import Columns, check_number, listing
-from ..constraints import Constraints
+from ..inputs import Columns, check_number
+from ..problem import Constraints
+from ..support import listing
 from ._base import FairOptimalTree
 from ._candidates import (
     Questions,

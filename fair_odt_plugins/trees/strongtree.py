@@ -4,8 +4,8 @@ import copy
 from collections.abc import Mapping
 from typing import Any, Self
 
-from .._columns import check_choice
-from ..constraints import Constraints
+from ..inputs import check_choice
+from ..problem import Constraints
 from ..solvers import SOLVERS, Settings
 from ._base import FairOptimalTree, OptimalTree
 from ._candidates import Questions, binary_tests, ignored_columns

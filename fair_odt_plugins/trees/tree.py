@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._display import Readable, whole_if_possible
-from ..encoding import class_array
+from ..inputs import class_array
 from ..problem import Problem
+from ..support import Readable, whole_if_possible
 from .features import Features, Split
 
 

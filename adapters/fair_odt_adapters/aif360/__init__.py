@@ -1,6 +1,6 @@
 """The methods as AIF360 algorithms, for ``BinaryLabelDataset``."""
 
-from fair_odt_plugins._optional import require
+from fair_odt_plugins.support import require
 
 require("aif360", "aif360")
 

@@ -7,7 +7,8 @@ import pandas as pd
 from aif360.algorithms import Transformer
 from aif360.algorithms.transformer import NotFittedError
 
-from fair_odt_plugins._columns import listing, missing_error
+from fair_odt_plugins.inputs import missing_error
+from fair_odt_plugins.support import listing
 
 UNPRIVILEGED, PRIVILEGED = "unprivileged", "privileged"
 Groups = list[dict[str, Any]]

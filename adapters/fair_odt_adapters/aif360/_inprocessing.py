@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fair_odt_plugins import OptimalTreeClassifier
-from fair_odt_plugins.constraints import Constraints
+from fair_odt_plugins.problem import Constraints
 
 from ._datasets import PRIVILEGED, Groups, GroupTransformer, check_features, with_decisions
 

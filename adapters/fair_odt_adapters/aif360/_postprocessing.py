@@ -7,10 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fair_odt_plugins._columns import check_aligned, read_column
-from fair_odt_plugins.constraints import Constraints
-from fair_odt_plugins.encoding import read_finite
-from fair_odt_plugins.objectives import Objective
+from fair_odt_plugins.inputs import check_aligned, read_column, read_finite
+from fair_odt_plugins.problem import Constraints, Objective
 
 from ..fairlearn import (
     LeafRelabelClassifier,

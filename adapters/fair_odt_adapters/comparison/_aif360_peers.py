@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fair_odt_plugins._optional import require
+from fair_odt_plugins.support import require
 
 from ._study import CannotDo, Entry, Part, Study
 

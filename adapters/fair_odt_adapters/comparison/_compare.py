@@ -12,9 +12,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from fair_odt_plugins._columns import as_list, check_aligned, listing
-from fair_odt_plugins.constraints import Constraints, resolve
-from fair_odt_plugins.problem import pose
+from fair_odt_plugins.inputs import as_list, check_aligned
+from fair_odt_plugins.problem import Constraints, pose, resolve
+from fair_odt_plugins.support import listing
 
 from ..fairlearn import _wrapped
 from ..registry import ENTRY_POINT_GROUP, load_method

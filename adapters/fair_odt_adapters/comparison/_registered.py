@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from fair_odt_plugins._columns import Columns
-from fair_odt_plugins.constraints import resolve
+from fair_odt_plugins.inputs import Columns
+from fair_odt_plugins.problem import resolve
 from fair_odt_plugins.trees._base import OptimalTree
 from fair_odt_plugins.trees.features import read_table
 from fair_odt_plugins.trees.search import MAX_TESTS

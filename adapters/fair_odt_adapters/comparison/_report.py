@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fair_odt_plugins import plots
-from fair_odt_plugins._optional import require
+from fair_odt_plugins.evidence import FEWEST_TO_JUDGE
 from fair_odt_plugins.postprocessing import LeafRelabelRule, RejectOptionRule, ThresholdRule
+from fair_odt_plugins.support import require
 from fair_odt_plugins.trees.tree import Tree
-from fair_odt_plugins.uncertainty import FEWEST_TO_JUDGE
 
 from ..fairlearn import _wrapped
 from ._result import BASELINE, Comparison

@@ -10,18 +10,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from fair_odt_plugins._columns import listing
-from fair_odt_plugins._display import Readable
-from fair_odt_plugins.cells import share
-from fair_odt_plugins.constraints import USUAL_RATES, Parity, compared_rates
-from fair_odt_plugins.metrics import accuracy_and_gap, decision_counts
-from fair_odt_plugins.uncertainty import (
+from fair_odt_plugins.evidence import (
     accuracy_interval,
     group_rates,
     measure_interval,
     too_small_to_judge,
     verdict,
 )
+from fair_odt_plugins.metrics import accuracy_and_gap, decision_counts
+from fair_odt_plugins.problem import USUAL_RATES, Parity, compared_rates, share
+from fair_odt_plugins.support import Readable, listing
 
 from ..fairlearn._base import PostProcessor
 from ._study import Study

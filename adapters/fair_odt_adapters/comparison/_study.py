@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing, check_random_state, indexable
 
-from fair_odt_plugins._columns import check_number
-from fair_odt_plugins.cells import Rows
-from fair_odt_plugins.constraints import Constraints, Parity
-from fair_odt_plugins.problem import Problem
+from fair_odt_plugins.inputs import check_number
+from fair_odt_plugins.problem import Constraints, Parity, Problem, Rows
 
 from ..fairlearn import _wrapped
 

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from fair_odt_plugins._columns import as_list
-from fair_odt_plugins._style import MARKERS, PALETTE, TEXT, axes
-from fair_odt_plugins.categories import groups_from
-from fair_odt_plugins.constraints import InfeasibleConstraintError
+from fair_odt_plugins.inputs import as_list, groups_from
 from fair_odt_plugins.metrics import accuracy_and_gap, decision_counts, read_decisions
+from fair_odt_plugins.problem import InfeasibleConstraintError
+from fair_odt_plugins.support import MARKERS, PALETTE, TEXT, axes
 
 from ..fairlearn._score_based import ScorePostProcessor
 

@@ -8,13 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
-from fair_odt_plugins._columns import check_aligned
-from fair_odt_plugins.categories import groups_from
-from fair_odt_plugins.cells import Rows
-from fair_odt_plugins.constraints import Constraints, resolve
-from fair_odt_plugins.encoding import class_array, read_weights
-from fair_odt_plugins.objectives import Objective
-from fair_odt_plugins.problem import Problem, pose
+from fair_odt_plugins.inputs import check_aligned, class_array, groups_from, read_weights
+from fair_odt_plugins.problem import Constraints, Objective, Problem, Rows, pose, resolve
 
 _ROUTED = {"sensitive_features": True, "control_features": True}
 

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fair_odt_plugins._columns import as_list
+from fair_odt_plugins.inputs import as_list
 from fair_odt_plugins.lazy import count_scores
 
 from ._score_based import ScorePostProcessor

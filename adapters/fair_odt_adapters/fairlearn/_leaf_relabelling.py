@@ -6,11 +6,10 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from fair_odt_plugins.constraints import Constraints
-from fair_odt_plugins.encoding import read_weights
-from fair_odt_plugins.objectives import Objective
+from fair_odt_plugins.inputs import read_weights
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import LeafCounts, fit_leaf_relabelling
+from fair_odt_plugins.problem import Constraints, Objective
 from fair_odt_plugins.trees._base import OptimalTree
 from fair_odt_plugins.trees.conversion import from_sklearn, to_sklearn
 

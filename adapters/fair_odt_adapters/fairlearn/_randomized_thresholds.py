@@ -2,12 +2,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fair_odt_plugins.constraints import Constraints
-from fair_odt_plugins.encoding import BinaryLabels
-from fair_odt_plugins.objectives import Objective
+from fair_odt_plugins.inputs import BinaryLabels
 from fair_odt_plugins.postprocessing import Curve, ThresholdRule, fit_thresholds
 from fair_odt_plugins.postprocessing._guarantee import check_unweighted
-from fair_odt_plugins.problem import Problem
+from fair_odt_plugins.problem import Constraints, Objective, Problem
 
 from . import _wrapped
 from ._score_based import ScorePostProcessor

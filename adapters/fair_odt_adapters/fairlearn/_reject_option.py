@@ -2,11 +2,9 @@ from typing import Any
 
 import numpy as np
 
-from fair_odt_plugins.constraints import Constraints
-from fair_odt_plugins.objectives import Objective
 from fair_odt_plugins.postprocessing import Curve, RejectOptionRule, fit_reject_option
 from fair_odt_plugins.postprocessing.reject_option import landmarks
-from fair_odt_plugins.problem import Problem
+from fair_odt_plugins.problem import Constraints, Objective, Problem
 
 from ._score_based import ScorePostProcessor
 

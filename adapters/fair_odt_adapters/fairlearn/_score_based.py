@@ -10,12 +10,18 @@ import pandas as pd
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fair_odt_plugins._columns import Columns, as_list, check_aligned, read_columns
-from fair_odt_plugins.categories import groups_from
-from fair_odt_plugins.cells import Rows
-from fair_odt_plugins.encoding import BinaryLabels, read_finite, read_weights
+from fair_odt_plugins.inputs import (
+    BinaryLabels,
+    Columns,
+    as_list,
+    check_aligned,
+    groups_from,
+    read_columns,
+    read_finite,
+    read_weights,
+)
 from fair_odt_plugins.postprocessing import Curve, ScoreRule, score_curves
-from fair_odt_plugins.problem import Problem
+from fair_odt_plugins.problem import Problem, Rows
 
 from . import _wrapped
 from ._base import PostProcessor

@@ -10,11 +10,15 @@ from fairlearn import metrics as fairlearn_metrics
 from sklearn import metrics as sklearn_metrics
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from fair_odt_plugins._columns import check_aligned
-from fair_odt_plugins.categories import Categories, groups_from
-from fair_odt_plugins.constraints import PARITIES, SYMMETRIC_PARITIES
-from fair_odt_plugins.encoding import BinaryLabels, read_weights
+from fair_odt_plugins.inputs import (
+    BinaryLabels,
+    Categories,
+    check_aligned,
+    groups_from,
+    read_weights,
+)
 from fair_odt_plugins.metrics import parity_gap
+from fair_odt_plugins.problem import PARITIES, SYMMETRIC_PARITIES
 
 from . import _wrapped
 from ._base import PostProcessor

@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.validation import has_fit_parameter
 
-from fair_odt_plugins._columns import check_choice, listing
-from fair_odt_plugins.encoding import BinaryLabels, read_finite
+from fair_odt_plugins.inputs import BinaryLabels, check_choice, read_finite
+from fair_odt_plugins.support import listing
 
 _PREDICT_METHODS = ("predict_proba", "decision_function", "predict")
 

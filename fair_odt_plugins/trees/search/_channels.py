@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ...constraints import ROUNDING
+from ...problem import ROUNDING
 from .._plan import Plan, leaf_labels, relabel
 from .._task import Task, whole_numbers
 from ._nodes import Entries, LeafRule, Node, Workers

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ...constraints import ROUNDING
+from ...problem import ROUNDING
 from .._clock import Clock
 from ._channels import Channels
 from ._lanes import helper, kernel

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .categories import Categories
+from ..inputs import Categories
 
 
 @dataclass(frozen=True)

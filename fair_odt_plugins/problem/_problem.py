@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ._columns import check_aligned, listing
-from ._display import whole_if_possible
-from .cells import Blocks, Rows, share
-from .constraints import (
+from ..inputs import BinaryLabels, check_aligned, encode_classes, read_weights
+from ..solvers import ModelBuilder, Solution
+from ..support import listing, whole_if_possible
+from ._cells import Blocks, Rows, share
+from ._constraints import (
     ROUNDING,
     USUAL_RATES,
     Band,
@@ -26,9 +27,7 @@ from .constraints import (
     resolve,
     worst_measure,
 )
-from .encoding import BinaryLabels, encode_classes, read_weights
-from .objectives import Objective, check_objective, is_symmetric, linear_terms
-from .solvers import ModelBuilder, Solution
+from ._objectives import Objective, check_objective, is_symmetric, linear_terms
 
 # Solvers' tolerances are absolute, so rates enter a model in ten-thousandths.
 RATE_SCALE = 1e4

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._columns import check_number, listing
+from ..inputs import check_number
+from ..support import listing
 
 # The worth of one accepted negative, of one accepted positive, and of accepting nobody,
 # given the total weight of the negatives and of the positives.

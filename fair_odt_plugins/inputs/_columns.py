@@ -1,14 +1,17 @@
 """Read lists, NumPy, pandas and Polars as plain columns, without changing them."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from numbers import Integral, Real
+from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
+from ..support import listing
+from ._parameters import as_list
 
 # What a missing value becomes in a blank spreadsheet cell, or after `astype(str)`.
 _MISSING_TEXT = frozenset({"", "nan", "<NA>"})
@@ -118,20 +121,6 @@ def select_columns(columns: Sequence[Column], wanted: Any, argument: str) -> lis
     return positions
 
 
-def as_list(value: Any) -> list[Any]:
-    """One item or several, as a list."""
-    if value is None:
-        return []
-    return list(value) if pd.api.types.is_list_like(value) else [value]
-
-
-def listing(values: Iterable[Any], most: int = 12, show: Callable[[Any], str] = repr) -> str:
-    """Values for an error message."""
-    items = list(values)
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(show(item) for item in items[:most]) + more
-
-
 def factorize(column: Column, *, allow_missing: bool = False) -> tuple[np.ndarray, list[Any]]:
     """A code for each row, -1 where it is missing, and the Python value of each code."""
     try:
@@ -235,17 +224,3 @@ def _length(data: Any) -> int | None:
     if isinstance(shape := getattr(data, "shape", None), tuple):
         return shape[0] if shape and isinstance(shape[0], int) else None
     return len(data) if hasattr(data, "__len__") and not isinstance(data, str) else None
-
-
-def check_number(name: str, value: Any, low: float, high: float, *, whole: bool = False) -> None:
-    """Refuse a parameter that is not a number from `low` to `high`."""
-    kind = Integral if whole else Real
-    if isinstance(value, bool) or not isinstance(value, kind) or not low <= float(value) <= high:
-        span = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be a {'whole ' * whole}number {span}; got {value!r}.")
-
-
-def check_choice(name: str, value: Any, choices: Iterable[str]) -> None:
-    """Refuse a parameter that is not one of `choices`."""
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {listing(choices)}; got {value!r}.")

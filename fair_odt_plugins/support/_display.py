@@ -1,6 +1,8 @@
-"""Printing of fitted rules."""
+"""Printing of results and messages."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,3 +34,10 @@ def whole_if_possible(weights: np.ndarray) -> np.ndarray:
     """Row counts as integers, unless weights have made them fractional or huge."""
     whole = (weights == weights.round()).all() and weights.max() < 2**53
     return weights.astype(np.int64) if whole else weights
+
+
+def listing(values: Iterable[Any], most: int = 12, show: Callable[[Any], str] = repr) -> str:
+    """Values for an error message."""
+    items = list(values)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(show(item) for item in items[:most]) + more

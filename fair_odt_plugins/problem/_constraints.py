@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._columns import check_choice, check_number
+from ..inputs import check_choice, check_number
 
 # Rates are floating-point sums, so a gap that equals its bound can come out a little above it.
 ROUNDING = 1e-11

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
+from ..support import listing
 from ._columns import (
     factorize,
-    listing,
     missing_error,
     read_column,
     refuse_near_duplicates,

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..support import listing
 from ._columns import (
     Column,
     Columns,
-    as_list,
     factorize,
-    listing,
     read_columns,
     refuse_near_duplicates,
     select_columns,
     sort_order,
 )
+from ._parameters import as_list
 
 MAX_CATEGORIES = 10_000
 

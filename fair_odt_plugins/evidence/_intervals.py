@@ -14,9 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from .cells import Blocks
-from .constraints import Constraint, rate_terms
-from .metrics import RATE_METRICS, cell_frame
+from ..metrics import RATE_METRICS, cell_frame
+from ..problem import Blocks, Constraint, rate_terms
 
 FEWEST_TO_JUDGE = 100
 """With fewer rows behind it, a rate near one half is uncertain by more than 0.1 either way."""
