@@ -6,8 +6,10 @@ the host's best instructions, popcounts included, on any processor.
 Nothing here checks an index. Every array is C-contiguous, with its last axis padded to `LANES`.
 """
 
+import hashlib
 import operator
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
@@ -19,8 +21,18 @@ LANES = 16
 
 intrinsic: Any = extending.intrinsic
 
-kernel: Any = njit(cache=True, nogil=True)
-"""For a function that Python calls."""
+_DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:12]
+
+
+def kernel(function: Any) -> Any:
+    """For a function that Python calls."""
+    # Numba's cache watches only the kernel's own file, so this file goes into the cache's name.
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return njit(cache=True, nogil=True)(function)
+    except RuntimeError:  # There is nowhere to write a cache.
+        return njit(nogil=True)(function)
+
 
 helper: Any = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: ignore[call-overload]
 """For a function that only kernels call. It is cached as part of them."""
