@@ -1,12 +1,13 @@
 """Linear and integer programs as plain data, and the solvers that translate them."""
 
 from ._dispatch import SOLVERS, solve
-from ._model import Cuts, LicenceError, Model, ModelBuilder, Settings, Solution, SolverError
+from ._model import Cuts, LicenceError, Limit, Model, ModelBuilder, Settings, Solution, SolverError
 
 __all__ = [
     "SOLVERS",
     "Cuts",
     "LicenceError",
+    "Limit",
     "Model",
     "ModelBuilder",
     "Settings",

@@ -6,12 +6,19 @@ from typing import Any
 import numpy as np
 
 from ..support import require
-from ._model import Cuts, LicenceError, Model, Settings, Solution, SolverError
+from ._model import Cuts, LicenceError, Model, Settings, Solution, SolverError, Status
 
 gp = require("gurobipy", "gurobi")
 GRB = gp.GRB
 
 _FREE_SIZE = 2000
+_STATUSES: dict[int, Status] = {
+    GRB.OPTIMAL: "optimal",
+    GRB.TIME_LIMIT: "time_limit",
+    GRB.MEM_LIMIT: "memory_limit",
+    GRB.NODE_LIMIT: "node_limit",
+    GRB.SOLUTION_LIMIT: "solution_limit",
+}
 
 
 def solve(model: Model, settings: Settings) -> Solution:
@@ -103,7 +110,7 @@ class _Solve:
             raise SolverError(f"Gurobi stopped with status {gurobi.Status}.")
         best = max([self.x.X if gurobi.SolCount else None, self.repaired], key=self.model.value)
         bound = getattr(gurobi, "ObjBound", np.inf)
-        status: Any = "optimal" if gurobi.Status == GRB.OPTIMAL else "time_limit"
+        status = _STATUSES.get(gurobi.Status, "solver_limit")
         return Solution("gurobi", status, best, _finite(bound), self.lazy_cuts)
 
     def _callback(self, gurobi: Any, where: int) -> None:

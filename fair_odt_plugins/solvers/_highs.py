@@ -1,16 +1,26 @@
 """HiGHS. Its lazy-constraint callback never fires, so cuts come by interrupt and restart."""
 
 import threading
+import time
+from dataclasses import replace
 from typing import Any
 
 import highspy
 import numpy as np
 from scipy import sparse
 
-from ._model import Cuts, Model, Settings, Solution, SolverError
+from ._model import Cuts, Model, Settings, Solution, SolverError, Status
 
 _Status = highspy.HighsModelStatus
-_STOPPED = (_Status.kTimeLimit, _Status.kInterrupt)
+_STOPPED: dict[Any, Status] = {
+    _Status.kTimeLimit: "time_limit",
+    _Status.kInterrupt: "time_limit",
+    _Status.kMemoryLimit: "memory_limit",
+    _Status.kSolutionLimit: "solution_limit",
+    _Status.kIterationLimit: "solver_limit",
+    _Status.kObjectiveBound: "solver_limit",
+    _Status.kObjectiveTarget: "solver_limit",
+}
 _INFEASIBLE = (_Status.kInfeasible, _Status.kUnboundedOrInfeasible)
 
 # How long to wait for HiGHS to notice a stop. In presolve it can take far longer, and is then
@@ -21,6 +31,9 @@ _GRACE_SECONDS = 0.3
 def solve(model: Model, settings: Settings) -> Solution:
     if not model.integer.any():
         return _solve_linear(model, settings)
+    # HiGHS would apply its own limit afresh at every restart.
+    if isinstance(seconds := settings.parameters.get("time_limit"), int | float):
+        settings = replace(settings, deadline=min(settings.deadline, time.monotonic() + seconds))
     return _IntegerSolve(model, settings).run()
 
 
@@ -53,7 +66,11 @@ def _failure(highs: Any) -> SolverError:
 def _solve_linear(model: Model, settings: Settings) -> Solution:
     options = {"solver": "simplex", "presolve": "off", "primal_feasibility_tolerance": 1e-9}
     highs = _load(model, {**options, **settings.parameters})
-    highs.run()
+    try:
+        highs.run()
+    finally:
+        # Otherwise this solve would fix the thread count of the caller's own next one.
+        highspy.Highs.resetThreadScheduler(True)
     if highs.getModelStatus() in _INFEASIBLE:
         return Solution("highs", "infeasible", None, -np.inf)
     if highs.getModelStatus() != _Status.kOptimal:
@@ -74,7 +91,7 @@ class _IntegerSolve:
         self.model, self.settings = model, settings
         self.best: np.ndarray | None = None
         self.bound = np.inf
-        self.status: Any = "time_limit"
+        self.status: Status = "time_limit"
         self.pending: list[Cuts] = []
         self.lazy_cuts = 0
         self.error: Exception | None = None
@@ -137,6 +154,8 @@ class _IntegerSolve:
                 self.status = "optimal"
                 return
             if not self.pending:
+                out_of_nodes = info.mip_node_count >= highs.getOptions().mip_max_nodes
+                self.status = "node_limit" if out_of_nodes else _STOPPED.get(status, "solver_limit")
                 return
             for cuts in self.pending:
                 _add_rows(highs, cuts.matrix, np.full(len(cuts.upper), -np.inf), cuts.upper)

@@ -67,6 +67,14 @@ class Settings:
         return max(0.0, self.deadline - time.monotonic())
 
 
+Limit = Literal[
+    "time_limit", "memory_limit", "gap_limit", "node_limit", "solution_limit", "solver_limit"
+]
+"""Why work stopped short of a proof. The last stands for any other limit of a solver's."""
+
+Status = Literal["optimal", "infeasible"] | Limit
+
+
 @dataclass(frozen=True)
 class Solution:
     """The best `x` found, if any, and an upper bound on the objective.
@@ -75,7 +83,7 @@ class Solution:
     """
 
     solver: str
-    status: Literal["optimal", "time_limit", "infeasible"]
+    status: Status
     x: np.ndarray | None
     bound: float
     lazy_cuts: int = 0

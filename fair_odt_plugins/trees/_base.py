@@ -75,17 +75,25 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             with Clock(self.time_limit, self.verbose, spent=spent, unit=task.unit) as clock:
                 outcome = fitted._optimise(asked, clock)
                 clock.show(asked.value(outcome.plan), outcome.bound)
-            fitted._conclude(outcome, asked, kept, questions, replace(sample, problem=problem))
+                limit = self._limit(outcome, in_time=clock.seconds_left > 0.1)
+            sampled = replace(sample, problem=problem)
+            fitted._conclude(outcome, limit, asked, kept, questions, sampled)
 
         return finish
 
     def _conclude(
-        self, outcome: Outcome, task: Task, kept: list[int], questions: Questions, sample: Sample
+        self,
+        outcome: Outcome,
+        limit: str,
+        task: Task,
+        kept: list[int],
+        questions: Questions,
+        sample: Sample,
     ) -> None:
         if outcome.plan is None:
             raise TimeoutError(
-                f"No tree that meets the constraints was found within {self._limit(outcome)}. "
-                "Raise time_limit, lower depth, or loosen a bound."
+                f"No tree that meets the constraints was found within {limit}. "
+                "Raise that limit, lower depth, or loosen a bound."
             )
         plan = simplify(outcome.plan, task.answers)
         proved = task.is_proved(outcome._replace(plan=plan))
@@ -95,20 +103,21 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         self.tree_, self.objective_value_, self.objective_bound_ = tree, value, bound
         self._tests = questions.tests
         self.optimality_gap_ = (bound - value) / (abs(value) or 1.0)
-        self.status_ = "optimal" if proved else "time_limit"
+        self.status_ = "optimal" if proved else outcome.stopped_by
         _warn_of_sensitive_splits(tree)
         if not proved:
             warnings.warn(
-                f"{type(self).__name__} stopped at {self._limit(outcome)}, so its tree is not "
+                f"{type(self).__name__} stopped at {limit}, so its tree is not "
                 f"proved optimal. It scores {value:.7g}, and no tree scores above {bound:.7g}: "
                 f"a gap of {self.optimality_gap_:.2%}.",
                 ConvergenceWarning,
                 stacklevel=5,
             )
 
-    def _limit(self, outcome: Outcome) -> str:
-        by_time = outcome.stopped_by == "time_limit"
-        return f"time_limit={self.time_limit:g} s" if by_time else outcome.stopped_by
+    def _limit(self, outcome: Outcome, in_time: bool) -> str:
+        if outcome.stopped_by != "time_limit":
+            return f"its {outcome.stopped_by.replace('_', ' ')}"
+        return "the solver's time limit" if in_time else f"time_limit={self.time_limit:g} s"
 
     def _read_sample(self, X: Any, y: Any, weights: Any, sample_weight: Any) -> Sample:
         return read_sample(y, weights, sample_weight, self.obj_mode)

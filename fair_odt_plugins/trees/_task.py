@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..problem import InfeasibleConstraintError, Problem
+from ..solvers import Limit
 from ._plan import Plan, count_splits, decide
 
 UNLIMITED = 2**30
@@ -35,7 +36,7 @@ class Outcome(NamedTuple):
     plan: Plan | None
     bound: float
     root_bounds: np.ndarray | None = None
-    stopped_by: str = "time_limit"
+    stopped_by: Limit = "time_limit"
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,7 +52,7 @@ class OptimalTreeClassifier(FairOptimalTree):
     Attributes
     ----------
     tree_, status_, objective_value_, objective_bound_, optimality_gap_
-        As in `FlowOCT`. ``status_`` is also ``"time_limit"`` if the memory cap stopped the search.
+        As in `FlowOCT`.
     candidate_tests_ : list of str
         The tests that the proof is over.
 

@@ -95,7 +95,10 @@ class FlowOCT(_StrongTree, FairOptimalTree):
     Attributes
     ----------
     tree_ : Tree
-    status_ : {"optimal", "time_limit"}
+    status_ : str
+        ``"optimal"``, or the limit that stopped the proof: ``"time_limit"``, ``"memory_limit"``
+        or, from `solver_params`, ``"gap_limit"``, ``"node_limit"``, ``"solution_limit"`` or
+        ``"solver_limit"``.
     objective_value_ : float
         The tree's objective, re-scored on the data.
     objective_bound_ : float

@@ -154,7 +154,7 @@ def test_the_tree_does_not_depend_on_the_threads(credit, params):
     assert len({str(model.tree_) for model in models}) == 1
 
 
-@pytest.mark.parametrize("limit", ["memory cap", "time_limit"])
+@pytest.mark.parametrize("limit", ["memory limit", "time_limit"])
 def test_a_fair_search_cut_short_is_feasible_and_its_bound_holds(credit, limit, monkeypatch):
     X, y = credit[0].iloc[:, :9], credit[1]
     model = OptimalTreeClassifier(depth=3, constraints=EO, sensitive_columns="personal_status")
@@ -165,7 +165,7 @@ def test_a_fair_search_cut_short_is_feasible_and_its_bound_holds(credit, limit, 
         monkeypatch.setattr(_listing, "_MOST_JOINS", 30)
     with pytest.warns(ConvergenceWarning, match=limit):
         model.fit(X, y)
-    assert model.status_ == "time_limit" and model.objective_bound_ >= optimum
+    assert model.status_ == limit.replace(" ", "_") and model.objective_bound_ >= optimum
     gap = parity_gap(
         y,
         model.predict(X),

@@ -60,7 +60,13 @@ def solve_tree(
         # The solver's tolerances can lift its own tree's value, and so its bound, a little.
         if solution.status == "optimal" and bound <= claimed + task.resolution:
             bound = value
-    return Outcome(plan, min(bound, known.bound)), solution.solver, solution.lazy_cuts
+    # A solver also says "optimal" once it is within a gap that the user has allowed it.
+    stopped_by = "gap_limit" if solution.status == "optimal" else solution.status
+    return (
+        Outcome(plan, min(bound, known.bound), None, stopped_by),
+        solution.solver,
+        solution.lazy_cuts,
+    )
 
 
 def _run(model: TreeModel, known: Outcome | None, solver: str, settings: Settings) -> Solution:

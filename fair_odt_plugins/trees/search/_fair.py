@@ -10,7 +10,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from ...solvers import SolverError
+from ...solvers import Limit, SolverError
 from .._clock import Clock, OutOfTime
 from .._plan import Branch, Plan, simplify
 from .._task import Outcome, Task
@@ -89,6 +89,7 @@ class _FairSearch:
     def run(self) -> Outcome:
         if not self.task.most_splits:
             self.bound = -np.inf
+        stopped_by: Limit = "memory_limit"
         try:
             if not self.is_done:
                 self.workers.clock.check()
@@ -96,8 +97,6 @@ class _FairSearch:
                 self._close_gap(self._price())
         except OutOfTime:
             stopped_by = "time_limit"
-        else:
-            stopped_by = "its memory cap"
         return Outcome(self.plan, self.value if self.is_done else self.bound, None, stopped_by)
 
     def _offer(self, plan: Plan | None) -> None:
