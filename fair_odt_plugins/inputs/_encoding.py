@@ -1,6 +1,5 @@
 """Labels, weights and scores, checked and turned into arrays."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from ..support import listing
+from ..support import listing, warn
 from ._columns import (
     factorize,
     missing_error,
@@ -25,10 +24,9 @@ def encode_classes(y: Any) -> tuple[np.ndarray, tuple[Any, ...]]:
         raise ValueError("This requires y to be passed, but the target y is None.")
     column = read_column(y, "y")
     if getattr(y, "ndim", 1) == 2:
-        warnings.warn(
+        warn(
             "A column-vector y was passed when a 1d array was expected.",
             DataConversionWarning,
-            stacklevel=2,
         )
     codes, values = factorize(column)
     if not values:

@@ -4,7 +4,6 @@ Each bin keeps its lowest and highest real score, and thresholds fall only betwe
 rates on the real scores are exactly its rates on the bins.
 """
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,6 +22,7 @@ from ..inputs import (
 )
 from ..postprocessing import Curve, score_curves
 from ..problem import Rows
+from ..support import warn
 from ._tables import open_table
 
 # Bins grow with the distance from the centre, as floating-point numbers do, so that they suit any
@@ -157,11 +157,9 @@ def _warn_of_crowded_bins(curves: Sequence[Curve], rows: Rows) -> None:
         weight = np.diff(curve.accepted.sum(axis=0)) * (curve.lowest < curve.highest)
         if (share := weight.max() / curve.weight.sum()) > 0.05 and weight.max() > 100:
             level = weight.argmax()
-            warnings.warn(
+            warn(
                 f"{share:.0%} of {rows.blocks.describe(block)} is in one bin, with scores from "
                 f"{curve.lowest[level]} to {curve.highest[level]}. The rule's rates are exact, but "
                 "a finer precision could give a more accurate one.",
-                UserWarning,
-                stacklevel=4,
             )
             return

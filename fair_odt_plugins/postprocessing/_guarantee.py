@@ -7,7 +7,6 @@ all of them together. A constant decision has no error at all, so a rule's error
 times the weight that it puts on real thresholds, its *reliance* on the score.
 """
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +16,7 @@ from scipy import sparse
 from ..inputs import check_number
 from ..problem import RATE_SCALE, Band, Problem, rate_terms
 from ..solvers import ModelBuilder
-from ..support import listing
+from ..support import listing, warn
 
 
 class SmallGroupWarning(UserWarning):
@@ -129,11 +128,10 @@ class Guarantee:
             return f"{name} has {rows[block]:,.0f} rows and needs at least about {wanted:,.0f}"
 
         if len(small := np.argsort(-growth)[: np.count_nonzero(growth > 1)]):
-            warnings.warn(
+            warn(
                 "The rule has too few rows for a useful guarantee: "
                 f"{listing(small, most=5, show=need)}. It keeps its guarantee, but only by "
                 f"ignoring up to {1 - reliance.min():.0%} of what a group's scores say. Get more "
                 "rows, merge groups, or raise tol.",
                 SmallGroupWarning,
-                stacklevel=2,
             )

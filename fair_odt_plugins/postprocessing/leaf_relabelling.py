@@ -1,7 +1,6 @@
 """Leaf relabelling (Kamiran, Calders and Pechenizkiy, 2010), greedy as published or exact."""
 
 import time
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..inputs import check_choice, check_number
 from ..problem import Problem, Rows
-from ..support import Readable, listing
+from ..support import Readable, listing, warn
 from ..trees.tree import Fairness, Tree
 from ._flips import Flips, exact_flips, greedy_flips
 
@@ -143,11 +142,10 @@ def fit_leaf_relabelling(
     else:
         chosen, status, gap = exact_flips(flips, deadline)
     if status == "time_limit":
-        warnings.warn(
+        warn(
             f"Leaf relabelling stopped at time_limit={time_limit:g} s. The labelling meets the "
             f"constraints, and another could add at most {gap:.2g} to the objective.",
             ConvergenceWarning,
-            stacklevel=3,
         )
 
     accepted, accuracy_changes, gap_changes = flips.trace(chosen)

@@ -1,6 +1,5 @@
 """Cells, constraints and an objective together: what every method is asked to solve."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ from scipy import sparse
 
 from ..inputs import BinaryLabels, check_aligned, encode_classes, read_weights
 from ..solvers import ModelBuilder, Solution
-from ..support import listing, whole_if_possible
+from ..support import listing, warn, whole_if_possible
 from ._cells import Blocks, Rows, share
 from ._constraints import (
     ROUNDING,
@@ -221,9 +220,8 @@ def _check_cells(problem: Problem) -> None:
         undefined = np.flatnonzero(~rate_terms(rate, problem.weight)[2])
         if len(undefined):
             names = listing(undefined, show=blocks.describe)
-            warnings.warn(
+            warn(
                 f"{rate} is undefined for {names}, where y has one class only. It is left out of "
                 "the constraint there.",
                 UndefinedRateWarning,
-                stacklevel=4,
             )

@@ -3,6 +3,7 @@
 from ._display import Readable, listing, whole_if_possible
 from ._optional import require
 from ._style import MARKERS, PALETTE, TEXT, axes
+from ._warnings import warn
 
 __all__ = [
     "MARKERS",
@@ -12,5 +13,6 @@ __all__ = [
     "axes",
     "listing",
     "require",
+    "warn",
     "whole_if_possible",
 ]

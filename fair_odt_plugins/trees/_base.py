@@ -1,7 +1,6 @@
 """What the optimal-tree estimators share as scikit-learn classifiers."""
 
 import time
-import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..inputs import check_aligned, check_choice, check_number, groups_from
 from ..problem import Constraints, pose, resolve
-from ..support import listing
+from ..support import listing, warn
 from ._candidates import Questions
 from ._clock import Clock
 from ._plan import renumber, simplify
@@ -106,12 +105,11 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         self.status_ = "optimal" if proved else outcome.stopped_by
         _warn_of_sensitive_splits(tree)
         if not proved:
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} stopped at {limit}, so its tree is not "
                 f"proved optimal. It scores {value:.7g}, and no tree scores above {bound:.7g}: "
                 f"a gap of {self.optimality_gap_:.2%}.",
                 ConvergenceWarning,
-                stacklevel=5,
             )
 
     def _limit(self, outcome: Outcome, in_time: bool) -> str:
@@ -238,11 +236,9 @@ class FairOptimalTree(OptimalTree):
         sample = super()._read_sample(X, y, weights, sample_weight)
         if self.constraints is None:
             if sensitive_features is not None or control_features is not None:
-                warnings.warn(
+                warn(
                     "Groups were given, but constraints is None, so the tree ignores them. Set "
                     'constraints="demographic_parity" or another to make it fair.',
-                    UserWarning,
-                    stacklevel=5,
                 )
             return sample
         if constrained is not None:
@@ -265,9 +261,7 @@ def _warn_of_sensitive_splits(tree: Tree) -> None:
         return
     asked = {tree.features.columns[test.column].name for test in tree.tests}
     if used := [name for name in tree.fairness.problem.blocks.groups.columns if name in asked]:
-        warnings.warn(
+        warn(
             f"The tree splits on {listing(used)}, so it treats the groups differently by name. To "
             "forbid that, give the groups as sensitive_columns, or drop them from X.",
-            UserWarning,
-            stacklevel=6,
         )

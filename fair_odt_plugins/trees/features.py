@@ -1,6 +1,5 @@
 """The columns that a tree or a binarizer reads, and the yes/no tests that it puts to them."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ..inputs import Column, factorize, read_columns, spelling, to_floats
-from ..support import listing
+from ..support import listing, warn
 
 Kind = Literal["binary", "number", "float32", "category", "ignored"]
 
@@ -126,11 +125,9 @@ class Features:
                     "as input, as in fit."
                 )
             if self.named:
-                warnings.warn(
+                warn(
                     "X does not have valid feature names, but had them in fit. Its columns are "
                     "taken in the fitted order.",
-                    UserWarning,
-                    stacklevel=2,
                 )
         return {column: place for place, column in enumerate(present)}
 

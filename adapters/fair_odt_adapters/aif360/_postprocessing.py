@@ -1,6 +1,5 @@
 """The three post-processors. Each hands its work to the Fairlearn-style estimator."""
 
-import warnings
 from abc import abstractmethod
 from typing import Any, Self
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from fair_odt_plugins.inputs import check_aligned, read_column, read_finite
 from fair_odt_plugins.problem import Constraints, Objective
+from fair_odt_plugins.support import warn
 
 from ..fairlearn import (
     LeafRelabelClassifier,
@@ -41,11 +41,9 @@ class _ScorePostprocessing(GroupTransformer):
         scores = read_finite(dataset_pred.scores, "dataset_pred.scores")
         labels = [dataset_true.favorable_label, dataset_true.unfavorable_label]
         if np.isin(scores, [0, 1]).all() or np.isin(scores, labels).all():
-            warnings.warn(
+            warn(
                 "The scores are only 0 and 1, or copies of the labels, which is AIF360's default. "
                 "Set dataset_pred.scores to the model's probability of the favourable label.",
-                UserWarning,
-                stacklevel=3,
             )
         listed, arguments = self._fit_arguments(dataset_true)
         model = self._classifier(dataset_true.favorable_label).fit(scores[listed], **arguments)

@@ -1,6 +1,5 @@
 """Fitting, scoring and unwrapping the user's own model. X reaches it untouched."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.validation import has_fit_parameter
 
 from fair_odt_plugins.inputs import BinaryLabels, check_choice, read_finite
-from fair_odt_plugins.support import listing
+from fair_odt_plugins.support import listing, warn
 
 _PREDICT_METHODS = ("predict_proba", "decision_function", "predict")
 
@@ -40,11 +39,9 @@ def fit_copy(model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -> An
     """A fitted clone of `model`, given the weights if it can take them."""
     name = None if weight is None else weight_parameter(model)
     if weight is not None and name is None:
-        warnings.warn(
+        warn(
             f"{type(unwrap(model)[1]).__name__} does not take sample_weight, so the weights count "
             "in the fair rule but not in training the model.",
-            UserWarning,
-            stacklevel=2,
         )
     fitted = clone(model)
     fitted.fit(X, y, **({} if name is None else {name: weight}))
