@@ -2,6 +2,7 @@
 
 from ._categories import Categories, groups_from
 from ._columns import (
+    PLACEHOLDERS,
     Column,
     Columns,
     check_aligned,
@@ -14,11 +15,13 @@ from ._columns import (
     sort_order,
     spelling,
     to_floats,
+    type_name,
 )
 from ._encoding import BinaryLabels, class_array, encode_classes, read_finite, read_weights
-from ._parameters import as_list, check_choice, check_number
+from ._parameters import as_list, check_choice, check_flag, check_number
 
 __all__ = [
+    "PLACEHOLDERS",
     "BinaryLabels",
     "Categories",
     "Column",
@@ -26,6 +29,7 @@ __all__ = [
     "as_list",
     "check_aligned",
     "check_choice",
+    "check_flag",
     "check_number",
     "class_array",
     "encode_classes",
@@ -41,4 +45,5 @@ __all__ = [
     "sort_order",
     "spelling",
     "to_floats",
+    "type_name",
 ]

@@ -17,6 +17,7 @@ from ._columns import (
     factorize,
     read_columns,
     refuse_near_duplicates,
+    refuse_placeholders,
     select_columns,
     sort_order,
 )
@@ -45,6 +46,7 @@ class Categories:
         for column, (codes, values) in zip(columns, coded, strict=True):
             _refuse_continuous(column, values, len(codes))
             refuse_near_duplicates(column, values)
+            refuse_placeholders(column, codes, values)
         codes, combinations = _combine(coded)
         if len(combinations) > MAX_CATEGORIES:
             raise ValueError(

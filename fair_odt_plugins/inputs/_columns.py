@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Number
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -15,6 +15,11 @@ from ._parameters import as_list
 
 # What a missing value becomes in a blank spreadsheet cell, or after `astype(str)`.
 _MISSING_TEXT = frozenset({"", "nan", "<NA>"})
+
+# What people and exports write for a missing value. Unlike the above, any could be meant.
+PLACEHOLDERS = frozenset(
+    {"?", "??", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
+)
 
 
 class Column(NamedTuple):
@@ -177,6 +182,28 @@ def refuse_near_duplicates(column: Column, values: Sequence[Any]) -> None:
             f"{listing(clashes)}. Spell them one way, or pass a pandas Categorical if they "
             "really differ."
         )
+
+
+def refuse_placeholders(column: Column, codes: np.ndarray, values: Sequence[Any]) -> None:
+    """Refuse "?" as a group or a class. A Categorical's words are meant, but not its blanks."""
+    suspect = {""} if column.is_categorical else PLACEHOLDERS
+    for code, value in enumerate(values):
+        if isinstance(value, str) and spelling(value) in suspect:
+            remedy = "give it a name" if column.is_categorical else "pass a pandas Categorical"
+            raise ValueError(
+                f"{column.title} is {value!r} in {np.count_nonzero(codes == code):,} rows, which "
+                f"looks like a missing value. Fill in or drop those rows, or {remedy} if it is "
+                "meant."
+            )
+
+
+def type_name(value: Any) -> str:
+    """A value's type in a message."""
+    if isinstance(value, str):
+        return "text"
+    if isinstance(value, bool):
+        return "booleans"
+    return "numbers" if isinstance(value, Number) else type(value).__name__
 
 
 def to_floats(column: Column) -> np.ndarray:

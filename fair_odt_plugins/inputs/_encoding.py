@@ -13,6 +13,7 @@ from ._columns import (
     missing_error,
     read_column,
     refuse_near_duplicates,
+    refuse_placeholders,
     sort_order,
     to_floats,
 )
@@ -36,6 +37,8 @@ def encode_classes(y: Any) -> tuple[np.ndarray, tuple[Any, ...]]:
     if any(isinstance(v, float) and not v.is_integer() for v in values):
         raise ValueError("Unknown label type: y is continuous, but it must hold class labels.")
     refuse_near_duplicates(column, values)
+    if len(values) > 2:
+        refuse_placeholders(column, codes, values)
     order = sort_order(values)
     rank = np.argsort(order).astype(np.min_scalar_type(len(values)))
     return rank[codes], tuple(values[position] for position in order)

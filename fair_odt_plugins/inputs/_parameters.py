@@ -29,3 +29,9 @@ def check_choice(name: str, value: Any, choices: Iterable[str]) -> None:
     """Refuse a parameter that is not one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {listing(choices)}; got {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> None:
+    """Refuse a parameter such as "no", which Python would take as true."""
+    if not isinstance(value, Integral | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")

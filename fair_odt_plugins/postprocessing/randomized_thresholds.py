@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..inputs import check_flag
 from ..problem import ROUNDING, Band, Problem
 from ..solvers import ModelBuilder, Solution, SolverError, solve
 from ._curves import Curve
@@ -63,6 +64,7 @@ def fit_thresholds(
 
     With `confidence`, the constraints hold in the population with that probability.
     """
+    check_flag("flip", flip)
     guarantee = None if confidence is None else Guarantee(problem, confidence)
     vertices = [hull_vertices(curve, flip) for curve in curves]
     program = _HullProgram(problem, curves, vertices, guarantee)

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..inputs import check_aligned, check_choice, check_number, groups_from
+from ..inputs import check_aligned, check_choice, check_flag, check_number, groups_from
 from ..problem import Constraints, pose, resolve
 from ..support import listing, warn
 from ._candidates import Questions
@@ -49,6 +49,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         check_number("_lambda", self._lambda, 0, 1)
         check_choice("obj_mode", self.obj_mode, ("acc", "balance", "custom", "weighted"))
         check_number("time_limit", self.time_limit, 0, np.inf)
+        check_flag("verbose", self.verbose)
         if self.num_threads is not None:
             check_number("num_threads", self.num_threads, 1, 1024, whole=True)
 

@@ -1,5 +1,6 @@
 """From the columns of X to candidate yes/no tests."""
 
+import datetime
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -12,6 +13,7 @@ import pandas as pd
 from scipy.special import xlogy
 
 from ..inputs import (
+    PLACEHOLDERS,
     Column,
     as_list,
     factorize,
@@ -24,7 +26,12 @@ from ..support import listing
 from .features import Feature, Features, Split, as_binary, read_feature, read_table
 
 _NUMBER_TEXT = re.compile(r"[-+]?[$€£]? ?[-+]?[.,]?\d[\d,. ]*(e[-+]?\d+)? ?[%€]?")
-_PLACEHOLDERS = frozenset({"?", "-", ".", "na", "n/a", "nan", "null", "none", "unknown"})
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE_TEXT = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|(19|20)\d\d-(0[1-9]|1[0-2])"
+    rf"|(\d\d?[- ])?{_MONTH}[-. ]+(\d\d?,? )?(\d\d){{1,2}})([ t]\d\d?:.*)?"
+)
+_TIMES = datetime.date | datetime.time | datetime.timedelta | pd.Period
 
 Thresholds = Callable[[int, np.ndarray], list[float]]
 """Chooses the thresholds for the numeric column at a position, given its values."""
@@ -97,16 +104,37 @@ def infer_feature(name: str, column: Column, *, as_category: bool = False) -> Fe
     if not as_category and not column.is_categorical:
         if all(isinstance(v, Real | Decimal) and not isinstance(v, bool) for v in values):
             return Feature(name, "number")
+        _refuse_dates(column, values)
         _refuse_numbers_as_text(column, values)
+        _refuse_ids(column, values)
     refuse_near_duplicates(column, values)
     return Feature(name, "category", tuple(values[i] for i in sort_order(values)))
+
+
+def _refuse_dates(column: Column, values: list[Any]) -> None:
+    """As categories, dates would fit the past day by day and say nothing of any later day."""
+    dates = [v for v in values[:100] if isinstance(v, _TIMES) or _DATE_TEXT.fullmatch(spelling(v))]
+    if 2 * len(dates) > len(values[:100]):
+        raise ValueError(
+            f"{column.title} holds dates or times, such as {dates[0]!r}. Convert them to numbers, "
+            "such as an age in days, or make it a pandas Categorical if they are codes."
+        )
+
+
+def _refuse_ids(column: Column, values: list[Any]) -> None:
+    rows = len(column.values)
+    if len(values) > max(20, 0.9 * rows) or len(values) > max(100, rows / 5):
+        raise ValueError(
+            f"{column.title} has {len(values):,} distinct values in {rows:,} rows, so it looks like "
+            "an id. Drop it, or make it a pandas Categorical if they are categories."
+        )
 
 
 def _refuse_numbers_as_text(column: Column, values: list[Any]) -> None:
     texts = [spelling(value) for value in values]
     others = [v for v, text in zip(values, texts, strict=True) if not _NUMBER_TEXT.fullmatch(text)]
     numbers = len(values) - len(others)
-    only_numbers = all(spelling(value) in _PLACEHOLDERS for value in others)
+    only_numbers = all(spelling(value) in {*PLACEHOLDERS, "unknown"} for value in others)
     if numbers > (2 if only_numbers else max(10, len(others))):
         beside = f", beside {listing(others, most=3)}" if others else ""
         raise ValueError(

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..inputs import Column, factorize, read_columns, spelling, to_floats
+from ..inputs import Column, factorize, read_columns, spelling, to_floats, type_name
 from ..support import listing, warn
 
 Kind = Literal["binary", "number", "float32", "category", "ignored"]
@@ -183,10 +183,12 @@ def _read_binary(column: Column) -> np.ndarray:
     values = as_binary(column)
     if values is None:
         others = [v for v in factorize(column, allow_missing=True)[1] if v not in (0, 1)]
+        found = "missing values (NaN)"
+        if others:
+            found = f"{listing(others, most=3)} ({type_name(others[0])})"
         raise ValueError(
-            f"{column.title} must be binary (0 or 1), but it holds "
-            f"{listing(others, most=3) or 'missing values (NaN)'}. Turn raw columns into binary "
-            "ones with fair_odt_plugins.Binarizer."
+            f"{column.title} must be binary (0 or 1, as numbers or booleans), but it holds "
+            f"{found}. Turn raw columns into binary ones with fair_odt_plugins.Binarizer."
         )
     return values
 
@@ -196,11 +198,23 @@ def _read_category(feature: Feature, column: Column) -> np.ndarray:
     codes, values = factorize(column, allow_missing=True)
     position = {category: i for i, category in enumerate(feature.categories)}
     if unseen := [value for value in values if value not in position]:
-        spellings = {spelling(category): category for category in feature.categories}
-        for value in unseen:
-            if spelling(value) in spellings:
-                raise ValueError(
-                    f"{column.title} holds {value!r}, which was {spellings[spelling(value)]!r} in "
-                    "fit. Spell it as it was then."
-                )
+        _refuse_misread(feature, column, unseen)
     return np.array([*(position.get(value, -1) for value in values), np.nan])[codes]
+
+
+def _refuse_misread(feature: Feature, column: Column, unseen: list[Any]) -> None:
+    """An unseen value may be a known one that a file has turned into another type or spelling."""
+    fitted = {type_name(category): category for category in feature.categories}
+    spellings = {spelling(category).lstrip("0"): category for category in feature.categories}
+    for value in unseen:
+        if fitted and type_name(value) not in fitted:
+            kind, example = fitted.popitem()
+            raise ValueError(
+                f"{column.title} holds {type_name(value)} such as {value!r}, but held {kind} such "
+                f"as {example!r} in fit. Read it with the type that it had then."
+            )
+        if (known := spellings.get(spelling(value).lstrip("0"))) is not None:
+            raise ValueError(
+                f"{column.title} holds {value!r}, which was {known!r} in fit. Spell it as it was "
+                "then."
+            )

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping
 from typing import Any, Self
 
-from ..inputs import check_choice
+from ..inputs import check_choice, check_flag
 from ..problem import Constraints
 from ..solvers import SOLVERS, Settings
 from ._base import FairOptimalTree, OptimalTree
@@ -25,6 +25,7 @@ class _StrongTree(OptimalTree):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("solver", self.solver, SOLVERS)
+        check_flag("accelerate", self.accelerate)
 
     def _ask(self, X: Any, sample: Sample) -> Questions:
         ignored = ignored_columns(X, getattr(self, "sensitive_columns", None))

@@ -8,7 +8,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
-from fair_odt_plugins.inputs import check_aligned, class_array, groups_from, read_weights
+from fair_odt_plugins.inputs import (
+    check_aligned,
+    check_flag,
+    class_array,
+    groups_from,
+    read_weights,
+)
 from fair_odt_plugins.problem import Constraints, Objective, Problem, Rows, pose, resolve
 
 _ROUTED = {"sensitive_features": True, "control_features": True}
@@ -33,6 +39,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     rule_: Any
 
     def _is_prefit(self) -> bool:
+        check_flag("prefit", self.prefit)
         return bool(self.prefit) or isinstance(self.estimator, FrozenEstimator)
 
     def _pose(
