@@ -1,5 +1,6 @@
 """Fairlearn's metrics, computed on collapsed cells so that the number of rows hardly matters."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -34,6 +35,8 @@ from .problem import (
 __all__ = ["metric_frame", "parity_gap"]
 
 Metric = Callable[..., float]
+
+_SCORE_PARAMETERS = {"y_score", "y_prob", "y_proba", "probas_pred", "pred_decision"}
 
 
 def _where_defined(rate: str, metric: Metric) -> Metric:
@@ -81,7 +84,8 @@ def metric_frame(
     y_true : array-like of shape (n,)
         The true labels.
     y_pred : array-like of shape (n,) or (n, 2)
-        The decisions, or the probability of each decision as ``predict_proba`` gives it.
+        The decisions, or the probability of each decision as a fair rule's ``predict_proba``
+        gives it. A plain model's probabilities are scores: pass its decisions.
     sensitive_features, control_features : array-like of shape (n,) or (n, columns)
         The groups, and the strata if there are any.
     sample_weight : array-like of shape (n,), optional
@@ -101,7 +105,34 @@ def metric_frame(
     rows, acceptance = read_decisions(
         y_true, y_pred, sensitive_features, control_features, sample_weight, pos_label
     )
+    if isinstance(metrics, Mapping):
+        metrics = {name: on_decisions(metric) for name, metric in metrics.items()}
+    elif metrics is not None:
+        metrics = on_decisions(metrics)
     return cell_frame(rows.blocks, decision_counts(rows, acceptance), metrics)
+
+
+def metric_name(metric: Metric) -> str:
+    return getattr(getattr(metric, "func", metric), "__name__", "")
+
+
+def on_decisions(metric: Metric) -> Metric:
+    """A user's metric, if it can be computed from weighted decisions."""
+    if metric is fairlearn_metrics.count:
+        return count
+    reads = list(inspect.signature(metric).parameters)[1:2]
+    if metric_name(metric) == "log_loss" or set(reads) & _SCORE_PARAMETERS:
+        raise ValueError(
+            f"{metric_name(metric)} judges scores, and here it would see only decisions: two "
+            "columns are read as the chance of each decision. Pass the scores to Fairlearn's "
+            "MetricFrame, or use scikit-learn's own scorer."
+        )
+    return metric
+
+
+def count(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
+    """Fairlearn's would count the cells, and not the rows in them."""
+    return len(y_true) if sample_weight is None else round(float(np.sum(sample_weight)), 6)
 
 
 def parity_gap(

@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fairlearn.metrics import MetricFrame, equalized_odds_difference, selection_rate
-from sklearn.metrics import precision_score
+from fairlearn.metrics import MetricFrame, count, equalized_odds_difference, selection_rate
+from sklearn.metrics import log_loss, precision_score, roc_auc_score
 
 from fair_odt_plugins.datasets import load_adult, load_german_credit
 from fair_odt_plugins.metrics import metric_frame, parity_gap
@@ -56,3 +56,13 @@ def test_the_bundled_data_have_their_published_counts():
     assert len(adult.dropna()) == 45222
     assert german["credit"].value_counts().to_dict() == {"good": 700, "bad": 300}
     assert german.notna().all(axis=None)
+
+
+def test_scores_are_not_read_as_lotteries_and_rows_are_counted():
+    y, p, groups = [0, 1, 0, 1, 1], np.array([0.2, 0.7, 0.4, 0.9, 0.6]), list("aabbb")
+    both = np.column_stack([1 - p, p])
+    for metric in (roc_auc_score, {"loss": log_loss}):
+        with pytest.raises(ValueError, match="judges scores"):
+            metric_frame(y, both, sensitive_features=groups, metrics=metric)
+    frame = metric_frame(y, both, sensitive_features=groups, metrics=count)
+    assert frame.by_group.tolist() == [2, 3]

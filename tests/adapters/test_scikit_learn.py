@@ -185,3 +185,20 @@ def test_weights_reach_the_last_step_of_a_pipeline(make):
     model = make(pipeline).fit(X, Y, sensitive_features=GROUPS, sample_weight=weights)
     direct = clone(pipeline).fit(X, Y, **{f"{pipeline.steps[-1][0]}__sample_weight": weights})
     assert (model.estimator_.predict_proba(X) == direct.predict_proba(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("metric", "best"),
+    [
+        ("false_negative_rate", "true_positive_rate"),
+        ("false_positive_rate", "true_negative_rate"),
+        ("true_positive_rate", "true_positive_rate"),
+        ("mean_absolute_error", "accuracy_score"),
+        ("zero_one_loss_group_max", "accuracy_score"),
+    ],
+)
+def test_a_search_picks_the_better_end_of_a_metric(metric, best):
+    model = RandomizedThresholdClassifier(LogisticRegression(), sensitive_columns="g")
+    grid = {"objective": ["accuracy_score", "true_negative_rate", "true_positive_rate"]}
+    search = GridSearchCV(model, grid, scoring=make_group_scorer(metric), cv=2).fit(X, Y)
+    assert search.best_params_ == {"objective": best}

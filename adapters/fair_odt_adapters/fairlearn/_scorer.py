@@ -1,11 +1,13 @@
 """A scorer that, unlike scikit-learn's, carries the groups to `predict` and to the metric."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from fairlearn import metrics as fairlearn_metrics
 from sklearn import metrics as sklearn_metrics
 from sklearn.utils.metadata_routing import MetadataRequest
@@ -14,14 +16,19 @@ from fair_odt_plugins.inputs import (
     BinaryLabels,
     Categories,
     check_aligned,
+    check_flag,
     groups_from,
     read_weights,
 )
-from fair_odt_plugins.metrics import parity_gap
+from fair_odt_plugins.metrics import metric_name, on_decisions, parity_gap
 from fair_odt_plugins.problem import PARITIES, SYMMETRIC_PARITIES
 
 from . import _wrapped
 from ._base import PostProcessor
+
+_LOWER_IS_BETTER = re.compile(
+    r"(^|_)(gap|difference|loss|error|deviance|false_\w+_rate|fpr|fnr)(_group_m..)?$"
+)
 
 
 def make_group_scorer(
@@ -42,8 +49,8 @@ def make_group_scorer(
         name of one in ``sklearn.metrics`` or ``fairlearn.metrics``; or a constraint's name, for
         its gap.
     greater_is_better : bool, optional
-        If false, the score is negated. The default is false for a constraint's gap and for a
-        function named ``*_difference`` or ``*_loss``, and true otherwise.
+        If false, the score is negated. The default is false for a function that is named as
+        a gap, a difference, a loss, an error or a false positive or negative rate.
     **kwargs
         Passed to the metric. ``pos_label`` says which label becomes 1.
 
@@ -59,10 +66,10 @@ def make_group_scorer(
     if not callable(function):
         raise ValueError(f"metric must be a function or a name; got {metric!r}.")
     if greater_is_better is None:
-        name = getattr(function, "__name__", "")
-        greater_is_better = not name.endswith(("_gap", "_difference", "_loss"))
+        greater_is_better = not _LOWER_IS_BETTER.search(metric_name(function))
+    check_flag("greater_is_better", greater_is_better)
     pos_label = kwargs.pop("pos_label", None)
-    return GroupScorer(function, 1 if greater_is_better else -1, pos_label, kwargs)
+    return GroupScorer(on_decisions(function), 1 if greater_is_better else -1, pos_label, kwargs)
 
 
 def _named_metric(name: str) -> Callable[..., float]:
@@ -154,6 +161,6 @@ def _takes(function: Callable[..., Any], name: str) -> bool:
     return name in inspect.signature(function).parameters
 
 
-def _codes(data: Any, argument: str) -> np.ndarray:
+def _codes(data: Any, argument: str) -> pd.Categorical:
     categories, codes = Categories.learn(data, argument)
-    return np.array([str(label) for label in categories.labels])[codes]
+    return pd.Series([str(label) for label in categories.labels], dtype="category")[codes].array
