@@ -191,3 +191,14 @@ def test_rows_on_neither_side_train_the_optimal_tree_but_do_not_constrain_it():
     x, y, group = [0, 1, 0, 1, 2, 2, 2], [0, 1, 0, 1, 0, 0, 0], [0, 0, 1, 1, 2, 2, 2]
     true, _ = datasets(np.array(x, dtype=float), y, group)
     assert OptimalTreeInprocessing(**SIDES, tol=0).fit_predict(true).labels[:, 0].tolist() == y
+
+
+def test_the_true_labels_never_pass_for_scores():
+    true, scored = synthetic()
+    flips = true.copy(deepcopy=True)
+    flips.labels = np.random.default_rng(5).permutation(true.labels)
+    with pytest.warns(UserWarning, match="learns from its labels"):
+        result = RandomizedThresholdPostprocessing(**SIDES).fit_predict(true, flips)
+    assert (result.labels == true.labels).mean() < 0.65
+    with pytest.raises(ValueError, match="probabilities in fit"):
+        RandomizedThresholdPostprocessing(**SIDES).fit(true, scored).predict(flips)

@@ -28,6 +28,10 @@ from ._datasets import (
 _COMMON = ("constraints", "tol", "objective")
 
 
+def _is_hard(dataset: Any) -> np.ndarray:
+    return np.isin(dataset.scores, [0, 1, dataset.favorable_label, dataset.unfavorable_label])
+
+
 class _ScorePostprocessing(GroupTransformer):
     seed: Any = None
 
@@ -39,12 +43,20 @@ class _ScorePostprocessing(GroupTransformer):
         """Fit on the labels and weights of `dataset_true` and the scores of `dataset_pred`."""
         check_same_rows(dataset_true, dataset_pred)
         scores = read_finite(dataset_pred.scores, "dataset_pred.scores")
-        labels = [dataset_true.favorable_label, dataset_true.unfavorable_label]
-        if np.isin(scores, [0, 1]).all() or np.isin(scores, labels).all():
+        # AIF360 fills the scores with the true labels, and they stay when the labels are replaced.
+        truth = dataset_true.labels[:, 0]
+        self._reads_labels = any(
+            np.array_equal(scores, copy) for copy in (truth, truth == dataset_true.favorable_label)
+        )
+        self._share_hard = (_is_hard(dataset_pred).sum() + 1) / (len(scores) + 1)
+        if self._share_hard == 1:
+            source = "its labels" if self._reads_labels else "those"
             warn(
-                "The scores are only 0 and 1, or copies of the labels, which is AIF360's default. "
-                "Set dataset_pred.scores to the model's probability of the favourable label.",
+                "The scores are only 0 and 1, or copies of the labels, which is AIF360's default, "
+                f"so the rule learns from {source}. It can do better if dataset_pred.scores is the "
+                "model's probability of the favourable label."
             )
+        scores = self._scores(dataset_pred)
         listed, arguments = self._fit_arguments(dataset_true)
         model = self._classifier(dataset_true.favorable_label).fit(scores[listed], **arguments)
         self.model_, self.rule_ = model, model.rule_
@@ -53,6 +65,17 @@ class _ScorePostprocessing(GroupTransformer):
         self._labels_are_decisions = not np.array_equal(dataset_true.labels, dataset_pred.labels)
         return self
 
+    def _scores(self, dataset: Any) -> np.ndarray:
+        if self._reads_labels:
+            return (dataset.labels[:, 0] == dataset.favorable_label).astype(float)
+        scores = read_finite(dataset.scores, "dataset.scores")
+        if self._share_hard ** len(scores) < 1e-9 and _is_hard(dataset).all():
+            raise ValueError(
+                "The dataset's scores are only labels, which is AIF360's default, but they were "
+                "probabilities in fit. Set dataset.scores to the model's scores."
+            )
+        return scores
+
     def predict(self, dataset: Any, *, ids: Any = None) -> Any:
         """A copy of `dataset` with fair labels, and the probability of each as its score.
 
@@ -60,7 +83,7 @@ class _ScorePostprocessing(GroupTransformer):
         randomized decision depends only on the rule and the id.
         """
         rule = self._fitted(dataset).rule_
-        scores = read_finite(dataset.scores, "dataset.scores")
+        scores = self._scores(dataset)
         listed, side = self._sides(dataset)
         favourable = scores > 0.5
         if self._labels_are_decisions:
