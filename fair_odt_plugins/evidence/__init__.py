@@ -5,7 +5,6 @@ from ._intervals import (
     accuracy_interval,
     group_rates,
     measure_interval,
-    rate_interval,
     too_small_to_judge,
     verdict,
 )
@@ -15,7 +14,6 @@ __all__ = [
     "accuracy_interval",
     "group_rates",
     "measure_interval",
-    "rate_interval",
     "too_small_to_judge",
     "verdict",
 ]

@@ -1,68 +1,34 @@
 """Intervals for rates and for the gaps between them, from cell counts alone.
 
-Resampling the counts of a rate (the Bayesian bootstrap, with half a row added to each outcome)
-gives it a Beta distribution. Its quantiles are taken in closed form, so an interval is instant,
-free of simulation noise, and the same every time.
-
 `counts[block, label, decision]` is the number of rows, or its expectation under a randomized rule.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
 
 from ..metrics import RATE_METRICS, cell_frame
 from ..problem import Blocks, Constraint, rate_terms
+from ._shares import Shares, lowest_ratio, surest_gap, surest_ratio, widest_gap
 
 FEWEST_TO_JUDGE = 100
 """With fewer rows behind it, a rate near one half is uncertain by more than 0.1 either way."""
 
 
-class Interval(NamedTuple):
-    """An estimate, NaN where no rows bear on it, and the ends of its interval."""
-
-    estimate: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-
-def share_interval(hits: np.ndarray, misses: np.ndarray, tail: float) -> Interval:
-    """A share of rows. The truth is beyond each end with probability about `tail`."""
-    rows = hits + misses
-    estimate = hits / np.where(rows > 0, rows, np.nan)
-    low = np.where(hits < 1, 0.0, betaincinv(hits + 0.5, misses + 0.5, tail))
-    high = np.where(misses < 1, 1.0, betaincinv(hits + 0.5, misses + 0.5, 1 - tail))
-    return Interval(estimate, np.fmin(low, estimate), np.fmax(high, estimate))
-
-
-def accuracy_interval(counts: np.ndarray, confidence: float = 0.95) -> Interval:
+def accuracy_interval(counts: np.ndarray, confidence: float = 0.95) -> tuple[float, float]:
     total = counts.sum(axis=0)
-    return share_interval(
-        total[0, 0] + total[1, 1], total[0, 1] + total[1, 0], (1 - confidence) / 2
-    )
+    right = Shares(np.array([total.trace()]), np.array([total[0, 1] + total[1, 0]]))
+    return float(right.low((1 - confidence) / 2)), float(right.high((1 - confidence) / 2))
 
 
-def rate_interval(rate: str, counts: np.ndarray, tail: float) -> Interval:
-    """Each block's rate."""
+def rate_shares(rate: str, counts: np.ndarray) -> Shares:
     if rate == "selection_rate":
-        return share_interval(counts[..., 1].sum(axis=1), counts[..., 0].sum(axis=1), tail)
+        return Shares(counts[..., 1].sum(axis=1)[:, None], counts[..., 0].sum(axis=1)[:, None])
     (terms,), offset, _ = rate_terms(rate, np.ones((1, 2)))
-    used = np.flatnonzero(terms)
-    parts = share_interval(counts[:, used, 1], counts[:, used, 0], tail)
-    centre, terms = _centre(parts), terms[used]
-    ends = np.sort([terms * (parts.low - centre), terms * (parts.high - centre)], axis=0)
-    # Independent errors add in squares.
-    below, above = np.sqrt((ends**2).sum(axis=2))
-    middle = centre @ terms + offset
-    low, high = np.clip([middle - below, middle + above], 0, 1)
-    return Interval(parts.estimate @ terms + offset, low, high)
-
-
-def _centre(interval: Interval) -> np.ndarray:
-    return np.nan_to_num(interval.estimate, nan=0.5)
+    shares = Shares(counts[:, terms != 0, 1], counts[:, terms != 0, 0])
+    return shares.opposite if offset else shares
 
 
 def rows_behind(rate: str, weight: np.ndarray) -> np.ndarray:
@@ -91,7 +57,8 @@ def group_rates(
     by_block = estimates.by_group.reindex(range(len(blocks)))
     columns = {"rows": counts.sum(axis=(1, 2)).round().astype(int)}
     for rate in names:
-        _, low, high = rate_interval(rate, counts, (1 - confidence) / 2)
+        shares, tail = rate_shares(rate, counts), (1 - confidence) / 2
+        low, high = shares.low(tail), shares.high(tail)
         columns |= {rate: by_block[rate].to_numpy(float), f"{rate}_low": low, f"{rate}_high": high}
     return pd.DataFrame(columns, index=blocks.index())
 
@@ -153,33 +120,16 @@ def measure_interval(
         return 0.0, 1.0
     claims = sum(len(m) if is_floor else len(m) * (len(m) - 1) for _, m in sets) * shared_among
     tail = (1 - confidence) / 2
-    sure = [rate_interval(rate, counts[members], tail / claims) for rate, members in sets]
-    plain = [rate_interval(rate, counts[members], tail) for rate, members in sets]
-    if is_floor:
-        return float(min(i.low.min() for i in plain)), float(min(i.high.min() for i in sure))
-    if measure == "ratio":
-        sure, plain = ([_logarithm(interval) for interval in each] for each in (sure, plain))
-    least = max(0.0, *(_widest_difference(interval, -1) for interval in sure))
-    most = max(_widest_difference(interval, 1) for interval in plain)
-    if measure == "ratio":
-        return float(np.exp(-most)), float(np.exp(-least))
-    return least, min(1.0, most)
-
-
-def _logarithm(interval: Interval) -> Interval:
-    # A rate of zero has no logarithm, so the estimate is kept a little inside its interval.
-    centre = np.maximum(_centre(interval), interval.high / 10)
-    return Interval(np.log(centre), np.log(np.maximum(interval.low, 1e-300)), np.log(interval.high))
-
-
-def _widest_difference(interval: Interval, side: int) -> float:
-    """The largest lower (-1) or upper (1) end, over the differences between two groups.
-
-    This is Newcombe's interval: the two rates' own distances to their ends, added in squares.
-    """
-    centre = _centre(interval)
-    below, above = centre - interval.low, interval.high - centre
-    first, second = (above, below) if side > 0 else (below, above)
-    ends = centre[:, None] - centre + side * np.hypot(first[:, None], second)
-    np.fill_diagonal(ends, -np.inf)
-    return float(ends.max())
+    lows, highs = [], []
+    for rate, members in sets:
+        shares, pairs = rate_shares(rate, counts[members]), np.argwhere(1 - np.eye(len(members)))
+        if is_floor:
+            ends = shares.low(tail).min(), shares.high(tail / claims).min()
+        elif measure == "ratio":
+            ends = lowest_ratio(shares, pairs, tail), surest_ratio(shares, pairs, tail / claims)
+        else:
+            ends = max(0, surest_gap(shares, pairs, tail / claims)), widest_gap(shares, pairs, tail)
+        lows.append(ends[0])
+        highs.append(ends[1])
+    worst = max if measure == "gap" else min
+    return float(worst(lows)), float(worst(highs))

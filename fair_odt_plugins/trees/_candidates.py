@@ -125,8 +125,8 @@ def _refuse_ids(column: Column, values: list[Any]) -> None:
     rows = len(column.values)
     if len(values) > max(20, 0.9 * rows) or len(values) > max(100, rows / 5):
         raise ValueError(
-            f"{column.title} has {len(values):,} distinct values in {rows:,} rows, so it looks like "
-            "an id. Drop it, or make it a pandas Categorical if they are categories."
+            f"{column.title} has {len(values):,} distinct values in {rows:,} rows, so it looks "
+            "like an id. Drop it, or make it a pandas Categorical if they are categories."
         )
 
 

@@ -95,7 +95,7 @@ class Comparison(Readable):
     def _figures(self, name: str) -> dict[str, Any]:
         problem, counts = self._study.problem, self._counts[name]
         accuracy, gap = accuracy_and_gap(problem.blocks, counts, problem.constraints)
-        _, accuracy_low, accuracy_high = accuracy_interval(counts)
+        accuracy_low, accuracy_high = accuracy_interval(counts)
         gap_low, gap_high = measure_interval(
             compared_rates(problem.constraints), "gap", problem.blocks, counts
         )

@@ -1,0 +1,110 @@
+"""Confidence bounds for shares of rows and for differences between them, at any size.
+
+One share gets Clopper and Pearson's bound, a quantile of a Beta distribution. A weighted sum of
+shares gets the same quantile of that sum of Betas (the *melded* bound of Fay, Proschan and
+Brittain, 2015), found by convolution. No step is random, and none is a normal approximation.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import betainc, betaincinv
+
+_GRID = 600
+_MOST_PAIRS = 40
+
+
+class Shares(NamedTuple):
+    """Rates, each the mean of some shares of rows. Both arrays have the shape (rates, shares)."""
+
+    hits: np.ndarray
+    misses: np.ndarray
+
+    def at(self, index: np.ndarray | int) -> "Shares":
+        return Shares(self.hits[index], self.misses[index])
+
+    @property
+    def opposite(self) -> "Shares":
+        return Shares(self.misses, self.hits)
+
+    def high(self, tail: float) -> np.ndarray:
+        """Each rate is above this with probability at most `tail`."""
+        each = tail / self.hits.shape[-1]
+        ends = betaincinv(self.hits + 1, self.misses, 1 - each)
+        return np.where(self.misses > 0, ends, 1.0).mean(axis=-1)
+
+    def low(self, tail: float) -> np.ndarray:
+        return 1 - self.opposite.high(tail)
+
+
+def most_lead(rates: Shares, pair: np.ndarray, tail: float, slope: float = 1) -> float:
+    """`slope * first - second`, of a `pair` of rates, is above this with probability `tail`."""
+    one, other = rates.at(pair[0]), rates.at(pair[1])
+    hits, misses = np.append(one.hits, other.misses), np.append(one.misses, other.hits)
+    weight = np.repeat([slope, 1], len(one.hits)) / len(one.hits)
+    # A share without a miss could be 1.
+    certain = weight[misses <= 0].sum() - 1
+    unsure = (misses > 0) & (weight > 0)
+    a, b, weight = hits[unsure] + 1, misses[unsure], weight[unsure]
+    starts, stops = betaincinv(a, b, 1e-6), betaincinv(a, b, 1 - tail * 1e-4)
+    step, mass = (stops - starts) @ weight / _GRID, np.ones(1)
+    for i in range(len(a) if step > 0 else 0):
+        # Each share is rounded up to the grid, and what lies beyond it counts as a miss.
+        edges = np.arange(np.ceil((stops[i] - starts[i]) * weight[i] / step) + 1) * step
+        below = betainc(a[i], b[i], np.minimum(starts[i] + edges / weight[i], 1))
+        mass = np.convolve(mass, np.diff(below, prepend=0))
+    reached = np.cumsum(mass).searchsorted(1 - tail)
+    return min(slope, float(certain + starts @ weight + reached * step))
+
+
+def widest_gap(rates: Shares, pairs: np.ndarray, tail: float) -> float:
+    """The largest upper bound on (first rate - second rate), over the `pairs` of positions."""
+    # Splitting the risk between the two gives a bound that is looser, and far quicker.
+    loose = rates.high(tail / 2)[pairs[:, 0]] - rates.low(tail / 2)[pairs[:, 1]]
+    order, widest = np.argsort(-loose)[: _MOST_PAIRS + 1], -1.0
+    for pair in order[:_MOST_PAIRS]:
+        if loose[pair] > widest:
+            lead = most_lead(rates, pairs[pair], tail)
+            widest = max(widest, min(lead, loose[pair]))
+    return float(loose[order[_MOST_PAIRS:]].max(initial=widest))
+
+
+def lowest_ratio(rates: Shares, pairs: np.ndarray, tail: float) -> float:
+    """The smallest lower bound on (second rate / first rate), over the `pairs`; at most 1."""
+    loose = rates.low(tail / 2)[pairs[:, 1]] / rates.high(tail / 2)[pairs[:, 0]]
+    order, lowest = np.argsort(loose)[: _MOST_PAIRS + 1], 1.0
+    for pair in order[:_MOST_PAIRS]:
+        if loose[pair] < lowest:
+            lead = partial(most_lead, rates, pairs[pair], tail)
+            lowest = _crossing(lead, loose[pair], lowest)
+    return float(loose[order[_MOST_PAIRS:]].min(initial=lowest))
+
+
+def surest_gap(rates: Shares, pairs: np.ndarray, tail: float) -> float:
+    """A lower bound on the largest (first rate - second rate), from the likeliest `pairs`."""
+    loose = rates.low(tail**0.5)[pairs[:, 0]] - rates.high(tail**0.5)[pairs[:, 1]]
+    likeliest = pairs[np.argsort(-loose)[:3]]
+    return max(_least_lead(rates, pair, tail) for pair in likeliest)
+
+
+def surest_ratio(rates: Shares, pairs: np.ndarray, tail: float) -> float:
+    """An upper bound on the smallest (second rate / first rate); at most 1."""
+    loose = rates.low(tail**0.5)[pairs[:, 0]] / rates.high(tail**0.5)[pairs[:, 1]]
+    lowest = 1.0
+    for pair in pairs[np.argsort(-loose)[:3]]:
+        lowest = _crossing(partial(_least_lead, rates, pair, tail), 0, lowest)
+    return lowest
+
+
+def _least_lead(rates: Shares, pair: np.ndarray, tail: float, slope: float = 1) -> float:
+    return slope - 1 - most_lead(rates.opposite, pair, tail, slope)
+
+
+def _crossing(rising: Callable[[float], float], low: float, high: float) -> float:
+    """Where a rising function passes 0, or the nearer end if it does not."""
+    if rising(high) <= 0:
+        return high
+    return low if rising(low) >= 0 else float(brentq(rising, low, high, rtol=1e-4, xtol=1e-9))
