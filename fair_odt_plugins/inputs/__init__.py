@@ -18,6 +18,19 @@ from ._columns import (
     type_name,
 )
 from ._encoding import BinaryLabels, class_array, encode_classes, read_finite, read_weights
+from ._models import (
+    choose_predict_method,
+    fit_copy,
+    hold_out_half,
+    out_of_fold_scores,
+    plain_labels,
+    positive_column,
+    positive_scores,
+    seeded_copy,
+    transform,
+    unwrap,
+    weight_parameter,
+)
 from ._parameters import as_list, check_choice, check_flag, check_number
 
 __all__ = [
@@ -31,19 +44,30 @@ __all__ = [
     "check_choice",
     "check_flag",
     "check_number",
+    "choose_predict_method",
     "class_array",
     "encode_classes",
     "factorize",
+    "fit_copy",
     "groups_from",
+    "hold_out_half",
     "missing_error",
+    "out_of_fold_scores",
+    "plain_labels",
+    "positive_column",
+    "positive_scores",
     "read_column",
     "read_columns",
     "read_finite",
     "read_weights",
     "refuse_near_duplicates",
+    "seeded_copy",
     "select_columns",
     "sort_order",
     "spelling",
     "to_floats",
+    "transform",
     "type_name",
+    "unwrap",
+    "weight_parameter",
 ]

@@ -12,11 +12,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from fair_odt_plugins.inputs import as_list, check_aligned
+from fair_odt_plugins.inputs import as_list, check_aligned, fit_copy, seeded_copy
 from fair_odt_plugins.problem import Constraints, pose, resolve
 from fair_odt_plugins.support import listing
 
-from ..fairlearn import _wrapped
 from ..registry import ENTRY_POINT_GROUP, load_method
 from . import _aif360_peers, _fairlearn_peers, _registered
 from ._result import BASELINE, Comparison, Run
@@ -98,9 +97,9 @@ def compare(
     is_seed = isinstance(random_state, int)
     seed = random_state if is_seed else int(check_random_state(random_state).randint(2**31))
     parts = split(X, problem, rows, test_size, calibration_size, seed)
-    estimator = _wrapped.seeded_copy(estimator, seed)
+    estimator = seeded_copy(estimator, seed)
     start = time.perf_counter()
-    base = _wrapped.fit_copy(estimator, parts[0].X, parts[0].y, None)
+    base = fit_copy(estimator, parts[0].X, parts[0].y, None)
     base_seconds = time.perf_counter() - start
     study = Study(problem, constraints, tol, estimator, base, *parts, seed)
 

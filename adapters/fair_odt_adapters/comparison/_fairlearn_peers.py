@@ -7,7 +7,8 @@ from fairlearn import reductions
 from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.base import BaseEstimator, clone
 
-from ..fairlearn import _wrapped
+from fair_odt_plugins.inputs import weight_parameter
+
 from ._study import CannotDo, Entry, Part, Study
 
 # A gap in a rate is a gap in its complement.
@@ -64,7 +65,7 @@ def exponentiated_gradient(study: Study) -> Entry:
     parity, part = study.only_parity, study.both
     if parity.rates not in _MOMENTS or (parity.tol is None and "negative_rate" in parity.name):
         raise CannotDo(f"It has no constraint for {parity}.")
-    if (weight_name := _wrapped.weight_parameter(study.estimator)) is None:
+    if (weight_name := weight_parameter(study.estimator)) is None:
         raise CannotDo("It needs a base model that takes sample_weight.")
     moment, labels = _MOMENTS[parity.rates]
     if parity.tol is None:

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from fair_odt_plugins.inputs import Columns
+from fair_odt_plugins.inputs import Columns, unwrap
 from fair_odt_plugins.problem import resolve
 from fair_odt_plugins.trees._base import OptimalTree
 from fair_odt_plugins.trees.features import read_table
 from fair_odt_plugins.trees.search import MAX_TESTS
 
-from ..fairlearn import LeafRelabelClassifier, RejectOptionClassifier, _wrapped
+from ..fairlearn import LeafRelabelClassifier, RejectOptionClassifier
 from ._study import CannotDo, Entry, Part, Study
 
 TREE_DEPTH = 3
@@ -38,9 +38,7 @@ def from_estimator(template: Any, study: Study) -> Entry:
     wraps_base = "prefit" in params and params.get("estimator", True) is None
     if wraps_base:
         model.set_params(estimator=study.base, prefit=True)
-        if isinstance(model, LeafRelabelClassifier) and not hasattr(
-            _wrapped.unwrap(study.base)[1], "tree_"
-        ):
+        if isinstance(model, LeafRelabelClassifier) and not hasattr(unwrap(study.base)[1], "tree_"):
             raise CannotDo("It needs the base model to be a single decision tree.")
     part = study.calibration if wraps_base else study.both
 

@@ -14,11 +14,11 @@ import pandas as pd
 
 from fair_odt_plugins import plots
 from fair_odt_plugins.evidence import FEWEST_TO_JUDGE
+from fair_odt_plugins.inputs import unwrap
 from fair_odt_plugins.postprocessing import LeafRelabelRule, RejectOptionRule, ThresholdRule
 from fair_odt_plugins.support import require
 from fair_odt_plugins.trees.tree import Tree
 
-from ..fairlearn import _wrapped
 from ._result import BASELINE, Comparison
 from ._study import Study
 
@@ -82,7 +82,7 @@ def render(result: Comparison) -> str:
         group_names=[blocks.name(block) for block in range(len(blocks))],
         small=result._small.tolist(),
         fewest=FEWEST_TO_JUDGE,
-        model_name=type(_wrapped.unwrap(study.base)[1]).__name__,
+        model_name=type(unwrap(study.base)[1]).__name__,
         tradeoff=_picture(result.plot, caption),
         sections={name: s for name, s in sections.items() if s is not None and name != BASELINE},
         most_rows=_MOST_TABLE_ROWS,

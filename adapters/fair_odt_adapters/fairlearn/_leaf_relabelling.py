@@ -6,14 +6,13 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from fair_odt_plugins.inputs import read_weights
+from fair_odt_plugins.inputs import fit_copy, plain_labels, read_weights, transform, unwrap
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import LeafCounts, fit_leaf_relabelling
 from fair_odt_plugins.problem import Constraints, Objective
 from fair_odt_plugins.trees._base import OptimalTree
 from fair_odt_plugins.trees.conversion import from_sklearn, to_sklearn
 
-from . import _wrapped
 from ._base import PostProcessor
 
 
@@ -122,7 +121,7 @@ class LeafRelabelClassifier(PostProcessor):
     ) -> Callable[[Self], None]:
         """Do all that does not depend on `tol`. The result fits a copy that has any `tol`."""
         problem, rows = self._pose(X, y, sensitive_features, sample_weight, control_features)
-        final = _wrapped.unwrap(self.estimator)[1]
+        final = unwrap(self.estimator)[1]
         if not isinstance(final, DecisionTreeClassifier | OptimalTree):
             raise TypeError(
                 "Leaf relabelling needs a single decision tree classifier, or a Pipeline that "
@@ -133,9 +132,9 @@ class LeafRelabelClassifier(PostProcessor):
             # Refitting the original later would renumber the leaves under the rule.
             model = copy.deepcopy(self.estimator)
         else:
-            y = _wrapped.plain_labels(y, problem.labels)
-            model = _wrapped.fit_copy(self.estimator, X, y, read_weights(sample_weight))
-        transformers, final = _wrapped.unwrap(model)
+            y = plain_labels(y, problem.labels)
+            model = fit_copy(self.estimator, X, y, read_weights(sample_weight))
+        transformers, final = unwrap(model)
         ours = isinstance(final, OptimalTree)
         tree = final.tree_ if ours else from_sklearn(final, _output_names(transformers))
         leaves = LeafCounts.of(tree, _leaves(model, X), rows)
@@ -183,8 +182,8 @@ class LeafRelabelClassifier(PostProcessor):
 
 
 def _leaves(model: Any, X: Any) -> np.ndarray:
-    transformers, final = _wrapped.unwrap(model)
-    return final.apply(_wrapped.transform(transformers, X))
+    transformers, final = unwrap(model)
+    return final.apply(transform(transformers, X))
 
 
 def _output_names(transformers: list[Any]) -> list[str] | None:

@@ -2,12 +2,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fair_odt_plugins.inputs import BinaryLabels
+from fair_odt_plugins.inputs import BinaryLabels, hold_out_half
 from fair_odt_plugins.postprocessing import Curve, ThresholdRule, fit_thresholds
 from fair_odt_plugins.postprocessing._guarantee import check_unweighted
 from fair_odt_plugins.problem import Constraints, Objective, Problem
 
-from . import _wrapped
 from ._score_based import ScorePostProcessor
 
 
@@ -115,7 +114,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         if self.confidence is None:
             return super()._train(X, y, weight, method, labels)
         # The guarantee is for the very model that gave the scores, so there can be no refit.
-        return _wrapped.hold_out_half(self.estimator, X, y, weight, method=method, labels=labels)
+        return hold_out_half(self.estimator, X, y, weight, method=method, labels=labels)
 
     def predict(
         self,

@@ -15,7 +15,13 @@ from fair_odt_plugins.inputs import (
     Columns,
     as_list,
     check_aligned,
+    choose_predict_method,
+    fit_copy,
     groups_from,
+    out_of_fold_scores,
+    plain_labels,
+    positive_column,
+    positive_scores,
     read_columns,
     read_finite,
     read_weights,
@@ -23,7 +29,6 @@ from fair_odt_plugins.inputs import (
 from fair_odt_plugins.postprocessing import Curve, ScoreRule, score_curves
 from fair_odt_plugins.problem import Problem, Rows
 
-from . import _wrapped
 from ._base import PostProcessor
 
 
@@ -106,17 +111,17 @@ class ScorePostProcessor(PostProcessor, metaclass=ABCMeta):
             control_features,
             needs_pos_label=self._needs_pos_label() or (precomputed and labels is None),
         )
-        column = None if labels is None else _wrapped.positive_column(labels, problem.labels)
+        column = None if labels is None else positive_column(labels, problem.labels)
         self._check_weights(weight := read_weights(sample_weight))
         model, method = self.estimator, None
         if precomputed:
             scores = self._precomputed_scores(X, column)
         else:
-            method = _wrapped.choose_predict_method(model, self.predict_method)
+            method = choose_predict_method(model, self.predict_method)
             if self._is_prefit():
-                scores = _wrapped.positive_scores(model, X, method, problem.labels)
+                scores = positive_scores(model, X, method, problem.labels)
             else:
-                y = _wrapped.plain_labels(y, problem.labels)
+                y = plain_labels(y, problem.labels)
                 model, scores, held_out = self._train(X, y, weight, method, problem.labels)
                 if held_out is not None:
                     problem, rows = _only(held_out, problem, rows)
@@ -132,10 +137,10 @@ class ScorePostProcessor(PostProcessor, metaclass=ABCMeta):
         self, X: Any, y: np.ndarray, weight: np.ndarray | None, method: str, labels: BinaryLabels
     ) -> tuple[Any, np.ndarray, np.ndarray | None]:
         """The fitted model, honest scores, and which rows have one if not all do."""
-        scores = _wrapped.out_of_fold_scores(
+        scores = out_of_fold_scores(
             self.estimator, X, y, weight, cv=self.cv, method=method, labels=labels
         )
-        return _wrapped.fit_copy(self.estimator, X, y, weight), scores, None
+        return fit_copy(self.estimator, X, y, weight), scores, None
 
     def _finish(
         self,
@@ -178,7 +183,7 @@ class ScorePostProcessor(PostProcessor, metaclass=ABCMeta):
             scores = self._precomputed_scores(X, self._score_column)
         else:
             labels = self.rule_.problem.labels
-            scores = _wrapped.positive_scores(self.estimator_, X, self._method, labels)
+            scores = positive_scores(self.estimator_, X, self._method, labels)
         return {
             "scores": scores,
             "sensitive_features": groups_from(X, sensitive_features, self.sensitive_columns),

@@ -19,11 +19,12 @@ from fair_odt_plugins.inputs import (
     check_flag,
     groups_from,
     read_weights,
+    transform,
+    unwrap,
 )
 from fair_odt_plugins.metrics import metric_name, on_decisions, parity_gap
 from fair_odt_plugins.problem import PARITIES, SYMMETRIC_PARITIES
 
-from . import _wrapped
 from ._base import PostProcessor
 
 _LOWER_IS_BETTER = re.compile(
@@ -100,8 +101,8 @@ class GroupScorer:
         sample_weight: Any = None,
     ) -> float:
         check_aligned(X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
-        transformers, final = _wrapped.unwrap(getattr(estimator, "best_estimator_", estimator))
-        X = _wrapped.transform(transformers, X)
+        transformers, final = unwrap(getattr(estimator, "best_estimator_", estimator))
+        X = transform(transformers, X)
         labels = self._labels(final)
         groups = {"sensitive_features": sensitive_features, "control_features": control_features}
         if isinstance(final, PostProcessor):

@@ -11,8 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.validation import has_fit_parameter
 
-from fair_odt_plugins.inputs import BinaryLabels, check_choice, read_finite
-from fair_odt_plugins.support import listing, warn
+from ..support import listing, warn
+from ._encoding import BinaryLabels, read_finite
+from ._parameters import check_choice
 
 _PREDICT_METHODS = ("predict_proba", "decision_function", "predict")
 
