@@ -4,7 +4,9 @@ Each batch goes through the rule's own `predict`. So the checks and the draws by
 code as in memory, whatever the engine and however it splits the rows.
 """
 
+import re
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import narwhals as nw
@@ -16,6 +18,8 @@ from ..support import require
 from ._tables import open_table
 
 _DUCKDB_TYPES = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE"}
+_NOT_AS_TEXT = re.compile(r"\b(VARIANT|UNION)\b")
+_EXACT = re.compile(r"DECIMAL\(\d+, ?\d+\)|U?HUGEINT")
 
 
 def predict_lazy(
@@ -129,18 +133,38 @@ def _in_duckdb(table: Any, decide: _Decide) -> Any:
     column, carried = duckdb.ColumnExpression, [f"carried {i}" for i in range(len(table.columns))]
     own = [duckdb.SQLExpression(f"#{i + 1}") for i in range(len(carried))]
     read = dict.fromkeys([decide.score, *decide.groups, *decide.strata, *as_list(decide.ids)])
+    kinds = dict(zip(table.columns, map(str, table.types), strict=True))
+    if any(_NOT_AS_TEXT.search(kind) for kind in kinds.values()):
+        return _by_join(table, list(read), decide)
+    exact = [name for name in read if name != decide.score and _EXACT.fullmatch(kinds[name])]
     inputs = table.select(
         *(each.cast("VARCHAR").alias(name) for each, name in zip(own, carried, strict=True)),
-        *(own[table.columns.index(name)].alias(name) for name in read),
+        *(
+            (each.cast("VARCHAR") if name in exact else each).alias(name)
+            for each, name in zip(own, table.columns, strict=True)
+            if name in read
+        ),
     )
 
     def run(batch: pd.DataFrame) -> pd.DataFrame:
+        batch = batch.assign(**{n: batch[n].map(Decimal, na_action="ignore") for n in exact})
         return batch[carried].astype("string").assign(**decide.columns(nw.from_native(batch)))
 
     added = decide.columns(nw.from_native(inputs.limit(0).df()))
     types = {name: _DUCKDB_TYPES.get(new.dtype.kind, "VARCHAR") for name, new in added.items()}
     originals = zip(carried, table.types, table.columns, strict=True)
-    return inputs.map(run, schema=dict.fromkeys(carried, "VARCHAR") | types).select(
+    schema = dict.fromkeys(carried, "VARCHAR") | types
+    return inputs.map(run, schema={k: duckdb.sqltype(v) for k, v in schema.items()}).select(
         *(column(text).cast(kind).alias(name) for text, kind, name in originals),
         duckdb.StarExpression(exclude=carried),
     )
+
+
+def _by_join(table: Any, read: list[str], decide: _Decide) -> Any:
+    """For a table with types that text would change: decide the inputs apart, and join them on."""
+    names = ['"{}"'.format(name.replace('"', '""')) for name in read]
+    decided = _in_duckdb(table.select(", ".join(names)).distinct(), decide).set_alias("decided")
+    numbered = table.select('*, row_number() OVER () AS "row of table"').set_alias("own")
+    same = " AND ".join(f"own.{name} IS NOT DISTINCT FROM decided.{name}" for name in names)
+    joined = numbered.join(decided, same).select(f"own.*, decided.* EXCLUDE ({', '.join(names)})")
+    return joined.order('"row of table"').select('* EXCLUDE ("row of table")')

@@ -1,5 +1,7 @@
 """Fitting and deciding in Dask, Polars and DuckDB, against the same in memory."""
 
+from decimal import Decimal
+
 import dask.dataframe as dd
 import duckdb
 import joblib
@@ -7,6 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from dask.distributed import Client, LocalCluster
 from sklearn.base import clone
@@ -186,3 +189,29 @@ def test_compare_runs_on_joblibs_dask_backend(client):
     assert any(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
     assert spread["error"].isna().all()
     assert spread["gap"].equals(compare(*arguments, **options).table["gap"])
+
+
+def test_duckdbs_default_connection_and_its_nested_types(rule, tmp_path):
+    TABLE[:3000].to_parquet(tmp_path / "scores.parquet")
+    table = duckdb.read_parquet(str(tmp_path / "scores.parquet"))
+    expected = rule.predict(SCORE, sensitive_features=SEX, ids=TABLE["id"])[:3000].tolist()
+    nested = "*, {'w': w}::VARIANT v, [union_value(a := band)::UNION(a BIGINT, b TEXT)] u"
+    for given in (table, table.select(nested)):
+        result = predict_lazy(rule, given, score="p", sensitive_columns="sex", ids="id")
+        assert result.types[:-2] == given.types
+        assert result.fetchall() == [
+            (*row, pytest.approx(0.5, abs=0.5), decision)
+            for row, decision in zip(given.fetchall(), expected, strict=True)
+        ]
+
+
+def test_decimal_ids_and_groups_are_alike_in_every_engine(lazy):
+    table = TABLE[:3000].assign(p=SCORE[:3000].round(1))
+    exact = table.assign(
+        id=table["id"].map(Decimal), band=table["band"].map(lambda band: Decimal(f"{band}.10"))
+    ).astype(dict.fromkeys(["id", "band"], pd.ArrowDtype(pa.decimal128(30, 2))))
+    model = thresholds(constraints="equalized_odds")
+    fit_lazy(model, lazy(exact), score="p", label="y", sensitive_columns="band")
+    expected = model.predict(table["p"], sensitive_features=exact["band"], ids=table["id"])
+    result = collected(predict_lazy(model.rule_, lazy(exact), score="p", ids="id"))
+    assert list(result["decision"]) == expected.tolist()
