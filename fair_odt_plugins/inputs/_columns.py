@@ -76,6 +76,13 @@ def read_columns(data: Any, argument: str) -> list[Column]:
     return _array_columns(np.asarray(data), argument)
 
 
+def is_table(data: Any) -> bool:
+    """Whether this is a data frame, or a dense array of rows by columns."""
+    if isinstance(data, np.ndarray):
+        return data.ndim == 2
+    return isinstance(data, Columns) or nw.dependencies.is_into_dataframe(data)
+
+
 def read_column(data: Any, argument: str) -> Column:
     """Read data that must hold one value a row."""
     columns = read_columns(data, argument)

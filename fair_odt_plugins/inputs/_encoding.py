@@ -51,10 +51,14 @@ def class_array(classes: Sequence[Any]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class BinaryLabels:
-    """The two classes in sorted order, and the position of the positive one."""
+    """The two classes in sorted order, and the position of the positive one.
+
+    Unless `chosen`, by the user or by convention, that one was taken only because it sorts last.
+    """
 
     classes: tuple[Any, ...]
     positive: int
+    chosen: bool = True
 
     @classmethod
     def choose(cls, classes: Sequence[Any], pos_label: Any, *, matters: bool) -> "BinaryLabels":
@@ -67,12 +71,13 @@ class BinaryLabels:
                 f"{listing(classes)}."
             )
         if pos_label is None:
-            if matters and not cls(tuple(classes), 1).has_default:
+            conventional = set(classes) in ({0, 1}, {-1, 1})
+            if matters and not conventional:
                 raise ValueError(
                     "The result depends on which label is the positive (favourable) one. "
                     f"Set pos_label to one of {listing(classes)}."
                 )
-            return cls(tuple(classes), 1)
+            return cls(tuple(classes), 1, conventional)
         if pos_label not in classes:
             raise ValueError(f"pos_label={pos_label!r} is not a label of y: {listing(classes)}.")
         return cls(tuple(classes), list(classes).index(pos_label))
@@ -80,11 +85,6 @@ class BinaryLabels:
     @property
     def pos_label(self) -> Any:
         return self.classes[self.positive]
-
-    @property
-    def has_default(self) -> bool:
-        """Whether convention says which label is the positive one."""
-        return set(self.classes) in ({0, 1}, {-1, 1})
 
     def is_positive(self, labels: Any, argument: str = "y") -> np.ndarray:
         """Which of `labels` are the positive class."""

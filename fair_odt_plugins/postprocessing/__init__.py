@@ -1,6 +1,7 @@
 """The post-processing methods: arrays in, a small immutable rule out."""
 
 from ._curves import Curve, score_curves
+from ._draws import rows_differ
 from ._mixtures import hull_vertices
 from ._score_rule import ScoreRule
 from .leaf_relabelling import LeafCounts, LeafRelabelRule, fit_leaf_relabelling
@@ -18,5 +19,6 @@ __all__ = [
     "fit_reject_option",
     "fit_thresholds",
     "hull_vertices",
+    "rows_differ",
     "score_curves",
 ]

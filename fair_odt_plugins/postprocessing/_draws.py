@@ -1,6 +1,7 @@
 """Uniform draws for randomized decisions: fresh, fixed by an id, or fixed by a seed."""
 
 import re
+from decimal import Decimal
 from hashlib import blake2b
 from numbers import Integral
 from typing import Any
@@ -11,9 +12,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from ..inputs import factorize, read_column
+from ..inputs import factorize, is_table, read_column
 
 _INTEGER_TEXT = re.compile(r"0|-?[1-9][0-9]{0,19}")
+_UUID_TEXT = re.compile(r"(?i)\{?[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}\}?")
 
 
 def _scramble(keys: np.ndarray) -> np.ndarray:
@@ -28,16 +30,32 @@ def _uniform(keys: np.ndarray) -> np.ndarray:
     return (_scramble(keys) >> np.uint64(11)) / 2.0**53
 
 
-def draws_by_id(ids: Any) -> np.ndarray:
-    """A draw for each id. 7, 7.0 and "7" are one id, as a file reader may give any of them."""
+def key_for(content: Any) -> int:
+    """A rule's own key for draws, from something that no other rule has. JSON can hold it."""
+    return 1 + (_digest(repr(content)) >> 12)
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
+
+
+def draws_by_id(ids: Any, key: int) -> np.ndarray:
+    """A draw for each id. 7, 7.0 and "7" are one id, as a file reader may give any of them.
+
+    Key 0 is that of every rule from a file of version 1.
+    """
     column = read_column(ids, "ids")
     if isinstance(column.values, np.ndarray) and column.values.dtype.kind in "iu":
-        return _uniform(column.values.astype(np.uint64))
-    codes, values = factorize(column)
-    return _uniform(np.array([_id_key(value) for value in values], dtype=np.uint64))[codes]
+        numbers = column.values.astype(np.uint64)
+    else:
+        codes, values = factorize(column)
+        numbers = np.array([_id_number(value, key) for value in values], dtype=np.uint64)[codes]
+    return _uniform(_scramble(numbers) ^ np.uint64(key) if key else numbers)
 
 
-def _id_key(value: Any) -> int:
+def _id_number(value: Any, key: int) -> int:
+    if isinstance(value, Decimal):
+        value = int(value) if value == int(value) else f"{value:f}".rstrip("0")
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
     if not isinstance(value, int | str | UUID):
@@ -48,10 +66,12 @@ def _id_key(value: Any) -> int:
     text = str(value).strip()
     if _INTEGER_TEXT.fullmatch(text) and -(2**63) <= int(text) < 2**64:
         return int(text) % 2**64
-    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
+    return _digest(str(UUID(text.lower())) if key and _UUID_TEXT.fullmatch(text) else text)
 
 
-def draws_by_seed(random_state: Any, X: Any, block: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def draws_by_seed(
+    random_state: Any, key: int, X: Any, block: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
     """A draw for each of the `wanted` rows.
 
     An integer seed restarted on every call would hand one draw to every one-row call. So it is
@@ -65,10 +85,19 @@ def draws_by_seed(random_state: Any, X: Any, block: np.ndarray, wanted: np.ndarr
         raise ValueError(
             f"random_state must be an integer, a NumPy generator or None; got {random_state!r}."
         )
-    keys = _scramble(_fingerprints(X, wanted)) + block[wanted].astype(np.uint64)
-    repeats = pd.Series(keys).groupby(keys).cumcount().to_numpy(dtype=np.uint64)
-    seed = _scramble(np.array([int(random_state) % 2**64], dtype=np.uint64))
+    keys = _scramble(_fingerprints(X, wanted))
+    repeats = pd.Series(keys).groupby([keys, block[wanted]]).cumcount().to_numpy(dtype=np.uint64)
+    seed = _scramble(np.array([int(random_state) % 2**64], dtype=np.uint64)) ^ np.uint64(key)
     return _uniform(_scramble(_scramble(keys) ^ seed) + repeats)
+
+
+def rows_differ(X: Any) -> bool:
+    """Whether X's contents can be read, and tell nearly all of its rows apart."""
+    if not (is_table(X) or isinstance(X, np.ndarray | list | pd.Series) or sparse.issparse(X)):
+        return False
+    rows = X.shape[0] if sparse.issparse(X) else len(X)
+    keys = _fingerprints(X, np.arange(0, rows, max(1, rows // 500)))
+    return bool(np.unique(keys, return_counts=True)[1].max() <= max(1, len(keys) / 50))
 
 
 def _fingerprints(X: Any, wanted: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
 """What the two score-based rules share: a step function of the score for each block."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,16 @@ class Steps(NamedTuple):
         """The share of the curve's weight that is decided by chance."""
         uncertain = [0 < probability < 1 for probability in self.probabilities]
         return float(self.weights(curve)[:, uncertain].sum() / curve.weight.sum())
+
+    def has_tied_draws(self, curve: Curve) -> bool:
+        """Whether one level that is decided by chance holds over 1% of the curve's weight."""
+        cuts = [curve.last_cut, *curve.cut(np.array(self.thresholds)), 0]
+        return any(
+            np.diff(curve.accepted[:, start : stop + 1].sum(axis=0)).max(initial=0)
+            > curve.weight.sum() / 100
+            for (stop, start), probability in zip(pairwise(cuts), self.probabilities, strict=True)
+            if 0 < probability < 1
+        )
 
     @property
     def reliance(self) -> float:
@@ -67,11 +78,17 @@ class ScoreRule(Readable):
         The weight of the fitted negatives and positives that it accepts, in expectation.
     steps : tuple of Steps
         Each group's thresholds and probabilities.
+    draw_key : int
+        With an id, it fixes a draw. Give it to a refit to keep everybody's draw.
+    has_tied_draws : bool
+        Whether over 1% of a group has one score that is decided by chance.
     """
 
     problem: Problem
     accepted: np.ndarray
     steps: tuple[Steps, ...]
+    draw_key: int = field(default=0, kw_only=True)
+    has_tied_draws: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         self.accepted.setflags(write=False)
@@ -125,14 +142,24 @@ class ScoreRule(Readable):
         """
         acceptance, block = self._acceptance(scores, sensitive_features, control_features, ids)
         if ids is not None:
-            return self.problem.labels.decode(draws_by_id(ids) < acceptance)
+            return self.problem.labels.decode(draws_by_id(ids, self.draw_key) < acceptance)
         accepted = acceptance == 1
         by_chance = np.flatnonzero((acceptance > 0) & ~accepted)
         if len(by_chance):
+            if X is None and isinstance(random_state, Integral):
+                self._refuse_shared_draws(len(accepted))
             rows = read_finite(scores, "The score") if X is None else X
-            draws = draws_by_seed(random_state, rows, block, by_chance)
+            draws = draws_by_seed(random_state, self.draw_key, rows, block, by_chance)
             accepted[by_chance] = draws < acceptance[by_chance]
         return self.problem.labels.decode(accepted)
+
+    def _refuse_shared_draws(self, rows: int) -> None:
+        if self.has_tied_draws and rows < min(100, self.problem.weight.sum() / 10):
+            raise ValueError(
+                "Many people share a score that this rule decides by chance. With an integer "
+                "random_state, small calls would give them all the same draws, and the rates would "
+                "not hold. Pass ids=, or a NumPy generator, or leave random_state out."
+            )
 
     def _acceptance(
         self, scores: Any, sensitive_features: Any, control_features: Any, ids: Any = None

@@ -7,16 +7,18 @@ few rows left to chance as it allows.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..inputs import check_flag
+from ..inputs import check_flag, check_number
 from ..problem import ROUNDING, Band, Problem
 from ..solvers import ModelBuilder, Solution, SolverError, solve
 from ._curves import Curve
 from ._cut_search import Link, best_cuts
+from ._draws import key_for
 from ._guarantee import Guarantee
 from ._mixtures import Mixture, hull_vertices, least_random
 from ._score_rule import ScoreRule, Steps, accepted_weight
@@ -59,6 +61,7 @@ def fit_thresholds(
     *,
     flip: bool = False,
     confidence: float | None = None,
+    draw_key: int | None = None,
 ) -> ThresholdRule:
     """The best mixture of thresholds for each group. `flip` also allows accepting *low* scores.
 
@@ -90,7 +93,14 @@ def fit_thresholds(
     if guarantee is not None:
         guarantee.warn_of_small_groups(reliance)
     by_chance = tuple(step.chance(curve) for step, curve in zip(steps, curves, strict=True))
-    return ThresholdRule(problem, accepted, tuple(steps), by_chance, confidence)
+    if draw_key is None:
+        # Sorted and rounded, so that it depends on neither the groups' names nor the machine.
+        cells = np.hstack([problem.weight / problem.weight.sum(), problem.shares(accepted)])
+        draw_key = key_for([str(problem.constraints), sorted(np.abs(cells).round(7).tolist())])
+    check_number("draw_key", draw_key, 0, 2**53, whole=True)
+    tied = any(step.has_tied_draws(curve) for step, curve in zip(steps, curves, strict=True))
+    draws: dict[str, Any] = {"draw_key": int(draw_key), "has_tied_draws": tied}
+    return ThresholdRule(problem, accepted, tuple(steps), by_chance, confidence, **draws)
 
 
 def _gain(problem: Problem) -> np.ndarray:

@@ -18,7 +18,7 @@ from ._constraints import (
     resolve,
     worst_measure,
 )
-from ._objectives import ErrorCosts, Objective, check_objective
+from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
 from ._problem import RATE_SCALE, Problem, pose
 
 __all__ = [
@@ -41,6 +41,7 @@ __all__ = [
     "UndefinedRateWarning",
     "check_objective",
     "compared_rates",
+    "is_symmetric",
     "pose",
     "rate_terms",
     "resolve",

@@ -36,7 +36,7 @@ RATE_SCALE = 1e4
 class Problem:
     """Maximise `objective` under `constraints`, on cells of the given (blocks, 2) `weight`.
 
-    Every bound may be missed by `allowance`.
+    `source` says which rows those are. Every bound may be missed by `allowance`.
     """
 
     labels: BinaryLabels
@@ -44,6 +44,7 @@ class Problem:
     weight: np.ndarray
     constraints: tuple[Constraint, ...]
     objective: Objective
+    source: str = "the fitted rows"
     allowance: float = 0.0
 
     @cached_property
@@ -163,7 +164,7 @@ class Problem:
 
     def summary(self, accepted: np.ndarray) -> str:
         """What a rule reaches on the rows that it was fitted on, in a few lines."""
-        lines = [f"On the fitted rows, {self.objective} is {self.value(accepted):.4f}."]
+        lines = [f"On {self.source}, {self.objective} is {self.value(accepted):.4f}."]
         for constraint in dict.fromkeys(band.constraint for band in self.bands):
             lines.append(f"Asked: {constraint}. Reached: {self.reached(constraint, accepted):.4f}.")
         return "\n".join(lines)

@@ -15,7 +15,7 @@ from ..trees.tree import Tree
 __all__ = ["load_rule", "save_rule"]
 
 FORMAT = "fair-odt-plugins rule"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 64 * 2**20
 
 Rule = ThresholdRule | RejectOptionRule | LeafRelabelRule | Tree
@@ -82,11 +82,11 @@ def _parse(data: bytes) -> Rule:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'It is not a rule file: it lacks "format": "{FORMAT}".')
     version = document.get("version")
-    if type(version) is not int or version != VERSION:
+    if type(version) is not int or not 1 <= version <= VERSION:
         newer = "It is from a newer release; upgrade fair-odt-plugins. "
         raise ValueError(
             newer * (isinstance(version, int) and version > VERSION)
-            + f"Its format version is {version!r}, and this release reads version {VERSION}."
+            + f"Its format version is {version!r}, and this release reads versions 1 to {VERSION}."
         )
     stated = document.pop("checksum", None)
     rule = rebuild({k: v for k, v in document.items() if k not in ("format", "version")})

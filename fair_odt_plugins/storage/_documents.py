@@ -1,6 +1,6 @@
 """Rules to plain data, and validated data back to rules."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,16 @@ from pydantic import ValidationError
 from ..inputs import BinaryLabels, Categories, sort_order
 from ..postprocessing import LeafRelabelRule, RejectOptionRule, ThresholdRule
 from ..postprocessing._score_rule import Steps
-from ..problem import Blocks, Constraint, ErrorCosts, MinimumRate, Parity, Problem, check_objective
+from ..problem import (
+    Blocks,
+    Constraint,
+    ErrorCosts,
+    MinimumRate,
+    Parity,
+    Problem,
+    check_objective,
+    is_symmetric,
+)
 from ..trees.features import Feature, Features, Split
 from ..trees.tree import Fairness, Tree
 from . import Rule, _schema
@@ -20,6 +29,7 @@ def describe(rule: Rule) -> dict[str, Any]:
     extras: list[dict[str, Any]]
     if isinstance(rule, ThresholdRule):
         kind, body = "randomized_thresholds", {"confidence": _plain(rule.confidence)}
+        body |= {"draw_key": rule.draw_key, "has_tied_draws": rule.has_tied_draws}
         extras = [{"by_chance": share} for share in rule.by_chance]
     elif isinstance(rule, RejectOptionRule):
         kind, body = "reject_option", {}
@@ -64,6 +74,8 @@ def _describe_fairness(problem: Problem, accepted: np.ndarray) -> dict[str, Any]
     ]
     return {
         "positive_label": write_value(problem.labels.pos_label),
+        "positive_label_chosen": problem.labels.chosen,
+        "source": problem.source,
         "constraints": [_describe_constraint(constraint) for constraint in problem.constraints],
         "objective": objective
         if isinstance(objective, str)
@@ -143,7 +155,8 @@ def rebuild(data: dict[str, Any]) -> Rule:
     steps = tuple(Steps(tuple(g.thresholds), tuple(g.probabilities)) for g in groups)
     if isinstance(document, _schema.ThresholdDocument):
         by_chance = tuple(group.by_chance for group in groups)
-        return ThresholdRule(problem, accepted, steps, by_chance, document.confidence)
+        draws = document.model_dump(include={"draw_key", "has_tied_draws"})
+        return ThresholdRule(problem, accepted, steps, by_chance, document.confidence, **draws)
     actions, centres = tuple(g.action for g in groups), tuple(g.centre for g in groups)
     return RejectOptionRule(problem, accepted, steps, actions, centres)
 
@@ -177,7 +190,16 @@ def _rebuild_fairness(document: _schema.Document) -> tuple[Fairness, list[Any]]:
             for c in stored.constraints
         ),
         check_objective(objective if isinstance(objective, str) else ErrorCosts(**dict(objective))),
+        stored.source,
     )
+    chosen = stored.positive_label_chosen
+    if chosen is None:
+        # Version 1 does not say, but a fit would not have taken this label unasked.
+        default = BinaryLabels.choose(document.labels, None, matters=False)
+        symmetric = all(c.is_symmetric for c in problem.constraints)
+        symmetric = symmetric and is_symmetric(problem.objective)
+        chosen = default.chosen or default.positive != problem.labels.positive or not symmetric
+    problem = replace(problem, labels=replace(problem.labels, chosen=chosen))
     return Fairness(problem, accepted), entries
 
 

@@ -1,4 +1,4 @@
-"""Version 1 of the file format, and every check that needs only the file."""
+"""The file format, and the checks that need only the file. Keys since version 1 are optional."""
 
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
@@ -89,6 +89,8 @@ class RejectGroup(ScoreGroup):
 
 class Fairness(Strict):
     positive_label: Value
+    positive_label_chosen: bool | None = None
+    source: str = "the fitted rows"
     constraints: list[ParityEntry | FloorEntry]
     objective: str | Costs
     sensitive_columns: Annotated[list[str | None], Field(min_length=1)]
@@ -167,6 +169,8 @@ class ThresholdDocument(Document):
     kind: Literal["randomized_thresholds"]
     fairness: ThresholdFairness
     confidence: Share | None
+    draw_key: Annotated[int, Field(ge=0, le=2**53)] = 0
+    has_tied_draws: bool = False
 
 
 class RejectDocument(Document):

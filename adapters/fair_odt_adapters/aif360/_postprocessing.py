@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fair_odt_plugins.inputs import check_aligned, read_column, read_finite
+from fair_odt_plugins.postprocessing import rows_differ
 from fair_odt_plugins.problem import Constraints, Objective
 from fair_odt_plugins.support import warn
 
@@ -60,6 +61,7 @@ class _ScorePostprocessing(GroupTransformer):
         listed, arguments = self._fit_arguments(dataset_true)
         model = self._classifier(dataset_true.favorable_label).fit(scores[listed], **arguments)
         self.model_, self.rule_ = model, model.rule_
+        self._rows_differ = rows_differ(np.column_stack([dataset_pred.features, scores]))
         # Users often copy the true dataset and set only its scores. Its labels are then the
         # truth, which must not be passed off as the model's decisions.
         self._labels_are_decisions = not np.array_equal(dataset_true.labels, dataset_pred.labels)
@@ -94,12 +96,13 @@ class _ScorePostprocessing(GroupTransformer):
         probability = favourable.astype(float)
         both = rule.predict_proba(scores[listed], sensitive_features=side)
         probability[listed] = both[:, rule.problem.labels.positive]
+        X = np.column_stack([dataset.features, scores])[listed]
         decisions = rule.predict(
             scores[listed],
             sensitive_features=side,
             ids=ids,
             random_state=self.seed,
-            X=np.column_stack([dataset.features, scores])[listed],
+            X=X if self._rows_differ else None,
         )
         favourable[listed] = decisions == dataset.favorable_label
         return with_decisions(dataset, favourable, probability)
@@ -162,7 +165,7 @@ class RandomizedThresholdPostprocessing(_ScorePostprocessing):
     ----------
     unprivileged_groups, privileged_groups : list of dict
         The two sides. A row is on one if it matches every key of any of its dicts.
-    constraints, tol, objective, flip, confidence
+    constraints, tol, objective, flip, confidence, draw_key
         As in `RandomizedThresholdClassifier`.
     seed : int, optional
         Makes `predict` repeat. NumPy's global generator is left alone.
@@ -183,6 +186,7 @@ class RandomizedThresholdPostprocessing(_ScorePostprocessing):
         flip: bool = False,
         confidence: float | None = None,
         seed: int | None = None,
+        draw_key: int | None = None,
     ) -> None:
         super().__init__(
             unprivileged_groups,
@@ -193,11 +197,14 @@ class RandomizedThresholdPostprocessing(_ScorePostprocessing):
             flip=flip,
             confidence=confidence,
             seed=seed,
+            draw_key=draw_key,
         )
 
     def _classifier(self, pos_label: float) -> RandomizedThresholdClassifier:
         return RandomizedThresholdClassifier(
-            "precomputed", pos_label=pos_label, **self._options(*_COMMON, "flip", "confidence")
+            "precomputed",
+            pos_label=pos_label,
+            **self._options(*_COMMON, "flip", "confidence", "draw_key"),
         )
 
 

@@ -113,9 +113,7 @@ def compare(
         for name, run in zip(chosen, Parallel(n_jobs, return_as="generator")(jobs), strict=True):
             runs[name] = run
             bar.update()
-    return Comparison(
-        study, runs, knows_favourable=pos_label is not None or problem.labels.has_default
-    )
+    return Comparison(study, runs, knows_favourable=problem.labels.chosen)
 
 
 def _choose(methods: Any) -> dict[str, Method]:

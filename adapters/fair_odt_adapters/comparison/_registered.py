@@ -33,7 +33,7 @@ def from_class(kind: type, study: Study) -> Entry:
 def from_estimator(template: Any, study: Study) -> Entry:
     """A Fairlearn-style estimator. One whose `estimator` is None gets the fitted base model."""
     model, params = clone(template), template.get_params(deep=False)
-    if params.get("pos_label", True) is None:
+    if params.get("pos_label", True) is None and study.problem.labels.chosen:
         model.set_params(pos_label=study.problem.labels.pos_label)
     wraps_base = "prefit" in params and params.get("estimator", True) is None
     if wraps_base:

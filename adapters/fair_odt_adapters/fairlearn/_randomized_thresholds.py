@@ -43,6 +43,9 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         Columns of X to read the groups from, in place of ``sensitive_features``.
     random_state : int or NumPy generator, optional
         The default for `predict`.
+    draw_key : int, optional
+        An earlier ``rule_.draw_key``, so that each id keeps its draw after a refit. By default
+        every rule has draws of its own.
     grid_size : int, optional
         Not used, because the optimum is exact. ``ThresholdOptimizer`` calls may pass it.
 
@@ -85,6 +88,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         pos_label: Any = None,
         sensitive_columns: Any = None,
         random_state: Any = None,
+        draw_key: int | None = None,
         grid_size: int | None = None,
     ) -> None:
         self.estimator = estimator
@@ -99,10 +103,13 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
         self.random_state = random_state
+        self.draw_key = draw_key
         self.grid_size = grid_size
 
     def _fit_rule(self, problem: Problem, curves: list[Curve], method: str | None) -> ThresholdRule:
-        return fit_thresholds(problem, curves, flip=self.flip, confidence=self.confidence)
+        return fit_thresholds(
+            problem, curves, flip=self.flip, confidence=self.confidence, draw_key=self.draw_key
+        )
 
     def _check_weights(self, weight: np.ndarray | None) -> None:
         if self.confidence is not None:
