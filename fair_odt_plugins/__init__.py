@@ -1,8 +1,8 @@
 """Fair post-processing and optimal decision trees."""
 
+from .evidence import ConstantRuleWarning, SmallGroupWarning
 from .lazy import predict_lazy
 from .monitoring import monitor
-from .postprocessing._guarantee import SmallGroupWarning
 from .problem import (
     ErrorCosts,
     InfeasibleConstraintError,
@@ -21,6 +21,7 @@ from .trees.tree import Tree
 __all__ = [
     "BendersOCT",
     "Binarizer",
+    "ConstantRuleWarning",
     "ErrorCosts",
     "FlowOCT",
     "InfeasibleConstraintError",

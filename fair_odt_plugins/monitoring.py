@@ -37,9 +37,13 @@ class MonitorReport(Readable):
         By constraint: its ``measure`` (a gap, ratio or lowest rate), the ``estimate`` of that with
         its ``low`` and ``high`` ends, its ``status``, and a ``note`` if labels are needed.
     by_group : DataFrame
-        Each group's rows and rates, with intervals.
+        Each group's rows and rates, with intervals, beside the ``fitted_`` rates.
     small_groups : list of str
         The groups with too few rows in the batch to judge.
+    pos_label
+        The decision that the rates count.
+    shifts : list of str
+        The tested columns that have far more missing or unseen values than in fit.
     """
 
     status: str
@@ -47,6 +51,8 @@ class MonitorReport(Readable):
     by_group: pd.DataFrame
     small_groups: list[str]
     confidence: float
+    pos_label: Any
+    shifts: list[str]
 
     def summary(self) -> str:
         rows = self.by_group["rows"].sum()
@@ -56,7 +62,7 @@ class MonitorReport(Readable):
             lines.append(f"{name}: {row.status} ({row.note or span}).")
         if self.small_groups:
             lines.append(f"Too small to judge: {listing(self.small_groups)}.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.shifts, f"The rates are of deciding {self.pos_label!r}."])
 
     def to_frame(self) -> pd.DataFrame:
         return self.by_group
@@ -91,7 +97,7 @@ def monitor(
     constraints, tol : optional
         A bound to judge in place of the rule's own. `tol` is for a name, and defaults to 0.02.
     pos_label : optional
-        The favourable label of a tree that was fitted without constraints.
+        The favourable label. It is asked for if the verdict depends on it and the fit named none.
     confidence : float, default=0.95
     """
     check_number("confidence", confidence, 0.5, 1 - 1e-9)
@@ -109,7 +115,8 @@ def monitor(
         labels = BinaryLabels.choose(rule.classes_.tolist(), pos_label, matters=True)
         blocks, block = Blocks.learn(**groups)
     else:
-        labels, blocks, block = problem.labels, problem.blocks, problem.blocks.encode(**groups)
+        labels = _favourable(problem, pos_label, asked, are_own=constraints is None)
+        blocks, block = problem.blocks, problem.blocks.encode(**groups)
     if not len(block):
         raise ValueError("The batch is empty.")
 
@@ -124,13 +131,27 @@ def monitor(
         blocks, counts, [*USUAL_RATES[: 1 if y is None else 3], *rates], confidence
     )
 
+    fitted = None
+    if problem is not None:
+        accepted = (rule.fairness if isinstance(rule, Tree) else rule).accepted  # type: ignore[union-attr]
+        fitted = np.stack([np.maximum(problem.weight - accepted, 0), accepted], axis=-1)
+        fitted = fitted if labels.positive == problem.labels.positive else fitted[:, ::-1, ::-1]
+        names = list(by_group.columns[1::3])
+        for rate, values in group_rates(blocks, fitted, names)[names].items():
+            by_group.insert(by_group.columns.get_loc(rate), f"fitted_{rate}", values)
+    tree = rule if isinstance(rule, Tree) else getattr(rule, "tree", None)
     bounds = {
         str(c): (c.measure_name, np.nan, 0.0, 1.0, "undecided", "needs the labels") for c in asked
     }
     status = "undecided"
     if judged:
-        expected = problem.weight if problem else None
-        status, each = verdict(judged, blocks, counts, confidence, expected=expected)
+        status, each = verdict(
+            judged,
+            blocks,
+            counts,
+            confidence,
+            expected=None if fitted is None else fitted.sum(axis=2),
+        )
         for c, figures in zip(judged, each, strict=True):
             bounds[str(c)] = (c.measure_name, _estimate(c, blocks, by_group), *figures, "")
     columns = ["measure", "estimate", "low", "high", "status", "note"]
@@ -140,7 +161,25 @@ def monitor(
         by_group,
         [blocks.name(block) for block in too_small_to_judge(rates or ["selection_rate"], counts)],
         confidence,
+        labels.pos_label,
+        [] if tree is None else tree.shifted_columns(X),
     )
+
+
+def _favourable(
+    problem: Problem, pos_label: Any, asked: tuple[Constraint, ...], *, are_own: bool
+) -> BinaryLabels:
+    """The rule's labels, unless the user names the favourable one or the verdict needs it named."""
+    own, matters = problem.labels, not all(constraint.is_symmetric for constraint in asked)
+    if pos_label is None and own.chosen:
+        return own
+    labels = BinaryLabels.choose(own.classes, pos_label, matters=matters)
+    if are_own and matters and labels.positive != own.positive:
+        raise ValueError(
+            f"The rule's own bounds are for pos_label={own.pos_label!r}. To judge "
+            f"{labels.pos_label!r} instead, give the bounds with constraints=."
+        )
+    return labels
 
 
 def _fitted_problem(rule: Rule) -> Problem | None:

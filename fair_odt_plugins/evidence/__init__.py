@@ -1,5 +1,6 @@
 """What may be claimed about people whom a rule has not seen."""
 
+from ._cautions import ConstantRuleWarning, SmallGroupWarning, warn_if_constant, warn_of_weak_rule
 from ._intervals import (
     FEWEST_TO_JUDGE,
     accuracy_interval,
@@ -8,12 +9,19 @@ from ._intervals import (
     too_small_to_judge,
     verdict,
 )
+from ._splits import Splitting, train_honestly
 
 __all__ = [
     "FEWEST_TO_JUDGE",
+    "ConstantRuleWarning",
+    "SmallGroupWarning",
+    "Splitting",
     "accuracy_interval",
     "group_rates",
     "measure_interval",
     "too_small_to_judge",
+    "train_honestly",
     "verdict",
+    "warn_if_constant",
+    "warn_of_weak_rule",
 ]

@@ -1,18 +1,22 @@
-"""Fitting, scoring and unwrapping the user's own model. X reaches it untouched."""
+"""Fitting, scoring and unwrapping the user's own model."""
 
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, indexable
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.validation import _check_method_params
 
 from ..support import listing, warn
-from ._encoding import BinaryLabels, read_finite
+from ._columns import Columns, read_columns
+from ._encoding import BinaryLabels, read_finite, read_weights
+from ._hidden import NOTHING_HIDDEN, Hidden
 from ._parameters import check_choice
 
 _PREDICT_METHODS = ("predict_proba", "decision_function", "predict")
@@ -36,17 +40,117 @@ def transform(transformers: list[Any], X: Any) -> Any:
     return X
 
 
-def fit_copy(model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -> Any:
-    """A fitted clone of `model`, given the weights if it can take them."""
-    name = None if weight is None else weight_parameter(model)
-    if weight is not None and name is None:
-        warn(
-            f"{type(unwrap(model)[1]).__name__} does not take sample_weight, so the weights count "
-            "in the fair rule but not in training the model.",
-        )
-    fitted = clone(model)
-    fitted.fit(X, y, **({} if name is None else {name: weight}))
-    return fitted
+@dataclass(frozen=True)
+class Scorer:
+    """A fitted model, and how its score for the positive class is read."""
+
+    model: Any
+    method: str
+    labels: BinaryLabels
+    hidden: Hidden = NOTHING_HIDDEN
+
+    @classmethod
+    def of(
+        cls, model: Any, method: str, labels: BinaryLabels, hidden: Hidden = NOTHING_HIDDEN
+    ) -> "Scorer":
+        check_choice("predict_method", method, ("auto", *_PREDICT_METHODS))
+        names: tuple[str, ...] = _PREDICT_METHODS if method == "auto" else (method,)
+        final = unwrap(getattr(model, "best_estimator_", model))[1]
+        if method == "auto" and getattr(final, "probabilities_are_decisions", False):
+            names = ("decision_function", *names)
+        for name in names:
+            if hasattr(model, name):
+                return cls(model, name, labels, hidden)
+        raise ValueError(f"{type(model).__name__} has no method {' or '.join(names)}.")
+
+    def __call__(self, X: Any) -> np.ndarray:
+        labels, method = self.labels, self.method
+        output = getattr(self.model, method)(self.hidden.drop(X))
+        classes = getattr(self.model, "classes_", None)
+        if method == "predict" and classes is not None:
+            return labels.is_positive(output, "The model's prediction").astype(float)
+        column = labels.positive if classes is None else positive_column(classes, labels)
+        output = np.asarray(output)
+        if output.ndim == 2 and output.shape[1] == 2:
+            return read_finite(output[:, column], "The model's score")
+        # A single output, as from a regressor or a decision function, scores the second class.
+        scores = read_finite(output, "The model's score")
+        return scores if column else -scores if method == "decision_function" else 1 - scores
+
+
+@dataclass(frozen=True)
+class Precomputed:
+    """X holds the scores, beside the columns that `beside` names.
+
+    If `column` is set, there is a score for each class, and that one is the positive class's.
+    """
+
+    beside: tuple[Any, ...] = ()
+    column: int | None = None
+    model = method = "precomputed"
+
+    def __call__(self, X: Any) -> np.ndarray:
+        table = read_columns(X, "X")
+        table = [
+            candidate
+            for position, candidate in enumerate(table)
+            if not {candidate.name, position, position - len(table)} & set(self.beside)
+        ]
+        if len(table) != (1 if self.column is None else 2):
+            wanted = (
+                "the positive class's score" if self.column is None else "a score for each class"
+            )
+            raise ValueError(
+                f'With estimator="precomputed", X is {wanted}, but it has {len(table)} columns.'
+            )
+        return read_finite(Columns([table[self.column or 0]._replace(argument="The score")]), "")
+
+
+class Trainer:
+    """Fits copies of a model on any of the given rows. `params` go to its `fit`."""
+
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any,
+        labels: BinaryLabels,
+        *,
+        sample_weight: Any = None,
+        params: Mapping[str, Any] | None = None,
+        method: str = "auto",
+        hidden: Hidden = NOTHING_HIDDEN,
+    ) -> None:
+        self.model, self.labels, self.method, self.hidden = model, labels, method, hidden
+        (self.X,) = indexable(X)
+        # As a NumPy array of its classes, which any model can fit on.
+        self.y = labels.decode(labels.is_positive(y))
+        self.params = {name: hidden.drop_within(value) for name, value in (params or {}).items()}
+        if sample_weight is None:
+            return
+        if (name := weight_parameter(model)) is not None:
+            self.params.setdefault(name, read_weights(sample_weight))
+        else:
+            warn(
+                f"{type(unwrap(model)[1]).__name__} does not take sample_weight, so the weights "
+                "count in the fair rule but not in training the model."
+            )
+
+    def take(self, rows: np.ndarray) -> Any:
+        return _safe_indexing(self.X, rows)
+
+    def fit(self, rows: np.ndarray | None = None) -> Scorer:
+        X, y, params = self.X, self.y, self.params
+        if rows is not None:
+            X, y, params = self.take(rows), y[rows], _check_method_params(y, params, rows)
+        fitted = clone(self.model)
+        try:
+            fitted.fit(self.hidden.drop(X), y, **params)
+        except (KeyError, ValueError) as error:
+            if self.hidden.positions:
+                error.add_note(f"The model is not given the groups' columns, {self.hidden}.")
+            raise
+        return Scorer.of(fitted, self.method, self.labels, self.hidden)
 
 
 def seeded_copy(model: Any, seed: int) -> Any:
@@ -63,34 +167,12 @@ def weight_parameter(model: Any) -> str | None:
         if inner is None or get_config()["enable_metadata_routing"]:
             return inner
         return f"{model.steps[-1][0]}__{inner}"
-    if has_fit_parameter(model, "sample_weight"):
-        return "sample_weight"
     # A search passes its fit parameters on to the model inside it.
-    return weight_parameter(model.estimator) if hasattr(model, "refit") else None
-
-
-def choose_predict_method(model: Any, predict_method: str) -> str:
-    check_choice("predict_method", predict_method, ("auto", *_PREDICT_METHODS))
-    names = _PREDICT_METHODS if predict_method == "auto" else (predict_method,)
-    for name in names:
-        if hasattr(model, name):
-            return name
-    raise ValueError(f"{type(model).__name__} has no method {' or '.join(names)}.")
-
-
-def positive_scores(model: Any, X: Any, method: str, labels: BinaryLabels) -> np.ndarray:
-    """The model's score for the positive class."""
-    output = getattr(model, method)(X)
-    classes = getattr(model, "classes_", None)
-    if method == "predict" and classes is not None:
-        return labels.is_positive(output, "The model's prediction").astype(float)
-    column = labels.positive if classes is None else positive_column(classes, labels)
-    output = np.asarray(output)
-    if output.ndim == 2 and output.shape[1] == 2:
-        return read_finite(output[:, column], "The model's score")
-    # A single output, as from a regressor or a decision function, scores the second class.
-    scores = read_finite(output, "The model's score")
-    return scores if column else -scores if method == "decision_function" else 1 - scores
+    if hasattr(model, "refit") and hasattr(model, "estimator"):
+        return weight_parameter(model.estimator)
+    taken = inspect.signature(model.fit).parameters.values()
+    takes = any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in taken)
+    return "sample_weight" if takes else None
 
 
 def positive_column(classes: Any, labels: BinaryLabels) -> int:
@@ -101,54 +183,3 @@ def positive_column(classes: Any, labels: BinaryLabels) -> int:
             f"The model's classes are {listing(classes)}, but y holds {listing(labels.classes)}."
         )
     return classes.index(labels.pos_label)
-
-
-def plain_labels(y: Any, labels: BinaryLabels) -> np.ndarray:
-    """`y` as a NumPy array of its classes, which any model can fit on."""
-    return labels.decode(labels.is_positive(y))
-
-
-def out_of_fold_scores(
-    model: Any,
-    X: Any,
-    y: np.ndarray,
-    weight: np.ndarray | None,
-    *,
-    cv: Any,
-    method: str,
-    labels: BinaryLabels,
-) -> np.ndarray:
-    """Each row's score from a copy of the model that was trained without it."""
-    (X,) = indexable(X)
-    scores, times_scored = np.empty(len(y)), np.zeros(len(y), dtype=int)
-    for train, test in check_cv(cv, y, classifier=True).split(X, y):
-        fold_weight = None if weight is None else weight[train]
-        fitted = fit_copy(model, _safe_indexing(X, train), y[train], fold_weight)
-        scores[test] = positive_scores(fitted, _safe_indexing(X, test), method, labels)
-        times_scored[test] += 1
-    if (times_scored != 1).any():
-        raise ValueError("cv must put every row in exactly one test fold, as KFold does.")
-    return scores
-
-
-def hold_out_half(
-    model: Any,
-    X: Any,
-    y: np.ndarray,
-    weight: np.ndarray | None,
-    *,
-    method: str,
-    labels: BinaryLabels,
-) -> tuple[Any, np.ndarray, np.ndarray]:
-    """A copy trained on half of the rows, its scores on the others, and which those are.
-
-    The halves are drawn without looking at the data, so the held-out rows stay independent.
-    """
-    (X,) = indexable(X)
-    held_out = np.random.default_rng(0).permutation(len(y)) % 2 == 1
-    train, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)
-    train_weight = None if weight is None else weight[train]
-    fitted = fit_copy(model, _safe_indexing(X, train), y[train], train_weight)
-    scores = np.zeros(len(y))
-    scores[test] = positive_scores(fitted, _safe_indexing(X, test), method, labels)
-    return fitted, scores, held_out

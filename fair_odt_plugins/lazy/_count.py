@@ -42,6 +42,7 @@ class ScoreCounts:
     bin: np.ndarray
     lowest: np.ndarray
     highest: np.ndarray
+    n_rows: int
 
     def curves(self, rows: Rows) -> list[Curve]:
         """Each block's curve, given these counts as `pose` has encoded them."""
@@ -120,6 +121,7 @@ def count_scores(
         key,
         lowest,
         highest,
+        int(rows.sum()),
     )
 
 

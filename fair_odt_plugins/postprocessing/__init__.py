@@ -2,6 +2,7 @@
 
 from ._curves import Curve, score_curves
 from ._draws import rows_differ
+from ._guarantee import check_independent
 from ._mixtures import hull_vertices
 from ._score_rule import ScoreRule
 from .leaf_relabelling import LeafCounts, LeafRelabelRule, fit_leaf_relabelling
@@ -15,6 +16,7 @@ __all__ = [
     "RejectOptionRule",
     "ScoreRule",
     "ThresholdRule",
+    "check_independent",
     "fit_leaf_relabelling",
     "fit_reject_option",
     "fit_thresholds",

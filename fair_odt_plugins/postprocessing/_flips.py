@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ..problem import ROUNDING, Band, Parity, Problem
-from ..solvers import ModelBuilder, Settings, Solution, SolverError, solve
+from ._choices import Choices
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ class Flips:
         change, entries = np.zeros(self.cells.shape[1]), slice(*self.change.indptr[leaf : leaf + 2])
         change[self.change.indices[entries]] = self.change.data[entries]
         return change.reshape(-1, 2)
+
+    def bundled(self, members: sparse.csr_array) -> "Flips":
+        """With each row of `members`, leaves that decide alike, as one leaf."""
+        return Flips(self.problem, members @ self.cells, members @ self.accepts > 0)
 
     def trace(self, chosen: np.ndarray) -> tuple[np.ndarray, tuple[float, ...], tuple[float, ...]]:
         """The final accepted weight, and each flip's change to accuracy and to the gap."""
@@ -121,71 +125,15 @@ def _next_flip(
 
 def exact_flips(flips: Flips, deadline: float) -> tuple[np.ndarray, str, float]:
     """The best feasible flips, whether that is proved, and how much better others could be."""
-    problem = flips.problem
-    unconstrained = np.flatnonzero(flips.gain > 0)
-    if problem.is_met(flips.after(unconstrained)):
-        return unconstrained, "optimal", 0.0
-
-    program = _FlipProgram(flips)
-    solution = program.solve(deadline)
-    if solution.status == "infeasible":
-        closest = _FlipProgram(flips, closest=True)
-        chosen = closest.chosen(closest.solve(deadline).x)
-        raise problem.infeasible(flips.after(chosen), "Leaf relabelling", "Loosen a bound.")
-    found = [] if solution.x is None else [program.chosen(solution.x)]
-    if solution.status == "optimal" and not problem.is_met(flips.after(found[0])):
-        raise SolverError("HiGHS returned a labelling that misses the bound on the data.")
-    if solution.status != "optimal":
-        constant = [np.flatnonzero(flips.accepts), np.flatnonzero(~flips.accepts)]
-        found += [_greedy(flips)[0], *constant]
-    found = [chosen for chosen in found if problem.is_met(flips.after(chosen))]
-    if not found:
-        raise TimeoutError(
-            "No labelling that meets the constraints was found in time. Raise time_limit."
-        )
-    chosen = _without_idle_flips(flips, max(found, key=lambda c: flips.gain[c].sum()))
-    if solution.status == "optimal":
-        return chosen, "optimal", 0.0
-    bound = min(solution.bound / program.scale, flips.gain[unconstrained].sum())
-    return chosen, "time_limit", max(0.0, float(bound - flips.gain[chosen].sum()))
-
-
-class _FlipProgram:
-    """How many leaves of each kind to flip. A deep tree has thousands of identical leaves."""
-
-    def __init__(self, flips: Flips, *, closest: bool = False) -> None:
-        problem, change = flips.problem, flips.change
-        kinds: dict[bytes, list[int]] = {}
-        for leaf in range(change.shape[0]):
-            entries = slice(*change.indptr[leaf : leaf + 2])
-            key = change.indices[entries].tobytes() + change.data[entries].tobytes()
-            kinds.setdefault(key, []).append(leaf)
-        self.kinds = list(kinds.values())
-        first = [leaves[0] for leaves in self.kinds]
-        # In units of the smallest gain, accuracy is whole, which the solver uses in its proof.
-        sizes = np.abs(flips.gain[flips.gain != 0])
-        self.scale = 1 / max(sizes.min(initial=flips.worth_of_all), 1e-9 * flips.worth_of_all)
-
-        model = ModelBuilder()
-        model.add_variables(
-            len(first),
-            objective=0 if closest else flips.gain[first] * self.scale,
-            upper=[len(leaves) for leaves in self.kinds],
-            integer=True,
-        )
-        model.add_variables(1, lower=1)
-        accepted = sparse.hstack([change[first].T, sparse.csr_array(flips.before.reshape(-1, 1))])
-        overrun = model.add_variables(1, objective=-1e4, upper=2)[0] if closest else None
-        problem.constrain(model, problem.share_matrix(accepted), overrun=overrun)
-        self.model = model.build()
-
-    def chosen(self, x: np.ndarray | None) -> np.ndarray:
-        counts = [] if x is None else x.round().astype(int).tolist()
-        pairs = zip(self.kinds, counts, strict=False)
-        return np.array([leaf for leaves, count in pairs for leaf in leaves[:count]], dtype=int)
-
-    def solve(self, deadline: float) -> Solution:
-        return solve(self.model, Settings(deadline, resolution=1e-7, precise=True))
+    leaves = np.arange(len(flips.accepts))
+    # Option 2i keeps leaf i, and option 2i + 1 flips it.
+    accepts = np.column_stack([flips.accepts, ~flips.accepts]).reshape(-1, 1)
+    cells = sparse.csr_array(flips.cells[leaves.repeat(2)].multiply(accepts))
+    choices = Choices(flips.problem, leaves.repeat(2), cells, np.outer(flips.gain, [0, 1]).ravel())
+    known = flips.accepts, ~flips.accepts, np.isin(leaves, _greedy(flips)[0])
+    pick, proved, lead = choices.best(deadline, [2 * leaves + k for k in known], "Leaf relabelling")
+    chosen = _without_idle_flips(flips, np.flatnonzero(pick % 2))
+    return chosen, "optimal" if proved else "time_limit", lead
 
 
 def _without_idle_flips(flips: Flips, chosen: np.ndarray) -> np.ndarray:

@@ -9,21 +9,24 @@ times the weight that it puts on real thresholds, its *reliance* on the score.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..inputs import check_number
+from ..evidence import SmallGroupWarning
+from ..inputs import check_number, factorize, read_column
 from ..problem import RATE_SCALE, Band, Problem, rate_terms
 from ..solvers import ModelBuilder
 from ..support import listing, warn
 
 
-class SmallGroupWarning(UserWarning):
-    """A group has too few rows for a guaranteed rule to rely fully on the scores."""
-
-
-def check_unweighted(sample_weight: np.ndarray | None) -> None:
+def check_independent(sample_weight: np.ndarray | None, groups: Any) -> None:
+    if groups is not None and np.bincount(factorize(read_column(groups, "groups"))[0]).max() > 1:
+        raise ValueError(
+            "confidence cannot be used with groups= that repeat: the guarantee is proved for "
+            "independent rows. Keep one row of each, drawn at random."
+        )
     if sample_weight is not None and not np.isin(sample_weight, (0, 1)).all():
         raise ValueError(
             "confidence cannot be used with weights: the guarantee is proved for independent rows "

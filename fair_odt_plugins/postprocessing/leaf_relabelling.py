@@ -16,6 +16,9 @@ from ..support import Readable, listing, warn
 from ..trees.tree import Fairness, Tree
 from ._flips import Flips, exact_flips, greedy_flips
 
+# A tree of more leaves than this, with fewer rows to a leaf than that, is relabelled in bundles.
+_MANY_LEAVES, _ROWS_A_BUNDLE = 64, 100
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LeafRelabelRule(Readable):
@@ -33,6 +36,8 @@ class LeafRelabelRule(Readable):
         Whether the labelling is proved to be the best feasible one.
     optimality_gap : float or None
         The most that another labelling could add to the objective. None for the greedy method.
+    bundles : int or None
+        If small leaves had to flip together, the number of such sets. The proof is over those.
     """
 
     tree: Tree
@@ -41,6 +46,7 @@ class LeafRelabelRule(Readable):
     gap_changes: tuple[float, ...]
     status: str
     optimality_gap: float | None
+    bundles: int | None = None
 
     @cached_property
     def _fairness(self) -> Fairness:
@@ -81,9 +87,10 @@ class LeafRelabelRule(Readable):
         proof = (
             f"within {self.optimality_gap:.2g} of optimal" if self.optimality_gap else self.status
         )
+        proof += f", over {self.bundles} bundles of leaves" if self.bundles else ""
         return (
             f"Leaf relabelling ({proof}): {len(self.flipped)} of {len(self.tree.leaves)} leaves "
-            f"flipped.\n{self.problem.summary(self.accepted)}"
+            f"flipped.{self.tree.caveats}\n{self.problem.summary(self.accepted)}"
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -107,13 +114,16 @@ class LeafCounts(NamedTuple):
 
     tree: Tree
     cells: sparse.csr_array
+    n_rows: int
 
     @classmethod
     def of(cls, tree: Tree, leaf: np.ndarray, rows: Rows) -> "LeafCounts":
         """From the node number of each given row's leaf."""
         weight = np.ones(len(rows.block)) if rows.weight is None else rows.weight
         shape = (len(tree.splits), 2 * len(rows.blocks))
-        return cls(tree, sparse.csr_array((weight, (rows.kept(leaf), rows.cell)), shape=shape))
+        return cls(
+            tree, sparse.csr_array((weight, (rows.kept(leaf), rows.cell)), shape=shape), len(weight)
+        )
 
 
 def fit_leaf_relabelling(
@@ -124,7 +134,7 @@ def fit_leaf_relabelling(
     time_limit: float = 30,
 ) -> LeafRelabelRule:
     """Flip leaves of the tree until the problem's constraints hold."""
-    tree, cells = leaves
+    tree, cells, n_rows = leaves
     check_choice("method", method, ("exact", "greedy"))
     check_number("time_limit", time_limit, 0, np.inf)
     deadline = time.monotonic() + time_limit
@@ -134,13 +144,13 @@ def fit_leaf_relabelling(
             f"The tree predicts {listing(foreign)}, but y holds {listing(labels.classes)}."
         )
     accepts = np.array([label == labels.pos_label for label in tree.classes])[tree.label]
-    reached = np.flatnonzero(np.diff(cells.indptr))
-    flips = Flips(problem, cells[reached], accepts[reached])
+    flips = Flips(problem, cells, accepts)
+    members = _bundles(tree, accepts, cells.sum(axis=1), n_rows)
 
     if method == "greedy":
-        chosen, status, gap = greedy_flips(flips), "greedy", None
+        chosen, status, gap = greedy_flips(flips.bundled(members)), "greedy", None
     else:
-        chosen, status, gap = exact_flips(flips, deadline)
+        chosen, status, gap = exact_flips(flips.bundled(members), deadline)
     if status == "time_limit":
         warn(
             f"Leaf relabelling stopped at time_limit={time_limit:g} s. The labelling meets the "
@@ -148,8 +158,9 @@ def fit_leaf_relabelling(
             ConvergenceWarning,
         )
 
+    chosen = members[chosen].indices
     accepted, accuracy_changes, gap_changes = flips.trace(chosen)
-    accepts[reached[chosen]] ^= True
+    accepts[chosen] ^= True
     by_label = cells @ np.tile(np.eye(2), (len(problem.blocks), 1))
     relabelled = replace(
         tree,
@@ -158,5 +169,30 @@ def fit_leaf_relabelling(
         counts=tree.sum_upward(by_label if labels.positive else by_label[:, ::-1]),
         fairness=Fairness(problem, accepted),
     )
-    flipped = tuple(reached[chosen].tolist())
-    return LeafRelabelRule(relabelled, flipped, accuracy_changes, gap_changes, status, gap)
+    flipped = tuple(chosen.tolist())
+    bundles = members.shape[0] if members.nnz > members.shape[0] else None
+    return LeafRelabelRule(relabelled, flipped, accuracy_changes, gap_changes, status, gap, bundles)
+
+
+def _bundles(tree: Tree, accepts: np.ndarray, size: np.ndarray, n_rows: int) -> sparse.csr_array:
+    """The sets of leaves that flip together, as a matrix of bundles by nodes.
+
+    Given a choice of many tiny leaves, an optimiser meets the bound with those whose few rows
+    happen to suit it, and nothing carries over to new people. So in a tree with more leaves than
+    the rows can support, small neighbours that decide alike are joined.
+    """
+    if len(tree.leaves) <= max(_MANY_LEAVES, n_rows / _ROWS_A_BUNDLE):
+        bundles = [[leaf] for leaf in tree.leaves if size[leaf]]
+    else:
+        bundles, least = [], size.sum() / max(16, n_rows / _ROWS_A_BUNDLE)
+        for decision in (False, True):
+            waiting = {leaf: [leaf] * bool(accepts[leaf] == decision) for leaf in tree.leaves}
+            for node in reversed(range(len(size))):
+                if tree.splits[node] is not None:
+                    waiting[node] = [i for child in tree.children[node] for i in waiting.pop(child)]
+                if size[waiting[node]].sum() >= least or (not node and waiting[node]):
+                    bundles.append(waiting[node])
+                    waiting[node] = []
+    starts = np.cumsum([0, *map(len, bundles)])
+    shape = len(bundles), len(size)
+    return sparse.csr_array((np.ones(starts[-1]), np.concatenate(bundles), starts), shape=shape)

@@ -127,6 +127,21 @@ class Rows:
         """The entries of `values`, one a given row, that belong to rows that count."""
         return values if self.keep is None else values[self.keep]
 
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """The opposite of `kept`, with zero for the rows that do not count."""
+        if self.keep is None:
+            return values
+        given = np.zeros(len(self.keep), dtype=values.dtype)
+        given[self.keep] = values
+        return given
+
+    def only(self, marked: np.ndarray) -> "Rows":
+        """Those of these rows that are `marked` among the given ones."""
+        inside = self.kept(marked)
+        weight = None if self.weight is None else self.weight[inside]
+        keep = self.spread(inside)
+        return Rows(self.blocks, self.block[inside], self.positive[inside], weight, keep)
+
     @property
     def cell(self) -> np.ndarray:
         return 2 * self.block + self.positive

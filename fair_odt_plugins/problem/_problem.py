@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..inputs import BinaryLabels, check_aligned, encode_classes, read_weights
 from ..solvers import ModelBuilder, Solution
-from ..support import listing, warn, whole_if_possible
+from ..support import whole_if_possible
 from ._cells import Blocks, Rows, share
 from ._constraints import (
     ROUNDING,
@@ -21,7 +21,6 @@ from ._constraints import (
     Constraints,
     InfeasibleConstraintError,
     Parity,
-    UndefinedRateWarning,
     rate_terms,
     resolve,
     worst_measure,
@@ -217,12 +216,3 @@ def _check_cells(problem: Problem) -> None:
             else "Each stratum of control_features has only one group"
         )
         raise ValueError(f"{found}, so there are no rates to compare.")
-    for rate in dict.fromkeys(rate for c in problem.constraints for rate in c.rates):
-        undefined = np.flatnonzero(~rate_terms(rate, problem.weight)[2])
-        if len(undefined):
-            names = listing(undefined, show=blocks.describe)
-            warn(
-                f"{rate} is undefined for {names}, where y has one class only. It is left out of "
-                "the constraint there.",
-                UndefinedRateWarning,
-            )

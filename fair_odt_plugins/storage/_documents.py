@@ -19,7 +19,7 @@ from ..problem import (
     check_objective,
     is_symmetric,
 )
-from ..trees.features import Feature, Features, Split
+from ..trees.features import Feature, Features, RawTwin, Split
 from ..trees.tree import Fairness, Tree
 from . import Rule, _schema
 from ._values import write_value
@@ -107,13 +107,26 @@ def _describe_tree(rule: Tree | LeafRelabelRule) -> dict[str, Any]:
             dict(zip(_schema.Flip.model_fields, flip, strict=True)) for flip in flips
         ]
         document |= {"status": rule.status, "optimality_gap": rule.optimality_gap}
+        document["bundles"] = rule.bundles
     document["columns_are_named"] = tree.features.named
-    document["columns"] = [
-        {"name": name, "kind": kind} | ({"categories": _values(categories)} if categories else {})
-        for name, kind, categories in tree.features.columns
-    ]
+    document["input"] = "transformed" if tree.features.transformed else "raw"
+    document["reads_groups"] = list(tree.reads_groups)
+    document["columns"] = [_describe_column(feature) for feature in tree.features.columns]
     document["nodes"] = [_describe_node(tree, node) for node in range(len(tree.splits))]
     return document
+
+
+def _describe_column(feature: Feature) -> dict[str, Any]:
+    entry = feature._asdict() | {"categories": _values(feature.categories)}
+    spans = zip(("range", "raw_range"), entry.pop("twin") or (), strict=False)
+    entry |= {key: span and _values(span) for key, span in spans}
+    return {key: value for key, value in entry.items() if value or type(value) is float}
+
+
+def _rebuild_column(c: _schema.Column) -> Feature:
+    own, raw = ((span[0], span[1]) if span else None for span in (c.range, c.raw_range))
+    twin = RawTwin(own, raw) if own else None
+    return Feature(c.name, c.kind, tuple(c.categories), c.missing, c.transformed, twin)
 
 
 def _describe_node(tree: Tree, node: int) -> dict[str, Any]:
@@ -148,7 +161,7 @@ def rebuild(data: dict[str, Any]) -> Rule:
         )
         tree = _rebuild_tree(document)
         return LeafRelabelRule(
-            tree, leaves, accuracy, gap, document.status, document.optimality_gap
+            tree, leaves, accuracy, gap, document.status, document.optimality_gap, document.bundles
         )
 
     (problem, accepted), groups = _rebuild_fairness(document)
@@ -213,14 +226,15 @@ def _categories(
 
 def _rebuild_tree(document: _schema.TreeDocument | _schema.RelabelDocument) -> Tree:
     nodes, labels = document.nodes, document.labels
-    columns = tuple(Feature(c.name, c.kind, tuple(c.categories)) for c in document.columns)
+    columns = tuple(map(_rebuild_column, document.columns))
     tests = [node.test for node in nodes]
     return Tree(
-        Features(columns, document.columns_are_named),
+        Features(columns, document.columns_are_named, document.input == "transformed"),
         tuple(labels),
         tuple(Split(t.column, t.operator, t.value, t.missing_passes) if t else None for t in tests),
         np.array([[node.yes, node.no] if node.test else [-1, -1] for node in nodes]),
         np.array([0 if node.test else labels.index(node.decision) for node in nodes]),
         np.array([node.counts for node in nodes]),
         _rebuild_fairness(document)[0] if document.fairness else None,
+        tuple(document.reads_groups),
     )

@@ -20,6 +20,7 @@ def _number(value: Any) -> float:
 
 Value = Annotated[Any, AfterValidator(read_value)]
 Threshold = Annotated[Value, AfterValidator(_number)]
+Range = Annotated[list[Threshold], Field(min_length=2, max_length=2)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0, le=1e200)]
 Position = Annotated[int, Field(ge=0, lt=2**31)]
@@ -123,6 +124,10 @@ class Column(Strict):
     name: str
     kind: Literal["binary", "number", "float32", "category", "ignored"]
     categories: list[Value] = []
+    missing: Share | None = None
+    transformed: bool = False
+    range: Range | None = None
+    raw_range: Range | None = None
 
 
 class Test(Strict):
@@ -180,6 +185,8 @@ class RejectDocument(Document):
 
 class _Nodes(Document):
     columns_are_named: bool
+    input: Literal["raw", "transformed"] = "raw"
+    reads_groups: list[str] = []
     columns: Annotated[list[Column], Field(min_length=1)]
     nodes: Annotated[list[Node], Field(min_length=1)]
 
@@ -220,6 +227,7 @@ class RelabelDocument(_Nodes):
     flips: list[Flip]
     status: Literal["optimal", "time_limit", "greedy"]
     optimality_gap: Weight | None
+    bundles: Position | None = None
 
     @model_validator(mode="after")
     def _flips_are_leaves(self) -> Self:

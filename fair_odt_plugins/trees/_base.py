@@ -2,9 +2,9 @@
 
 import time
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -13,9 +13,19 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..inputs import check_aligned, check_choice, check_flag, check_number, groups_from
+from ..evidence import warn_if_constant, warn_of_weak_rule
+from ..inputs import (
+    Columns,
+    Hidden,
+    check_aligned,
+    check_choice,
+    check_flag,
+    check_number,
+    groups_from,
+    is_table,
+)
 from ..problem import Constraints, pose, resolve
-from ..support import listing, warn
+from ..support import warn
 from ._candidates import Questions
 from ._clock import Clock
 from ._plan import renumber, simplify
@@ -23,11 +33,24 @@ from ._sample import Sample, read_sample, reduce, rescore
 from ._task import Outcome, Task
 from .conversion import to_sklearn
 from .drawing import plot_tree
+from .features import read_table
 from .tree import Tree
+
+
+class PreparedTree(NamedTuple):
+    """All of a tree's fit that does not depend on its bounds, and the seconds that it took."""
+
+    sample: Sample
+    questions: Questions
+    task: Task
+    kept: list[int]
+    seconds: float
 
 
 class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     """A classifier that fits the best tree of a given depth. Subclasses say how."""
+
+    probabilities_are_decisions = True
 
     depth: int
     _lambda: float
@@ -54,42 +77,34 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             check_number("num_threads", self.num_threads, 1, 1024, whole=True)
 
     def _fit(self, X: Any, y: Any, weights: Any, sample_weight: Any, **groups: Any) -> Self:
-        self._prepare(X, y, weights=weights, sample_weight=sample_weight, **groups)(self)
-        return self
+        return self.fit_prepared(
+            self.prepare(X, y, weights=weights, sample_weight=sample_weight, **groups)
+        )
 
-    def _prepare(
+    def prepare(
         self, X: Any, y: Any, *, weights: Any = None, sample_weight: Any = None, **groups: Any
-    ) -> Callable[[Self], None]:
-        """Do all that does not depend on `tol`. The result fits a copy that has any `tol`."""
+    ) -> PreparedTree:
+        """The part of `fit` that `fit_prepared` can then finish for any `tol`."""
         start = time.monotonic()
         self._check_parameters()
         check_aligned(X=X, y=y, weights=weights, sample_weight=sample_weight, **groups)
         sample = self._read_sample(X, y, weights, sample_weight, **groups)
         questions = self._ask(X, sample)
         task, kept = reduce(questions.answers, sample, self.depth, self._lambda)
-        spent = time.monotonic() - start
+        return PreparedTree(sample, questions, task, kept, time.monotonic() - start)
 
-        def finish(fitted: Any) -> None:
-            problem = sample.problem and sample.problem.asking(fitted.constraints, fitted.tol)
-            asked = replace(task, problem=problem)
-            with Clock(self.time_limit, self.verbose, spent=spent, unit=task.unit) as clock:
-                outcome = fitted._optimise(asked, clock)
-                clock.show(asked.value(outcome.plan), outcome.bound)
-                limit = self._limit(outcome, in_time=clock.seconds_left > 0.1)
-            sampled = replace(sample, problem=problem)
-            fitted._conclude(outcome, limit, asked, kept, questions, sampled)
-
-        return finish
-
-    def _conclude(
-        self,
-        outcome: Outcome,
-        limit: str,
-        task: Task,
-        kept: list[int],
-        questions: Questions,
-        sample: Sample,
-    ) -> None:
+    def fit_prepared(self, prepared: PreparedTree) -> Self:
+        """Find the tree, for this estimator's bounds, on the result of `prepare`."""
+        sample, questions, task, kept, spent = prepared
+        if sample.problem is not None:
+            problem = sample.problem.asking(
+                self.get_params()["constraints"], self.get_params()["tol"]
+            )
+            sample, task = replace(sample, problem=problem), replace(task, problem=problem)
+        with Clock(self.time_limit, self.verbose, spent=spent, unit=task.unit) as clock:
+            outcome = self._optimise(task, clock)
+            clock.show(task.value(outcome.plan), outcome.bound)
+            limit = self._limit(outcome, in_time=clock.seconds_left > 0.1)
         if outcome.plan is None:
             raise TimeoutError(
                 f"No tree that meets the constraints was found within {limit}. "
@@ -104,7 +119,13 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         self._tests = questions.tests
         self.optimality_gap_ = (bound - value) / (abs(value) or 1.0)
         self.status_ = "optimal" if proved else outcome.stopped_by
-        _warn_of_sensitive_splits(tree)
+        if tree.fairness is not None and sample.rows is not None:
+            warn_of_weak_rule(tree.fairness.problem, sample.rows, tree.fairness.accepted)
+        elif proved and task.depth and getattr(self, "max_splits", None) != 0:
+            size = tree.counts[tree.leaves].sum(axis=1)
+            decided = np.bincount(tree.label[tree.leaves], size, len(tree.classes))
+            causes = ["every split may cost more than it gains, so lower _lambda"]
+            warn_if_constant(tree.classes, tree.counts[0], decided, causes * bool(self._lambda))
         if not proved:
             warn(
                 f"{type(self).__name__} stopped at {limit}, so its tree is not "
@@ -112,6 +133,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 f"a gap of {self.optimality_gap_:.2%}.",
                 ConvergenceWarning,
             )
+        return self
 
     def _limit(self, outcome: Outcome, in_time: bool) -> str:
         if outcome.stopped_by != "time_limit":
@@ -151,6 +173,14 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         For the class frequencies in each row's leaf, use ``tree_.counts[apply(X)]``.
         """
         return self._fitted_tree().predict_proba(X)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score that ranks the leaves and agrees with `predict`.
+
+        For two classes it is the leaf's log-odds of the second, or close to 0 in a leaf that
+        decides against its odds. For more, there is a column a class.
+        """
+        return self._fitted_tree().decision_function(X)
 
     def print_tree(
         self, feature_names: Sequence[str] | None = None, class_names: Sequence[Any] | None = None
@@ -241,28 +271,20 @@ class FairOptimalTree(OptimalTree):
                     "Groups were given, but constraints is None, so the tree ignores them. Set "
                     'constraints="demographic_parity" or another to make it fair.',
                 )
-            return sample
+            return replace(sample, hidden=Hidden.find(X, self.sensitive_columns).positions)
+        groups = groups_from(X, sensitive_features, self.sensitive_columns)
         if constrained is not None:
             sample = replace(sample, in_cells=constrained[sample.keep])
             sample_weight = constrained * (1 if sample_weight is None else sample_weight)
         problem, rows = pose(
             y,
-            sensitive_features=groups_from(X, sensitive_features, self.sensitive_columns),
+            sensitive_features=groups,
             constraints=resolve(self.constraints, self.tol),
             objective="balanced_accuracy_score" if self.obj_mode == "balance" else "accuracy_score",
             pos_label=self.pos_label,
             sample_weight=sample_weight,
             control_features=control_features,
         )
-        return replace(sample, problem=problem, rows=rows)
-
-
-def _warn_of_sensitive_splits(tree: Tree) -> None:
-    if tree.fairness is None:
-        return
-    asked = {tree.features.columns[test.column].name for test in tree.tests}
-    if used := [name for name in tree.fairness.problem.blocks.groups.columns if name in asked]:
-        warn(
-            f"The tree splits on {listing(used)}, so it treats the groups differently by name. To "
-            "forbid that, give the groups as sensitive_columns, or drop them from X.",
-        )
+        table = X if is_table(X) else Columns(read_table(X))
+        hidden = Hidden.find(table, self.sensitive_columns, groups).positions
+        return replace(sample, problem=problem, rows=rows, hidden=hidden)

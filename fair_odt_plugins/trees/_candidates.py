@@ -15,10 +15,8 @@ from scipy.special import xlogy
 from ..inputs import (
     PLACEHOLDERS,
     Column,
-    as_list,
     factorize,
     refuse_near_duplicates,
-    select_columns,
     sort_order,
     spelling,
 )
@@ -52,14 +50,6 @@ def column_names(given: Sequence[Any]) -> tuple[list[str], bool]:
     if repeated := [name for name, count in Counter(given).items() if count > 1]:
         raise ValueError(f"X has several columns named {listing(repeated)}. Rename them.")
     return list(given), True
-
-
-def ignored_columns(X: Any, sensitive_columns: Any) -> set[int]:
-    """The positions of the sensitive columns. One that is a pandas index level has none."""
-    keys = as_list(sensitive_columns)
-    if isinstance(X, pd.DataFrame):
-        keys = [key for key in keys if key in X.columns or key not in X.index.names]
-    return set(select_columns(read_table(X), keys, "sensitive_columns")) if keys else set()
 
 
 def binary_tests(

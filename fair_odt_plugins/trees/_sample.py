@@ -20,7 +20,8 @@ from .tree import Fairness, Tree
 class Sample:
     """The rows that count: each one's class, its sample weight and its worth if it is right.
 
-    `keep` picks them from the given rows, and `in_cells` picks `rows` from them.
+    `keep` picks them from the given rows, and `in_cells` picks `rows` from them. `hidden`
+    has the columns of X that no test may read.
     """
 
     classes: tuple[Any, ...]
@@ -28,6 +29,7 @@ class Sample:
     size: np.ndarray
     worth: np.ndarray
     keep: np.ndarray | slice
+    hidden: tuple[int, ...] = ()
     problem: Problem | None = None
     rows: Rows | None = None
     in_cells: np.ndarray | slice = field(default_factory=lambda: slice(None))

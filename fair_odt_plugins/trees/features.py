@@ -1,10 +1,11 @@
 """The columns that a tree or a binarizer reads, and the yes/no tests that it puts to them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ..inputs import Column, factorize, read_columns, spelling, to_floats, type_name
@@ -12,17 +13,42 @@ from ..support import listing, warn
 
 Kind = Literal["binary", "number", "float32", "category", "ignored"]
 
+_RAW_INPUT = (
+    "This tree reads what its Pipeline's transformers put out, and X may be the raw table. Pass "
+    "model.tree_input(X), or a data frame of the transformed columns, named as the rule prints "
+    "them."
+)
+
+
+class RawTwin(NamedTuple):
+    """The range of a transformed column, and of the raw one that could be mistaken for it.
+
+    `raw` is None if the two differ only where the raw one is missing.
+    """
+
+    own: tuple[float, float]
+    raw: tuple[float, float] | None
+
 
 class Feature(NamedTuple):
     """One column of X.
 
     A "binary" one holds only 0 and 1. A "float32" one is a number that is rounded before it is
     compared, as in scikit-learn's trees. An "ignored" one may be left out at prediction.
+    `missing` is the share of fitted rows without a value, if that is known. A `transformed` column
+    has a raw one's name, but not its values.
     """
 
     name: str
     kind: Kind
     categories: tuple[Any, ...] = ()
+    missing: float | None = None
+    transformed: bool = False
+    twin: RawTwin | None = None
+
+    @property
+    def title(self) -> str:
+        return f"transformed({self.name})" if self.transformed else self.name
 
 
 class Split(NamedTuple):
@@ -36,10 +62,14 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Features:
-    """The columns of X in fitting. `named` says whether X gave them their names."""
+    """The columns of X in fitting. `named` says whether X gave them their names.
+
+    If `transformed`, X is not the user's own, but what a Pipeline's transformers made of it.
+    """
 
     columns: tuple[Feature, ...]
     named: bool
+    transformed: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -60,7 +90,7 @@ class Features:
     def describe(self, split: Split, names: Sequence[str] | None = None) -> str:
         """A test as a person would write it."""
         feature = self.columns[split.column]
-        name = feature.name if names is None else names[split.column]
+        name = feature.title if names is None else names[split.column]
         if split.operator == "is true":
             return name
         if split.operator == "is missing":
@@ -75,17 +105,48 @@ class Features:
 
     def read(self, X: Any, used: Iterable[int]) -> tuple[int, dict[int, np.ndarray]]:
         """The number of rows, and the `used` columns as numbers; a category is its position."""
+        is_sparse, used = sparse.issparse(X), set(used)
+        table = [Column(None, None, "X")] * X.shape[1] if is_sparse else read_table(X)
+        place, is_marked = self._locate([column.name for column in table], used)
         # Binary columns are all checked: a stray value shows that X is not what the tree saw.
-        wanted = {*used, *(i for i, f in enumerate(self.columns) if f.kind == "binary")}
-        if sparse.issparse(X):
-            place, X = self._locate([None] * X.shape[1]), sparse.csc_array(X)
-            n_rows = X.shape[0]
+        wanted = sorted(used | {i for i in place if self.columns[i].kind == "binary"})
+        if is_sparse:
+            X = sparse.csc_array(X)
             found = {i: Column(X[:, [place[i]]].toarray()[:, 0], None, "X") for i in wanted}
         else:
-            columns = read_table(X)
-            place, n_rows = self._locate([c.name for c in columns]), len(columns[0].values)
-            found = {i: columns[place[i]] for i in wanted}
-        return n_rows, {i: read_feature(self.columns[i], found[i]) for i in sorted(wanted)}
+            found = {i: table[place[i]] for i in wanted}
+        values = {i: read_feature(self.columns[i], found[i]) for i in wanted}
+        if self.transformed and not is_marked and self._could_be_raw(values):
+            raise ValueError(_RAW_INPUT)
+        return X.shape[0] if is_sparse else len(table[0].values), values
+
+    def marked(self, X: Any) -> pd.DataFrame:
+        """Transformed X, under names that cannot be mistaken for the raw ones."""
+        columns = zip(self.columns, read_table(X), strict=True)
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame({feature.title: c.values for feature, c in columns}, index=index)
+
+    def noting_missing(self, values: dict[int, np.ndarray]) -> "Features":
+        """With the share of missing values in each of these columns."""
+        columns = list(self.columns)
+        for i, column in values.items():
+            columns[i] = columns[i]._replace(missing=float(np.isnan(column).mean()))
+        return replace(self, columns=tuple(columns))
+
+    def _could_be_raw(self, values: dict[int, np.ndarray]) -> bool:
+        """True unless the values suit the transformed columns better than the raw ones."""
+        lead, compared = 0, False
+        for i, column in values.items():
+            if (twin := self.columns[i].twin) is None or not len(column):
+                continue
+            if not self.columns[i].missing and np.isnan(column).any():
+                return True
+            if twin.raw is not None:
+                own, raw = (
+                    np.count_nonzero((a <= column) & (column <= b)) for a, b in (twin.own, twin.raw)
+                )
+                lead, compared = lead + int(own - raw), True
+        return compared and lead <= 0
 
     def passes(self, split: Split, values: np.ndarray) -> np.ndarray:
         """Which of `values`, as `read` gives them, pass the test."""
@@ -110,35 +171,34 @@ class Features:
             row[:] = self.passes(split, values[split.column])
         return answers.T
 
-    def _locate(self, names: list[str | None]) -> dict[int, int]:
-        """Where each fitted column is in an X whose columns have these names."""
-        everything, needed = list(range(len(self.columns))), self.used
-        if self.named and None not in names:
-            present = [i for i in everything if i in needed or self.columns[i].name in names]
-            if names != [self.columns[i].name for i in present]:
-                raise ValueError(self._name_mismatch(names, needed))
-        else:
-            present = needed if len(names) == len(needed) else everything
-            if len(names) != len(present):
+    def _locate(self, names: list[str | None], used: set[int]) -> tuple[dict[int, int], bool]:
+        """Where the fitted columns are in an X with these names, and whether it is `marked`."""
+        if None not in names and (self.named or self.transformed):
+            position = {name: i for i, name in enumerate(names)}
+            is_marked = all(self.columns[i].title in position for i in used)
+            if not is_marked and not self.named:
+                raise ValueError(_RAW_INPUT)
+            wanted = [feature.title if is_marked else feature.name for feature in self.columns]
+            if absent := [wanted[i] for i in sorted(used) if names.count(wanted[i]) != 1]:
                 raise ValueError(
-                    f"X has {len(names)} features, but it is expecting {len(present)} features "
-                    "as input, as in fit."
+                    "The feature names should match those that were passed during fit. Seen at fit "
+                    f"time, yet now missing or repeated: {listing(absent)}."
+                    + f" {_RAW_INPUT}"
+                    * self.transformed
                 )
-            if self.named:
-                warn(
-                    "X does not have valid feature names, but had them in fit. Its columns are "
-                    "taken in the fitted order.",
-                )
-        return {column: place for place, column in enumerate(present)}
-
-    def _name_mismatch(self, names: list[Any], needed: list[int]) -> str:
-        unseen = [name for name in names if name not in self.names]
-        missing = [self.columns[i].name for i in needed if self.columns[i].name not in names]
-        causes = [f"Unseen at fit time: {listing(unseen)}."] * bool(unseen)
-        causes += [f"Seen at fit time, yet now missing: {listing(missing)}."] * bool(missing)
-        return "The feature names should match those that were passed during fit. " + " ".join(
-            causes or ["Feature names must be in the same order as they were in fit."]
-        )
+            return {i: position[n] for i, n in enumerate(wanted) if n in position}, is_marked
+        present = self.used if len(names) == len(self.used) else list(range(len(self.columns)))
+        if len(names) != len(present):
+            raise ValueError(
+                f"X has {len(names)} features, but it is expecting {len(present)} features "
+                "as input, as in fit." + f" {_RAW_INPUT}" * self.transformed
+            )
+        if self.named:
+            warn(
+                "X does not have valid feature names, but had them in fit. Its columns are taken "
+                "in the fitted order."
+            )
+        return {column: place for place, column in enumerate(present)}, False
 
 
 def read_table(X: Any) -> list[Column]:

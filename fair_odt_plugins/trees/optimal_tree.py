@@ -16,7 +16,6 @@ from ._candidates import (
     binary_tests,
     candidate_tests,
     column_names,
-    ignored_columns,
     infer_feature,
     informative_thresholds,
 )
@@ -106,7 +105,7 @@ class OptimalTreeClassifier(FairOptimalTree):
             check_number("max_splits", self.max_splits, 0, np.inf, whole=True)
 
     def _ask(self, X: Any, sample: Sample) -> Questions:
-        ignored = ignored_columns(X, self.sensitive_columns)
+        ignored = sample.hidden
         if (binary := binary_tests(X, ignored, sample.keep, required=False)) is not None:
             return binary
         table = Columns(c._replace(values=c.values[sample.keep]) for c in read_table(X))
@@ -128,7 +127,9 @@ class OptimalTreeClassifier(FairOptimalTree):
                 f"columns that give most are {listing(largest)}. "
                 "Drop columns, merge rare categories, or lower max_thresholds."
             )
-        return Questions(features, tests, features.answer_values(tests, n_rows, values))
+        return Questions(
+            features.noting_missing(values), tests, features.answer_values(tests, n_rows, values)
+        )
 
     def _optimise(self, task: Task, clock: Clock) -> Outcome:
         most = UNLIMITED if self.max_splits is None else int(self.max_splits)

@@ -8,7 +8,7 @@ from ..inputs import check_choice, check_flag
 from ..problem import Constraints
 from ..solvers import SOLVERS, Settings
 from ._base import FairOptimalTree, OptimalTree
-from ._candidates import Questions, binary_tests, ignored_columns
+from ._candidates import Questions, binary_tests
 from ._clock import Clock
 from ._sample import Sample
 from ._task import Outcome, Task
@@ -28,8 +28,7 @@ class _StrongTree(OptimalTree):
         check_flag("accelerate", self.accelerate)
 
     def _ask(self, X: Any, sample: Sample) -> Questions:
-        ignored = ignored_columns(X, getattr(self, "sensitive_columns", None))
-        found = binary_tests(X, ignored, sample.keep, required=True)
+        found = binary_tests(X, sample.hidden, sample.keep, required=True)
         assert found is not None
         return found
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..inputs import class_array
 from ..problem import Problem
-from ..support import Readable, whole_if_possible
+from ..support import Readable, listing, whole_if_possible
 from .features import Features, Split
 
 
@@ -41,6 +41,8 @@ class Tree(Readable):
         The weight of the fitted rows that reach each node.
     fairness : Fairness or None
         The constraints and the fitted rates, if there were any.
+    reads_groups : tuple of str
+        The tested columns that hold the groups, which only a prefit tree can have.
     """
 
     features: Features
@@ -50,6 +52,7 @@ class Tree(Readable):
     label: np.ndarray
     counts: np.ndarray
     fairness: Fairness | None = None
+    reads_groups: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for array in (self.children, self.label, self.counts):
@@ -99,6 +102,44 @@ class Tree(Readable):
         """The probability of each decision, which is 0 or 1. Groups are not used."""
         return np.eye(len(self.classes))[self.label[self.apply(X)]]
 
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score that ranks the leaves and agrees with `predict`, as `leaf_scores` has it."""
+        return self.leaf_scores[self.apply(X)]
+
+    @cached_property
+    def leaf_scores(self) -> np.ndarray:
+        """For two classes, each leaf's smoothed log-odds of the second; else a score a class.
+
+        A leaf that decides against its odds lies between 0 and the leaves that follow theirs.
+        """
+        counts = self.counts / (self.counts[self.counts > 0].min(initial=1)) + 0.5
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        if len(self.classes) != 2:
+            return shares + np.eye(len(self.classes))[self.label]
+        odds, sign = np.log(counts[:, 1] / counts[:, 0]), 2 * self.label - 1
+        nearest = np.abs(odds[odds != 0]).min(initial=1)
+        return np.where(odds * sign > 0, odds, nearest * (shares[:, 1] + self.label - 1))
+
+    @property
+    def caveats(self) -> str:
+        """What a reader must know of the tree's input, in lines to add to a summary."""
+        text = "\nIts input is a Pipeline's transformed X." * self.features.transformed
+        reads = f"\nIt reads the group to decide, in {listing(self.reads_groups)}."
+        return text + reads * bool(self.reads_groups)
+
+    def shifted_columns(self, X: Any) -> list[str]:
+        """A sentence for each tested column that has far more missing or unseen values now."""
+        found, tested = [], {split.column for split in self.tests}
+        for i, values in self.features.read(X, tested)[1].items():
+            name, kind, _, fitted, *_ = self.features.columns[i]
+            missing, unseen = np.isnan(values).mean(), (values == -1).mean() * (kind == "category")
+            if missing > 2 * (fitted or 0) + 0.01 or missing > (fitted or 0) + 0.1:
+                before = "" if fitted is None else f", against {fitted:.0%} in fit"
+                found.append(f"{name!r} is missing in {missing:.0%} of the rows{before}.")
+            if unseen > 0.01:
+                found.append(f"{name!r} has a value not seen in fit in {unseen:.0%} of the rows.")
+        return found
+
     def answers(self, X: Any) -> pd.DataFrame:
         """Each row's answer to each of `tests`, as 0 and 1."""
         names = [self.features.describe(split) for split in self.tests]
@@ -123,7 +164,7 @@ class Tree(Readable):
                 waiting += [(no, (*path, (split, False))), (yes, (*path, (split, True)))]
 
     def summary(self) -> str:
-        size = f"Tree of depth {self.depth} with {len(self.leaves)} leaves."
+        size = f"Tree of depth {self.depth} with {len(self.leaves)} leaves.{self.caveats}"
         if self.fairness is None:
             return size
         return f"{size}\n{self.fairness.problem.summary(self.fairness.accepted)}"

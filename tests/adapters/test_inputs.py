@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
 
 from fair_odt_adapters.fairlearn import (
@@ -142,8 +143,12 @@ def test_pos_label_is_asked_for_when_it_matters(make):
 
 def test_integer_weights_equal_repeated_rows(make):
     times = np.random.default_rng(1).integers(0, 4, 120)
-    weighted = make().fit(X, Y, sensitive_features=GROUPS, sample_weight=times)
-    repeated = make().fit(
+    model = make()
+    if isinstance(model, LeafRelabelClassifier):
+        # A held-out split would part a row from its copies.
+        model.set_params(estimator=model.estimator.fit(X, Y), prefit=True)
+    weighted = clone(model).fit(X, Y, sensitive_features=GROUPS, sample_weight=times)
+    repeated = model.fit(
         X.repeat(times, axis=0), Y.repeat(times), sensitive_features=GROUPS.repeat(times)
     )
     np.testing.assert_allclose(

@@ -101,7 +101,7 @@ def test_what_the_proof_does_not_cover_is_refused():
         fit(data, tol=0)
     with pytest.raises(ValueError, match="confidence must be"):
         fit(data, confidence=95)
-    with pytest.raises(ValueError, match="say nothing about"), pytest.warns(UserWarning):
+    with pytest.raises(ValueError, match="say nothing about"):
         fit((scores, y * groups, groups), constraints="equalized_odds")
     with pytest.raises(InfeasibleConstraintError, match="margin for sampling error"):
         fit(

@@ -105,7 +105,7 @@ def test_never_below_threshold_optimizer(request, data, constraint, tol, objecti
     )
 
 
-def test_a_forest_is_calibrated_out_of_fold(adult, encoder):
+def test_a_forest_is_corrected_on_rows_that_it_has_not_seen(adult, encoder):
     X, y, sex = adult.X, adult.y, adult.X["sex"]
     forest = make_pipeline(encoder, RandomForestClassifier(20, random_state=0))
     gaps = []

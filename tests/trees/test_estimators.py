@@ -85,12 +85,13 @@ def test_every_container_gives_the_same_tree(kind, convert):
 
 def test_prediction_checks_its_columns(kind):
     model = kind().fit(X, Y)
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(X[list("bacde")])
+    tested = list({X.columns[test.column] for test in model.tree_.tests})
+    for served in (X[list("bacde")], X[tested], X.assign(note="extra")):
+        assert (model.predict(served) == model.predict(X)).all()
+    with pytest.raises(ValueError, match=f"now missing or repeated: '{tested[0]}'"):
+        model.predict(X.drop(columns=tested[0]))
     with pytest.raises(ValueError, match=r"'e' must be binary .* holds 2"):
         model.predict(X.assign(e=2))
-    with pytest.raises(ValueError, match="now missing: 'e'"):
-        model.predict(X.drop(columns="e"))
 
 
 @pytest.mark.parametrize("kind", [FlowOCT, BendersOCT])
@@ -150,11 +151,6 @@ def test_string_groups_are_constrained_and_never_split_on(fair_kind):
     assert (by_column.predict(X.assign(sex="unseen")) == model.predict(X)).all()
     leaked = fair_kind(sensitive_columns="label").fit(X.assign(label=Y), Y)
     assert leaked.objective_value_ < 80
-
-
-def test_a_split_on_the_sensitive_feature_itself_is_pointed_out(fair_kind):
-    with pytest.warns(UserWarning, match="splits on 'a'"):
-        fair_kind(constraints="demographic_parity", tol=1).fit(X, Y, sensitive_features=X["a"])
 
 
 def test_constraints_and_groups_need_each_other(fair_kind):

@@ -183,5 +183,5 @@ def test_stated_limits_are_refused():
     with pytest.raises(TooLargeError, match="2,001 distinct binary features"):
         OptimalTreeClassifier().fit(bits[:, 1:], bits[:, 0])
     with pytest.raises(TooLargeError, match="'name', 3000"):
-        X = pd.DataFrame({"name": [f"person {i}" for i in range(3000)]})
+        X = pd.DataFrame({"name": [f"person {i}" for i in range(3000)]}, dtype="category")
         OptimalTreeClassifier().fit(X, np.arange(3000) % 2)

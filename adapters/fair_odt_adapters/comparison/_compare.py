@@ -8,11 +8,12 @@ from importlib.metadata import entry_points
 from typing import Any, NamedTuple
 
 from joblib import Parallel, delayed
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from fair_odt_plugins.inputs import as_list, check_aligned, fit_copy, seeded_copy
+from fair_odt_plugins.inputs import as_list, check_aligned, seeded_copy
 from fair_odt_plugins.problem import Constraints, pose, resolve
 from fair_odt_plugins.support import listing
 
@@ -99,7 +100,7 @@ def compare(
     parts = split(X, problem, rows, test_size, calibration_size, seed)
     estimator = seeded_copy(estimator, seed)
     start = time.perf_counter()
-    base = fit_copy(estimator, parts[0].X, parts[0].y, None)
+    base = clone(estimator).fit(parts[0].X, parts[0].y)
     base_seconds = time.perf_counter() - start
     study = Study(problem, constraints, tol, estimator, base, *parts, seed)
 

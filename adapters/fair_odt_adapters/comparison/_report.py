@@ -94,7 +94,7 @@ def _section(model: Any, study: Study) -> Section | None:
     rule, picture = getattr(model, "rule_", None) or getattr(model, "tree_", None), None
     if isinstance(rule, RejectOptionRule | ThresholdRule):
         part = study.calibration
-        inputs = model._rule_inputs(part.X, part.groups, None)
+        inputs = model.rule_inputs(part.X, part.groups, None)
         if isinstance(rule, RejectOptionRule):
             caption = (
                 "Each group's scores. Those above the centre are accepted, and the rest "

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing, check_random_state, indexable
 
-from fair_odt_plugins.inputs import check_number, choose_predict_method, positive_scores
+from fair_odt_plugins.inputs import Scorer, check_number
 from fair_odt_plugins.problem import Constraints, Parity, Problem, Rows
 
 _TEST, _CALIBRATION, _TRAIN = range(3)
@@ -67,8 +67,7 @@ class Study:
         return first
 
     def scores(self, part: Part) -> np.ndarray:
-        method = choose_predict_method(self.base, "auto")
-        return positive_scores(self.base, part.X, method, self.problem.labels)
+        return Scorer.of(self.base, "auto", self.problem.labels)(part.X)
 
     def base_decisions(self, part: Part) -> np.ndarray:
         return self.problem.labels.is_positive(self.base.predict(part.X), "The model's prediction")

@@ -22,7 +22,7 @@ _TOLERANCES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3)
 def has_tradeoff(model: Any) -> bool:
     """Whether this is one of our methods, set up so that its `tol` has an effect."""
     named = any(isinstance(each, str) for each in as_list(getattr(model, "constraints", None)))
-    return hasattr(model, "_prepare") and named and getattr(model, "theta", None) is None
+    return hasattr(model, "fit_prepared") and named and getattr(model, "theta", None) is None
 
 
 def tradeoff_curve(
@@ -69,12 +69,12 @@ def tradeoff_curve(
             "a constraint given by name, and no theta."
         )
     template = clone(model)
-    finish, held_out = template._prepare(X, y, **fit_params), _HeldOut(*test) if test else None
+    prepared, held_out = template.prepare(X, y, **fit_params), _HeldOut(*test) if test else None
     points: list[dict[str, Any]] = []
     for tol in tols:
         fitted = copy.copy(template).set_params(tol=tol)
         try:
-            finish(fitted)
+            fitted.fit_prepared(prepared)
         except InfeasibleConstraintError as error:
             points.append({"error": str(error)})
             continue
@@ -99,7 +99,7 @@ class _HeldOut:
     def score(self, fitted: Any, problem: Any) -> tuple[float, ...]:
         groups = groups_from(self.X, self.groups, fitted.sensitive_columns)
         if isinstance(fitted, ScorePostProcessor):
-            self.scored = self.scored or fitted._rule_inputs(self.X, self.groups, self.strata)
+            self.scored = self.scored or fitted.rule_inputs(self.X, self.groups, self.strata)
             decisions = fitted.rule_.predict_proba(**self.scored)
         else:
             decisions = fitted.predict_proba(self.X)

@@ -1,75 +1,234 @@
 """What the three post-processors share as scikit-learn classifiers."""
 
 import copy
+from abc import ABCMeta, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted
 
+from fair_odt_plugins.evidence import Splitting, train_honestly, warn_of_weak_rule
 from fair_odt_plugins.inputs import (
+    NOTHING_HIDDEN,
+    Hidden,
+    Precomputed,
+    Scorer,
+    Trainer,
+    as_list,
     check_aligned,
     check_flag,
     class_array,
     groups_from,
+    positive_column,
     read_weights,
 )
+from fair_odt_plugins.postprocessing import check_independent
 from fair_odt_plugins.problem import Constraints, Objective, Problem, Rows, pose, resolve
+from fair_odt_plugins.support import listing
 
 _ROUTED = {"sensitive_features": True, "control_features": True}
 
 
-class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+@dataclass(frozen=True)
+class PreparedFit:
+    """All of a post-processor's fit that does not depend on its bounds.
+
+    `counts` is what the method optimises over, and `state` what else the fitted estimator keeps.
+    """
+
+    problem: Problem
+    rows: Rows
+    scorer: Any
+    counts: Any
+    state: Mapping[str, Any] = field(default_factory=dict)
+
+
+class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
     """A wrapped model, and a fair `rule_` on top of it."""
 
     # Groups are always wanted, so users need not request them one method at a time.
-    __metadata_request__fit: ClassVar = _ROUTED
+    __metadata_request__fit: ClassVar = _ROUTED | {"groups": True}
     __metadata_request__predict: ClassVar = _ROUTED
     __metadata_request__predict_proba: ClassVar = _ROUTED
     __metadata_request__score: ClassVar = _ROUTED
+
+    probabilities_are_decisions = True
+    _is_blind = False
 
     estimator: Any
     constraints: Constraints
     tol: float | None
     objective: Objective
     prefit: bool
+    cv: Any
     pos_label: Any
     sensitive_columns: Any
-    rule_: Any
 
-    def _is_prefit(self) -> bool:
+    @abstractmethod
+    def _count(self, X: Any, groups: Any, fit: PreparedFit) -> PreparedFit:
+        """`fit` with its `counts` filled in."""
+
+    @abstractmethod
+    def _fit_rule(self, problem: Problem, prepared: PreparedFit) -> Any:
+        """The best rule for the problem."""
+
+    def _check_parameters(self) -> None:
         check_flag("prefit", self.prefit)
-        return bool(self.prefit) or isinstance(self.estimator, FrozenEstimator)
+        if self.estimator is None:
+            raise ValueError("estimator is required.")
+        if isinstance(self.estimator, str) and self.estimator != "precomputed":
+            raise ValueError(f'estimator must be a model or "precomputed"; got {self.estimator!r}.')
 
-    def _pose(
+    def _needs_pos_label(self) -> bool:
+        return False
+
+    def fit(
         self,
         X: Any,
         y: Any,
-        sensitive_features: Any,
-        sample_weight: Any,
-        control_features: Any,
         *,
-        needs_pos_label: bool = False,
-    ) -> tuple[Problem, Rows]:
-        if self.estimator is None:
-            raise ValueError("estimator is required.")
-        check_aligned(
-            X=X,
-            y=y,
-            sensitive_features=sensitive_features,
-            sample_weight=sample_weight,
-            control_features=control_features,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        control_features: Any = None,
+        groups: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Fit the model, unless it is prefit, and then the rule.
+
+        Parameters
+        ----------
+        X : any
+            The model's input, or the scores if ``estimator="precomputed"``.
+        y : array-like of shape (n,)
+            Any two labels.
+        sensitive_features : array-like of shape (n,) or (n, columns), optional
+            The groups. Required unless `sensitive_columns` is set.
+        sample_weight : array-like of shape (n,), optional
+            How many times each row counts.
+        control_features : array-like of shape (n,) or (n, columns), optional
+            Strata, in each of which the constraints must hold.
+        groups : array-like of shape (n,), optional
+            scikit-learn's: rows with one value, such as a person's, stay on one side of a split.
+        **params
+            Passed to the model's ``fit``; by their requests, if metadata routing is on.
+        """
+        params |= {"sensitive_features": sensitive_features, "control_features": control_features}
+        return self.fit_prepared(
+            self.prepare(X, y, sample_weight=sample_weight, groups=groups, **params)
         )
-        return pose(
+
+    def prepare(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        control_features: Any = None,
+        groups: Any = None,
+        **params: Any,
+    ) -> PreparedFit:
+        """The slow part of `fit`, which `fit_prepared` can then finish for any `tol`."""
+        self._check_parameters()
+        per_row = {"sample_weight": sample_weight, "control_features": control_features}
+        check_aligned(X=X, y=y, sensitive_features=sensitive_features, groups=groups, **per_row)
+        # AIF360's PostProcessingMeta names the classes of X's columns, and has groups in the index.
+        precomputed = isinstance(self.estimator, str)
+        classes = params.pop("labels", None)
+        if classes is not None and not precomputed:
+            raise ValueError('Inside PostProcessingMeta, set estimator="precomputed".')
+        columns = self.sensitive_columns
+        if classes is not None and columns is None and sensitive_features is None:
+            columns = [
+                name for name in getattr(getattr(X, "index", ()), "names", ()) if name
+            ] or None
+        members = groups_from(X, sensitive_features, columns)
+        problem, rows = pose(
             y,
-            sensitive_features=groups_from(X, sensitive_features, self.sensitive_columns),
+            sensitive_features=members,
             constraints=resolve(self.constraints, self.tol),
             objective=self.objective,
             pos_label=self.pos_label,
-            sample_weight=sample_weight,
-            control_features=control_features,
-            needs_pos_label=needs_pos_label,
+            needs_pos_label=self._needs_pos_label() or (precomputed and classes is None),
+            **per_row,
+        )
+        labels, method = problem.labels, getattr(self, "predict_method", "auto")
+        if guaranteed := getattr(self, "confidence", None) is not None:
+            check_independent(rows.weight, groups)
+        scorer: Any
+        if not precomputed and not self.prefit and not isinstance(self.estimator, FrozenEstimator):
+            params, split_params = self._route(params)
+            trainer = Trainer(
+                self.estimator,
+                X,
+                y,
+                labels,
+                sample_weight=sample_weight,
+                params=params,
+                method=method,
+                hidden=Hidden.find(X, columns, members) if self._is_blind else NOTHING_HIDDEN,
+            )
+            splitting = Splitting(self.cv, groups, split_params, guaranteed)
+            scorer, problem, rows = train_honestly(trainer, problem, rows, splitting)
+        elif params:
+            raise TypeError(f"fit got {listing(params)}, but it trains no model to pass that to.")
+        elif precomputed:
+            column = None if classes is None else positive_column(classes, labels)
+            scorer = Precomputed(tuple(as_list(columns)), column)
+        else:
+            scorer = Scorer.of(self.estimator, method, labels)
+        state = {"_group_columns": columns, "_kept": rows.keep, "_n_kept": len(rows.block)}
+        return self._count(X, members, PreparedFit(problem, rows, scorer, None, state))
+
+    def fit_prepared(self, prepared: PreparedFit) -> Self:
+        """Fit the rule, for this estimator's bounds, on the result of `prepare`."""
+        problem = prepared.problem.asking(self.constraints, self.tol)
+        rule = self._fit_rule(problem, prepared)
+        warn_of_weak_rule(rule.problem, prepared.rows, rule.accepted)
+        self.rule_, self.estimator_, self._scorer = rule, prepared.scorer.model, prepared.scorer
+        self.__dict__.update(prepared.state)
+        return self
+
+    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The parameters of the model's `fit`, and of the splitter."""
+        if not get_config()["enable_metadata_routing"]:
+            return params, {}
+        routed = process_routing(self, "fit", **params)
+        return dict(routed.estimator.fit), dict(routed.splitter.split)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Its own requests, and those of the model's `fit` and of the splitter."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        model = (
+            None if self.prefit or isinstance(self.estimator, FrozenEstimator) else self.estimator
+        )
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add_self_request(self)
+            .add(estimator=model, method_mapping=mapping)
+            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        )
+
+    def model_scores(self, X: Any) -> np.ndarray:
+        """The model's score for each row, as `rule_` takes it."""
+        check_is_fitted(self)
+        return self._scorer(X)
+
+    @property
+    def rule_rows_(self) -> np.ndarray:
+        """The positions of the rows given to `fit` that `rule_`'s figures are from."""
+        state = vars(self)
+        if "_kept" not in state:
+            raise AttributeError("rule_rows_ is set by fit.")
+        return (
+            np.arange(state["_n_kept"]) if state["_kept"] is None else state["_kept"].nonzero()[0]
         )
 
     @property
@@ -78,11 +237,14 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
-        return self.estimator_.n_features_in_
+        return self.estimator_.n_features_in_ + len(self._scorer.hidden.positions)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        return self.estimator_.feature_names_in_
+        names, hidden = list(self.estimator_.feature_names_in_), self._scorer.hidden
+        for position, name in zip(hidden.positions, hidden.names, strict=True):
+            names.insert(position, name)
+        return np.array(names, dtype=object)
 
     def score(
         self,

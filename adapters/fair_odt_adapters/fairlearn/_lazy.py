@@ -2,11 +2,11 @@
 
 from typing import Any, TypeVar
 
-import numpy as np
-
-from fair_odt_plugins.inputs import as_list
+from fair_odt_plugins.inputs import Precomputed, as_list
 from fair_odt_plugins.lazy import count_scores
+from fair_odt_plugins.problem import pose, resolve
 
+from ._base import PreparedFit
 from ._score_based import ScorePostProcessor
 
 Model = TypeVar("Model", bound=ScorePostProcessor)
@@ -49,7 +49,7 @@ def fit_lazy(
     >>> fit_lazy(model, table, score="p", label="y", sensitive_columns="sex").rule_.objective_value
     1.0
     """
-    if not isinstance(model, ScorePostProcessor) or not model._is_precomputed():
+    if not isinstance(model, ScorePostProcessor) or model.estimator != "precomputed":
         raise ValueError(
             'fit_lazy needs a score-based post-processor with estimator="precomputed".'
         )
@@ -57,8 +57,9 @@ def fit_lazy(
         raise ValueError("The groups are missing. Name their columns in sensitive_columns.")
     if model.sensitive_columns is not None:
         raise ValueError("Name the groups in fit_lazy's sensitive_columns, and not in the model's.")
-    model._check_weights(None if weight is None else np.array([np.nan]))
-    centre, edges = model._landmarks()
+    if weight is not None and getattr(model, "confidence", None) is not None:
+        raise ValueError("confidence cannot be used with weights: each row must count once.")
+    centre, edges = model.landmarks()
     counts = count_scores(
         table,
         score=score,
@@ -70,13 +71,15 @@ def fit_lazy(
         centre=centre,
         edges=edges,
     )
-    problem, rows = model._pose(
-        counts.bin,
+    problem, rows = pose(
         counts.y,
-        counts.sensitive_features,
-        counts.weight,
-        counts.control_features,
+        sensitive_features=counts.sensitive_features,
+        control_features=counts.control_features,
+        sample_weight=counts.weight,
+        constraints=resolve(model.constraints, model.tol),
+        objective=model.objective,
+        pos_label=model.pos_label,
         needs_pos_label=True,
     )
-    model._finish(problem, counts.curves(rows))
-    return model
+    state = {"_group_columns": None, "_seeds_from": None, "_kept": None, "_n_kept": counts.n_rows}
+    return model.fit_prepared(PreparedFit(problem, rows, Precomputed(), counts.curves(rows), state))

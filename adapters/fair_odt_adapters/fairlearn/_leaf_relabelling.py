@@ -1,19 +1,20 @@
 import copy
-from collections.abc import Callable
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from fair_odt_plugins.inputs import fit_copy, plain_labels, read_weights, transform, unwrap
+from fair_odt_plugins.inputs import transform, unwrap
 from fair_odt_plugins.plots import plot_tree
-from fair_odt_plugins.postprocessing import LeafCounts, fit_leaf_relabelling
-from fair_odt_plugins.problem import Constraints, Objective
+from fair_odt_plugins.postprocessing import LeafCounts, LeafRelabelRule, fit_leaf_relabelling
+from fair_odt_plugins.problem import Constraints, Objective, Problem
 from fair_odt_plugins.trees._base import OptimalTree
-from fair_odt_plugins.trees.conversion import from_sklearn, to_sklearn
+from fair_odt_plugins.trees._wrapped import read_tree
+from fair_odt_plugins.trees.conversion import to_sklearn
 
-from ._base import PostProcessor
+from ._base import PostProcessor, PreparedFit
 
 
 class LeafRelabelClassifier(PostProcessor):
@@ -25,7 +26,7 @@ class LeafRelabelClassifier(PostProcessor):
         A ``DecisionTreeClassifier`` or one of this project's trees, a Pipeline that ends in one,
         or a ``FrozenEstimator`` of either. It is never changed.
     constraints : str, Parity, MinimumRate or a list of them, default="demographic_parity"
-        What must hold on the fitted rows.
+        What must hold on the rule's rows.
     tol : float, default=0.02
         For a constraint given by name, the most that the largest rate may exceed the smallest.
     objective : str or ErrorCosts, default="accuracy_score"
@@ -36,11 +37,15 @@ class LeafRelabelClassifier(PostProcessor):
         Seconds for the exact method, which then returns its best feasible labelling and warns.
     prefit : bool, default=False
         Whether `estimator` is fitted already.
+    cv : int or splitter, optional
+        How to hold rows out from the tree's training, for the relabelling. By default a third
+        are, unless the tree scores its own rows as it does new ones.
     pos_label : optional
         The favourable label. It is asked for if the result depends on it and the labels are not
         0/1, -1/1 or boolean.
     sensitive_columns : name, position or a list of them, optional
-        Columns of X to read the groups from, in place of ``sensitive_features``.
+        Columns of X to read the groups from, in place of ``sensitive_features``. Either way, an
+        unfitted tree is not given the columns that hold the groups.
 
     Attributes
     ----------
@@ -51,15 +56,19 @@ class LeafRelabelClassifier(PostProcessor):
         The most that another labelling could add to the objective.
     estimator_ : classifier
         The fitted model, before relabelling.
+    rule_rows_ : ndarray
+        The positions of the rows that the rule's figures are from.
     classes_ : ndarray of shape (2,)
 
     Examples
     --------
     >>> X, y, groups = [[0], [0], [0], [1], [1]], [0, 0, 0, 1, 1], list("aaabb")
-    >>> model = LeafRelabelClassifier(DecisionTreeClassifier()).fit(X, y, sensitive_features=groups)
-    >>> model.predict(X).tolist()
+    >>> model = LeafRelabelClassifier(DecisionTreeClassifier().fit(X, y), prefit=True)
+    >>> model.fit(X, y, sensitive_features=groups).predict(X).tolist()
     [0, 0, 0, 0, 0]
     """
+
+    _is_blind = True
 
     def __init__(
         self,
@@ -71,6 +80,7 @@ class LeafRelabelClassifier(PostProcessor):
         method: str = "exact",
         time_limit: float = 30,
         prefit: bool = False,
+        cv: Any = None,
         pos_label: Any = None,
         sensitive_columns: Any = None,
     ) -> None:
@@ -81,78 +91,59 @@ class LeafRelabelClassifier(PostProcessor):
         self.method = method
         self.time_limit = time_limit
         self.prefit = prefit
+        self.cv = cv
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        sensitive_features: Any = None,
-        sample_weight: Any = None,
-        control_features: Any = None,
-    ) -> Self:
-        """Fit the tree, unless it is prefit, and relabel its leaves.
-
-        Parameters
-        ----------
-        X : any
-            The model's input.
-        y : array-like of shape (n,)
-            Any two labels.
-        sensitive_features : array-like of shape (n,) or (n, columns), optional
-            The groups. Required unless `sensitive_columns` is set.
-        sample_weight : array-like of shape (n,), optional
-            How many times each row counts.
-        control_features : array-like of shape (n,) or (n, columns), optional
-            Strata, in each of which the constraints must hold.
-        """
-        self._prepare(X, y, sensitive_features, sample_weight, control_features)(self)
-        return self
-
-    def _prepare(
-        self,
-        X: Any,
-        y: Any,
-        sensitive_features: Any = None,
-        sample_weight: Any = None,
-        control_features: Any = None,
-    ) -> Callable[[Self], None]:
-        """Do all that does not depend on `tol`. The result fits a copy that has any `tol`."""
-        problem, rows = self._pose(X, y, sensitive_features, sample_weight, control_features)
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         final = unwrap(self.estimator)[1]
         if not isinstance(final, DecisionTreeClassifier | OptimalTree):
             raise TypeError(
                 "Leaf relabelling needs a single decision tree classifier, or a Pipeline that "
                 f"ends in one; got {type(final).__name__}."
             )
-        if self._is_prefit():
+        if self.prefit:
             check_is_fitted(final)
-            # Refitting the original later would renumber the leaves under the rule.
-            model = copy.deepcopy(self.estimator)
-        else:
-            y = plain_labels(y, problem.labels)
-            model = fit_copy(self.estimator, X, y, read_weights(sample_weight))
-        transformers, final = unwrap(model)
-        ours = isinstance(final, OptimalTree)
-        tree = final.tree_ if ours else from_sklearn(final, _output_names(transformers))
-        leaves = LeafCounts.of(tree, _leaves(model, X), rows)
 
-        def finish(fitted: Self) -> None:
-            asked = problem.asking(fitted.constraints, fitted.tol)
-            rule = fit_leaf_relabelling(
-                asked, leaves, method=self.method, time_limit=self.time_limit
-            )
-            fitted.rule_, fitted.estimator_ = rule, model
-            fitted.status_, fitted.optimality_gap_ = rule.status, rule.optimality_gap
+    def _count(self, X: Any, groups: Any, fit: PreparedFit) -> PreparedFit:
+        # Refitting the original later would renumber the leaves under the rule.
+        scorer = copy.deepcopy(fit.scorer)
+        tree, leaf = read_tree(scorer.model, X, scorer.hidden, groups)
+        return replace(fit, scorer=scorer, counts=LeafCounts.of(tree, leaf, fit.rows))
 
-        return finish
+    def _fit_rule(self, problem: Problem, prepared: PreparedFit) -> LeafRelabelRule:
+        return fit_leaf_relabelling(
+            problem, prepared.counts, method=self.method, time_limit=self.time_limit
+        )
+
+    @property
+    def status_(self) -> str:
+        return self.rule_.status
+
+    @property
+    def optimality_gap_(self) -> float | None:
+        return self.rule_.optimality_gap
+
+    def tree_input(self, X: Any) -> Any:
+        """These rows as `rule_` takes them: through the Pipeline's transformers, if it has any."""
+        check_is_fitted(self)
+        if not (transformers := unwrap(self.estimator_)[0]):
+            return X
+        return self.rule_.tree.features.marked(transform(transformers, self._scorer.hidden.drop(X)))
 
     def apply(self, X: Any) -> np.ndarray:
         """The node number of the leaf that each row falls into."""
         check_is_fitted(self)
-        return _leaves(self.estimator_, X)
+        transformers, final = unwrap(self.estimator_)
+        if not transformers and self.rule_.tree.features.named and hasattr(X, "columns"):
+            return self.rule_.tree.apply(X)
+        return final.apply(transform(transformers, self._scorer.hidden.drop(X)))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score that ranks the leaves, and is positive where the second class is decided."""
+        leaves = self.apply(X)
+        return self.rule_.tree.leaf_scores[leaves]
 
     def predict(
         self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
@@ -179,18 +170,3 @@ class LeafRelabelClassifier(PostProcessor):
         """The relabelled tree as a plain one. From a Pipeline, it reads the transformed X."""
         check_is_fitted(self)
         return to_sklearn(self.rule_.tree)
-
-
-def _leaves(model: Any, X: Any) -> np.ndarray:
-    transformers, final = unwrap(model)
-    return final.apply(transform(transformers, X))
-
-
-def _output_names(transformers: list[Any]) -> list[str] | None:
-    names = None
-    for transformer in transformers:
-        try:
-            names = transformer.get_feature_names_out(names)
-        except AttributeError:
-            return None
-    return None if names is None else list(names)

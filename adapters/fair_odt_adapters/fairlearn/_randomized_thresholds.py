@@ -1,12 +1,13 @@
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from fair_odt_plugins.inputs import BinaryLabels, hold_out_half
-from fair_odt_plugins.postprocessing import Curve, ThresholdRule, fit_thresholds
-from fair_odt_plugins.postprocessing._guarantee import check_unweighted
+from fair_odt_plugins.inputs import Hidden, Scorer, check_aligned
+from fair_odt_plugins.postprocessing import ThresholdRule, fit_thresholds, rows_differ
 from fair_odt_plugins.problem import Constraints, Objective, Problem
 
+from ._base import PreparedFit
 from ._score_based import ScorePostProcessor
 
 
@@ -18,7 +19,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
     estimator : classifier or "precomputed"
         The model. With ``"precomputed"``, X is the score of the positive class.
     constraints : str, Parity, MinimumRate or a list of them, default="demographic_parity"
-        What must hold on the fitted rows, in expectation over the draws.
+        What must hold on the rule's rows, in expectation over the draws.
     tol : float or None, default=0.0
         For a constraint given by name, the most that the largest rate may exceed the smallest.
         None means 0.
@@ -32,8 +33,9 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         `fit`. Any other is trained on a random half of them, and the rule on the rest.
     prefit : bool, default=False
         Whether `estimator` is fitted already.
-    cv : int or splitter, default=5
-        The folds for the out-of-fold scores that the rule learns from, unless `prefit`.
+    cv : int or splitter, optional
+        How to hold rows out from the model's training, for the rule to learn from. By default a
+        third are, unless the model scores its own rows as it does new ones.
     predict_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
         Where the scores come from.
     pos_label : optional
@@ -54,7 +56,9 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
     rule_ : ThresholdRule
         The fitted rule. Print it, or call ``to_frame()``.
     estimator_ : classifier
-        The fitted model.
+        The fitted model, whose scores the rule was fitted on.
+    rule_rows_ : ndarray
+        The positions of the rows that the rule's figures are from.
     classes_ : ndarray of shape (2,)
 
     Examples
@@ -73,6 +77,8 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         "random_state": True,
     }
 
+    _seeds_from: Hidden | None = None
+
     def __init__(
         self,
         estimator: Any = None,
@@ -83,7 +89,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         flip: bool = False,
         confidence: float | None = None,
         prefit: bool = False,
-        cv: Any = 5,
+        cv: Any = None,
         predict_method: str = "auto",
         pos_label: Any = None,
         sensitive_columns: Any = None,
@@ -106,22 +112,15 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         self.draw_key = draw_key
         self.grid_size = grid_size
 
-    def _fit_rule(self, problem: Problem, curves: list[Curve], method: str | None) -> ThresholdRule:
-        return fit_thresholds(
-            problem, curves, flip=self.flip, confidence=self.confidence, draw_key=self.draw_key
-        )
+    def _count(self, X: Any, groups: Any, fit: PreparedFit) -> PreparedFit:
+        # Seeded draws follow a row's contents, if those tell more than its score and group do.
+        hidden = Hidden.find(X, None, groups) if isinstance(fit.scorer, Scorer) else None
+        seeds = hidden if hidden is not None and rows_differ(hidden.drop(X)) else None
+        return super()._count(X, groups, replace(fit, state={**fit.state, "_seeds_from": seeds}))
 
-    def _check_weights(self, weight: np.ndarray | None) -> None:
-        if self.confidence is not None:
-            check_unweighted(weight)
-
-    def _train(
-        self, X: Any, y: np.ndarray, weight: np.ndarray | None, method: str, labels: BinaryLabels
-    ) -> tuple[Any, np.ndarray, np.ndarray | None]:
-        if self.confidence is None:
-            return super()._train(X, y, weight, method, labels)
-        # The guarantee is for the very model that gave the scores, so there can be no refit.
-        return hold_out_half(self.estimator, X, y, weight, method=method, labels=labels)
+    def _fit_rule(self, problem: Problem, prepared: PreparedFit) -> ThresholdRule:
+        options = {name: getattr(self, name) for name in ("flip", "confidence", "draw_key")}
+        return fit_thresholds(problem, prepared.counts, **options)
 
     def predict(
         self,
@@ -144,10 +143,11 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         random_state : int or NumPy generator, optional
             Makes calls repeat. Without it or `ids`, every draw is fresh.
         """
-        inputs = self._rule_inputs(X, sensitive_features, control_features, ids)
+        check_aligned(X=X, ids=ids)
+        inputs = self.rule_inputs(X, sensitive_features, control_features)
         return self.rule_.predict(
             **inputs,
             ids=ids,
             random_state=self.random_state if random_state is None else random_state,
-            X=None if self._method is None else X,
+            X=None if self._seeds_from is None else self._seeds_from.drop(X),
         )

@@ -2,10 +2,11 @@ from typing import Any
 
 import numpy as np
 
-from fair_odt_plugins.postprocessing import Curve, RejectOptionRule, fit_reject_option
+from fair_odt_plugins.postprocessing import RejectOptionRule, fit_reject_option
 from fair_odt_plugins.postprocessing.reject_option import landmarks
 from fair_odt_plugins.problem import Constraints, Objective, Problem
 
+from ._base import PreparedFit
 from ._score_based import ScorePostProcessor
 
 
@@ -17,7 +18,7 @@ class RejectOptionClassifier(ScorePostProcessor):
     estimator : classifier or "precomputed"
         The model. With ``"precomputed"``, X is the score of the positive class.
     constraints : str, Parity, MinimumRate or a list of them, default="demographic_parity"
-        What must hold on the fitted rows.
+        What must hold on the rule's rows.
     tol : float, default=0.02
         For a constraint given by name, the most that the largest rate may exceed the smallest.
     objective : str or ErrorCosts, default="accuracy_score"
@@ -32,8 +33,9 @@ class RejectOptionClassifier(ScorePostProcessor):
         groups are the other. By default they are learned from the base rates.
     prefit : bool, default=False
         Whether `estimator` is fitted already.
-    cv : int or splitter, default=5
-        The folds for the out-of-fold scores that the rule learns from, unless `prefit`.
+    cv : int or splitter, optional
+        How to hold rows out from the model's training, for the rule to learn from. By default a
+        third are, unless the model scores its own rows as it does new ones.
     predict_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
         Where the scores come from. A decision function is read as log-odds.
     pos_label : optional
@@ -47,7 +49,9 @@ class RejectOptionClassifier(ScorePostProcessor):
     rule_ : RejectOptionRule
         The fitted rule. Print it, or call ``to_frame()``.
     estimator_ : classifier
-        The fitted model.
+        The fitted model, whose scores the rule was fitted on.
+    rule_rows_ : ndarray
+        The positions of the rows that the rule's figures are from.
     classes_ : ndarray of shape (2,)
 
     Examples
@@ -70,7 +74,7 @@ class RejectOptionClassifier(ScorePostProcessor):
         raised_groups: Any = None,
         lowered_groups: Any = None,
         prefit: bool = False,
-        cv: Any = 5,
+        cv: Any = None,
         predict_method: str = "auto",
         pos_label: Any = None,
         sensitive_columns: Any = None,
@@ -93,25 +97,23 @@ class RejectOptionClassifier(ScorePostProcessor):
         named = self.raised_groups is not None or self.lowered_groups is not None
         return named or not (isinstance(self.threshold, str) or self.threshold == 0.5)
 
-    def _landmarks(self) -> tuple[float, list[float]]:
+    def landmarks(self) -> tuple[float, list[float]]:
         return landmarks(self.theta, self.threshold)
 
-    def _fit_rule(
-        self, problem: Problem, curves: list[Curve], method: str | None
-    ) -> RejectOptionRule:
+    def _fit_rule(self, problem: Problem, prepared: PreparedFit) -> RejectOptionRule:
         return fit_reject_option(
             problem,
-            curves,
+            prepared.counts,
             theta=self.theta,
             threshold=self.threshold,
             raised_groups=self.raised_groups,
             lowered_groups=self.lowered_groups,
-            log_odds=method == "decision_function",
+            log_odds=prepared.scorer.method == "decision_function",
         )
 
     def predict(
         self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
     ) -> np.ndarray:
         """A decision for each row."""
-        inputs = self._rule_inputs(X, sensitive_features, control_features)
+        inputs = self.rule_inputs(X, sensitive_features, control_features)
         return self.rule_.predict(**inputs)
