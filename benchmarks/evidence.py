@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -11,12 +12,15 @@ from joblib import Parallel, delayed
 from scipy.stats import norm
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from _timing import FirstColumn, report
-from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier
-from fair_odt_plugins.datasets import load_adult
+from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, RejectOptionClassifier
+from fair_odt_plugins import InfeasibleConstraintError
+from fair_odt_plugins.datasets import load_adult, load_german_credit
 from fair_odt_plugins.evidence import measure_interval
 from fair_odt_plugins.metrics import parity_gap
 from fair_odt_plugins.problem import Blocks
@@ -131,30 +135,54 @@ def cost():
     report("  mean", np.mean(costs), at_most=1)
 
 
-def forest():
-    results = []
-    for seed in range(5):
-        X, X_test, y, y_test, sex, sex_test = train_test_split(
-            *adult(), test_size=0.3, random_state=seed
-        )
-        base = RandomForestClassifier(random_state=seed, n_jobs=-1)
-        for kind in (RandomizedThresholdClassifier, ThresholdOptimizer):
-            model = kind(estimator=base, constraints=EO).fit(X, y, sensitive_features=sex)
-            predict = getattr(model, "predict_proba", None) or model._pmf_predict
-            p = predict(X_test, sensitive_features=sex_test)
-            gap = parity_gap(y_test, p, sensitive_features=sex_test, constraint=EO)
-            rates = pd.Series(p[:, 1]).groupby([y_test, sex_test]).mean().unstack()
-            leads = rates["Male"] - rates["Female"]
-            results.append((kind.__name__, p[np.arange(len(p)), y_test].mean(), gap, *leads))
-    columns = ["method", "accuracy", "gap", "men's lead in FPR", "men's lead in TPR"]
-    means = pd.DataFrame(results, columns=columns).groupby("method").mean()
-    print(means.round(4).to_string())
-    report(
-        "Our held-out gap over theirs", means["gap"].iloc[0] / means["gap"].iloc[1], at_most=0.3333
-    )
-    report("Points of accuracy lost", 100 * means["accuracy"].diff().iloc[1], at_most=1)
+def german():
+    frame = load_german_credit()
+    X = pd.get_dummies(frame.drop(columns="credit")).to_numpy(float)
+    female = frame["personal_status"].str.startswith("female").to_numpy()
+    return StandardScaler().fit_transform(X), (frame["credit"] == "good").to_numpy() * 1, female
+
+
+BASES = {
+    "tree, depth 3": DecisionTreeClassifier(max_depth=3, random_state=0),
+    "tree, depth 4": DecisionTreeClassifier(max_depth=4, random_state=0),
+    "forest": RandomForestClassifier(random_state=0, n_jobs=-1),
+    "boosting": HistGradientBoostingClassifier(random_state=0),
+    "logistic": LogisticRegression(max_iter=300),
+}
+CORRECTIONS = {
+    ("thresholds", DP): (RandomizedThresholdClassifier, 0.012),
+    ("thresholds", EO): (RandomizedThresholdClassifier, 0.025),
+    ("reject option", DP): (RejectOptionClassifier, 0.035),
+}
+
+
+def held_out(data, base, splits):
+    """Each correction's mean figures with default settings, where it is feasible."""
+    found = {key: [] for key in CORRECTIONS}
+    for seed in range(splits):
+        X, X_new, y, y_new, sex, sex_new = train_test_split(*data, test_size=0.3, random_state=seed)
+        for (name, constraint), (kind, _) in CORRECTIONS.items():
+            with suppress(InfeasibleConstraintError):
+                model = kind(base, constraints=constraint).fit(X, y, sensitive_features=sex)
+                p = model.predict_proba(X_new, sensitive_features=sex_new)
+                gap = parity_gap(y_new, p, sensitive_features=sex_new, constraint=constraint)
+                used = len(getattr(model, "rule_rows_", y)) == len(y)
+                found[name, constraint].append((p[np.arange(len(p)), y_new].mean(), gap, used))
+    columns = ["accuracy", "gap", "used all rows"]
+    means = {k: pd.DataFrame(v, columns=columns, dtype=float).mean() for k, v in found.items()}
+    return pd.DataFrame(means).T.assign(feasible=list(map(len, found.values())))
+
+
+def served():
+    warnings.simplefilter("ignore")
+    for data, splits, names in ((adult, 5, list(BASES)[:4]), (german, 20, list(BASES)[1:])):
+        table = pd.concat({name: held_out(data(), BASES[name], splits) for name in names})
+        print(f"{data.__name__}, {splits} splits\n{table.round(4).to_string()}")
+        for key, (_, target) in CORRECTIONS.items() if data is adult else ():
+            gaps = table["gap"].xs(key, level=[1, 2])
+            report(f"  largest mean held-out gap, {', '.join(key)}", gaps.max(), at_most=target)
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["guarantee", "coverage", "cost", "forest"]:
+    for part in sys.argv[1:] or ["guarantee", "coverage", "cost", "served"]:
         globals()[part]()
