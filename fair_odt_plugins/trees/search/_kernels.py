@@ -1,19 +1,20 @@
 """Kernels for the best trees of depth up to four, from tables of pair counts.
 
-A *table* belongs to a set of rows. `table[channel, block, i, lane]` is the channel's weight on the
-rows that pass both test i and test 16 × block + lane. Test 0 passes every row, so the table also
+A *table* belongs to a set of rows. `table[channel, chunk, i, lane]` is the channel's weight on the
+rows that pass both test i and test 16 × chunk + lane. Test 0 passes every row, so the table also
 holds the weight of each single test, and of the whole set.
 
 Results are kept for each number of splits, so that the penalty and any limit on splits can be
 applied afterwards, and the kernels work in whole numbers.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from ._lanes import (
     LANES,
+    Lanes,
     bits,
     constant,
     helper,
@@ -34,31 +35,56 @@ YES, NO = 0, 1
 _MIRROR_FROM = 200
 
 
+class Packed(NamedTuple):
+    """A node's entries: their `answers` as bits, the `sides` as bitsets, and their runs."""
+
+    answers: np.ndarray
+    sides: np.ndarray
+    run: np.ndarray
+    weight: np.ndarray
+    channel: np.ndarray
+
+
+class Scratch(NamedTuple):
+    words: np.ndarray
+    table: np.ndarray
+    scores: np.ndarray
+
+
+class LeafRule(NamedTuple):
+    """The least size of a leaf, or 0, and a score below that of any leaf that is allowed."""
+
+    min_leaf: float
+    worst: float
+
+
 @helper
-def _add_words(words: Any, rows: int, weight: Any, table: Any, channel: int, half: bool) -> None:
+def _add_words(
+    words: np.ndarray, rows: int, weight: Lanes, table: np.ndarray, channel: int, half: bool
+) -> None:
     """Add rows of one weight to a table. `words[w, test]` has the answers of 16 rows as bits."""
-    for block in range(table.shape[1]):
-        for i in range(block * LANES if half else 0, table.shape[2], 4):
+    for chunk in range(table.shape[1]):
+        for i in range(chunk * LANES if half else 0, table.shape[2], 4):
             # Four tests at a time share each load, and keep the vector units busy.
             a = b = c = d = constant(words, 0)
             for word in range((rows + 15) >> 4):
-                others = load(words, (word, block * LANES))
+                others = load(words, (word, chunk * LANES))
                 a = a + popcounts(others & spread(words, (word, i)))
                 b = b + popcounts(others & spread(words, (word, i + 1)))
                 c = c + popcounts(others & spread(words, (word, i + 2)))
                 d = d + popcounts(others & spread(words, (word, i + 3)))
-            at = (channel, block, i, 0)
+            at = (channel, chunk, i, 0)
             store(table, at, load(table, at) + widened(table, a) * weight)
-            at = (channel, block, i + 1, 0)
+            at = (channel, chunk, i + 1, 0)
             store(table, at, load(table, at) + widened(table, b) * weight)
-            at = (channel, block, i + 2, 0)
+            at = (channel, chunk, i + 2, 0)
             store(table, at, load(table, at) + widened(table, c) * weight)
-            at = (channel, block, i + 3, 0)
+            at = (channel, chunk, i + 3, 0)
             store(table, at, load(table, at) + widened(table, d) * weight)
 
 
 @helper
-def _mirror(table: Any) -> None:
+def _mirror(table: np.ndarray) -> None:
     for channel in range(table.shape[0]):
         for j in range(LANES, table.shape[2]):
             for i in range(j & -LANES):
@@ -66,7 +92,7 @@ def _mirror(table: Any) -> None:
 
 
 @helper
-def _size(sides: Any, one: int, other: int) -> int:
+def _size(sides: np.ndarray, one: int, other: int) -> int:
     """The number of entries on two sides at once. Side 2 × test + answer is a bitset."""
     size = 0
     for word in range(sides.shape[1]):
@@ -75,7 +101,7 @@ def _size(sides: Any, one: int, other: int) -> int:
 
 
 @kernel
-def count(node: Any, one: int, other: int, words: Any, table: Any) -> None:
+def count(node: Packed, one: int, other: int, words: np.ndarray, table: np.ndarray) -> None:
     """Fill `table` for the entries that are on both sides.
 
     They are packed into fresh words first, so the cost follows their number and not the node's.
@@ -96,8 +122,8 @@ def count(node: Any, one: int, other: int, words: Any, table: Any) -> None:
                 _add_words(words, rows, spread(weight, (run,)), table, channel[run], half)
                 rows = 0
             run, shift = run_of[entry], constant(words, 2 if rows & 15 else 0)
-            for block in range(answers.shape[1]):
-                at, bit = (rows >> 4, block * LANES), bits(answers, (entry, block))
+            for chunk in range(answers.shape[1]):
+                at, bit = (rows >> 4, chunk * LANES), bits(answers, (entry, chunk))
                 store(words, at, load(words, at) * shift + bit)
             rows += 1
     if rows:
@@ -107,7 +133,7 @@ def count(node: Any, one: int, other: int, words: Any, table: Any) -> None:
 
 
 @helper
-def _subtract_from(whole: Any, table: Any) -> None:
+def _subtract_from(whole: np.ndarray, table: np.ndarray) -> None:
     """Turn the table of some rows into that of the rest of `whole`."""
     for start in range(0, table.size, LANES):
         store(
@@ -116,36 +142,38 @@ def _subtract_from(whole: Any, table: Any) -> None:
 
 
 @helper
-def _score_two_classes(table: Any, scores: Any) -> None:
+def _score_two_classes(table: np.ndarray, scores: np.ndarray) -> None:
     """The one channel is the gain of class 1 over class 0.
 
     A split gives class 1 to one of its parts, so only the extremes of a part's gain matter.
     """
     zero, whole = constant(table, 0), spread(table, (0, 0, 0, 0))
-    for block in range(table.shape[1]):
+    for chunk in range(table.shape[1]):
         yes_high = yes_low = no_high = no_low = zero
         for i in range(table.shape[2]):
-            in_yes = load(table, (0, block, i, 0))
+            in_yes = load(table, (0, chunk, i, 0))
             in_no = spread(table, (0, 0, i, 0)) - in_yes
             yes_high, yes_low = max(yes_high, in_yes), min(yes_low, in_yes)
             no_high, no_low = max(no_high, in_no), min(no_low, in_no)
-        yes = load(table, (0, block, 0, 0))
-        store(scores, (YES, 0, block * LANES), max(yes, zero))
-        store(scores, (NO, 0, block * LANES), max(whole - yes, zero))
-        store(scores, (YES, 1, block * LANES), max(yes_high, yes - yes_low))
-        store(scores, (NO, 1, block * LANES), max(no_high, whole - yes - no_low))
+        yes = load(table, (0, chunk, 0, 0))
+        store(scores, (YES, 0, chunk * LANES), max(yes, zero))
+        store(scores, (NO, 0, chunk * LANES), max(whole - yes, zero))
+        store(scores, (YES, 1, chunk * LANES), max(yes_high, yes - yes_low))
+        store(scores, (NO, 1, chunk * LANES), max(no_high, whole - yes - no_low))
 
 
 @helper
-def _quarters(table: Any, channel: int, block: int, i: int) -> Any:
-    """The weight of the four leaves under a block's tests and then test i."""
-    both, yes = load(table, (channel, block, i, 0)), load(table, (channel, block, 0, 0))
+def _quarters(table: np.ndarray, channel: int, chunk: int, i: int) -> tuple[Lanes, ...]:
+    """The weight of the four leaves under a chunk's tests and then test i."""
+    both, yes = load(table, (channel, chunk, i, 0)), load(table, (channel, chunk, 0, 0))
     only_i = spread(table, (channel, 0, i, 0)) - both
     return both, yes - both, only_i, spread(table, (channel, 0, 0, 0)) - yes - only_i
 
 
 @helper
-def _score_any_classes(table: Any, min_leaf: float, worst: float, scores: Any) -> None:
+def _score_any_classes(
+    table: np.ndarray, min_leaf: float, worst: float, scores: np.ndarray
+) -> None:
     """Each class has a channel. If there is a `min_leaf`, a last channel has the rows' sizes.
 
     A leaf that is too small scores `worst`. Where gains are never negative, 0 is low enough: the
@@ -153,27 +181,29 @@ def _score_any_classes(table: Any, min_leaf: float, worst: float, scores: Any) -
     """
     n_classes = len(table) - (min_leaf > 0)
     least, bad = constant(table, min_leaf), constant(table, worst)
-    for block in range(table.shape[1]):
+    for chunk in range(table.shape[1]):
         best_yes = best_no = bad
         for i in range(table.shape[2]):
             a = b = c = d = bad
             for channel in range(n_classes):
-                gain = _quarters(table, channel, block, i)
+                gain = _quarters(table, channel, chunk, i)
                 a, b, c, d = max(a, gain[0]), max(b, gain[1]), max(c, gain[2]), max(d, gain[3])
             if min_leaf > 0:
-                size = _quarters(table, n_classes, block, i)
+                size = _quarters(table, n_classes, chunk, i)
                 a, b = where_less(size[0], least, bad, a), where_less(size[1], least, bad, b)
                 c, d = where_less(size[2], least, bad, c), where_less(size[3], least, bad, d)
             if i == 0:
-                store(scores, (YES, 0, block * LANES), a)
-                store(scores, (NO, 0, block * LANES), c)
+                store(scores, (YES, 0, chunk * LANES), a)
+                store(scores, (NO, 0, chunk * LANES), c)
             best_yes, best_no = max(best_yes, a + b), max(best_no, c + d)
-        store(scores, (YES, 1, block * LANES), best_yes)
-        store(scores, (NO, 1, block * LANES), best_no)
+        store(scores, (YES, 1, chunk * LANES), best_yes)
+        store(scores, (NO, 1, chunk * LANES), best_no)
 
 
 @kernel
-def score(table: Any, min_leaf: float, worst: float, scores: Any, best: Any) -> None:
+def score(
+    table: np.ndarray, min_leaf: float, worst: float, scores: np.ndarray, best: np.ndarray
+) -> None:
     """Solve depth 2 from a table.
 
     `scores[answer, k, test]` becomes the best gain below that answer with k splits, and `best[k]`
@@ -196,7 +226,13 @@ def score(table: Any, min_leaf: float, worst: float, scores: Any, best: Any) -> 
 
 @kernel
 def solve_sides(
-    node: Any, whole: Any, tests: Any, leaf_rule: Any, scratch: Any, tables: Any, best: Any
+    node: Packed,
+    whole: np.ndarray,
+    tests: np.ndarray,
+    leaf_rule: LeafRule,
+    scratch: Scratch,
+    tables: np.ndarray,
+    best: np.ndarray,
 ) -> None:
     """Depth 3: solve depth 2 on both sides of each test, into `best[side]`.
 
@@ -204,10 +240,10 @@ def solve_sides(
     """
     words, table, scores = scratch
     for test in tests:
-        side = 2 * test + (_size(node[1], 0, 2 * test) > _size(node[1], 0, 2 * test + 1))
+        side = 2 * test + (_size(node.sides, 0, 2 * test) > _size(node.sides, 0, 2 * test + 1))
         count(node, side, side, words, table)
         for _ in range(2):
-            score(table, leaf_rule[0], leaf_rule[1], scores, best[side])
+            score(table, leaf_rule.min_leaf, leaf_rule.worst, scores, best[side])
             if len(tables):
                 for start in range(0, table.size, LANES):
                     store(tables, (side, 0, 0, 0, start), load(table, (0, 0, 0, start)))
@@ -216,7 +252,7 @@ def solve_sides(
 
 
 @helper
-def _join(quarters: Any, one: int, other: int, best: Any, side: int) -> None:
+def _join(quarters: np.ndarray, one: int, other: int, best: np.ndarray, side: int) -> None:
     """Offer two quarters as the subtrees of a split on `side`."""
     for left in range(4):
         for right in range(4):
@@ -226,7 +262,13 @@ def _join(quarters: Any, one: int, other: int, best: Any, side: int) -> None:
 
 @kernel
 def solve_pairs(
-    node: Any, tables: Any, pairs: Any, leaf_rule: Any, scratch: Any, quarters: Any, best: Any
+    node: Packed,
+    tables: np.ndarray,
+    pairs: np.ndarray,
+    leaf_rule: LeafRule,
+    scratch: Scratch,
+    quarters: np.ndarray,
+    best: np.ndarray,
 ) -> None:
     """Depth 4: raise `best[side]` to the depth-3 trees that start with the pair's other test.
 
@@ -236,15 +278,15 @@ def solve_pairs(
     words, table, scores = scratch
     for pair in range(len(pairs)):
         first, second = 2 * pairs[pair, 0], 2 * pairs[pair, 1]
-        one, other, smallest = first, second, len(node[0]) + 1
+        one, other, smallest = first, second, len(node.answers) + 1
         for quarter in range(4):
-            size = _size(node[1], first + (quarter >> 1), second + (quarter & 1))
+            size = _size(node.sides, first + (quarter >> 1), second + (quarter & 1))
             if size < smallest:
                 one, other, smallest = first + (quarter >> 1), second + (quarter & 1), size
         count(node, one, other, words, table)
         for step in range(4):
             quarter = 2 * (one & 1) + (other & 1)
-            score(table, leaf_rule[0], leaf_rule[1], scores, quarters[quarter])
+            score(table, leaf_rule.min_leaf, leaf_rule.worst, scores, quarters[quarter])
             if step == 1:
                 _subtract_from(tables[other], table)
                 one ^= 1

@@ -6,7 +6,7 @@ short of its best only by what the other side's best leaves over.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -164,7 +164,7 @@ def _hash_factors(width: int) -> np.ndarray:
 
 
 @kernel
-def count_joins(starts: Any, price: Any, floor: float) -> int:
+def count_joins(starts: np.ndarray, price: np.ndarray, floor: float) -> int:
     """How many pairs reach `floor`. Each side's parts are sorted, dearest first."""
     total = 0
     for side in range(0, len(starts) - 1, 2):
@@ -177,7 +177,9 @@ def count_joins(starts: Any, price: Any, floor: float) -> int:
 
 
 @helper
-def _find_slot(yes: int, no: int, keys: Any, hashes: Any, slots: Any, found: Any) -> int:
+def _find_slot(
+    yes: int, no: int, keys: np.ndarray, hashes: np.ndarray, slots: np.ndarray, found: np.ndarray
+) -> int:
     """The slot of the pair with the same key, or else a free one. Hashes add up as keys do."""
     wanted = hashes[yes] + hashes[no]
     slot = np.int64(wanted >> np.uint64(32)) & (len(slots) - 1)
@@ -194,15 +196,15 @@ def _find_slot(yes: int, no: int, keys: Any, hashes: Any, slots: Any, found: Any
 
 @kernel
 def join(
-    starts: Any,
-    price: Any,
+    starts: np.ndarray,
+    price: np.ndarray,
     floor: float,
-    splits: Any,
+    splits: np.ndarray,
     most_splits: int,
-    keys: Any,
-    hashes: Any,
-    slots: Any,
-    found: Any,
+    keys: np.ndarray,
+    hashes: np.ndarray,
+    slots: np.ndarray,
+    found: np.ndarray,
 ) -> int:
     """Fill `found` with the dearest pair for each key. Returns their number; -1 if it is full."""
     size = 0

@@ -10,6 +10,7 @@ import numpy as np
 from .._clock import Clock
 from .._task import distinct_columns, pack_columns, pack_rows
 from . import _kernels
+from ._kernels import LeafRule, Packed, Scratch
 from ._lanes import LANES
 
 TABLE_BYTES = 512 * 2**20
@@ -41,13 +42,6 @@ class Entries(NamedTuple):
         return cls(
             pattern[order], run, weight[starts].astype(dtype), channel[starts], weights.shape[1]
         )
-
-
-class LeafRule(NamedTuple):
-    """The least size of a leaf, or 0, and a score below that of any leaf that is allowed."""
-
-    min_leaf: float
-    worst: float
 
 
 @dataclass(frozen=True)
@@ -103,13 +97,13 @@ class Node:
             np.packbits(bits, bitorder="little").view("<i2").reshape(-1, self.padded // LANES)
         )
 
-    def _arrays(self, entries: Entries) -> tuple[np.ndarray, ...]:
-        return self.bits, self.sides, self.run, entries.weight, entries.channel
+    def _arrays(self, entries: Entries) -> Packed:
+        return Packed(self.bits, self.sides, self.run, entries.weight, entries.channel)
 
-    def _scratch(self, entries: Entries, *, pairs: bool = True) -> tuple[np.ndarray, ...]:
+    def _scratch(self, entries: Entries, *, pairs: bool = True) -> Scratch:
         padded, dtype = self.padded, entries.weight.dtype
         height = -(-(len(self.tests) + 1) // 4) * 4 if pairs else 4
-        return (
+        return Scratch(
             np.empty((64, padded), dtype=np.int16),
             np.empty((entries.n_channels, padded // LANES, height, LANES), dtype=dtype),
             np.empty((2, 2, padded), dtype=dtype),
@@ -126,7 +120,7 @@ class Node:
 
         `entries` are those that the node was made from, or the same with other weights.
         """
-        n_tests, leaf_rule = len(self.tests), (float(rule.min_leaf), float(rule.worst))
+        n_tests, leaf_rule = len(self.tests), LeafRule(float(rule.min_leaf), float(rule.worst))
         whole = self.table(entries, pairs=depth > 1)
         if depth <= 2:
             scores = np.empty((2, 2, self.padded), dtype=whole.dtype)
