@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from _timing import FirstColumn, report
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, RejectOptionClassifier
-from fair_odt_plugins import InfeasibleConstraintError
+from fair_odt_plugins import InfeasibleConstraintError, Parity
 from fair_odt_plugins.datasets import load_adult, load_german_credit
 from fair_odt_plugins.evidence import measure_interval
 from fair_odt_plugins.metrics import parity_gap
@@ -97,7 +97,9 @@ def coverage():
         truth, covered = lead * (1 if rates == odds else 0.3), 0
         for _ in range(2000):
             counts = rng.multinomial(rows, cells).reshape(-1, 2, 2).astype(float)
-            low, high = measure_interval(rates, "gap", Blocks.numbered(len(rows)), counts)
+            low, high = measure_interval(
+                Parity(EO if rates == odds else DP, 0), Blocks.numbered(len(rows)), counts
+            )
             covered += low <= truth <= high
         table[name, EO if rates == odds else DP, "zero" if not lead else "not zero"] = (
             covered / 2000

@@ -22,14 +22,13 @@ from .inputs import (
     sort_order,
 )
 from .problem import (
-    PARITIES,
     USUAL_RATES,
     Blocks,
     Constraint,
-    Parity,
+    Rate,
     Rows,
-    compared_rates,
-    rate_terms,
+    as_gaps,
+    resolve,
 )
 
 __all__ = ["metric_frame", "parity_gap"]
@@ -39,32 +38,26 @@ Metric = Callable[..., float]
 _SCORE_PARAMETERS = {"y_score", "y_prob", "y_proba", "probas_pred", "pred_decision"}
 
 
-def _where_defined(rate: str, metric: Metric) -> Metric:
-    """Fairlearn gives 0 for a rate with nobody in its denominator, which would fake a gap."""
+def rate_metric(rate: Rate) -> Metric:
+    """A rate as Fairlearn computes it, but NaN where Fairlearn's 0 would fake a gap."""
 
-    def guarded(y_true: Any, y_pred: Any, sample_weight: Any) -> float:
-        weight = np.bincount(np.asarray(y_true, dtype=int), sample_weight, minlength=2)
-        if not rate_terms(rate, weight[None])[2].item():
+    def metric(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
+        y, decision = np.asarray(y_true, dtype=int), np.asarray(y_pred)
+        weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
+        if not rate.rows_behind(np.bincount(y, weight, minlength=2)[None]).item():
             return np.nan
-        return metric(y_true, y_pred, sample_weight=sample_weight)
+        if hasattr(fairlearn_metrics, rate.name):
+            return getattr(fairlearn_metrics, rate.name)(y, decision, sample_weight=weight)
+        counted = [np.array([each.get(0, -1), each.get(1, -1)])[y] for each in rate.shares]
+        share_of = fairlearn_metrics.selection_rate
+        parts = [share_of(y, 1 * (decision == c), sample_weight=weight * (c >= 0)) for c in counted]
+        return float(np.mean(parts))
 
-    guarded.__name__ = rate
-    return guarded
+    metric.__name__ = rate.name
+    return metric
 
 
-def _average_odds(y_true: Any, y_pred: Any, sample_weight: Any) -> float:
-    rates = fairlearn_metrics.true_positive_rate, fairlearn_metrics.false_positive_rate
-    return sum(rate(y_true, y_pred, sample_weight=sample_weight) for rate in rates) / 2
-
-
-RATE_METRICS = {
-    rate: _where_defined(
-        rate, _average_odds if rate == "average_odds" else getattr(fairlearn_metrics, rate)
-    )
-    for rates in PARITIES.values()
-    for rate in rates
-}
-_DEFAULT_METRICS = {"accuracy": accuracy_score} | {rate: RATE_METRICS[rate] for rate in USUAL_RATES}
+_DEFAULT_METRICS = {"accuracy": accuracy_score} | {r.name: rate_metric(r) for r in USUAL_RATES}
 
 
 def metric_frame(
@@ -140,44 +133,41 @@ def parity_gap(
     y_pred: Any,
     *,
     sensitive_features: Any,
-    constraint: str = "demographic_parity",
+    constraint: str | Constraint = "demographic_parity",
     control_features: Any = None,
     sample_weight: Any = None,
     pos_label: Any = None,
 ) -> float:
     """The largest group rate minus the smallest, over a constraint's rates and the strata.
 
-    The other parameters are those of `metric_frame`.
+    For a constraint object it is the figure that the object bounds: a gap, a ratio, the lowest
+    rate or the share accepted. The other parameters are those of `metric_frame`.
     """
-    rates = Parity(constraint, 0).rates
-    frame = metric_frame(
-        y_true,
-        y_pred,
-        sensitive_features=sensitive_features,
-        control_features=control_features,
-        sample_weight=sample_weight,
-        pos_label=pos_label,
-        metrics={rate: RATE_METRICS[rate] for rate in rates},
+    rows, acceptance = read_decisions(
+        y_true, y_pred, sensitive_features, control_features, sample_weight, pos_label
     )
-    return frame_gap(frame, rates)
+    (asked,) = resolve(constraint, 0)
+    return reached(asked, rows.blocks, decision_counts(rows, acceptance))
 
 
-def frame_gap(frame: MetricFrame, rates: tuple[str, ...]) -> float:
-    """The largest difference between groups in any of `rates`."""
-    return float(np.nanmax(frame.difference()[list(rates)].to_numpy(dtype=float)))
+def rate_values(rate: Rate, counts: np.ndarray) -> np.ndarray:
+    """The rate of each entry of `counts[side, label, decision]`."""
+    metric = rate_metric(rate)
+    return np.array([metric([0, 0, 1, 1], [0, 1, 0, 1], each.ravel()) for each in counts])
+
+
+def reached(constraint: Constraint, blocks: Blocks, counts: np.ndarray) -> float:
+    """The figure that a constraint bounds, where it is worst."""
+    bands = constraint.bands(blocks, counts.sum(axis=2))
+    return constraint.figure(band.ends(rate_values(band.rate, band.pool(counts))) for band in bands)
 
 
 def accuracy_and_gap(
     blocks: Blocks, counts: np.ndarray, constraints: Sequence[Constraint]
 ) -> tuple[float, ...]:
     """The accuracy, and the largest gap in a rate that the constraints compare."""
-    rates = compared_rates(constraints)
-    metrics = {"accuracy": accuracy_score} | {rate: RATE_METRICS[rate] for rate in rates}
-    frame = cell_frame(blocks, counts, metrics)
-    overall = frame.overall["accuracy"]
-    if blocks.strata is not None:
-        overall = cell_frame(Blocks.numbered(len(blocks)), counts, accuracy_score).overall
-    return float(overall), frame_gap(frame, rates)
+    accuracy = accuracy_score([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=counts.sum(axis=0).ravel())
+    return float(accuracy), max(reached(gap, blocks, counts) for gap in as_gaps(constraints))
 
 
 def read_decisions(

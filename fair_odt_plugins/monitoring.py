@@ -8,17 +8,18 @@ import pandas as pd
 
 from .evidence import group_rates, too_small_to_judge, verdict
 from .inputs import BinaryLabels, check_aligned, check_number
-from .metrics import decision_counts
+from .metrics import decision_counts, rate_values, reached
 from .postprocessing import ScoreRule
 from .problem import (
+    RATES,
     USUAL_RATES,
     Blocks,
     Constraint,
     Constraints,
     Problem,
     Rows,
+    rates_of,
     resolve,
-    worst_measure,
 )
 from .storage import Rule
 from .support import Readable, listing
@@ -125,8 +126,8 @@ def monitor(
     counts = decision_counts(
         Rows(blocks, block, positive, None, None), probabilities[:, labels.positive]
     )
-    judged = [c for c in asked if y is not None or c.rates == ("selection_rate",)]
-    rates = [rate for constraint in judged for rate in constraint.rates]
+    judged = [c for c in asked if y is not None or not any(r.needs_labels for r in c.rates)]
+    rates = rates_of(judged)
     by_group = group_rates(
         blocks, counts, [*USUAL_RATES[: 1 if y is None else 3], *rates], confidence
     )
@@ -134,15 +135,13 @@ def monitor(
     fitted = None
     if problem is not None:
         accepted = (rule.fairness if isinstance(rule, Tree) else rule).accepted  # type: ignore[union-attr]
-        fitted = np.stack([np.maximum(problem.weight - accepted, 0), accepted], axis=-1)
+        fitted = problem.counts(accepted)
         fitted = fitted if labels.positive == problem.labels.positive else fitted[:, ::-1, ::-1]
-        names = list(by_group.columns[1::3])
-        for rate, values in group_rates(blocks, fitted, names)[names].items():
-            by_group.insert(by_group.columns.get_loc(rate), f"fitted_{rate}", values)
+        for name in by_group.columns[1::3]:
+            place = by_group.columns.get_loc(name)
+            by_group.insert(place, f"fitted_{name}", rate_values(RATES[name], fitted))
     tree = rule if isinstance(rule, Tree) else getattr(rule, "tree", None)
-    bounds = {
-        str(c): (c.measure_name, np.nan, 0.0, 1.0, "undecided", "needs the labels") for c in asked
-    }
+    bounds = {str(c): (c.measure, np.nan, 0.0, 1.0, "undecided", "needs the labels") for c in asked}
     status = "undecided"
     if judged:
         status, each = verdict(
@@ -153,13 +152,13 @@ def monitor(
             expected=None if fitted is None else fitted.sum(axis=2),
         )
         for c, figures in zip(judged, each, strict=True):
-            bounds[str(c)] = (c.measure_name, _estimate(c, blocks, by_group), *figures, "")
+            bounds[str(c)] = (c.measure, reached(c, blocks, counts), *figures, "")
     columns = ["measure", "estimate", "low", "high", "status", "note"]
     return MonitorReport(
         "undecided" if status == "held" and len(judged) < len(asked) else status,
         pd.DataFrame(bounds.values(), pd.Index(bounds, name="constraint"), columns),
         by_group,
-        [blocks.name(block) for block in too_small_to_judge(rates or ["selection_rate"], counts)],
+        [blocks.name(block) for block in too_small_to_judge(rates or USUAL_RATES[:1], counts)],
         confidence,
         labels.pos_label,
         [] if tree is None else tree.shifted_columns(X),
@@ -188,10 +187,3 @@ def _fitted_problem(rule: Rule) -> Problem | None:
     if isinstance(rule, Tree):
         return None if rule.fairness is None else rule.fairness.problem
     return rule.problem
-
-
-def _estimate(constraint: Constraint, blocks: Blocks, by_group: pd.DataFrame) -> float:
-    sets = [
-        by_group[rate].iloc[m].dropna() for rate in constraint.rates for m in blocks.by_stratum()
-    ]
-    return worst_measure(constraint, sets)

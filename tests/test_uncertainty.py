@@ -9,9 +9,10 @@ from scipy.stats import binomtest
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, RejectOptionClassifier
 from fair_odt_plugins import MinimumRate, OptimalTreeClassifier, Parity, monitor
 from fair_odt_plugins.evidence import group_rates, measure_interval
-from fair_odt_plugins.problem import Blocks
+from fair_odt_plugins.problem import PARITIES, RATES, Blocks
 
 ODDS = ("true_positive_rate", "false_positive_rate")
+NAMES = {tuple(rate.name for rate in rates): name for name, rates in PARITIES.items()}
 
 
 @pytest.mark.parametrize("measure", ["gap", "ratio", "lowest rate"])
@@ -22,7 +23,7 @@ ODDS = ("true_positive_rate", "false_positive_rate")
         (("selection_rate",), [3000, 3000], [0.6, 0.8]),
         (ODDS, [5000, 800, 200, 60, 30], [0.6] * 5),
         (ODDS, [5000, 800, 200, 60, 30], [0.9, 0.7, 0.6, 0.5, 0.6]),
-        (("average_odds", "true_negative_rate"), [100] * 10, [0.6] * 10),
+        (("average_odds",), [100] * 10, [0.6] * 10),
     ],
 )
 def test_intervals_cover_the_truth(measure, rates, sizes, true_positive):
@@ -40,20 +41,24 @@ def test_intervals_cover_the_truth(measure, rates, sizes, true_positive):
         "lowest rate": min(truth[rate].min() for rate in rates),
     }[measure]
     cells = np.column_stack([0 * tpr + 0.63, 0 * tpr + 0.07, 0.3 * (1 - tpr), 0.3 * tpr])
+    if measure == "lowest rate":
+        constraint, figure = MinimumRate(rates[0], 0.5), truth[rates[0]].min()
+    else:
+        constraint = Parity(NAMES[rates], **{"tol" if measure == "gap" else "ratio": 0.5})
     covered = 0
     for _ in range(40):
         counts = rng.multinomial(sizes, cells).reshape(-1, 2, 2).astype(float)
-        low, high = measure_interval(rates, measure, Blocks.numbered(len(sizes)), counts)
+        low, high = measure_interval(constraint, Blocks.numbered(len(sizes)), counts)
         covered += low - 1e-12 <= figure <= high + 1e-12
     assert covered >= 37
 
 
 def test_a_rates_interval_is_exact_and_a_gaps_is_not_wasteful():
     counts = np.array([[[700.0, 100], [60, 140]], [[400, 100], [100, 400]]])
-    table = group_rates(Blocks.numbered(2), counts, ["false_negative_rate"])
+    table = group_rates(Blocks.numbered(2), counts, [RATES["false_negative_rate"]])
     low, high = table["false_negative_rate_low"], table["false_negative_rate_high"]
     np.testing.assert_allclose([low[0], high[0]], binomtest(60, 200).proportion_ci())
-    ends = measure_interval(["selection_rate"], "gap", Blocks.numbered(2), counts)
+    ends = measure_interval(Parity("demographic_parity", 0), Blocks.numbered(2), counts)
     error = np.sqrt((0.24 * 0.76 + 0.5 * 0.5) / 1000)
     np.testing.assert_allclose(ends, [0.26 - 2.24 * error, 0.26 + 1.96 * error], atol=2e-3)
 

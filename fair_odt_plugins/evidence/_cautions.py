@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..problem import Problem, Rows, UndefinedRateWarning, rate_terms
+from ..problem import Problem, Rows, UndefinedRateWarning
 from ..support import listing, warn
-from ._intervals import FEWEST_TO_JUDGE, rows_behind
+from ._intervals import FEWEST_TO_JUDGE, small_sides
 
 
 class SmallGroupWarning(UserWarning):
@@ -19,26 +19,29 @@ def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> Non
     blocks = problem.blocks
     # Weights may count people, or only say how they compare.
     size = np.maximum(problem.weight, np.bincount(rows.cell, None, 2 * len(blocks)).reshape(-1, 2))
-    fewest = np.full(len(blocks), np.inf)
-    for rate in dict.fromkeys(rate for c in problem.constraints for rate in c.rates):
-        defined = rate_terms(rate, problem.weight)[2]
-        fewest[defined] = np.minimum(fewest, rows_behind(rate, size))[defined]
-        if not defined.all():
-            warn(
-                f"{rate} is undefined for {listing(np.flatnonzero(~defined), show=blocks.describe)}"
-                ", where y has one class only. It is left out of the constraint there.",
-                UndefinedRateWarning,
-            )
-    small = np.argsort(fewest)[: np.count_nonzero(fewest < FEWEST_TO_JUDGE)]
-    names = listing(small, 5, lambda block: f"{blocks.describe(block)} ({fewest[block]:.0f})")
-    if len(small):
+    for constraint in problem.constraints:
+        sides = [side for stratum in constraint.sides(blocks) for side in stratum]
+        weight = np.array([problem.weight[side].sum(axis=0) for side in sides])
+        for rate in constraint.rates:
+            if len(undefined := np.flatnonzero(rate.rows_behind(weight) == 0)):
+                names = listing(
+                    (constraint.describe_side(blocks, sides[i]) for i in undefined), 12, str
+                )
+                warn(
+                    f"{rate.name} is undefined for {names}, where y has one class only. It is left "
+                    "out of the constraint there.",
+                    UndefinedRateWarning,
+                )
+    small = small_sides(problem.constraints, blocks, problem.weight, size)
+    names = listing(small, 5, lambda name: f"{name} ({small[name]:.0f})")
+    if small:
         warn(
             f"Among {problem.source}, fewer than {FEWEST_TO_JUDGE} stand behind a constrained rate "
             f"of {names}. On new people, that rate can be off by 0.1 or more. Get more rows, or "
             "merge groups.",
             SmallGroupWarning,
         )
-    causes = [f"small groups can force that, so merge {names}"] * bool(len(small))
+    causes = [f"small groups can force that, so merge {names}"] * bool(small)
     causes += ["the bound may leave nothing better, so loosen it"] * bool(problem.constraints)
     decided = np.array([problem.weight.sum() - accepted.sum(), accepted.sum()])
     order = slice(None, None, 1 if problem.labels.positive else -1)

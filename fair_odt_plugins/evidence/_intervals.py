@@ -1,16 +1,15 @@
-"""Intervals for rates and for the gaps between them, from cell counts alone.
+"""Intervals for rates and for a constraint's figure, and the verdicts that follow from them.
 
 `counts[block, label, decision]` is the number of rows, or its expectation under a randomized rule.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..metrics import RATE_METRICS, cell_frame
-from ..problem import Blocks, Constraint, rate_terms
+from ..metrics import rate_values
+from ..problem import Blocks, Constraint, Rate
 from ._shares import Shares, lowest_ratio, surest_gap, surest_ratio, widest_gap
 
 FEWEST_TO_JUDGE = 100
@@ -23,43 +22,35 @@ def accuracy_interval(counts: np.ndarray, confidence: float = 0.95) -> tuple[flo
     return float(right.low((1 - confidence) / 2)), float(right.high((1 - confidence) / 2))
 
 
-def rate_shares(rate: str, counts: np.ndarray) -> Shares:
-    if rate == "selection_rate":
-        return Shares(counts[..., 1].sum(axis=1)[:, None], counts[..., 0].sum(axis=1)[:, None])
-    (terms,), offset, _ = rate_terms(rate, np.ones((1, 2)))
-    shares = Shares(counts[:, terms != 0, 1], counts[:, terms != 0, 0])
-    return shares.opposite if offset else shares
+def small_sides(
+    constraints: Iterable[Constraint], blocks: Blocks, weight: np.ndarray, size: np.ndarray
+) -> dict[str, float]:
+    """The groups with too few rows behind a rate that `weight` defines, fewest first."""
+    found: dict[str, float] = {}
+    for constraint in constraints:
+        for band in constraint.bands(blocks, weight):
+            rows = band.rate.rows_behind(band.pool(size)).round(6)
+            for side in np.flatnonzero(rows < FEWEST_TO_JUDGE):
+                name = constraint.describe_side(blocks, band.sides[side])
+                found[name] = min(rows[side], found.get(name, np.inf))
+    return dict(sorted(found.items(), key=lambda item: item[1]))
 
 
-def rows_behind(rate: str, weight: np.ndarray) -> np.ndarray:
-    """The number of rows in the denominator of each block's rate, from those in each cell."""
-    if rate == "selection_rate":
-        return weight.sum(axis=1)
-    (terms,), _, _ = rate_terms(rate, np.ones((1, 2)))
-    return weight[:, terms != 0].min(axis=1)
-
-
-def too_small_to_judge(rates: Iterable[str], counts: np.ndarray) -> np.ndarray:
+def too_small_to_judge(rates: Iterable[Rate], counts: np.ndarray) -> np.ndarray:
     """The blocks with too few rows behind any of these rates."""
-    fewest = np.min([rows_behind(rate, counts.sum(axis=2)) for rate in rates], axis=0)
+    fewest = np.min([rate.rows_behind(counts.sum(axis=2)) for rate in rates], axis=0)
     return np.flatnonzero(fewest.round(6) < FEWEST_TO_JUDGE)
 
 
 def group_rates(
-    blocks: Blocks, counts: np.ndarray, rates: Sequence[str], confidence: float = 0.95
+    blocks: Blocks, counts: np.ndarray, rates: Iterable[Rate], confidence: float = 0.95
 ) -> pd.DataFrame:
     """Each block's rows, and each rate as Fairlearn computes it, with its interval."""
-    names = list(dict.fromkeys(rates))
-    # Blocks are numbered, so that Fairlearn's order of groups is ours whatever their type.
-    estimates = cell_frame(
-        Blocks.numbered(len(blocks)), counts, {r: RATE_METRICS[r] for r in names}
-    )
-    by_block = estimates.by_group.reindex(range(len(blocks)))
-    columns = {"rows": counts.sum(axis=(1, 2)).round().astype(int)}
-    for rate in names:
-        shares, tail = rate_shares(rate, counts), (1 - confidence) / 2
-        low, high = shares.low(tail), shares.high(tail)
-        columns |= {rate: by_block[rate].to_numpy(float), f"{rate}_low": low, f"{rate}_high": high}
+    columns, tail = {"rows": counts.sum(axis=(1, 2)).round().astype(int)}, (1 - confidence) / 2
+    for rate in dict.fromkeys(rates):
+        shares = Shares(*rate.tally(counts))
+        columns[rate.name] = rate_values(rate, counts)
+        columns |= {f"{rate.name}_low": shares.low(tail), f"{rate.name}_high": shares.high(tail)}
     return pd.DataFrame(columns, index=blocks.index())
 
 
@@ -77,21 +68,17 @@ def verdict(
     """
     each = []
     for constraint in constraints:
-        measure, bound = constraint.measure_name, constraint.bound
-        options: dict[str, Any] = {"expected": expected, "shared_among": len(constraints)}
         low, high = measure_interval(
-            constraint.rates, measure, blocks, counts, confidence, **options
+            constraint, blocks, counts, confidence, expected=expected, shared_among=len(constraints)
         )
-        held, broken = (
-            (high <= bound, low > bound) if measure == "gap" else (low >= bound, high < bound)
-        )
+        least, most = constraint.allowed
+        held, broken = least <= low and high <= most, high < least or low > most
         each.append((low, high, "held" if held else "broken" if broken else "undecided"))
     return min((status for *_, status in each), key=("broken", "undecided", "held").index), each
 
 
 def measure_interval(
-    rates: Sequence[str],
-    measure: str,
+    constraint: Constraint,
     blocks: Blocks,
     counts: np.ndarray,
     confidence: float = 0.95,
@@ -99,7 +86,7 @@ def measure_interval(
     expected: np.ndarray | None = None,
     shared_among: int = 1,
 ) -> tuple[float, float]:
-    """The ends of an interval for a `measure` of these rates: "gap", "ratio" or "lowest rate".
+    """The ends of an interval for the figure that a constraint bounds.
 
     The worst of many noisy figures looks worse than it is, and a bootstrap of it never reaches a
     true gap of zero. So each pair of groups gets an interval of its own. The end that says "at
@@ -110,26 +97,23 @@ def measure_interval(
     could be anything.
     """
     weight = counts.sum(axis=2) + (0 if expected is None else expected)
-    sets = []
-    for rate in rates:
-        seen = rows_behind(rate, weight) > 0
-        sets += [(rate, members[seen[members]]) for members in blocks.by_stratum()]
-    is_floor = measure == "lowest rate"
-    sets = [(rate, members) for rate, members in sets if len(members) > 1 - is_floor]
-    if not sets:
+    compares = constraint.measure in ("gap", "ratio")
+    bands = [band for band in constraint.bands(blocks, weight) if len(band.sides) > compares]
+    if not bands:
         return 0.0, 1.0
-    claims = sum(len(m) if is_floor else len(m) * (len(m) - 1) for _, m in sets) * shared_among
     tail = (1 - confidence) / 2
-    lows, highs = [], []
-    for rate, members in sets:
-        shares, pairs = rate_shares(rate, counts[members]), np.argwhere(1 - np.eye(len(members)))
-        if is_floor:
-            ends = shares.low(tail).min(), shares.high(tail / claims).min()
-        elif measure == "ratio":
-            ends = lowest_ratio(shares, pairs, tail), surest_ratio(shares, pairs, tail / claims)
+    sure = tail / shared_among / sum(len(band.pairs if compares else band.sides) for band in bands)
+    ends = []
+    for band in bands:
+        shares = Shares(*band.rate.tally(band.pool(counts)))
+        if constraint.measure == "gap":
+            least = max(0, surest_gap(shares, band.pairs, sure))
+            ends.append((least, widest_gap(shares, band.pairs, tail)))
+        elif compares:
+            ends.append(
+                (lowest_ratio(shares, band.pairs, tail), surest_ratio(shares, band.pairs, sure))
+            )
         else:
-            ends = max(0, surest_gap(shares, pairs, tail / claims)), widest_gap(shares, pairs, tail)
-        lows.append(ends[0])
-        highs.append(ends[1])
-    worst = max if measure == "gap" else min
-    return float(worst(lows)), float(worst(highs))
+            ends.append((shares.low(tail).min(), shares.high(sure).min()))
+    low, high = (np.max if constraint.measure == "gap" else np.min)(ends, axis=0)
+    return float(low), float(high)

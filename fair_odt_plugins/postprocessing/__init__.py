@@ -2,6 +2,7 @@
 
 from ._curves import Curve, score_curves
 from ._draws import rows_differ
+from ._flips import check_greedy
 from ._guarantee import check_independent
 from ._mixtures import hull_vertices
 from ._score_rule import ScoreRule
@@ -16,6 +17,7 @@ __all__ = [
     "RejectOptionRule",
     "ScoreRule",
     "ThresholdRule",
+    "check_greedy",
     "check_independent",
     "fit_leaf_relabelling",
     "fit_reject_option",

@@ -7,7 +7,7 @@ value, and if those best cuts break a constraint, the node is split on the level
 disagree about. Nodes are handled in batches, as arrays.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,12 +25,18 @@ class Link:
     has: Mapping[int, np.ndarray]
 
     @classmethod
-    def from_band(cls, band: Band, rates: Mapping[int, np.ndarray]) -> "Link":
-        """The link for a band, given its rate at each cut of each of its blocks."""
-        least = {i: band.slope * r - (band.slack + ROUNDING) for i, r in rates.items()}
+    def from_band(
+        cls, band: Band, first: int, along: Callable[[int, np.ndarray], np.ndarray]
+    ) -> "Link":
+        """A band's link, with block `first` as 0. `along(block, terms)` sums them at each cut."""
+        rates = [
+            (b - first, along(b, band.terms[i]) + band.offset[i]) for i, b in enumerate(band.blocks)
+        ]
+        has = dict(rates[i] for i in band.low)
+        needs = {rates[i][0]: band.slope * rates[i][1] - (band.slack + ROUNDING) for i in band.high}
         if band.terms.min() >= 0:
-            return cls(least, rates)
-        return cls({i: -r for i, r in rates.items()}, {i: -r for i, r in least.items()})
+            return cls(needs, has)
+        return cls({i: -r for i, r in has.items()}, {i: -r for i, r in needs.items()})
 
     def needed(self, cuts: np.ndarray) -> np.ndarray:
         return np.max([needs[cuts[:, i]] for i, needs in self.needs.items()], axis=0)

@@ -1,12 +1,13 @@
 """Which leaves to flip: the greedy rule and the integer program."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from ..problem import ROUNDING, Band, Parity, Problem
+from ..problem import ROUNDING, SELECTION_RATE, Band, Constraint, Problem
 from ._choices import Choices
 
 
@@ -64,13 +65,19 @@ class Flips:
         return self.after(chosen), tuple(accuracy.tolist()), tuple(np.diff(gaps).tolist())
 
 
+def check_greedy(constraints: Iterable[Constraint]) -> None:
+    for constraint in constraints:
+        if constraint.needs or constraint.kind != "parity" or constraint.rates != (SELECTION_RATE,):
+            raise ValueError(
+                f'method="greedy" is for demographic parity only, and not for {constraint}. '
+                'Use method="exact".'
+            )
+
+
 def greedy_flips(flips: Flips) -> np.ndarray:
     """The published rule: flip whatever closes the most gap for its cost, until the bound holds."""
     problem = flips.problem
-    if not all(
-        isinstance(c, Parity) and c.rates == ("selection_rate",) for c in problem.constraints
-    ):
-        raise ValueError('method="greedy" is for demographic parity only. Use method="exact".')
+    check_greedy(problem.constraints)
     chosen, met = _greedy(flips)
     if not met:
         advice = 'Use method="exact".'
@@ -82,7 +89,7 @@ def _greedy(flips: Flips) -> tuple[np.ndarray, bool]:
     """The flips up to the point that came closest, and whether the constraints hold there."""
     problem = flips.problem
     shares = problem.share_matrix(flips.change.T)
-    moves = [(problem.rate_matrix(band) @ shares).T.toarray() for band in problem.bands]
+    moves = [(band.matrix @ shares).T.toarray() for band in problem.bands]
     rates = [band.rates(problem.shares(flips.before)) for band in problem.bands]
     unused = np.ones(len(flips.accepts), dtype=bool)
     chosen: list[int] = []
@@ -104,7 +111,7 @@ def _greedy(flips: Flips) -> tuple[np.ndarray, bool]:
 def _next_flip(
     band: Band, rates: np.ndarray, moves: np.ndarray, gain: np.ndarray, unused: np.ndarray
 ) -> int | None:
-    high, low = rates.argmax(), rates.argmin()
+    high, low = band.high[rates[band.high].argmax()], band.low[rates[band.low].argmin()]
     closing = moves[:, low] - band.slope * moves[:, high]
     candidates = np.flatnonzero(unused & (closing > ROUNDING))
     if not len(candidates):

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from ..evidence import SmallGroupWarning
 from ..inputs import check_number, factorize, read_column
-from ..problem import RATE_SCALE, Band, Problem, rate_terms
+from ..problem import RATE_SCALE, Band, Problem, check_supported, rates_of
 from ..solvers import ModelBuilder
 from ..support import listing, warn
 
@@ -47,11 +47,12 @@ class Guarantee:
                     f"No sample can guarantee {band.constraint}, except by ignoring the scores. "
                     "With confidence, set tol above 0."
                 )
-        for rate in {rate for constraint in self.problem.constraints for rate in constraint.rates}:
-            if len(undefined := np.flatnonzero(~rate_terms(rate, self.problem.weight)[2])):
+        check_supported("confidence", self.problem.constraints)
+        for rate in rates_of(self.problem.constraints):
+            if len(undefined := np.flatnonzero(rate.rows_behind(self.problem.weight) == 0)):
                 raise ValueError(
-                    f"confidence cannot be used here: the rows say nothing about the {rate} of "
-                    f"{listing(undefined, show=self.problem.blocks.describe)}, where y has one "
+                    f"confidence cannot be used here: the rows say nothing about the {rate.name} "
+                    f"of {listing(undefined, show=self.problem.blocks.describe)}, where y has one "
                     "class only."
                 )
 
@@ -61,13 +62,13 @@ class Guarantee:
         subsets: set[object] = set()
         for band in self.problem.bands:
             by_label = np.flatnonzero(band.terms[0]).tolist()
-            subsets.update(["all"] if band.rate == "selection_rate" else by_label)
+            subsets.update(["all"] if not band.rate.needs_labels else by_label)
         return float(np.log(2 * len(subsets) * len(self.problem.blocks) / (1 - self.confidence)))
 
     def margins(self, band: Band) -> np.ndarray:
         """How far each block's rate may be from the population's, at full reliance."""
         rows = self.problem.weight[band.blocks]
-        if band.rate == "selection_rate":
+        if not band.rate.needs_labels:
             return np.sqrt(self._log_odds_against / (2 * rows.sum(axis=1)))
         each = np.sqrt(self._log_odds_against / (2 * np.maximum(rows, 1)))
         return (np.abs(band.terms) * each).sum(axis=1)
@@ -86,11 +87,11 @@ class Guarantee:
         """
         pick = model.pick
         for band in self.problem.bands:
-            rates = self.problem.rate_matrix(band) @ shares * RATE_SCALE
+            rates = band.matrix @ shares * RATE_SCALE
             error = sparse.diags_array(self.margins(band) * RATE_SCALE) @ reliance[band.blocks]
             high, low = rates + error, rates - error
             count = len(band.blocks)
-            limit = (band.slack + (1 - band.slope) * band.offset) * RATE_SCALE
+            limit = (band.slack + (1 - band.slope) * band.offset[0]) * RATE_SCALE
             spare = pick(np.full(count, overrun or 0), -RATE_SCALE * (overrun is not None))
             if not band.slope:
                 model.add_rows(-low, spare, upper=limit)

@@ -54,11 +54,8 @@ class MarginSearch:
             _COST_OF_CHANGE / problem.weight.sum()
         )
 
-    def _rates(self, band: Band, members: np.ndarray) -> dict[int, np.ndarray]:
-        return {
-            block - members[0]: self.curves[block].along(terms) + band.offset
-            for block, terms in zip(band.blocks, band.terms, strict=True)
-        }
+    def _along(self, block: int, terms: np.ndarray) -> np.ndarray:
+        return self.curves[block].along(terms)
 
     def _shared_margin(
         self, members: np.ndarray, bands: list[Band], values: list[np.ndarray]
@@ -73,8 +70,9 @@ class MarginSearch:
         cuts = [self.curves[block].cut(row) for block, row in zip(members, thresholds, strict=True)]
         excess = np.full(thresholds.shape[1], -np.inf)
         for band in bands:
-            rates = np.array([r[cuts[i]] for i, r in self._rates(band, members).items()])
-            excess = np.maximum(excess, band.excess(rates.T))
+            sides = zip(band.blocks, band.terms, strict=True)
+            rates = np.array([self._along(b, terms)[cuts[b - members[0]]] for b, terms in sides])
+            excess = np.maximum(excess, band.excess(rates.T + band.offset))
         if excess.min() > ROUNDING:
             return thresholds[:, excess.argmin()]
         total = sum(value[cut] for value, cut in zip(values, cuts, strict=True))
@@ -99,7 +97,7 @@ class MarginSearch:
         return np.append((far[:-1] + near[1:])[is_gap] / 2, far[-1] + blur[-1])
 
     def _links(self, members: np.ndarray, bands: list[Band]) -> list[Link]:
-        links = [Link.from_band(band, self._rates(band, members)) for band in bands]
+        links = [Link.from_band(band, members[0], self._along) for band in bands]
         roles = self.roles[members]
         at_most, at_least = (np.flatnonzero(roles != role).tolist() for role in (LOWER, RAISE))
         curves = [self.curves[block] for block in members]

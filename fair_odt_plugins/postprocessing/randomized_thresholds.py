@@ -7,6 +7,7 @@ few rows left to chance as it allows.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ def fit_thresholds(
         solved, calmer = mixture.steps(curve), least_random(mixture, curve, flip).steps(curve)
         # The same fitted rates with more reliance on the score would widen the margin.
         steps.append(solved if guarantee and calmer.reliance > solved.reliance + 1e-12 else calmer)
-    if guarantee is None:
+    if guarantee is None and not any(constraint.needs for constraint in problem.constraints):
         _drop_needless_chance(problem, curves, steps, program.prices(solution))
 
     accepted, reliance = accepted_weight(steps, curves), np.array([s.reliance for s in steps])
@@ -172,15 +173,17 @@ def _drop_needless_chance(
         if cuts is None:
             continue
         points = {block: curves[block].shares(cuts[block]) for block in members}
-        links = [
-            Link.from_band(band, {b - members[0]: band.rate_of(b, points[b]) for b in band.blocks})
-            for band in bands
-        ]
+        along = partial(_along, points)
+        links = [Link.from_band(band, members[0], along) for band in bands]
         values = [gain[block] @ points[block] for block in members]
         plain = best_cuts(values, links, at_least=reached[members].sum() - 1e-8)
         if plain is not None:
             for block, choice in zip(members, plain, strict=True):
                 steps[block] = Mixture.of([cuts[block][choice]], [1.0]).steps(curves[block])
+
+
+def _along(points: dict[int, np.ndarray], block: int, terms: np.ndarray) -> np.ndarray:
+    return terms @ points[block]
 
 
 def _cuts_that_could_tie(
@@ -196,8 +199,8 @@ def _cuts_that_could_tie(
         priced = curves[block].along(prices[block])
         cuts = np.flatnonzero(priced >= priced.max() - 1e-7)
         for i, band in enumerate(bands):
-            if block in band.blocks:
-                rates = band.rate_of(block, curves[block].shares(cuts))
+            for side in np.flatnonzero(band.blocks == block):
+                rates = band.terms[side] @ curves[block].shares(cuts) + band.offset[side]
                 least = band.slope * rates - band.slack - ROUNDING
                 fits = (rates >= lows[i]) & (least <= highs[i])
                 if not fits.any():

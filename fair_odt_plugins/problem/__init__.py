@@ -1,31 +1,29 @@
 """What a method is asked: cells, rates, constraints and objectives."""
 
+from ._bands import ROUNDING, Band
 from ._cells import Blocks, Rows, share
 from ._constraints import (
-    PARITIES,
-    ROUNDING,
-    SYMMETRIC_PARITIES,
-    USUAL_RATES,
-    Band,
     Constraint,
     Constraints,
     InfeasibleConstraintError,
     MinimumRate,
     Parity,
     UndefinedRateWarning,
-    compared_rates,
-    rate_terms,
+    as_gaps,
+    check_supported,
+    rates_of,
     resolve,
-    worst_measure,
 )
 from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
 from ._problem import RATE_SCALE, Problem, pose
+from ._rates import PARITIES, RATES, SELECTION_RATE, USUAL_RATES, Rate
 
 __all__ = [
     "PARITIES",
+    "RATES",
     "RATE_SCALE",
     "ROUNDING",
-    "SYMMETRIC_PARITIES",
+    "SELECTION_RATE",
     "USUAL_RATES",
     "Band",
     "Blocks",
@@ -37,14 +35,15 @@ __all__ = [
     "Objective",
     "Parity",
     "Problem",
+    "Rate",
     "Rows",
     "UndefinedRateWarning",
+    "as_gaps",
     "check_objective",
-    "compared_rates",
+    "check_supported",
     "is_symmetric",
     "pose",
-    "rate_terms",
+    "rates_of",
     "resolve",
     "share",
-    "worst_measure",
 ]

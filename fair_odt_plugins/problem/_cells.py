@@ -155,6 +155,6 @@ class Rows:
         return sums.reshape(-1, 2).astype(np.float64)
 
 
-def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def share(part: np.ndarray | float, whole: np.ndarray) -> np.ndarray:
     """`part / whole`, and 0 where `whole` is empty."""
     return part / np.where(whole > 0, whole, np.inf)

@@ -1,45 +1,16 @@
-"""Fairness constraints, and the one linear form that every method reads them in."""
+"""Fairness constraints. Each says what it bounds, and turns itself into bands."""
 
-from collections.abc import Callable, Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ..inputs import check_choice, check_number
-
-# Rates are floating-point sums, so a gap that equals its bound can come out a little above it.
-ROUNDING = 1e-11
-
-# A rate is a * (share of negatives accepted) + b * (share of positives accepted) + c.
-# Each entry gives (a, b, c) from the group's base rate.
-RATES: dict[str, Callable[[Any], tuple[Any, Any, float]]] = {
-    "selection_rate": lambda base_rate: (1 - base_rate, base_rate, 0),
-    "true_positive_rate": lambda base_rate: (0, 1, 0),
-    "false_positive_rate": lambda base_rate: (1, 0, 0),
-    "true_negative_rate": lambda base_rate: (-1, 0, 1),
-    "false_negative_rate": lambda base_rate: (0, -1, 1),
-    "average_odds": lambda base_rate: (0.5, 0.5, 0),
-}
-
-USUAL_RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
-
-PARITIES = {
-    "demographic_parity": ("selection_rate",),
-    "selection_rate_parity": ("selection_rate",),
-    "true_positive_rate_parity": ("true_positive_rate",),
-    "false_positive_rate_parity": ("false_positive_rate",),
-    "true_negative_rate_parity": ("true_negative_rate",),
-    "false_negative_rate_parity": ("false_negative_rate",),
-    "equalized_odds": ("true_positive_rate", "false_positive_rate"),
-    "average_odds": ("average_odds",),
-}
-SYMMETRIC_PARITIES = (
-    "demographic_parity",
-    "selection_rate_parity",
-    "equalized_odds",
-    "average_odds",
-)
+from ._bands import Band
+from ._cells import Blocks
+from ._rates import PARITIES, RATES, Rate
 
 
 class InfeasibleConstraintError(ValueError):
@@ -61,8 +32,70 @@ class UndefinedRateWarning(UserWarning):
     """A group lacks the class that a rate needs, and is left out of that one constraint."""
 
 
+class Constraint(ABC):
+    """A bound on one figure, its `measure`, of some rates."""
+
+    kind: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def rates(self) -> tuple[Rate, ...]: ...
+
+    @property
+    @abstractmethod
+    def measure(self) -> str:
+        """The name of the figure: "gap", "ratio", or any other for the smallest rate."""
+
+    @property
+    @abstractmethod
+    def allowed(self) -> tuple[float, float]:
+        """The least and the most that the figure may be."""
+
+    @abstractmethod
+    def with_bound(self, bound: float) -> Self: ...
+
+    @property
+    def needs(self) -> set[str]:
+        """What a method must support to take it, beyond monotone rates of each group."""
+        return {"a rate that is not monotone" for rate in self.rates if not rate.is_monotone}
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether swapping the two labels leaves the constraint as it is."""
+        ways = (0, 1) if self.measure == "gap" else (0,)
+        forms = {rate.form(opposite=way) for rate in self.rates for way in ways}
+        return all(rate.form(swap=1) in forms for rate in self.rates)
+
+    def sides(self, blocks: Blocks) -> list[list[np.ndarray]]:
+        """For each stratum, the sets of blocks whose rates it reads."""
+        return [list(members[:, None]) for members in blocks.by_stratum()]
+
+    def describe_side(self, blocks: Blocks, side: np.ndarray) -> str:
+        return blocks.describe(side[0])
+
+    def bands(self, blocks: Blocks, weight: np.ndarray) -> Iterator[Band]:
+        """A band for each rate and stratum, on the sides where the rate is defined."""
+        least, most = self.allowed
+        line = {"gap": (1, most), "ratio": (least, 0)}.get(self.measure, (0, -least))
+        for rate in self.rates:
+            for sides in self.sides(blocks):
+                band = Band(self, rate, sides, weight, *line, range(0), range(0))
+                defined = np.flatnonzero(rate.rows_behind(band.pool(weight)))
+                if len(defined):
+                    every = range(len(defined))
+                    yield replace(band, sides=[sides[i] for i in defined], high=every, low=every)
+
+    def figure(self, ends: Iterable[tuple[Any, Any]]) -> float:
+        """The figure where it is worst, from each band's smallest and largest rate."""
+        if self.measure == "gap":
+            return float(max((high - low for low, high in ends), default=np.nan))
+        if self.measure == "ratio":
+            ends = [(low / high if high > 0 else 1.0, high) for low, high in ends]
+        return float(min((low for low, _ in ends), default=np.nan))
+
+
 @dataclass(frozen=True)
-class Parity:
+class Parity(Constraint):
     """A bound on how far a rate may differ between groups.
 
     Parameters
@@ -84,6 +117,8 @@ class Parity:
     tol: float | None = None
     ratio: float | None = field(default=None, kw_only=True)
 
+    kind = "parity"
+
     def __post_init__(self) -> None:
         check_choice("The constraint name", self.name, PARITIES)
         if (self.tol is None) == (self.ratio is None):
@@ -95,36 +130,27 @@ class Parity:
         return self.ratio if self.tol is None else self.tol
 
     @property
-    def rates(self) -> tuple[str, ...]:
+    def rates(self) -> tuple[Rate, ...]:
         return PARITIES[self.name]
 
     @property
-    def line(self) -> tuple[float, float]:
-        """The slope and slack in: smallest rate >= slope * largest rate - slack."""
-        return (self.bound, 0.0) if self.tol is None else (1.0, self.tol)
-
-    @property
-    def is_symmetric(self) -> bool:
-        """Whether swapping the two labels leaves the constraint as it is."""
-        return self.ratio is None and self.name in SYMMETRIC_PARITIES
-
-    @property
-    def measure_name(self) -> str:
+    def measure(self) -> str:
         return "ratio" if self.tol is None else "gap"
 
-    def measure(self, smallest: float, largest: float) -> float:
-        """The figure that this constraint bounds."""
-        if self.tol is None:
-            return smallest / largest if largest > 0 else 1.0
-        return largest - smallest
+    @property
+    def allowed(self) -> tuple[float, float]:
+        return (self.bound, np.inf) if self.tol is None else (-np.inf, self.bound)
+
+    def with_bound(self, bound: float) -> Self:
+        return replace(self, ratio=bound) if self.tol is None else replace(self, tol=bound)
 
     def __str__(self) -> str:
         sign = ">=" if self.tol is None else "<="
-        return f"{self.name} {self.measure_name} {sign} {self.bound:g}"
+        return f"{self.name} {self.measure} {sign} {self.bound:g}"
 
 
 @dataclass(frozen=True)
-class MinimumRate:
+class MinimumRate(Constraint):
     """A floor on a rate in every group, so that parity is not reached by levelling down.
 
     Parameters
@@ -138,33 +164,28 @@ class MinimumRate:
     rate: str
     floor: float
 
-    is_symmetric = False
-    measure_name = "lowest rate"
+    kind = "minimum_rate"
+    measure = "lowest rate"
 
     def __post_init__(self) -> None:
         check_choice("rate", self.rate, RATES)
         check_number("floor", self.floor, 0, 1)
 
     @property
-    def bound(self) -> float:
-        return self.floor
+    def rates(self) -> tuple[Rate, ...]:
+        return (RATES[self.rate],)
 
     @property
-    def rates(self) -> tuple[str, ...]:
-        return (self.rate,)
+    def allowed(self) -> tuple[float, float]:
+        return self.floor, np.inf
 
-    @property
-    def line(self) -> tuple[float, float]:
-        return 0.0, -self.floor
-
-    def measure(self, smallest: float, largest: float) -> float:
-        return smallest
+    def with_bound(self, bound: float) -> Self:
+        return replace(self, floor=bound)
 
     def __str__(self) -> str:
         return f"{self.rate} >= {self.floor:g} in every group"
 
 
-Constraint = Parity | MinimumRate
 Constraints = str | Constraint | Sequence[str | Constraint]
 
 
@@ -175,58 +196,26 @@ def resolve(constraints: Constraints, tol: float | None) -> tuple[Constraint, ..
     items: Any = constraints if isinstance(constraints, list | tuple) else [constraints]
     if not items:
         raise ValueError("constraints is empty. Give at least one.")
-    return tuple(
-        item if isinstance(item, Parity | MinimumRate) else Parity(item, tol) for item in items
-    )
+    return tuple(item if isinstance(item, Constraint) else Parity(item, tol) for item in items)
 
 
-def worst_measure(constraint: Constraint, rate_sets: Iterable[Any]) -> float:
-    """The constraint's gap, ratio or lowest rate, in the set of groups' rates where it is worst."""
-    figures = [constraint.measure(rates.min(), rates.max()) for rates in rate_sets if len(rates)]
-    return float((max if constraint.measure_name == "gap" else min)(figures, default=np.nan))
+def check_supported(
+    method: str, constraints: Iterable[Constraint], supported: Collection[str] = ()
+) -> None:
+    """Refuse a constraint that `needs` more than a method declares."""
+    for constraint in constraints:
+        if lacking := sorted(constraint.needs - set(supported)):
+            raise ValueError(
+                f"{method} cannot take {constraint}: it does not support {lacking[0]}."
+            )
 
 
-def compared_rates(constraints: Sequence[Constraint]) -> tuple[str, ...]:
-    """The rates whose gaps matter: those under a parity, or else those under a floor."""
-    parities = [constraint for constraint in constraints if isinstance(constraint, Parity)]
-    return tuple(dict.fromkeys(rate for c in parities or constraints for rate in c.rates))
+def rates_of(constraints: Iterable[Constraint]) -> list[Rate]:
+    return list(dict.fromkeys(rate for constraint in constraints for rate in constraint.rates))
 
 
-@dataclass(frozen=True)
-class Band:
-    """One rate in one stratum: smallest rate >= slope * largest rate - slack.
-
-    A gap has slope 1, a ratio has slack 0, and a floor has slope 0. `blocks` are those where
-    the rate is defined, and `terms` has their (a, b) of `RATES`.
-    """
-
-    constraint: Constraint
-    rate: str
-    blocks: np.ndarray
-    terms: np.ndarray
-    offset: float
-    slope: float
-    slack: float
-
-    def rates(self, shares: np.ndarray) -> np.ndarray:
-        """The rate of each of its blocks, for shares of shape (..., blocks, 2)."""
-        return (shares[..., self.blocks, :] * self.terms).sum(axis=-1) + self.offset
-
-    def rate_of(self, block: int, shares: np.ndarray) -> np.ndarray:
-        """One of its blocks' rates, for that block's shares of shape (2, ...)."""
-        negative, positive = self.terms[self.blocks.searchsorted(block)]
-        return negative * shares[0] + positive * shares[1] + self.offset
-
-    def excess(self, rates: np.ndarray) -> np.ndarray:
-        """By how much `rates` miss the bound: zero or less where they meet it."""
-        return self.slope * rates.max(axis=-1) - self.slack - rates.min(axis=-1)
-
-    def loosened(self, amount: float) -> "Band":
-        return replace(self, slack=self.slack + amount)
-
-
-def rate_terms(rate: str, weight: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
-    """Each block's (a, b) of `RATES`, the rate's c, and the blocks where it is defined."""
-    terms = np.empty_like(weight)
-    terms[:, 0], terms[:, 1], offset = RATES[rate](weight[:, 1] / weight.sum(axis=1))
-    return terms, offset, ((terms == 0) | (weight > 0)).all(axis=1)
+def as_gaps(constraints: Sequence[Constraint]) -> list[Parity]:
+    """The gaps that matter: those under a parity, or else those of the bounded rates."""
+    parities = [replace(c, tol=0, ratio=None) for c in constraints if isinstance(c, Parity)]
+    rates = [(rate,) for rate in rates_of(constraints)]
+    return parities or [Parity(name, 0) for name in PARITIES if PARITIES[name] in rates]

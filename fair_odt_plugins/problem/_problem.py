@@ -12,20 +12,18 @@ from scipy import sparse
 from ..inputs import BinaryLabels, check_aligned, encode_classes, read_weights
 from ..solvers import ModelBuilder, Solution
 from ..support import whole_if_possible
+from ._bands import ROUNDING, Band
 from ._cells import Blocks, Rows, share
 from ._constraints import (
-    ROUNDING,
-    USUAL_RATES,
-    Band,
     Constraint,
     Constraints,
     InfeasibleConstraintError,
     Parity,
-    rate_terms,
+    rates_of,
     resolve,
-    worst_measure,
 )
 from ._objectives import Objective, check_objective, is_symmetric, linear_terms
+from ._rates import USUAL_RATES
 
 # Solvers' tolerances are absolute, so rates enter a model in ten-thousandths.
 RATE_SCALE = 1e4
@@ -49,15 +47,7 @@ class Problem:
     @cached_property
     def bands(self) -> list[Band]:
         """The constraints, one band for each rate and stratum."""
-        bands = []
-        for constraint in self.constraints:
-            for rate in constraint.rates:
-                terms, offset, defined = rate_terms(rate, self.weight)
-                for members in self.blocks.by_stratum():
-                    blocks = members[defined[members]]
-                    if len(blocks):
-                        line = constraint.line
-                        bands.append(Band(constraint, rate, blocks, terms[blocks], offset, *line))
+        bands = (band for c in self.constraints for band in c.bands(self.blocks, self.weight))
         return [band.loosened(self.allowance) for band in bands]
 
     def asking(self, constraints: Constraints, tol: float | None) -> "Problem":
@@ -96,14 +86,16 @@ class Problem:
 
     def gap(self, accepted: np.ndarray) -> float:
         """The largest difference between two groups, over the constrained rates."""
-        shares = self.shares(accepted)
-        return max((float(np.ptp(band.rates(shares))) for band in self.bands), default=0.0)
+        ends = [band.ends(band.rates(self.shares(accepted))) for band in self.bands]
+        return float(max((high - low for low, high in ends), default=0.0))
 
     def reached(self, constraint: Constraint, accepted: np.ndarray) -> float:
         """The gap, ratio or lowest rate that a rule reaches, where it is worst."""
         shares = self.shares(accepted)
-        rates = [band.rates(shares) for band in self.bands if band.constraint == constraint]
-        return worst_measure(constraint, rates)
+        bands = [
+            replace(band, opposite=False) for band in self.bands if band.constraint == constraint
+        ]
+        return constraint.figure(band.ends(band.rates(shares)) for band in bands)
 
     def infeasible(
         self, closest: np.ndarray, method: str, advice: str = ""
@@ -111,14 +103,17 @@ class Problem:
         """The error for a method whose closest rule accepts `closest`."""
         shares = self.shares(closest)
         band = max(self.bands, key=lambda band: float(band.excess(band.rates(shares))))
-        constraint, rates = band.constraint, band.rates(shares)
+        constraint, rates = band.constraint, replace(band, opposite=False).rates(shares)
         reached = self.reached(constraint, closest)
-        ends = (band.blocks[rates.argmin()], band.blocks[rates.argmax()])
-        low, high = (f"{self.blocks.describe(b)} ({self.weight[b].sum():g} rows)" for b in ends)
+        ends = [
+            f"{rates[i]:.4g} for {constraint.describe_side(self.blocks, band.sides[i])} "
+            f"({self.weight[band.sides[i]].sum():g} rows)"
+            for i in (rates.argmin(), rates.argmax())
+        ]
+        span = f", with {band.rate.name} running from {' to '.join(ends)}" * (len(rates) > 1)
         return InfeasibleConstraintError(
             f"{method} cannot meet {' and '.join(map(str, self.constraints))}. The closest "
-            f"reachable {constraint.measure_name} is {reached:.6g}, with {band.rate} running from "
-            f"{rates.min():.4g} for {low} to {rates.max():.4g} for {high}. {advice}".strip(),
+            f"reachable {constraint.measure} is {reached:.6g}{span}. {advice}".strip(),
             reached,
         )
 
@@ -130,35 +125,39 @@ class Problem:
         `overrun` is a variable by which every bound may be missed. The result reads from a linear
         program's solution what raising each band's rates would be worth.
         """
-        rows = []
+        first, rows, sides = 0, [], []
         for band in self.bands:
-            rates = self.rate_matrix(band) @ shares * RATE_SCALE
+            rates, offset = band.matrix @ shares * RATE_SCALE, band.offset * RATE_SCALE
             low, high = model.add_variables(2, lower=-np.inf, upper=np.inf)
-            offset = band.offset * RATE_SCALE
-            each = np.ones(len(band.blocks), dtype=int)
-            above = model.add_rows(rates, model.pick(low * each, -1), lower=-offset)
-            rows.append([above, model.add_rows(rates, model.pick(high * each, -1), upper=-offset)])
+            for end, among, limit in ((low, band.low, "lower"), (high, band.high, "upper")):
+                part, extreme = slice(among.start, among.stop), model.pick([end] * len(among), -1)
+                rows.append(model.add_rows(rates[part], extreme, **{limit: -offset[part]}))
+                sides.append(first + np.array(among))
+            first += len(band.sides)
             parts = [model.pick([high], band.slope), model.pick([low], -1)]
             if overrun is not None:
                 parts.append(model.pick([overrun], -RATE_SCALE))
             model.add_rows(*parts, upper=band.slack * RATE_SCALE)
-        return lambda solution: -RATE_SCALE * solution.duals[np.hstack(rows)].sum(axis=0)
+        return lambda found: (
+            -RATE_SCALE * np.bincount(np.hstack(sides), found.duals[np.hstack(rows)])
+        )
 
-    def rate_matrix(self, band: Band) -> sparse.csr_array:
-        """The matrix that takes flattened shares to the band's rates, less its offset."""
-        cells = (2 * band.blocks[:, None] + [0, 1]).ravel()
-        starts = np.arange(0, len(cells) + 1, 2)
-        shape = (len(band.blocks), self.weight.size)
-        return sparse.csr_array((band.terms.ravel(), cells, starts), shape=shape)
+    @cached_property
+    def rate_matrix(self) -> sparse.csr_array:
+        """Takes flattened shares to the rates of all bands, less their offsets."""
+        return sparse.vstack([band.matrix for band in self.bands], format="csr")
+
+    def counts(self, accepted: np.ndarray) -> np.ndarray:
+        """The weight of each (block, label, decision)."""
+        return np.stack([np.maximum(self.weight - accepted, 0), accepted], axis=-1)
 
     def rates_frame(self, accepted: np.ndarray) -> pd.DataFrame:
         """Each block's weight and rates, NaN where a rate is undefined."""
-        names = [*USUAL_RATES, *(rate for c in self.constraints for rate in c.rates)]
         table = {"rows": whole_if_possible(self.weight.sum(axis=1))}
-        for name in names:
-            terms, offset, defined = rate_terms(name, self.weight)
-            rates = (self.shares(accepted) * terms).sum(axis=1) + offset
-            table[name] = np.where(defined, rates, np.nan)
+        for rate in (*USUAL_RATES, *rates_of(self.constraints)):
+            each, offset = rate.linear(self.weight)
+            rates = (accepted * each).sum(axis=1) + offset
+            table[rate.name] = np.where(rate.rows_behind(self.weight), rates, np.nan)
         return pd.DataFrame(table, index=self.blocks.index())
 
     def summary(self, accepted: np.ndarray) -> str:
@@ -206,10 +205,8 @@ def _check_cells(problem: Problem) -> None:
     blocks = problem.blocks
     if not problem.weight.sum(axis=0).all():
         raise ValueError("sample_weight leaves only one class of y with any weight.")
-    floors_only = problem.constraints and not any(
-        isinstance(constraint, Parity) for constraint in problem.constraints
-    )
-    if not floors_only and max(map(len, blocks.by_stratum())) < 2:
+    parities = [c for c in problem.constraints if isinstance(c, Parity)]
+    if any(max(map(len, parity.sides(blocks))) < 2 for parity in parities):
         found = (
             f"sensitive_features has only one group, {blocks.describe(0)}"
             if blocks.strata is None

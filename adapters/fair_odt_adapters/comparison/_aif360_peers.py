@@ -50,9 +50,9 @@ def _algorithms() -> Any:
 
 def reject_option(study: Study) -> Entry:
     parity = study.only_parity
-    if parity.tol is None or parity.rates not in _REJECT_METRICS:
+    if parity.tol is None or study.rate_names not in _REJECT_METRICS:
         raise CannotDo(f"It has no metric for {parity}.")
-    metric, kind = _REJECT_METRICS[parity.rates], _algorithms().RejectOptionClassification
+    metric, kind = _REJECT_METRICS[study.rate_names], _algorithms().RejectOptionClassification
     bounds = {"metric_name": metric, "metric_ub": parity.tol, "metric_lb": -parity.tol}
     asked = f"{metric.lower()} within {parity.tol:g}; maximises balanced accuracy"
     return _post_processor(study, asked, lambda: kind(**_SIDES, **bounds), draws=1)
@@ -66,7 +66,7 @@ def equalized_odds(study: Study) -> Entry:
 
 def calibrated_equalized_odds(study: Study) -> Entry:
     kind = _algorithms().CalibratedEqOddsPostprocessing
-    cost = _CALIBRATED_COSTS.get(study.problem.constraints[0].rates, "weighted")
+    cost = _CALIBRATED_COSTS.get(study.rate_names, "weighted")
     asked = f"equal generalized error cost ({cost}) with calibrated scores: it takes no bound"
     return _post_processor(study, asked, lambda: kind(**_SIDES, cost_constraint=cost))
 

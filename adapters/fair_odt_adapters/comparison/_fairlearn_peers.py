@@ -63,11 +63,11 @@ def threshold_optimizer(study: Study) -> Entry:
 
 def exponentiated_gradient(study: Study) -> Entry:
     parity, part = study.only_parity, study.both
-    if parity.rates not in _MOMENTS or (parity.tol is None and "negative_rate" in parity.name):
+    if study.rate_names not in _MOMENTS or (parity.tol is None and "negative_rate" in parity.name):
         raise CannotDo(f"It has no constraint for {parity}.")
     if (weight_name := weight_parameter(study.estimator)) is None:
         raise CannotDo("It needs a base model that takes sample_weight.")
-    moment, labels = _MOMENTS[parity.rates]
+    moment, labels = _MOMENTS[study.rate_names]
     if parity.tol is None:
         bound = {"ratio_bound": parity.bound**0.5}
         limit = f"ratio to the overall rate >= {bound['ratio_bound']:.3g}"

@@ -26,16 +26,6 @@ _PACKAGES = ("fair-odt-plugins", "fairlearn", "aif360", "scikit-learn", "numpy",
 _MOST_LEAVES_DRAWN = 32
 _MOST_TABLE_ROWS = 200
 
-# What each rate is, for someone who has not met it. {0} is the positive label.
-_RATE_WORDS = {
-    "selection_rate": "the share of people who are decided {0}",
-    "true_positive_rate": "the share decided {0} among those who truly are {0}",
-    "false_positive_rate": "the share decided {0} among those who truly are {1}",
-    "true_negative_rate": "the share decided {1} among those who truly are {1}",
-    "false_negative_rate": "the share decided {1} among those who truly are {0}",
-    "average_odds": "the mean of the shares decided {0} among those who truly are, and are not",
-}
-
 
 class Picture(NamedTuple):
     source: str
@@ -76,8 +66,8 @@ def render(result: Comparison) -> str:
         baseline=BASELINE,
         outcomes=outcomes,
         knows_favourable=result._knows_favourable,
-        rate_words={rate: words.format(*outcomes) for rate, words in _RATE_WORDS.items()},
-        rates=list(dict.fromkeys(result._rates)),
+        rate_words={rate.name: rate.words.format(*outcomes) for rate in result._rates},
+        rates=[rate.name for rate in result._rates],
         group_columns=blocks.groups.names("group"),
         group_names=[blocks.name(block) for block in range(len(blocks))],
         small=result._small.tolist(),

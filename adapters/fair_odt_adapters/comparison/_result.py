@@ -18,7 +18,7 @@ from fair_odt_plugins.evidence import (
     verdict,
 )
 from fair_odt_plugins.metrics import accuracy_and_gap, decision_counts
-from fair_odt_plugins.problem import USUAL_RATES, Parity, compared_rates, share
+from fair_odt_plugins.problem import USUAL_RATES, Parity, as_gaps, rates_of, share
 from fair_odt_plugins.support import Readable, listing
 
 from ..fairlearn._base import PostProcessor
@@ -73,7 +73,7 @@ class Comparison(Readable):
             name: decision_counts(study.test.rows, p) for name, p in self._acceptance.items()
         }
         self.models = {name: runs[name].model for name in self._acceptance}
-        self._rates = [rate for c in study.problem.constraints for rate in c.rates]
+        self._rates = rates_of(study.problem.constraints)
         self._small = too_small_to_judge(self._rates, self._counts[BASELINE])
         self.small_groups = [study.problem.blocks.groups.labels[block] for block in self._small]
 
@@ -96,9 +96,8 @@ class Comparison(Readable):
         problem, counts = self._study.problem, self._counts[name]
         accuracy, gap = accuracy_and_gap(problem.blocks, counts, problem.constraints)
         accuracy_low, accuracy_high = accuracy_interval(counts)
-        gap_low, gap_high = measure_interval(
-            compared_rates(problem.constraints), "gap", problem.blocks, counts
-        )
+        gaps = [measure_interval(c, problem.blocks, counts) for c in as_gaps(problem.constraints)]
+        gap_low, gap_high = np.max(gaps, axis=0).tolist()
         status, _ = verdict(problem.constraints, problem.blocks, counts, expected=problem.weight)
         changes = self.who_pays.loc[name]
         net = changes["net"][changes["net"].abs() >= np.maximum(_NEGLIGIBLE, 1 / changes["rows"])]

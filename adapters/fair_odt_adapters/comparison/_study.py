@@ -62,9 +62,13 @@ class Study:
     def only_parity(self) -> Parity:
         """The one constraint, for a peer that takes no more."""
         (first, *others) = self.problem.constraints
-        if others or not isinstance(first, Parity):
-            raise CannotDo("It takes one parity constraint, and no floor.")
+        if others or not isinstance(first, Parity) or first.needs:
+            raise CannotDo("It takes one plain parity constraint, and no floor or other bound.")
         return first
+
+    @property
+    def rate_names(self) -> tuple[str, ...]:
+        return tuple(rate.name for rate in self.problem.constraints[0].rates)
 
     def scores(self, part: Part) -> np.ndarray:
         return Scorer.of(self.base, "auto", self.problem.labels)(part.X)

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -79,8 +78,7 @@ def tradeoff_curve(
             points.append({"error": str(error)})
             continue
         rule = fitted.rule_ if hasattr(fitted, "rule_") else fitted.tree_.fairness
-        weight, accepted = rule.problem.weight, rule.accepted
-        counts = np.stack([np.maximum(weight - accepted, 0), accepted], axis=-1)
+        counts = rule.problem.counts(rule.accepted)
         figures = accuracy_and_gap(rule.problem.blocks, counts, rule.problem.constraints)
         figures += held_out.score(fitted, rule.problem) if held_out else ()
         points.append(dict(zip(_FIGURES, figures, strict=False)))

@@ -8,8 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins.inputs import transform, unwrap
 from fair_odt_plugins.plots import plot_tree
-from fair_odt_plugins.postprocessing import LeafCounts, LeafRelabelRule, fit_leaf_relabelling
-from fair_odt_plugins.problem import Constraints, Objective, Problem
+from fair_odt_plugins.postprocessing import (
+    LeafCounts,
+    LeafRelabelRule,
+    check_greedy,
+    fit_leaf_relabelling,
+)
+from fair_odt_plugins.problem import Constraints, Objective, Problem, resolve
 from fair_odt_plugins.trees._base import OptimalTree
 from fair_odt_plugins.trees._wrapped import read_tree
 from fair_odt_plugins.trees.conversion import to_sklearn
@@ -103,6 +108,8 @@ class LeafRelabelClassifier(PostProcessor):
                 "Leaf relabelling needs a single decision tree classifier, or a Pipeline that "
                 f"ends in one; got {type(final).__name__}."
             )
+        if self.method == "greedy":
+            check_greedy(resolve(self.constraints, self.tol))
         if self.prefit:
             check_is_fitted(final)
 

@@ -23,7 +23,7 @@ from fair_odt_plugins.inputs import (
     unwrap,
 )
 from fair_odt_plugins.metrics import metric_name, on_decisions, parity_gap
-from fair_odt_plugins.problem import PARITIES, SYMMETRIC_PARITIES
+from fair_odt_plugins.problem import PARITIES, Parity
 
 from ._base import PostProcessor
 
@@ -148,7 +148,7 @@ class GroupScorer:
 
 
 _SYMMETRIC = (
-    *SYMMETRIC_PARITIES,
+    *(name for name in PARITIES if Parity(name, 0).is_symmetric),
     "accuracy_score",
     "balanced_accuracy_score",
     "demographic_parity_difference",

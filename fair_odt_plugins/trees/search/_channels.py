@@ -30,9 +30,9 @@ class Channels:
         problem, positive = task.problem, task.problem.labels.positive
         self.base = float(task.gain[:, 1 - positive].sum())
         self.size, self.min_leaf = leaf_sizes(task)
-        self.ends = np.cumsum([len(band.blocks) for band in problem.bands])
+        self.ends = np.cumsum([len(band.sides) for band in problem.bands])
 
-        per_share = sparse.vstack([problem.rate_matrix(band) for band in problem.bands]).toarray()
+        per_share = problem.rate_matrix.toarray()
         per_weight = (per_share * problem.shares(np.ones_like(problem.weight)).ravel()).T
         by_cell = sparse.csc_array(task.cells)
         gain = task.gain[:, positive] - task.gain[:, 1 - positive]
@@ -99,8 +99,10 @@ class Channels:
             corner = slack / band.slope if band.slope else 1
             highest = np.clip([-slack, corner, 1], max(0, -slack), 1)
             lowest = np.maximum(0, band.slope * highest - slack)
-            least = (part[part > 0].sum() * lowest + part[part < 0].sum() * highest).min()
-            constant += part.sum() * band.offset - least
+            floors, ceilings = np.zeros((len(part), 3)), np.ones((len(part), 3))
+            floors[band.low], ceilings[band.high] = lowest, highest
+            least = np.maximum(part, 0) @ floors + np.minimum(part, 0) @ ceilings
+            constant += part @ band.offset - least.min()
         return prices, float(constant)
 
     @cached_property

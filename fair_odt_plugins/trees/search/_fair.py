@@ -17,7 +17,7 @@ from .._task import Outcome, Task
 from ._channels import Channels
 from ._listing import Lister, ListTooLong, count_joins, join
 from ._nodes import Workers, compile_kernels
-from ._pairing import Pairing, pair_boxes
+from ._pairing import Boxes, Goal, Pairing, pair_boxes
 from ._pricing import Pricing, best_relabelling, price_rounds
 
 # Root tests are searched in fixed batches that share one incumbent, so the result does not depend
@@ -44,8 +44,8 @@ def _compile() -> None:
     count_joins(whole, real, 0.0)
     slots = whole.astype(np.int32)
     join(whole, real, 0.0, whole, 0, wholes, whole.view(np.uint64), slots, slots.reshape(0, 0))
-    tree = reals, whole, wholes, reals, reals, real
-    pair_boxes(tree, (real, whole, reals), wholes, np.array([2, 0, 0, 0]), 0)
+    tree = Boxes(reals, whole, wholes, reals, reals, real)
+    pair_boxes(tree, Goal(real, 0.0, wholes, reals), wholes, np.array([2, 0, 0, 0]), 0)
 
 
 def _closest(task: Task, workers: Workers) -> tuple[list[Plan], bool]:
@@ -181,8 +181,10 @@ class _Roots:
         except ListTooLong:
             self.too_long_at[root] = level
             return None, 0
-        needs = need - self.channels.base + task.penalty, need - self.lift, -budget, task.resolution
-        pair = self.pairing.best(yes, no, needs, best.sum() - floor + task.resolution)
+        needs = need - self.channels.base + task.penalty, need - self.lift, -budget
+        pair = self.pairing.best(
+            yes, no, needs, task.resolution, best.sum() - floor + task.resolution
+        )
         self.bounds[root], size = level, len(yes.price) + len(no.price)
         if pair is None:
             return None, size

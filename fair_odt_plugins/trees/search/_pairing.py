@@ -9,7 +9,7 @@ each group's distance from that mean. Rates rise and fall together, so boxes aro
 are far tighter than boxes around the rates would be.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,35 +22,59 @@ from ._listing import Listed
 VALUE, PRICE, SPLITS, BANDS = range(4)
 N_BOXES, N_WAITING, BEST_YES, BEST_NO = range(4)
 START, STOP, CHILD, WIDEST = range(4)
+MEAN, HIGH, HIGH_END, LOW, LOW_END = range(5)
+SLOPE, SLACK = range(2)
 
 _SMALL_BOX = 8
 _STEPS_A_CALL = 200_000
+
+
+class Boxes(NamedTuple):
+    """Points with their `names` in the lists, and boxes of them from `low` to `high`."""
+
+    points: np.ndarray
+    names: np.ndarray
+    boxes: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    scales: np.ndarray
+
+
+class Goal(NamedTuple):
+    """What a sum must reach, and each band's `places` in a point and its line."""
+
+    needs: np.ndarray
+    step: float
+    places: np.ndarray
+    lines: np.ndarray
 
 
 class Pairing:
     def __init__(self, channels: Channels, clock: Clock) -> None:
         self.clock, self.penalty = clock, channels.task.penalty
         bands, weight = channels.problem.bands, channels.problem.weight.sum(axis=1)
-        columns, lines = [np.zeros((channels.width, BANDS))], []
-        columns[0][0, VALUE] = 1
-        self.scales = [1.0, 1.0, 0.0]
+        # After the channels come a subtree's splits, and a 1 that carries the rates' offsets.
+        columns, self.scales = [np.zeros((channels.width + 2, BANDS))], [1.0, 1.0, 0.0]
+        columns[0][0, VALUE], columns[0][-2, [VALUE, SPLITS]] = 1, (-self.penalty, -1)
+        lines, places = [], []
         for band, rates in zip(bands, np.split(channels.to_rates, channels.ends, 1), strict=False):
-            mean = np.average(rates, axis=1, weights=weight[band.blocks])[:, None]
+            rates = np.vstack([rates, np.zeros(len(band.sides)), band.offset])
+            mean = np.average(rates, axis=1, weights=band.pool(weight))[:, None]
             columns += [mean, rates - mean]
             # Half the usual allowance, so that what passes here passes on the counts.
-            lines.append((band.slope, band.slack + (1 - band.slope) * band.offset + ROUNDING / 2))
-            self.scales += [1 - band.slope] + [1.0] * len(band.blocks)
-        self.to_point = np.vstack([np.hstack(columns), np.zeros(len(self.scales))])
-        self.to_point[-1, [VALUE, SPLITS]] = -self.penalty, -1
-        self.lines = np.array(lines)
-        self.edges = np.cumsum([BANDS] + [len(band.blocks) + 1 for band in bands])
+            lines.append((band.slope, band.slack + ROUNDING / 2))
+            ends = -1, band.high.start, band.high.stop, band.low.start, band.low.stop
+            places.append(np.add(ends, len(self.scales) + 1))
+            self.scales += [1 - band.slope] + [1.0] * len(band.sides)
+        self.to_point, self.origin = np.hstack(columns)[:-1], np.hstack(columns)[-1]
+        self.lines, self.places = np.array(lines), np.array(places)
 
     def best(
-        self, yes: Listed, no: Listed, needs: tuple[float, ...], price_range: float
+        self, yes: Listed, no: Listed, needs: tuple[float, ...], step: float, price_range: float
     ) -> tuple[int, int] | None:
         """The pair of greatest value among those that meet the bands and reach `needs`.
 
-        These are the least value, price and minus the splits, and the least step up in value.
+        These are the least value, price and minus the splits. `step` is the least rise in value.
         """
         n_yes, n = len(yes.price), len(yes.price) + len(no.price)
         if not 0 < n_yes < n:
@@ -59,16 +83,17 @@ class Pairing:
         for part, listed in ((points[:n_yes], yes), (points[n_yes:], no)):
             np.einsum("ic,cd->id", listed.sums, self.to_point, out=part, optimize=True)
             part[:, PRICE] = listed.price
+        points[:n_yes] += self.origin
         scales = np.array(self.scales)
         scales[[VALUE, PRICE]] = 0, 0.1 / price_range
         room = n // 3 + 2
         boxes = np.empty((room, 4), dtype=np.int64)
         boxes[:2, :2] = (0, n_yes), (n_yes, n)
         low, high = np.empty((2, room, points.shape[1]))
-        tree = points, np.arange(n), boxes, low, high, scales
+        tree = Boxes(points, np.arange(n), boxes, low, high, scales)
         state, waiting = np.array([0, 1, -1, -1]), np.empty((4096, 2), dtype=np.int64)
         waiting[0] = 0, 1
-        goal = np.array(needs, dtype=float), self.edges, self.lines
+        goal = Goal(np.array(needs, dtype=float), float(step), self.places, self.lines)
         while state[N_WAITING]:
             self.clock.check()
             pair_boxes(tree, goal, waiting, state, _STEPS_A_CALL)
@@ -77,28 +102,35 @@ class Pairing:
 
 @helper
 def _could_do(
-    low: Any, high: Any, i: int, other_low: Any, other_high: Any, j: int, goal: Any
+    low: np.ndarray,
+    high: np.ndarray,
+    i: int,
+    other_low: np.ndarray,
+    other_high: np.ndarray,
+    j: int,
+    goal: Goal,
 ) -> bool:
     """Whether some sum from two boxes could be good enough. A point is its own box."""
-    needs, edges, lines = goal
+    needs, places, lines = goal.needs, goal.places, goal.lines
     for k in range(BANDS):
         if high[i, k] + other_high[j, k] < needs[k]:
             return False
     for band in range(len(lines)):
         # The band asks for slope × (mean + largest distance) − (mean + smallest distance) <= slack.
-        mean, largest, smallest = edges[band], -np.inf, np.inf
-        for k in range(mean + 1, edges[band + 1]):
+        mean, largest, smallest = places[band, MEAN], -np.inf, np.inf
+        for k in range(places[band, HIGH], places[band, HIGH_END]):
             largest = max(largest, low[i, k] + other_low[j, k])
+        for k in range(places[band, LOW], places[band, LOW_END]):
             smallest = min(smallest, high[i, k] + other_high[j, k])
-        slope = lines[band, 0]
+        slope = lines[band, SLOPE]
         lift = (1 - slope) * (high[i, mean] + other_high[j, mean])
-        if slope * largest - smallest - lift > lines[band, 1]:
+        if slope * largest - smallest - lift > lines[band, SLACK]:
             return False
     return True
 
 
 @helper
-def _measure(tree: Any, box: int) -> None:
+def _measure(tree: Boxes, box: int) -> None:
     """Fit a new box around its points, and note the direction in which it is widest."""
     points, _, boxes, low, high, scales = tree
     for k in range(points.shape[1]):
@@ -117,7 +149,7 @@ def _measure(tree: Any, box: int) -> None:
 
 
 @helper
-def _width(tree: Any, box: int, is_full: bool) -> float:
+def _width(tree: Boxes, box: int, is_full: bool) -> float:
     """How much a box stands to gain from being cut; 0 if it cannot be."""
     _, _, boxes, low, high, scales = tree
     if boxes[box, STOP] - boxes[box, START] <= _SMALL_BOX or (is_full and not boxes[box, CHILD]):
@@ -127,7 +159,7 @@ def _width(tree: Any, box: int, is_full: bool) -> float:
 
 
 @helper
-def _cut(tree: Any, box: int, child: int) -> None:
+def _cut(tree: Boxes, box: int, child: int) -> None:
     """Halve a box across its widest direction, into `child` and the box after it."""
     points, names, boxes, low, high, _ = tree
     start, stop, k = boxes[box, START], boxes[box, STOP], boxes[box, WIDEST]
@@ -151,16 +183,16 @@ def _cut(tree: Any, box: int, child: int) -> None:
 
 
 @helper
-def _try_points(tree: Any, yes: int, no: int, goal: Any, state: Any) -> int:
+def _try_points(tree: Boxes, yes: int, no: int, goal: Goal, state: np.ndarray) -> int:
     """Try each pair of points, and raise the needs above each success. Returns the work done."""
     points, names, boxes, low, high, _ = tree
-    needs, steps = goal[0], 0
+    needs, steps = goal.needs, 0
     for i in range(boxes[yes, START], boxes[yes, STOP]):
         if _could_do(points, points, i, low, high, no, goal):
             steps += boxes[no, STOP] - boxes[no, START]
             for j in range(boxes[no, START], boxes[no, STOP]):
                 if _could_do(points, points, i, points, points, j, goal):
-                    rise = points[i, VALUE] + points[j, VALUE] - needs[VALUE] + needs[-1]
+                    rise = points[i, VALUE] + points[j, VALUE] - needs[VALUE] + goal.step
                     needs[VALUE] += rise
                     # A feasible tree's price is at least its value, up to the constant.
                     needs[PRICE] += rise
@@ -169,7 +201,7 @@ def _try_points(tree: Any, yes: int, no: int, goal: Any, state: Any) -> int:
 
 
 @kernel
-def pair_boxes(tree: Any, goal: Any, waiting: Any, state: Any, steps: int) -> None:
+def pair_boxes(tree: Boxes, goal: Goal, waiting: np.ndarray, state: np.ndarray, steps: int) -> None:
     """Work through the `waiting` pairs of boxes for about so many steps."""
     _, _, boxes, low, high, _ = tree
     if not state[N_BOXES]:
