@@ -10,8 +10,8 @@ from .problem import (
     Parity,
     UndefinedRateWarning,
 )
+from .rules import Cases, Rule, load_rule, save_rule
 from .solvers import LicenceError, SolverError
-from .storage import load_rule, save_rule
 from .trees._task import TooLargeError
 from .trees.binarizer import Binarizer, binarize
 from .trees.optimal_tree import OptimalTreeClassifier
@@ -21,6 +21,7 @@ from .trees.tree import Tree
 __all__ = [
     "BendersOCT",
     "Binarizer",
+    "Cases",
     "ConstantRuleWarning",
     "ErrorCosts",
     "FlowOCT",
@@ -29,6 +30,7 @@ __all__ = [
     "MinimumRate",
     "OptimalTreeClassifier",
     "Parity",
+    "Rule",
     "SmallGroupWarning",
     "SolverError",
     "TooLargeError",

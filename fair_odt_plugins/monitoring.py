@@ -9,7 +9,6 @@ import pandas as pd
 from .evidence import group_rates, too_small_to_judge, verdict
 from .inputs import BinaryLabels, check_aligned, check_number
 from .metrics import decision_counts, rate_values, reached
-from .postprocessing import ScoreRule
 from .problem import (
     RATES,
     USUAL_RATES,
@@ -21,9 +20,8 @@ from .problem import (
     rates_of,
     resolve,
 )
-from .storage import Rule
+from .rules import Cases, Rule, check_rule
 from .support import Readable, listing
-from .trees.tree import Tree
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,6 +74,7 @@ def monitor(
     *,
     sensitive_features: Any,
     control_features: Any = None,
+    scores: Any = None,
     constraints: Constraints | None = None,
     tol: float | None = None,
     pos_label: Any = None,
@@ -95,6 +94,8 @@ def monitor(
         The true labels. Without them, only selection rates can be judged.
     sensitive_features, control_features : array-like
         The groups, and the strata if the rule was fitted with any.
+    scores : array-like, optional
+        The model's scores, for a rule that takes both them and X.
     constraints, tol : optional
         A bound to judge in place of the rule's own. `tol` is for a name, and defaults to 0.02.
     pos_label : optional
@@ -106,7 +107,8 @@ def monitor(
     check_aligned(X=X, y=y, **groups)
     if constraints is None and tol is not None:
         raise ValueError("tol applies to a constraint's name. Give that too, with constraints=.")
-    problem, tol = _fitted_problem(rule), 0.02 if tol is None else tol
+    check_rule(rule, "monitor")
+    problem, tol = rule.problem if rule.fairness else None, 0.02 if tol is None else tol
     if constraints is None and not (problem and problem.constraints):
         raise ValueError("The rule was fitted without a bound. Give one with constraints=.")
     asked = (
@@ -121,7 +123,8 @@ def monitor(
     if not len(block):
         raise ValueError("The batch is empty.")
 
-    probabilities = rule.predict_proba(X, **(groups if isinstance(rule, ScoreRule) else {}))
+    cases = Cases(None, X, **groups) if rule.columns is None else Cases(X, scores, **groups)
+    probabilities = rule.chances(cases)
     positive = np.zeros(len(block), dtype=bool) if y is None else labels.is_positive(y)
     counts = decision_counts(
         Rows(blocks, block, positive, None, None), probabilities[:, labels.positive]
@@ -134,13 +137,11 @@ def monitor(
 
     fitted = None
     if problem is not None:
-        accepted = (rule.fairness if isinstance(rule, Tree) else rule).accepted  # type: ignore[union-attr]
-        fitted = problem.counts(accepted)
+        fitted = problem.counts(rule.accepted)
         fitted = fitted if labels.positive == problem.labels.positive else fitted[:, ::-1, ::-1]
         for name in by_group.columns[1::3]:
             place = by_group.columns.get_loc(name)
             by_group.insert(place, f"fitted_{name}", rate_values(RATES[name], fitted))
-    tree = rule if isinstance(rule, Tree) else getattr(rule, "tree", None)
     bounds = {str(c): (c.measure, np.nan, 0.0, 1.0, "undecided", "needs the labels") for c in asked}
     status = "undecided"
     if judged:
@@ -161,7 +162,7 @@ def monitor(
         [blocks.name(block) for block in too_small_to_judge(rates or USUAL_RATES[:1], counts)],
         confidence,
         labels.pos_label,
-        [] if tree is None else tree.shifted_columns(X),
+        rule.shifts(cases),
     )
 
 
@@ -179,11 +180,3 @@ def _favourable(
             f"{labels.pos_label!r} instead, give the bounds with constraints=."
         )
     return labels
-
-
-def _fitted_problem(rule: Rule) -> Problem | None:
-    if not isinstance(rule, Rule):
-        raise TypeError(f"monitor takes a model's rule_ or tree_; got {type(rule).__name__}.")
-    if isinstance(rule, Tree):
-        return None if rule.fairness is None else rule.fairness.problem
-    return rule.problem

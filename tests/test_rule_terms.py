@@ -1,6 +1,8 @@
 """A rule knows what it reads and what it means, and says when it is of little use."""
 
+import sys
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -23,9 +25,11 @@ from fair_odt_plugins import (
     FlowOCT,
     OptimalTreeClassifier,
     Parity,
+    Rule,
     SmallGroupWarning,
     load_rule,
     monitor,
+    predict_lazy,
     save_rule,
 )
 
@@ -184,3 +188,45 @@ def test_small_groups_that_force_a_constant_are_named(adult, compas):
             pytest.warns(ConstantRuleWarning, match=f"merge '{name}"),
         ):
             model.fit(X, y, sensitive_features=group)
+
+
+def test_a_file_names_the_objective_that_was_used(stored, tmp_path):
+    rng = np.random.default_rng(0)
+    X, y, costs = rng.integers(2, size=(300, 4)), rng.integers(2, size=300), rng.random(300)
+    model = OptimalTreeClassifier(obj_mode="custom", constraints=DP, tol=0.1)
+    tree = stored(model.fit(X, y, costs, sensitive_features=np.arange(300) % 2).tree_)
+    assert "accuracy_score" not in (tmp_path / "rule.json").read_text()
+    assert f"each row's cost is {np.average(model.predict(X) == y, weights=costs):.4f}" in str(tree)
+    assert "custom" in tree.maximised
+
+
+@dataclass(frozen=True, repr=False)
+class Cutoff(Rule):
+    """A third party's rule."""
+
+    kind = "tests.cutoff"
+    takes_scores, classes, fairness = True, (0, 1), None
+    level: float
+
+    def chances(self, cases):
+        return np.eye(2)[(np.ravel(cases.scores) >= self.level) * 1]
+
+    def to_document(self):
+        return {"level": self.level}
+
+    @classmethod
+    def from_document(cls, document, classes, fairness):
+        return cls(document["level"])
+
+
+def test_a_third_partys_rule_is_saved_loaded_and_monitored(stored, tmp_path):
+    rule, table = stored(Cutoff(0.5)), pd.DataFrame({"p": np.arange(1000) / 1000})
+    assert rule == Cutoff(0.5)
+    report = monitor(rule, table["p"], sensitive_features=table["p"] > 0.2, constraints=DP)
+    assert (report.status, report.bounds["estimate"].item()) == ("broken", 500 / 799)
+    assert predict_lazy(rule, table, score="p")["decision"].sum() == 500
+    path = tmp_path / "rule.json"
+    path.write_text(path.read_text().replace("tests.cutoff", "this.Rule"))
+    with pytest.raises(ValueError, match="Import the package that defines it"):
+        load_rule(path)
+    assert "this" not in sys.modules

@@ -25,7 +25,6 @@ from fair_odt_plugins import (
     Parity,
     load_rule,
     save_rule,
-    storage,
 )
 
 STORED = Path(__file__).parent / "stored"
@@ -176,7 +175,7 @@ GROUP = ("fairness", "groups", 0)
         (lambda: b"\x80\x04\x95pickle", "not valid JSON"),
         (lambda: b"[" * 200_000, "not valid JSON"),
         (lambda: b"[]", "not a rule file"),
-        (lambda: b" " * (storage.MAX_BYTES + 1), "too large"),
+        (lambda: b" " * (64 * 2**20 + 1), "too large"),
         (lambda: (STORED / "v1_tree.json").read_bytes()[:-40], "truncated"),
         (lambda: b'{"version": 1, "version": 1}', "key is repeated"),
         (lambda: edited("tree", "version", value=3), "newer release"),

@@ -108,7 +108,7 @@ def restrict(problem: Problem, rows: Rows, marked: np.ndarray, source: str) -> t
             f"Too few rows of {name}, or of one class, are among {source}. Merge small groups, "
             f"choose another cv, {_PREFIT}"
         )
-    return replace(problem, weight=weight, source=source), rows
+    return replace(problem.on(rows), source=source), rows
 
 
 def _refit_if_honest(

@@ -36,13 +36,21 @@ class Categories:
 
     @classmethod
     def learn(
-        cls, data: Any, argument: str, keep: np.ndarray | None = None
+        cls,
+        data: Any,
+        argument: str,
+        keep: np.ndarray | None = None,
+        *,
+        allow_missing: bool = False,
     ) -> tuple["Categories", np.ndarray]:
-        """The sorted categories of the rows in `keep`, and each such row's position among them."""
+        """The sorted categories of the rows in `keep`, and each such row's position among them.
+
+        With `allow_missing`, the rows that lack any value form a category of Nones.
+        """
         columns = _read(data, argument)
         if keep is not None:
             columns = [column._replace(values=column.values[keep]) for column in columns]
-        coded = [factorize(column) for column in columns]
+        coded = [factorize(column, allow_missing=allow_missing) for column in columns]
         for column, (codes, values) in zip(columns, coded, strict=True):
             _refuse_continuous(column, values, len(codes))
             refuse_near_duplicates(column, values)
@@ -61,7 +69,8 @@ class Categories:
     def encode(self, data: Any) -> np.ndarray:
         """Each row's position among the known categories. An unknown one is an error."""
         columns = self._in_fitted_order(_read(data, self.argument))
-        codes, combinations = _combine([factorize(column) for column in columns])
+        partly_known = (None,) * len(columns) in self._position
+        codes, combinations = _combine([factorize(c, allow_missing=partly_known) for c in columns])
         return np.array(self.positions(combinations), dtype=np.intp)[codes]
 
     def positions(self, combinations: Sequence[tuple[Any, ...]]) -> list[int]:
@@ -123,6 +132,15 @@ def _read(data: Any, argument: str) -> list[Column]:
 def _combine(
     coded: list[tuple[np.ndarray, list[Any]]],
 ) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
+    if (missing := np.logical_or.reduce([codes < 0 for codes, _ in coded])).any():
+        blanked = [np.where(missing, len(values), codes) for codes, values in coded]
+        coded = [
+            (
+                np.unique(codes, return_inverse=True)[1],
+                [[*values, None][i] for i in np.unique(codes)],
+            )
+            for codes, (_, values) in zip(blanked, coded, strict=True)
+        ]
     codes, first = coded[0]
     combinations: list[tuple[Any, ...]] = [(value,) for value in first]
     for more_codes, values in coded[1:]:
@@ -187,6 +205,7 @@ def _same_values(columns: Columns, other: Any) -> bool:
     if len(others) != len(columns):
         return False
     (codes, values), (other_codes, other_values) = (
-        _combine([factorize(column) for column in side]) for side in (columns, others)
+        _combine([factorize(column, allow_missing=True) for column in side])
+        for side in (columns, others)
     )
     return values == other_values and np.array_equal(codes, other_codes)

@@ -39,7 +39,8 @@ class Hidden(NamedTuple):
         found = set(select_columns(table, keys, "sensitive_columns"))
         for group in [] if groups is None else read_columns(groups, "sensitive_features"):
             found.update(i for i, c in enumerate(table) if c.name and c.name == group.name)
-            found.update(_restating(table, group))
+            known = np.flatnonzero(~pd.isna(group.values))
+            found.update(_restating(table, group, known))
         positions = tuple(sorted(found))
         return cls(positions, tuple(table[i].name for i in positions), len(table))
 
@@ -69,12 +70,12 @@ class Hidden(NamedTuple):
 NOTHING_HIDDEN = Hidden()
 
 
-def _restating(table: Sequence[Column], group: Column) -> list[int]:
+def _restating(table: Sequence[Column], group: Column, known: np.ndarray) -> list[int]:
     """The columns that vary, but never within a group: a copy, a recoding or a one-hot column."""
     found = list(range(len(table)))
     # The first rows rule out nearly every column.
-    for rows in (slice(256), slice(None)):
-        codes = pd.factorize(group.values[rows], use_na_sentinel=False)[0] if found else []
+    for rows in (known[:256], known):
+        codes = pd.factorize(group.values[rows])[0] if found else []
         if len(codes) < _FEWEST_TO_MATCH:
             return []
         first = np.unique(codes, return_index=True)[1]
@@ -82,7 +83,7 @@ def _restating(table: Sequence[Column], group: Column) -> list[int]:
         found = [i for i in found if ((v := _comparable(table[i], rows)) == v[alike]).all()]
     if len(codes) < 5 * len(first):
         return []
-    return [i for i in found if len(set(_comparable(table[i], first))) > 1]
+    return [i for i in found if len(set(_comparable(table[i], known[first]))) > 1]
 
 
 def _comparable(column: Column, rows: Any) -> np.ndarray:

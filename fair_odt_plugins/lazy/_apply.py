@@ -1,6 +1,6 @@
-"""A score-based rule applied batch by batch, inside the user's engine.
+"""A rule applied batch by batch, inside the user's engine.
 
-Each batch goes through the rule's own `predict`. So the checks and the draws by id are the same
+Each batch goes through the rule itself. So the checks and the draws by id are the same
 code as in memory, whatever the engine and however it splits the rows.
 """
 
@@ -13,7 +13,7 @@ import narwhals as nw
 import pandas as pd
 
 from ..inputs import as_list
-from ..postprocessing import ScoreRule
+from ..rules import Cases, Rule, check_rule
 from ..support import require
 from ._tables import open_table
 
@@ -23,10 +23,10 @@ _EXACT = re.compile(r"DECIMAL\(\d+, ?\d+\)|U?HUGEINT")
 
 
 def predict_lazy(
-    rule: ScoreRule,
+    rule: Rule,
     table: Any,
     *,
-    score: str,
+    score: str | None = None,
     sensitive_columns: Any = None,
     control_columns: Any = None,
     ids: str | None = None,
@@ -39,11 +39,12 @@ def predict_lazy(
 
     Parameters
     ----------
-    rule : ThresholdRule or RejectOptionRule
+    rule : a fitted or loaded rule or tree
+        A tree finds its columns in the table by name.
     table : Dask DataFrame, Polars LazyFrame or DuckDB relation
         A pandas or Polars DataFrame works too.
-    score : str
-        The column of scores.
+    score : str, optional
+        The column of scores, if the rule takes any.
     sensitive_columns, control_columns : str or list of str, optional
         The columns of groups and strata. The default is their names in fitting.
     ids : str, optional
@@ -52,25 +53,27 @@ def predict_lazy(
     decision, probability : str
         The names of the new columns. With ``decision=None``, only the probability is added.
     """
-    if not isinstance(rule, ScoreRule):
-        raise TypeError(f"predict_lazy takes a score-based rule_; got {type(rule).__name__}.")
-    blocks = rule.problem.blocks
-    groups = as_list(sensitive_columns) or list(blocks.groups.columns)
-    strata = as_list(control_columns) or list(blocks.strata.columns if blocks.strata else ())
+    check_rule(rule, "predict_lazy")
+    if rule.takes_scores and score is None:
+        raise ValueError("The rule takes scores. Name their column with score=.")
+    groups, strata = [], []
+    if rule.needs_group:
+        blocks = rule.problem.blocks
+        groups = as_list(sensitive_columns) or list(blocks.groups.columns)
+        strata = as_list(control_columns) or list(blocks.strata.columns if blocks.strata else ())
     if None in groups + strata:
         raise ValueError("The groups had no names in fit. Set sensitive_columns to the table's.")
-    uses_chance = any(0 < p < 1 for steps in rule.steps for p in steps.probabilities)
-    if uses_chance and ids is None and decision is not None:
+    if rule.uses_chance and ids is None and decision is not None:
         raise ValueError(
             "The rule decides some rows by chance. Name a column of ids with ids=, or set "
             "decision=None for the probabilities alone."
         )
-    frame, schema = open_table(table, [score, *groups, *strata, ids])
+    decide = _Decide(rule, score, groups, strata, ids, decision, probability)
+    frame, schema = open_table(table, decide.reads)
     if taken := [name for name in (decision, probability) if name in schema]:
         raise ValueError(
             f"The table already has a column {taken[0]!r}. Choose another name for it."
         )
-    decide = _Decide(rule, score, groups, strata, ids, decision, probability)
 
     if isinstance(frame, nw.DataFrame):
         return decide(table)
@@ -92,13 +95,18 @@ def predict_lazy(
 
 @dataclass(frozen=True)
 class _Decide:
-    rule: ScoreRule
-    score: str
+    rule: Rule
+    score: str | None
     groups: list[Any]
     strata: list[Any]
     ids: str | None
     decision: str | None
     probability: str
+
+    @property
+    def reads(self) -> list[str]:
+        own = [self.score, *self.groups, *self.strata, self.ids, *(self.rule.columns or ())]
+        return [name for name in dict.fromkeys(own) if name is not None]
 
     def __call__(self, batch: Any) -> Any:
         frame = nw.from_native(batch, eager_only=True)
@@ -111,16 +119,16 @@ class _Decide:
         ).to_native()
 
     def columns(self, frame: Any) -> dict[str, Any]:
-        labels = self.rule.problem.labels
-        scores = frame[self.score].to_native()
-        groups = {
-            "sensitive_features": frame.select(self.groups).to_native(),
-            "control_features": frame.select(self.strata).to_native() if self.strata else None,
-        }
-        added = {self.probability: self.rule.predict_proba(scores, **groups)[:, labels.positive]}
+        def take(names: list[Any]) -> Any:
+            return frame.select(names).to_native() if names and None not in names else None
+
+        rule = self.rule
+        X = None if rule.columns is None else take(rule.columns or frame.columns[:1])
+        cases = Cases(X, *map(take, ([self.score], self.groups, self.strata, [self.ids])))
+        positive = rule.problem.labels.positive if rule.fairness else -1
+        added = {self.probability: rule.chances(cases)[:, positive]}
         if self.decision is not None:
-            ids = None if self.ids is None else frame[self.ids].to_native()
-            added[self.decision] = self.rule.predict(scores, **groups, ids=ids)
+            added[self.decision] = rule.decide(cases)
         return added
 
 
@@ -132,10 +140,10 @@ def _in_duckdb(table: Any, decide: _Decide) -> Any:
     duckdb = require("duckdb", "duckdb")
     column, carried = duckdb.ColumnExpression, [f"carried {i}" for i in range(len(table.columns))]
     own = [duckdb.SQLExpression(f"#{i + 1}") for i in range(len(carried))]
-    read = dict.fromkeys([decide.score, *decide.groups, *decide.strata, *as_list(decide.ids)])
+    read = decide.reads or table.columns[:1]
     kinds = dict(zip(table.columns, map(str, table.types), strict=True))
     if any(_NOT_AS_TEXT.search(kind) for kind in kinds.values()):
-        return _by_join(table, list(read), decide)
+        return _by_join(table, read, decide)
     exact = [name for name in read if name != decide.score and _EXACT.fullmatch(kinds[name])]
     inputs = table.select(
         *(each.cast("VARCHAR").alias(name) for each, name in zip(own, carried, strict=True)),

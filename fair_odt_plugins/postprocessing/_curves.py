@@ -13,12 +13,19 @@ class Curve:
     """One block's score levels, best first. *Cut* k accepts the first k of them.
 
     A level is one distinct score, so ties are never split, or else a bin of scores from `lowest`
-    to `highest`. `accepted[label, k]` is the weight that cut k accepts.
+    to `highest`. `accepted[label, k]` is the weight that cut k accepts, and `staked` the same for
+    stakes, if errors have costs.
     """
 
     lowest: np.ndarray
     highest: np.ndarray
     accepted: np.ndarray
+    staked: np.ndarray | None = None
+
+    @cached_property
+    def by_stake(self) -> "Curve":
+        """The same curve, with each row counted as the objective counts it."""
+        return self if self.staked is None else Curve(self.lowest, self.highest, self.staked)
 
     @property
     def last_cut(self) -> int:

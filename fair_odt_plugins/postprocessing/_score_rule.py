@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from ..inputs import check_aligned, class_array, read_finite
-from ..problem import Problem
-from ..support import Readable
+from ..inputs import check_aligned, read_finite
+from ..problem import Fairness, Problem
+from ..rules import Cases, Rule, write_values
 from ._curves import Curve
 from ._draws import draws_by_id, draws_by_seed
 
@@ -60,6 +60,14 @@ class Steps(NamedTuple):
         return "; ".join(reversed(parts)) or "none"
 
 
+def outcome(problem: Problem, steps: Sequence[Steps], curves: Sequence[Curve]) -> Fairness:
+    """What the steps reach on the curves."""
+    accepted = accepted_weight(steps, curves)
+    if problem.stake is None:
+        return problem.outcome(accepted)
+    return problem.outcome(accepted, accepted_weight(steps, [c.by_stake for c in curves]).sum(0))
+
+
 def accepted_weight(steps: Sequence[Steps], curves: Sequence[Curve]) -> np.ndarray:
     """The expected weight accepted in each cell, from the thresholds as they will be applied."""
     pairs = zip(steps, curves, strict=True)
@@ -67,15 +75,11 @@ def accepted_weight(steps: Sequence[Steps], curves: Sequence[Curve]) -> np.ndarr
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ScoreRule(Readable):
+class ScoreRule(Rule):
     """A fitted rule that decides from a score and a group.
 
     Attributes
     ----------
-    problem : Problem
-        The labels, groups, constraints and objective that it was fitted for.
-    accepted : ndarray of shape (blocks, 2)
-        The weight of the fitted negatives and positives that it accepts, in expectation.
     steps : tuple of Steps
         Each group's thresholds and probabilities.
     draw_key : int
@@ -84,28 +88,44 @@ class ScoreRule(Readable):
         Whether over 1% of a group has one score that is decided by chance.
     """
 
-    problem: Problem
-    accepted: np.ndarray
+    takes_scores = needs_group = True
+
+    fairness: Fairness
     steps: tuple[Steps, ...]
     draw_key: int = field(default=0, kw_only=True)
     has_tied_draws: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        self.accepted.setflags(write=False)
+        object.__setattr__(self, "classes", self.problem.labels.classes)
 
-    @property
-    def classes_(self) -> np.ndarray:
-        return class_array(self.problem.labels.classes)
+    @cached_property
+    def uses_chance(self) -> bool:
+        return any(0 < p < 1 for steps in self.steps for p in steps.probabilities)
 
-    @property
-    def objective_value(self) -> float:
-        """The objective on the fitted rows."""
-        return self.problem.value(self.accepted)
+    def chances(self, cases: Cases) -> np.ndarray:
+        return self.problem.labels.both_columns(self._acceptance(*cases[1:])[0])
 
-    @property
-    def gap(self) -> float:
-        """The largest gap in a constrained rate on the fitted rows."""
-        return self.problem.gap(self.accepted)
+    def decide(self, cases: Cases) -> np.ndarray:
+        return self.predict(**cases._asdict())
+
+    def _groups(self, **columns: Sequence[Any]) -> list[dict[str, Any]]:
+        """Each group's keys in a file: its steps, and its entry in each of `columns`."""
+        return [
+            {
+                "thresholds": write_values(steps.thresholds),
+                "probabilities": list(steps.probabilities),
+            }
+            | {key: values[block] for key, values in columns.items()}
+            for block, steps in enumerate(self.steps)
+        ]
+
+    @classmethod
+    def _from_groups(cls, fairness: Any, groups: list[Any], *keys: str, **fields: Any) -> Self:
+        """From validated groups, whose `keys` are the subclass's fields in their order."""
+        if fairness is None:
+            raise ValueError("It lacks its groups.")
+        steps = tuple(Steps(tuple(g.thresholds), tuple(g.probabilities)) for g in groups)
+        return cls(fairness, steps, *(tuple(getattr(g, k) for g in groups) for k in keys), **fields)
 
     def predict_proba(
         self, scores: Any, *, sensitive_features: Any = None, control_features: Any = None

@@ -1,9 +1,9 @@
 """Leaf relabelling (Kamiran, Calders and Pechenizkiy, 2010), greedy as published or exact."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from ..inputs import check_choice, check_number
-from ..problem import Problem, Rows
-from ..support import Readable, listing, warn
-from ..trees.tree import Fairness, Tree
+from ..problem import Fairness, Problem, Rows
+from ..rules import Cases, Rule
+from ..support import listing, warn
+from ..trees.tree import Tree
 from ._flips import Flips, exact_flips, greedy_flips
 
 # A tree of more leaves than this, with fewer rows to a leaf than that, is relabelled in bundles.
@@ -21,7 +22,7 @@ _MANY_LEAVES, _ROWS_A_BUNDLE = 64, 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LeafRelabelRule(Readable):
+class LeafRelabelRule(Rule):
     """A tree with some of its leaves flipped.
 
     Attributes
@@ -40,6 +41,8 @@ class LeafRelabelRule(Readable):
         If small leaves had to flip together, the number of such sets. The proof is over those.
     """
 
+    kind = "leaf_relabelling"
+
     tree: Tree
     flipped: tuple[int, ...]
     accuracy_changes: tuple[float, ...]
@@ -48,32 +51,41 @@ class LeafRelabelRule(Readable):
     optimality_gap: float | None
     bundles: int | None = None
 
-    @cached_property
-    def _fairness(self) -> Fairness:
-        assert self.tree.fairness is not None
-        return self.tree.fairness
+    def __post_init__(self) -> None:
+        vars(self).update(classes=self.tree.classes, fairness=self.tree.fairness)
 
     @property
-    def problem(self) -> Problem:
-        return self._fairness.problem
+    def columns(self) -> list[str]:
+        return self.tree.columns
 
-    @property
-    def accepted(self) -> np.ndarray:
-        return self._fairness.accepted
+    def chances(self, cases: Cases) -> np.ndarray:
+        return self.tree.chances(cases)
 
-    @property
-    def classes_(self) -> np.ndarray:
-        return self.tree.classes_
+    def shifts(self, cases: Cases) -> list[str]:
+        return self.tree.shifts(cases)
 
-    @property
-    def objective_value(self) -> float:
-        """The objective on the fitted rows."""
-        return self.problem.value(self.accepted)
+    def to_document(self) -> dict[str, Any]:
+        flips = zip(self.flipped, self.accuracy_changes, self.gap_changes, strict=True)
+        own = {key: getattr(self, key) for key in ("status", "optimality_gap", "bundles")}
+        own["flips"] = [{"leaf": i, "accuracy_change": a, "gap_change": g} for i, a, g in flips]
+        return own | self.tree.to_document()
 
-    @property
-    def gap(self) -> float:
-        """The largest gap in a constrained rate on the fitted rows."""
-        return self.problem.gap(self.accepted)
+    @classmethod
+    def from_document(
+        cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
+    ) -> Self:
+        from ._documents import Flip, RelabelDocument
+
+        keys = RelabelDocument.model_fields
+        own = dict(RelabelDocument.model_validate({k: document[k] for k in keys if k in document}))
+        tree = Tree.from_document(
+            {k: document[k] for k in document if k not in keys}, classes, fairness
+        )
+        flips = own.pop("flips")
+        if fairness is None or not {flip.leaf for flip in flips} <= set(tree.leaves):
+            raise ValueError("It lacks its groups, or a flipped node is not a leaf.")
+        flipped, accuracy, gap = (tuple(getattr(f, k) for f in flips) for k in Flip.model_fields)
+        return cls(tree, flipped, accuracy, gap, **own)
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
         """A decision for each row of the tree's own input. Groups are not used."""
@@ -90,7 +102,7 @@ class LeafRelabelRule(Readable):
         proof += f", over {self.bundles} bundles of leaves" if self.bundles else ""
         return (
             f"Leaf relabelling ({proof}): {len(self.flipped)} of {len(self.tree.leaves)} leaves "
-            f"flipped.{self.tree.caveats}\n{self.problem.summary(self.accepted)}"
+            f"flipped.{self.tree.caveats}\n{self.fairness}"
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -167,7 +179,7 @@ def fit_leaf_relabelling(
         classes=labels.classes,
         label=np.where(accepts, labels.positive, 1 - labels.positive),
         counts=tree.sum_upward(by_label if labels.positive else by_label[:, ::-1]),
-        fairness=Fairness(problem, accepted),
+        fairness=problem.outcome(accepted),
     )
     flipped = tuple(chosen.tolist())
     bundles = members.shape[0] if members.nnz > members.shape[0] else None

@@ -5,24 +5,24 @@ the hulls' vertices finds the best point for each group, and each point is then 
 few rows left to chance as it allows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from ..inputs import check_flag, check_number
-from ..problem import ROUNDING, Band, Problem
+from ..problem import ROUNDING, Band, Fairness, Problem
 from ..solvers import ModelBuilder, Solution, SolverError, solve
 from ._curves import Curve
 from ._cut_search import Link, best_cuts
 from ._draws import key_for
 from ._guarantee import Guarantee
 from ._mixtures import Mixture, hull_vertices, least_random
-from ._score_rule import ScoreRule, Steps, accepted_weight
+from ._score_rule import ScoreRule, Steps, accepted_weight, outcome
 
 # The objective is scaled to about this, so that the solver's tolerance is far below one row.
 _OBJECTIVE_SCALE = 1e4
@@ -41,6 +41,8 @@ class ThresholdRule(ScoreRule):
         The probability with which the constraints hold in the population, if that was asked for.
     """
 
+    kind = "randomized_thresholds"
+
     by_chance: tuple[float, ...]
     confidence: float | None = None
 
@@ -48,12 +50,25 @@ class ThresholdRule(ScoreRule):
         promise = f"\nThe bound holds in the population with probability {self.confidence}."
         return (
             f"Randomized thresholds: who is decided {self.problem.labels.pos_label!r}, by score.\n"
-            f"{self.problem.summary(self.accepted)}{promise if self.confidence else ''}"
+            f"{self.fairness}{promise if self.confidence else ''}"
         )
 
     def to_frame(self) -> pd.DataFrame:
         """Whom each group accepts, the share of it decided by chance, and its fitted rates."""
         return self._frame(accepts=[str(steps) for steps in self.steps], by_chance=self.by_chance)
+
+    def to_document(self) -> dict[str, Any]:
+        own = {key: getattr(self, key) for key in ("confidence", "draw_key", "has_tied_draws")}
+        return own | {"groups": self._groups(by_chance=self.by_chance)}
+
+    @classmethod
+    def from_document(
+        cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
+    ) -> Self:
+        from ._documents import ThresholdDocument
+
+        own = dict(ThresholdDocument.model_validate(document))
+        return cls._from_groups(fairness, own.pop("groups"), "by_chance", **own)
 
 
 def fit_thresholds(
@@ -101,7 +116,13 @@ def fit_thresholds(
     check_number("draw_key", draw_key, 0, 2**53, whole=True)
     tied = any(step.has_tied_draws(curve) for step, curve in zip(steps, curves, strict=True))
     draws: dict[str, Any] = {"draw_key": int(draw_key), "has_tied_draws": tied}
-    return ThresholdRule(problem, accepted, tuple(steps), by_chance, confidence, **draws)
+    return ThresholdRule(
+        outcome(problem, steps, curves),
+        tuple(steps),
+        by_chance,
+        confidence and float(confidence),
+        **draws,
+    )
 
 
 def _gain(problem: Problem) -> np.ndarray:

@@ -4,20 +4,20 @@ Around a centre lies a critical region, with both ends inside it. There, *raised
 accepted and *lowered* groups are rejected. Elsewhere a score above the centre is accepted.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import logit
 
 from ..inputs import as_list, check_number
-from ..problem import Problem
+from ..problem import Fairness, Problem
 from ._curves import Curve
 from ._margins import KEEP, LOWER, RAISE, MarginSearch, Placement, just_above
-from ._score_rule import ScoreRule, Steps, accepted_weight
+from ._score_rule import ScoreRule, Steps, accepted_weight, outcome
 
 ACTIONS = {RAISE: "raise", LOWER: "lower", KEEP: "keep"}
 
@@ -34,13 +34,15 @@ class RejectOptionRule(ScoreRule):
         The centre of each group's critical region, which is the same within a stratum.
     """
 
+    kind = "reject_option"
+
     actions: tuple[str, ...]
     centres: tuple[float, ...]
 
     def summary(self) -> str:
         return (
             f"Reject option: decide {self.problem.labels.pos_label!r} from each group's threshold "
-            f"upward.\n{self.problem.summary(self.accepted)}"
+            f"upward.\n{self.fairness}"
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -52,6 +54,18 @@ class RejectOptionRule(ScoreRule):
             margin=np.abs(thresholds - self.centres),
             threshold=thresholds,
         )
+
+    def to_document(self) -> dict[str, Any]:
+        return {"groups": self._groups(action=self.actions, centre=self.centres)}
+
+    @classmethod
+    def from_document(
+        cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
+    ) -> Self:
+        from ._documents import RejectDocument
+
+        groups = RejectDocument.model_validate(document).groups
+        return cls._from_groups(fairness, groups, "action", "centre")
 
 
 def fit_reject_option(
@@ -99,7 +113,9 @@ def fit_reject_option(
             "thresholds.",
         )
     actions = tuple(ACTIONS[role] for role in roles)
-    return RejectOptionRule(problem, accepted, steps, actions, tuple(centres.tolist()))
+    return RejectOptionRule(
+        outcome(problem, steps, curves), steps, actions, tuple(centres.tolist())
+    )
 
 
 def check_region(theta: float | None, threshold: float | str, log_odds: bool = False) -> None:

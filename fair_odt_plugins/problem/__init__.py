@@ -3,6 +3,7 @@
 from ._bands import ROUNDING, Band
 from ._cells import Blocks, Rows, share
 from ._constraints import (
+    CONSTRAINTS,
     Constraint,
     Constraints,
     InfeasibleConstraintError,
@@ -15,10 +16,11 @@ from ._constraints import (
     resolve,
 )
 from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
-from ._problem import RATE_SCALE, Problem, pose
+from ._problem import RATE_SCALE, Fairness, Problem, pose
 from ._rates import PARITIES, RATES, SELECTION_RATE, USUAL_RATES, Rate
 
 __all__ = [
+    "CONSTRAINTS",
     "PARITIES",
     "RATES",
     "RATE_SCALE",
@@ -30,6 +32,7 @@ __all__ = [
     "Constraint",
     "Constraints",
     "ErrorCosts",
+    "Fairness",
     "InfeasibleConstraintError",
     "MinimumRate",
     "Objective",

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inputs import Categories
+from ..inputs import Categories, check_choice
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,17 @@ class Blocks:
 
     @classmethod
     def learn(
-        cls, sensitive_features: Any, control_features: Any, keep: np.ndarray | None = None
+        cls,
+        sensitive_features: Any,
+        control_features: Any,
+        keep: np.ndarray | None = None,
+        missing_groups: str = "error",
     ) -> tuple["Blocks", np.ndarray]:
         """The blocks of the rows in `keep`, and each such row's block."""
-        groups, group = Categories.learn(sensitive_features, "sensitive_features", keep)
+        check_choice("missing_groups", missing_groups, ("error", "ignore"))
+        groups, group = Categories.learn(
+            sensitive_features, "sensitive_features", keep, allow_missing=missing_groups == "ignore"
+        )
         if control_features is None:
             return cls(groups, None, tuple((0, g) for g in range(len(groups)))), group
         strata, stratum = Categories.learn(control_features, "control_features", keep)
@@ -72,8 +79,9 @@ class Blocks:
         return np.array([group for _, group in self.pairs])
 
     def by_stratum(self) -> list[np.ndarray]:
-        """The blocks of each stratum."""
-        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(self.stratum)) + 1)
+        """The blocks of each stratum, less those of the rows whose group is missing."""
+        known = np.flatnonzero([None not in self.groups.values[group] for group in self.group])
+        return np.split(known, np.flatnonzero(np.diff(self.stratum[known])) + 1)
 
     def describe(self, block: int) -> str:
         """A block's name in a message."""
@@ -100,13 +108,14 @@ class Blocks:
 
 @dataclass(frozen=True)
 class Rows:
-    """The block, label and weight of each row that counts. Rows of zero weight do not."""
+    """The block, label, weight and cost of an error of each row whose weight is not zero."""
 
     blocks: Blocks
     block: np.ndarray
     positive: np.ndarray
     weight: np.ndarray | None
     keep: np.ndarray | None
+    cost: np.ndarray | None = None
 
     @classmethod
     def learn(
@@ -115,12 +124,13 @@ class Rows:
         weight: np.ndarray | None,
         sensitive_features: Any,
         control_features: Any = None,
+        missing_groups: str = "error",
     ) -> "Rows":
         keep = None
         if weight is not None and not weight.all():
             keep = weight > 0
             positive, weight = positive[keep], weight[keep]
-        blocks, block = Blocks.learn(sensitive_features, control_features, keep)
+        blocks, block = Blocks.learn(sensitive_features, control_features, keep, missing_groups)
         return cls(blocks, block, positive, weight, keep)
 
     def kept(self, values: np.ndarray) -> np.ndarray:
@@ -138,9 +148,9 @@ class Rows:
     def only(self, marked: np.ndarray) -> "Rows":
         """Those of these rows that are `marked` among the given ones."""
         inside = self.kept(marked)
-        weight = None if self.weight is None else self.weight[inside]
+        weight, cost = (None if each is None else each[inside] for each in (self.weight, self.cost))
         keep = self.spread(inside)
-        return Rows(self.blocks, self.block[inside], self.positive[inside], weight, keep)
+        return Rows(self.blocks, self.block[inside], self.positive[inside], weight, keep, cost)
 
     @property
     def cell(self) -> np.ndarray:
@@ -153,6 +163,16 @@ class Rows:
             weight = factor if weight is None else factor * weight
         sums = np.bincount(self.cell, weight, minlength=2 * len(self.blocks))
         return sums.reshape(-1, 2).astype(np.float64)
+
+    @property
+    def stake(self) -> np.ndarray:
+        """What each row counts for in the objective."""
+        stake = np.ones(len(self.block)) if self.weight is None else self.weight
+        return stake if self.cost is None else stake * self.cost
+
+    def staked(self, acceptance: np.ndarray | float = 1) -> np.ndarray:
+        """The stake of the negatives, and of the positives, that are accepted."""
+        return np.bincount(self.positive, self.stake * acceptance, minlength=2)
 
 
 def share(part: np.ndarray | float, whole: np.ndarray) -> np.ndarray:

@@ -186,6 +186,7 @@ class MinimumRate(Constraint):
         return f"{self.rate} >= {self.floor:g} in every group"
 
 
+CONSTRAINTS: dict[str, Any] = {kind.kind: kind for kind in (Parity, MinimumRate)}
 Constraints = str | Constraint | Sequence[str | Constraint]
 
 

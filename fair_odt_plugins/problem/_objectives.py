@@ -65,12 +65,11 @@ def is_symmetric(objective: Objective) -> bool:
     return objective in ("accuracy_score", "balanced_accuracy_score")
 
 
-def linear_terms(objective: Objective, weight: np.ndarray) -> tuple[np.ndarray, float]:
+def linear_terms(objective: Objective, total: np.ndarray) -> tuple[np.ndarray, float]:
     """The worth of accepting one negative and one positive, and the value of accepting none."""
-    negatives, positives = weight.sum(axis=0).tolist()
+    negatives, positives = total.tolist()
     if isinstance(objective, ErrorCosts):
-        total = negatives + positives
-        worth = np.array([-objective.false_positive, objective.false_negative]) / total
-        return worth, -objective.false_negative * positives / total
+        worth = np.array([-objective.false_positive, objective.false_negative]) / total.sum()
+        return worth, -objective.false_negative * positives / total.sum()
     negative, positive, base = _OBJECTIVES[objective](negatives, positives)
     return np.array([negative, positive]), base

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,8 @@ RATE_SCALE = 1e4
 class Problem:
     """Maximise `objective` under `constraints`, on cells of the given (blocks, 2) `weight`.
 
+    If errors have costs of their own, the objective counts each row by its *stake*, its weight
+    times that cost, and `stake` has the total of the negatives and of the positives.
     `source` says which rows those are. Every bound may be missed by `allowance`.
     """
 
@@ -43,6 +45,7 @@ class Problem:
     objective: Objective
     source: str = "the fitted rows"
     allowance: float = 0.0
+    stake: np.ndarray | None = None
 
     @cached_property
     def bands(self) -> list[Band]:
@@ -57,7 +60,20 @@ class Problem:
     @cached_property
     def worth(self) -> np.ndarray:
         """What accepting one negative, and one positive, adds to the objective."""
-        return linear_terms(self.objective, self.weight)[0]
+        return self._objective[0]
+
+    @cached_property
+    def _objective(self) -> tuple[np.ndarray, float]:
+        return linear_terms(self.objective, self.at_stake)
+
+    @property
+    def at_stake(self) -> np.ndarray:
+        return self.weight.sum(axis=0) if self.stake is None else self.stake
+
+    @property
+    def objective_name(self) -> str:
+        weighted = f"{self.objective}".removesuffix("_score") + " weighted by each row's cost"
+        return str(self.objective) if self.stake is None else weighted
 
     def shares(self, accepted: np.ndarray) -> np.ndarray:
         """Accepted weight, of shape (..., blocks, 2), as a share of each cell."""
@@ -68,10 +84,18 @@ class Problem:
         scale = self.shares(np.ones_like(self.weight)).reshape(-1, 1)
         return sparse.csr_array(accepted.multiply(scale))
 
-    def value(self, accepted: np.ndarray) -> float:
-        """The objective of a rule that accepts this weight in each cell."""
-        worth, base = linear_terms(self.objective, self.weight)
-        return float(base + accepted.sum(axis=0) @ worth)
+    def outcome(self, accepted: np.ndarray, staked: np.ndarray | None = None) -> "Fairness":
+        """For a rule that accepts this weight in each cell, and this stake of each label."""
+        accepted.setflags(write=False)
+        worth, base = self._objective
+        value = base + (accepted.sum(axis=0) if staked is None else staked) @ worth
+        return Fairness(self, accepted, float(value))
+
+    def on(self, rows: Rows) -> "Problem":
+        """The same question, of other rows."""
+        return replace(
+            self, weight=rows.total(), stake=None if rows.cost is None else rows.staked()
+        )
 
     def excess(self, accepted: np.ndarray) -> np.ndarray:
         """By how much the worst constraint is missed, for weight of shape (..., blocks, 2)."""
@@ -160,11 +184,21 @@ class Problem:
             table[rate.name] = np.where(rate.rows_behind(self.weight), rates, np.nan)
         return pd.DataFrame(table, index=self.blocks.index())
 
-    def summary(self, accepted: np.ndarray) -> str:
-        """What a rule reaches on the rows that it was fitted on, in a few lines."""
-        lines = [f"On {self.source}, {self.objective} is {self.value(accepted):.4f}."]
-        for constraint in dict.fromkeys(band.constraint for band in self.bands):
-            lines.append(f"Asked: {constraint}. Reached: {self.reached(constraint, accepted):.4f}.")
+
+class Fairness(NamedTuple):
+    """What a rule was asked for, the weight that it accepted in each cell, and its objective."""
+
+    problem: Problem
+    accepted: np.ndarray
+    value: float
+
+    def __str__(self) -> str:
+        problem, accepted, value = self
+        lines = [f"On {problem.source}, {problem.objective_name} is {value:.4f}."]
+        for constraint in dict.fromkeys(band.constraint for band in problem.bands):
+            lines.append(
+                f"Asked: {constraint}. Reached: {problem.reached(constraint, accepted):.4f}."
+            )
         return "\n".join(lines)
 
 
@@ -177,6 +211,8 @@ def pose(
     pos_label: Any = None,
     sample_weight: Any = None,
     control_features: Any = None,
+    weights: Any = None,
+    missing_groups: str = "error",
     needs_pos_label: bool = False,
 ) -> tuple[Problem, Rows]:
     """Check and encode the arguments of a `fit`.
@@ -189,22 +225,29 @@ def pose(
         sensitive_features=sensitive_features,
         control_features=control_features,
         sample_weight=sample_weight,
+        weights=weights,
     )
     codes, classes = encode_classes(y)
     symmetric = is_symmetric(objective) and all(c.is_symmetric for c in constraints)
     labels = BinaryLabels.choose(classes, pos_label, matters=needs_pos_label or not symmetric)
     rows = Rows.learn(
-        codes == labels.positive, read_weights(sample_weight), sensitive_features, control_features
+        codes == labels.positive,
+        read_weights(sample_weight),
+        sensitive_features,
+        control_features,
+        missing_groups,
     )
-    problem = Problem(labels, rows.blocks, rows.total(), tuple(constraints), objective)
+    if (cost := read_weights(weights, "weights")) is not None:
+        rows = replace(rows, cost=rows.kept(cost))
+    problem = Problem(labels, rows.blocks, np.empty(0), tuple(constraints), objective).on(rows)
     _check_cells(problem)
     return problem, rows
 
 
 def _check_cells(problem: Problem) -> None:
     blocks = problem.blocks
-    if not problem.weight.sum(axis=0).all():
-        raise ValueError("sample_weight leaves only one class of y with any weight.")
+    if not problem.at_stake.all():
+        raise ValueError("sample_weight, or weights, leaves only one class of y with any weight.")
     parities = [c for c in problem.constraints if isinstance(c, Parity)]
     if any(max(map(len, parity.sides(blocks))) < 2 for parity in parities):
         found = (

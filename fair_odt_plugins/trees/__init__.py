@@ -1,1 +1,6 @@
 """Decision trees: the one tree type, the binarizer and the optimal-tree estimators."""
+
+from ._base import OptimalTree
+from ._wrapped import read_tree
+
+__all__ = ["OptimalTree", "read_tree"]

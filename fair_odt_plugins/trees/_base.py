@@ -76,11 +76,6 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         if self.num_threads is not None:
             check_number("num_threads", self.num_threads, 1, 1024, whole=True)
 
-    def _fit(self, X: Any, y: Any, weights: Any, sample_weight: Any, **groups: Any) -> Self:
-        return self.fit_prepared(
-            self.prepare(X, y, weights=weights, sample_weight=sample_weight, **groups)
-        )
-
     def prepare(
         self, X: Any, y: Any, *, weights: Any = None, sample_weight: Any = None, **groups: Any
     ) -> PreparedTree:
@@ -113,6 +108,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         plan = simplify(outcome.plan, task.answers)
         proved = task.is_proved(outcome._replace(plan=plan))
         tree, value = rescore(renumber(plan, kept), questions, sample, self._lambda)
+        tree = replace(tree, maximised=f"obj_mode={self.obj_mode!r}, _lambda={self._lambda:g}")
         bound = value if proved else max(value, task.reachable(outcome.bound) * task.unit)
 
         self.tree_, self.objective_value_, self.objective_bound_ = tree, value, bound
@@ -223,6 +219,7 @@ class FairOptimalTree(OptimalTree):
     tol: float | None
     pos_label: Any
     sensitive_columns: Any
+    missing_groups: str
 
     def fit(
         self,
@@ -251,7 +248,9 @@ class FairOptimalTree(OptimalTree):
             Strata, in each of which the constraints must hold.
         """
         groups = {"sensitive_features": sensitive_features, "control_features": control_features}
-        return self._fit(X, y, weights, sample_weight, **groups)
+        return self.fit_prepared(
+            self.prepare(X, y, weights=weights, sample_weight=sample_weight, **groups)
+        )
 
     def _read_sample(
         self,
@@ -261,9 +260,7 @@ class FairOptimalTree(OptimalTree):
         sample_weight: Any,
         sensitive_features: Any = None,
         control_features: Any = None,
-        constrained: np.ndarray | None = None,
     ) -> Sample:
-        """If `constrained` marks some rows, the others count in the objective alone."""
         sample = super()._read_sample(X, y, weights, sample_weight)
         if self.constraints is None:
             if sensitive_features is not None or control_features is not None:
@@ -273,9 +270,6 @@ class FairOptimalTree(OptimalTree):
                 )
             return replace(sample, hidden=Hidden.find(X, self.sensitive_columns).positions)
         groups = groups_from(X, sensitive_features, self.sensitive_columns)
-        if constrained is not None:
-            sample = replace(sample, in_cells=constrained[sample.keep])
-            sample_weight = constrained * (1 if sample_weight is None else sample_weight)
         problem, rows = pose(
             y,
             sensitive_features=groups,
@@ -284,6 +278,8 @@ class FairOptimalTree(OptimalTree):
             pos_label=self.pos_label,
             sample_weight=sample_weight,
             control_features=control_features,
+            weights=weights,
+            missing_groups=self.missing_groups,
         )
         table = X if is_table(X) else Columns(read_table(X))
         hidden = Hidden.find(table, self.sensitive_columns, groups).positions

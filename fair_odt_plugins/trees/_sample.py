@@ -1,6 +1,6 @@
 """A fit's rows: read, reduced to a task for an optimiser, and used to re-score its plan."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,14 @@ from ._candidates import Questions
 from ._plan import Branch, Plan, leaf_members
 from ._task import Task, distinct_columns, distinct_rows, pack_columns, whole_numbers
 from .features import Features, Split
-from .tree import Fairness, Tree
+from .tree import Tree
 
 
 @dataclass(frozen=True)
 class Sample:
     """The rows that count: each one's class, its sample weight and its worth if it is right.
 
-    `keep` picks them from the given rows, and `in_cells` picks `rows` from them. `hidden`
-    has the columns of X that no test may read.
+    `keep` picks them from the given rows. `hidden` has the columns of X that no test may read.
     """
 
     classes: tuple[Any, ...]
@@ -32,7 +31,6 @@ class Sample:
     hidden: tuple[int, ...] = ()
     problem: Problem | None = None
     rows: Rows | None = None
-    in_cells: np.ndarray | slice = field(default_factory=lambda: slice(None))
 
     def by_class(self, key: np.ndarray, n_keys: int, weight: np.ndarray) -> np.ndarray:
         """The sum of `weight` for each key and class."""
@@ -78,8 +76,8 @@ def reduce(
     cells = None
     if sample.rows is not None:
         shape = (len(example), 2 * len(sample.rows.blocks))
-        places = pattern[sample.in_cells], sample.rows.cell
-        cells = sparse.csr_array((sample.size[sample.in_cells], places), shape=shape)
+        places = pattern, sample.rows.cell
+        cells = sparse.csr_array((sample.size, places), shape=shape)
     task = Task(
         patterns if len(kept) == answers.shape[1] else patterns.take(kept, axis=1),
         gain,
@@ -104,11 +102,11 @@ def rescore(
         leaf[rows] = node
     decisions, fairness = tree.label[leaf], None
     if sample.problem is not None and sample.rows is not None:
-        accepts = decisions[sample.in_cells] == sample.problem.labels.positive
+        accepts = decisions == sample.problem.labels.positive
         accepted = sample.rows.total(accepts.astype(float))
         if not sample.problem.is_met(accepted):
             raise SolverError("The tree that was found misses the constraints on the data.")
-        fairness = Fairness(sample.problem, accepted)
+        fairness = sample.problem.outcome(accepted, sample.rows.staked(accepts))
     counts = tree.sum_upward(sample.by_class(leaf, len(tree.splits), sample.size))
     correct = sample.worth[decisions == sample.label].sum()
     value = (1 - split_cost) * correct - split_cost * tree.n_splits

@@ -35,7 +35,9 @@ class OptimalTreeClassifier(FairOptimalTree):
 
     Parameters
     ----------
-    depth, _lambda, obj_mode, constraints, tol, pos_label, time_limit, num_threads, verbose
+    depth, _lambda, obj_mode, constraints, tol, pos_label, missing_groups
+        As in `FlowOCT`.
+    time_limit, num_threads, verbose
         As in `FlowOCT`. The depth is at most 8, and the tree does not depend on `num_threads`.
     min_samples_leaf : int, default=1
         The fewest rows in a leaf. Above 1, each row counts `sample_weight` times.
@@ -75,6 +77,7 @@ class OptimalTreeClassifier(FairOptimalTree):
         tol: float | None = 0.02,
         pos_label: Any = None,
         sensitive_columns: Any = None,
+        missing_groups: str = "error",
         min_samples_leaf: int = 1,
         max_splits: int | None = None,
         max_thresholds: int = 10,
@@ -89,6 +92,7 @@ class OptimalTreeClassifier(FairOptimalTree):
         self.tol = tol
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
+        self.missing_groups = missing_groups
         self.min_samples_leaf = min_samples_leaf
         self.max_splits = max_splits
         self.max_thresholds = max_thresholds

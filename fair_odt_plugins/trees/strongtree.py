@@ -76,6 +76,8 @@ class FlowOCT(_StrongTree, FairOptimalTree):
         0/1, -1/1 or boolean.
     sensitive_columns : name, position or a list of them, optional
         Columns of X to read the groups from. They are never split on, and need not be binary.
+    missing_groups : {"error", "ignore"}, default="error"
+        With ``"ignore"``, a row without a group counts in the objective, and in no group's rate.
     solver : {"auto", "gurobi", "highs"}, default="auto"
         ``"auto"`` is Gurobi if it is installed and its licence accepts the model, else HiGHS.
     accelerate : bool, default=True
@@ -131,6 +133,7 @@ class FlowOCT(_StrongTree, FairOptimalTree):
         tol: float | None = 0.02,
         pos_label: Any = None,
         sensitive_columns: Any = None,
+        missing_groups: str = "error",
         solver: str = "auto",
         accelerate: bool = True,
         time_limit: float = 60,
@@ -146,6 +149,7 @@ class FlowOCT(_StrongTree, FairOptimalTree):
         self.tol = tol
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
+        self.missing_groups = missing_groups
         self.solver = solver
         self.accelerate = accelerate
         self.time_limit = time_limit
@@ -198,4 +202,4 @@ class BendersOCT(_StrongTree):
 
     def fit(self, X: Any, y: Any, weights: Any = None, *, sample_weight: Any = None) -> Self:
         """Find the best tree. The parameters are as in `FlowOCT.fit`."""
-        return self._fit(X, y, weights, sample_weight)
+        return self.fit_prepared(self.prepare(X, y, weights=weights, sample_weight=sample_weight))

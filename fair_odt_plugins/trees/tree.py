@@ -1,28 +1,21 @@
 """The one tree type, shared by every estimator and by leaf relabelling."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ..inputs import class_array
-from ..problem import Problem
-from ..support import Readable, listing, whole_if_possible
+from ..problem import Fairness
+from ..rules import Cases, Rule
+from ..support import listing, whole_if_possible
 from .features import Features, Split
 
 
-class Fairness(NamedTuple):
-    """What a fair tree was asked for, and the weight that it accepted in each fitted cell."""
-
-    problem: Problem
-    accepted: np.ndarray
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Tree(Readable):
+class Tree(Rule):
     """A fitted decision tree. Node 0 is the root, and children come after their parent.
 
     Attributes
@@ -43,7 +36,11 @@ class Tree(Readable):
         The constraints and the fitted rates, if there were any.
     reads_groups : tuple of str
         The tested columns that hold the groups, which only a prefit tree can have.
+    maximised : str
+        The objective of an optimal tree, as its parameters gave it.
     """
+
+    kind = "tree"
 
     features: Features
     classes: tuple[Any, ...]
@@ -53,14 +50,35 @@ class Tree(Readable):
     counts: np.ndarray
     fairness: Fairness | None = None
     reads_groups: tuple[str, ...] = ()
+    maximised: str = ""
 
     def __post_init__(self) -> None:
         for array in (self.children, self.label, self.counts):
             array.setflags(write=False)
 
     @property
-    def classes_(self) -> np.ndarray:
-        return class_array(self.classes)
+    def columns(self) -> list[str]:
+        """Those that it tests; or if X had no names, all of them, as x0, x1 and so on."""
+        features, tested = self.features, sorted({test.column for test in self.tests})
+        by_name = features.named or features.transformed
+        return [features.columns[i].title for i in (tested if by_name else features.used)]
+
+    def chances(self, cases: Cases) -> np.ndarray:
+        return self.predict_proba(cases.X)
+
+    def to_document(self) -> dict[str, Any]:
+        from ._document import write_tree
+
+        return write_tree(self)
+
+    @classmethod
+    def from_document(
+        cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
+    ) -> Self:
+        from ._document import TreeDocument
+
+        fields = TreeDocument.model_validate(document, context=classes).fields(classes)
+        return cls(classes=classes, fairness=fairness, **fields)
 
     @cached_property
     def leaves(self) -> list[int]:
@@ -127,10 +145,10 @@ class Tree(Readable):
         reads = f"\nIt reads the group to decide, in {listing(self.reads_groups)}."
         return text + reads * bool(self.reads_groups)
 
-    def shifted_columns(self, X: Any) -> list[str]:
+    def shifts(self, cases: Cases) -> list[str]:
         """A sentence for each tested column that has far more missing or unseen values now."""
         found, tested = [], {split.column for split in self.tests}
-        for i, values in self.features.read(X, tested)[1].items():
+        for i, values in self.features.read(cases.X, tested)[1].items():
             name, kind, _, fitted, *_ = self.features.columns[i]
             missing, unseen = np.isnan(values).mean(), (values == -1).mean() * (kind == "category")
             if missing > 2 * (fitted or 0) + 0.01 or missing > (fitted or 0) + 0.1:
@@ -167,7 +185,7 @@ class Tree(Readable):
         size = f"Tree of depth {self.depth} with {len(self.leaves)} leaves.{self.caveats}"
         if self.fairness is None:
             return size
-        return f"{size}\n{self.fairness.problem.summary(self.fairness.accepted)}"
+        return f"{size}\n{self.fairness}"
 
     def to_frame(self) -> pd.DataFrame:
         """Each leaf's decision, its fitted rows, the share of them it gets right, and its tests."""

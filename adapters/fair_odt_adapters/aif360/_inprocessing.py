@@ -8,7 +8,7 @@ import pandas as pd
 from fair_odt_plugins import OptimalTreeClassifier
 from fair_odt_plugins.problem import Constraints
 
-from ._datasets import PRIVILEGED, Groups, GroupTransformer, check_features, with_decisions
+from ._datasets import Groups, GroupTransformer, check_features, with_decisions
 
 
 class OptimalTreeInprocessing(GroupTransformer):
@@ -42,24 +42,26 @@ class OptimalTreeInprocessing(GroupTransformer):
         **params: Any,
     ) -> None:
         params |= {"constraints": constraints, "tol": tol, "depth": depth}
-        # Refuses unknown parameters now, and the two that the dataset decides.
-        OptimalTreeClassifier(pos_label=None, sensitive_columns=None, **params)
+        # Refuses unknown parameters now, and those that the dataset decides.
+        OptimalTreeClassifier(
+            pos_label=None, sensitive_columns=None, missing_groups="ignore", **params
+        )
         super().__init__(unprivileged_groups, privileged_groups, **params)
         self._names = list(params)
 
     def fit(self, dataset: Any) -> Self:
         """Find the tree, from the features, labels and instance weights of `dataset`."""
         listed, arguments = self._fit_arguments(dataset)
-        side = np.full(len(listed), PRIVILEGED, dtype=object)
+        side = np.full(len(listed), None, dtype=object)
         side[listed] = arguments["sensitive_features"]
         options = self._options(*self._names)
-        model = OptimalTreeClassifier(pos_label=dataset.favorable_label, **options)._fit(
+        model = OptimalTreeClassifier(
+            pos_label=dataset.favorable_label, missing_groups="ignore", **options
+        ).fit(
             _features(dataset),
             dataset.labels[:, 0],
-            weights=None,
             sample_weight=dataset.instance_weights,
             sensitive_features=side,
-            constrained=listed,
         )
         self.model_, self.tree_, self.status_ = model, model.tree_, model.status_
         self._feature_names = list(dataset.feature_names)

@@ -19,8 +19,8 @@ from fair_odt_plugins.support import listing
 
 from ..registry import ENTRY_POINT_GROUP, load_method
 from . import _aif360_peers, _fairlearn_peers, _registered
-from ._result import BASELINE, Comparison, Run
-from ._study import CannotDo, Entry, Study, split
+from ._result import Comparison, Run
+from ._study import BASELINE, CannotDo, Entry, Study, split
 
 _OURS = "fair-odt-plugins"
 _STYLES = {"aif360": _aif360_peers.from_class, "fairlearn": _registered.from_class}
@@ -114,7 +114,7 @@ def compare(
         for name, run in zip(chosen, Parallel(n_jobs, return_as="generator")(jobs), strict=True):
             runs[name] = run
             bar.update()
-    return Comparison(study, runs, knows_favourable=problem.labels.chosen)
+    return Comparison(study, runs)
 
 
 def _choose(methods: Any) -> dict[str, Method]:

@@ -55,8 +55,15 @@ def threshold_optimizer(study: Study) -> Entry:
 
     def decide(model: Any) -> np.ndarray:
         # Its exact probabilities, so that it is not charged for the noise of one draw.
-        scores = study.scores(study.test)[:, None]
-        return model._pmf_predict(scores, sensitive_features=_names(study.test))[:, 1]
+        scores, groups = study.scores(study.test), _names(study.test)
+        chance = np.zeros(len(scores))
+        for group, mix in model.interpolated_thresholder_.interpolation_dict.items():
+            own, ignored = scores[groups == group], mix.get("p_ignore", 0)
+            mixed = mix.p0 * mix.operation0(own) + mix.p1 * mix.operation1(own)
+            chance[groups == group] = (
+                ignored * mix.get("prediction_constant", 0) + (1 - ignored) * mixed
+            )
+        return chance
 
     return Entry(asked, fit, decide)
 
@@ -85,5 +92,8 @@ def exponentiated_gradient(study: Study) -> Entry:
         )
         return model.fit(part.X, part.rows.positive * 1, sensitive_features=part.rows.block)
 
-    asked = f"{parity}, as each group's {limit}; retrains the model"
-    return Entry(asked, fit, lambda model: np.clip(model._pmf_predict(study.test.X)[:, 1], 0, 1))
+    def decide(model: Any) -> np.ndarray:
+        used = [(model.predictors_[i], weight) for i, weight in model.weights_.items() if weight]
+        return np.clip(sum(weight * each.predict(study.test.X) for each, weight in used), 0, 1)
+
+    return Entry(f"{parity}, as each group's {limit}; retrains the model", fit, decide)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from fair_odt_plugins.inputs import Columns, unwrap
 from fair_odt_plugins.problem import resolve
-from fair_odt_plugins.trees._base import OptimalTree
+from fair_odt_plugins.trees import OptimalTree
 from fair_odt_plugins.trees.features import read_table
 from fair_odt_plugins.trees.search import MAX_TESTS
 

@@ -16,11 +16,11 @@ from fair_odt_plugins import plots
 from fair_odt_plugins.evidence import FEWEST_TO_JUDGE
 from fair_odt_plugins.inputs import unwrap
 from fair_odt_plugins.postprocessing import LeafRelabelRule, RejectOptionRule, ThresholdRule
+from fair_odt_plugins.problem import rates_of
 from fair_odt_plugins.support import require
 from fair_odt_plugins.trees.tree import Tree
 
-from ._result import BASELINE, Comparison
-from ._study import Study
+from ._study import BASELINE, Study
 
 _PACKAGES = ("fair-odt-plugins", "fairlearn", "aif360", "scikit-learn", "numpy", "scipy", "pandas")
 _MOST_LEAVES_DRAWN = 32
@@ -41,7 +41,7 @@ class Section(NamedTuple):
     picture: Picture | None
 
 
-def render(result: Comparison) -> str:
+def render(result: Any) -> str:
     jinja2 = require("jinja2", "plot")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {
@@ -52,7 +52,7 @@ def render(result: Comparison) -> str:
     }
     template = environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
 
-    study = result._study
+    study = result.study
     labels, blocks = study.problem.labels, study.problem.blocks
     outcomes = [f"“{labels.classes[i]}”" for i in (labels.positive, 1 - labels.positive)]
     caption = (
@@ -65,12 +65,14 @@ def render(result: Comparison) -> str:
         study=study,
         baseline=BASELINE,
         outcomes=outcomes,
-        knows_favourable=result._knows_favourable,
-        rate_words={rate.name: rate.words.format(*outcomes) for rate in result._rates},
-        rates=[rate.name for rate in result._rates],
+        knows_favourable=labels.chosen,
+        rate_words={
+            rate.name: rate.words.format(*outcomes) for rate in rates_of(study.problem.constraints)
+        },
+        rates=[rate.name for rate in rates_of(study.problem.constraints)],
         group_columns=blocks.groups.names("group"),
         group_names=[blocks.name(block) for block in range(len(blocks))],
-        small=result._small.tolist(),
+        small=[blocks.groups.labels.index(name) for name in result.small_groups],
         fewest=FEWEST_TO_JUDGE,
         model_name=type(unwrap(study.base)[1]).__name__,
         tradeoff=_picture(result.plot, caption),

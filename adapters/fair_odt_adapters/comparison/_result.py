@@ -22,10 +22,9 @@ from fair_odt_plugins.problem import USUAL_RATES, Parity, as_gaps, rates_of, sha
 from fair_odt_plugins.support import Readable, listing
 
 from ..fairlearn._base import PostProcessor
-from ._study import Study
+from ._report import render
+from ._study import BASELINE, Study
 from ._tradeoff import has_tradeoff, plot_tradeoff, tradeoff_curve
-
-BASELINE = "unmitigated"
 
 # A net change in less than this share of a group, or in less than one person, counts as none.
 _NEGLIGIBLE = 0.001
@@ -64,8 +63,8 @@ class Comparison(Readable):
         The fitted models, by method.
     """
 
-    def __init__(self, study: Study, runs: dict[str, Run], *, knows_favourable: bool) -> None:
-        self._study, self._runs, self._knows_favourable = study, runs, knows_favourable
+    def __init__(self, study: Study, runs: dict[str, Run]) -> None:
+        self.study, self._runs = study, runs
         self._acceptance = {
             name: run.acceptance for name, run in runs.items() if run.acceptance is not None
         }
@@ -93,7 +92,7 @@ class Comparison(Readable):
         return pd.DataFrame(rows, index=pd.Index(list(self._runs), name="method"))
 
     def _figures(self, name: str) -> dict[str, Any]:
-        problem, counts = self._study.problem, self._counts[name]
+        problem, counts = self.study.problem, self._counts[name]
         accuracy, gap = accuracy_and_gap(problem.blocks, counts, problem.constraints)
         accuracy_low, accuracy_high = accuracy_interval(counts)
         gaps = [measure_interval(c, problem.blocks, counts) for c in as_gaps(problem.constraints)]
@@ -110,18 +109,18 @@ class Comparison(Readable):
             "gap_low": gap_low,
             "gap_high": gap_high,
             "bound": status,
-            "levels_down": levels_down if self._knows_favourable else None,
+            "levels_down": levels_down if problem.labels.chosen else None,
         }
 
     @cached_property
     def by_group(self) -> pd.DataFrame:
-        blocks, rates = self._study.problem.blocks, [*USUAL_RATES, *self._rates]
+        blocks, rates = self.study.problem.blocks, [*USUAL_RATES, *self._rates]
         frames = {name: group_rates(blocks, c, rates) for name, c in self._counts.items()}
         return pd.concat(frames, names=["method"])
 
     @cached_property
     def who_pays(self) -> pd.DataFrame:
-        rows, before = self._study.test.rows, self._acceptance[BASELINE]
+        rows, before = self.study.test.rows, self._acceptance[BASELINE]
         size, frames = rows.total().sum(axis=1).astype(int), {}
         for name, after in self._acceptance.items():
             up, down = (
@@ -139,7 +138,7 @@ class Comparison(Readable):
     @cached_property
     def tradeoffs(self) -> dict[str, pd.DataFrame]:
         """The `tradeoff_curve` of each of this project's post-processors, on the same splits."""
-        study, curves = self._study, {}
+        study, curves = self.study, {}
         top = max(self.table.loc[BASELINE, "gap"], study.tol or 0, 0.02)
         tols = sorted({*(top * np.linspace(0.2, 1.05, 8) ** 2).round(4).tolist(), study.tol or 0})
         for name, model in self.models.items():
@@ -164,14 +163,12 @@ class Comparison(Readable):
 
     def plot(self, ax: Any = None) -> Any:
         """Every method as a point, and our post-processors' trade-off curves. Returns the axes."""
-        bounds = {c.tol if isinstance(c, Parity) else None for c in self._study.problem.constraints}
+        bounds = {c.tol if isinstance(c, Parity) else None for c in self.study.problem.constraints}
         tol = bounds.pop() if len(bounds) == 1 else None
         return plot_tradeoff(self.tradeoffs, self.table, tol=tol, ax=ax)
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str | None:
         """Write a self-contained report for readers who do not code. Without `path`, return it."""
-        from ._report import render
-
         page = render(self)
         if path is None:
             return page
@@ -180,7 +177,7 @@ class Comparison(Readable):
 
     def summary(self) -> str:
         lines = [
-            f"Asked: {self._study.request}. Scored on {len(self._study.test.y):,} held-out rows."
+            f"Asked: {self.study.request}. Scored on {len(self.study.test.y):,} held-out rows."
         ]
         if self.small_groups:
             lines.append(f"Too small to judge: {listing(self.small_groups)}.")

@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing, check_random_state, indexable
 from fair_odt_plugins.inputs import Scorer, check_number
 from fair_odt_plugins.problem import Constraints, Parity, Problem, Rows
 
+BASELINE = "unmitigated"
 _TEST, _CALIBRATION, _TRAIN = range(3)
 
 

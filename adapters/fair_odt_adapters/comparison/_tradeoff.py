@@ -77,7 +77,7 @@ def tradeoff_curve(
         except InfeasibleConstraintError as error:
             points.append({"error": str(error)})
             continue
-        rule = fitted.rule_ if hasattr(fitted, "rule_") else fitted.tree_.fairness
+        rule = fitted.rule_ if hasattr(fitted, "rule_") else fitted.tree_
         counts = rule.problem.counts(rule.accepted)
         figures = accuracy_and_gap(rule.problem.blocks, counts, rule.problem.constraints)
         figures += held_out.score(fitted, rule.problem) if held_out else ()

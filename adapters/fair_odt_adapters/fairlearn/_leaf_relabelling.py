@@ -15,8 +15,7 @@ from fair_odt_plugins.postprocessing import (
     fit_leaf_relabelling,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem, resolve
-from fair_odt_plugins.trees._base import OptimalTree
-from fair_odt_plugins.trees._wrapped import read_tree
+from fair_odt_plugins.trees import OptimalTree, read_tree
 from fair_odt_plugins.trees.conversion import to_sklearn
 
 from ._base import PostProcessor, PreparedFit

@@ -8,17 +8,12 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from ..postprocessing import LeafRelabelRule, RejectOptionRule, ThresholdRule
 from ..support import listing
-from ..trees.tree import Tree
-
-__all__ = ["load_rule", "save_rule"]
+from ._rule import Rule, check_rule
 
 FORMAT = "fair-odt-plugins rule"
 VERSION = 2
 MAX_BYTES = 64 * 2**20
-
-Rule = ThresholdRule | RejectOptionRule | LeafRelabelRule | Tree
 
 
 def save_rule(rule: Rule, path: str | os.PathLike[str]) -> None:
@@ -28,10 +23,7 @@ def save_rule(rule: Rule, path: str | os.PathLike[str]) -> None:
     """
     from ._documents import describe
 
-    if not isinstance(rule, Rule):
-        raise TypeError(
-            f"save_rule takes a fitted model's rule_ or tree_; got {type(rule).__name__}."
-        )
+    check_rule(rule, "save_rule")
     document = {"format": FORMAT, "version": VERSION, **describe(rule)}
     document["checksum"] = _checksum(document)
     data = (json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()

@@ -2,8 +2,9 @@
 
 import datetime
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from types import NoneType
 from typing import Any
 from uuid import UUID
 
@@ -24,7 +25,7 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 
 def write_value(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
-    if type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value)):
+    if type(value) in (bool, int, str, NoneType) or (type(value) is float and math.isfinite(value)):
         return value
     if isinstance(value, pd.Interval):
         return {"interval": [write_value(value.left), write_value(value.right), value.closed]}
@@ -37,6 +38,10 @@ def write_value(value: Any) -> Any:
         f"{value!r} is a {type(value).__name__}, which a rule file cannot hold. Convert such "
         "labels, groups or categories to text, and fit again."
     )
+
+
+def write_values(values: Iterable[Any]) -> list[Any]:
+    return [write_value(value) for value in values]
 
 
 def read_value(stored: Any) -> Any:

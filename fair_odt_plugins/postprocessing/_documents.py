@@ -1,0 +1,54 @@
+"""The checks on each post-processor's own keys in a rule file."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ..rules.schema import Position, Share, Strict, Threshold, Weight, require
+
+
+class ScoreGroup(Strict):
+    thresholds: Annotated[list[Threshold], Field(max_length=16)]
+    probabilities: list[Share]
+
+    @model_validator(mode="after")
+    def _is_a_step_function(self) -> Self:
+        require(all(a <= b for a, b in pairwise(self.thresholds)), "thresholds must rise")
+        one_more = len(self.probabilities) == len(self.thresholds) + 1
+        require(one_more, "there must be one probability more than there are thresholds")
+        return self
+
+
+class ThresholdGroup(ScoreGroup):
+    by_chance: Annotated[float, Field(ge=0, le=1 + 1e-9)]
+
+
+class RejectGroup(ScoreGroup):
+    probabilities: Annotated[list[Share], Field(min_length=2, max_length=2)]
+    action: Literal["raise", "lower", "keep"]
+    centre: float
+
+
+class ThresholdDocument(Strict):
+    groups: list[ThresholdGroup]
+    confidence: Share | None
+    draw_key: Annotated[int, Field(ge=0, le=2**53)] = 0
+    has_tied_draws: bool = False
+
+
+class RejectDocument(Strict):
+    groups: list[RejectGroup]
+
+
+class Flip(Strict):
+    leaf: Position
+    accuracy_change: float
+    gap_change: float
+
+
+class RelabelDocument(Strict):
+    flips: list[Flip]
+    status: Literal["optimal", "time_limit", "greedy"]
+    optimality_gap: Weight | None
+    bundles: Position | None = None

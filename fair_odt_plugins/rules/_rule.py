@@ -1,0 +1,129 @@
+"""All that storage, monitoring and the lazy engines know of a rule."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from ..inputs import class_array
+from ..problem import Fairness, Problem
+from ..support import Readable
+
+KINDS: dict[str, type["Rule"]] = {}
+
+
+class Cases(NamedTuple):
+    """Some people to decide on, as the user gave them. A rule reads what it needs."""
+
+    X: Any = None
+    scores: Any = None
+    sensitive_features: Any = None
+    control_features: Any = None
+    ids: Any = None
+
+
+class Rule(Readable):
+    """A fitted rule. Subclass it, with a `kind` of your own, to save and monitor yours.
+
+    Attributes
+    ----------
+    kind : str
+        Its name in a file. A file loads only as a class that the program has imported already.
+    classes : tuple
+        The labels, sorted.
+    fairness : Fairness or None
+        What it was asked for and what it reached, and whether its favourable label was chosen.
+    takes_scores, needs_group, uses_chance : bool
+    columns : list of str or None
+        The columns of X that it reads, or None if it takes no X.
+    """
+
+    kind: ClassVar[str]
+    takes_scores: ClassVar[bool] = False
+    needs_group: ClassVar[bool] = False
+
+    classes: tuple[Any, ...]
+    fairness: Fairness | None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "kind" in vars(cls):
+            if (owner := KINDS.get(cls.kind, cls)).__qualname__ != cls.__qualname__:
+                raise TypeError(f"The kind {cls.kind!r} belongs to {owner.__qualname__}.")
+            KINDS[cls.kind] = cls
+
+    @abstractmethod
+    def chances(self, cases: Cases) -> np.ndarray:
+        """The probability of each decision, of shape (cases, classes)."""
+
+    @abstractmethod
+    def to_document(self) -> dict[str, Any]:
+        """Its own keys in a file, as JSON data. A list under "groups" adds keys to each group."""
+
+    @classmethod
+    @abstractmethod
+    def from_document(
+        cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
+    ) -> Self:
+        """The opposite of `to_document`. The data is untrusted: raise `ValueError` at a fault."""
+
+    def decide(self, cases: Cases) -> np.ndarray:
+        """Each case's decision. A rule that uses chance overrides this, to draw by id."""
+        return self.classes_[self.chances(cases).argmax(axis=1)]
+
+    def summary(self) -> str:
+        return f"A rule of kind {self.kind}." + f"\n{self.fairness}" * (self.fairness is not None)
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.problem.rates_frame(self.accepted) if self.fairness else pd.DataFrame()
+
+    def shifts(self, cases: Cases) -> list[str]:
+        """A sentence for each way in which the input has plainly changed since the fit."""
+        return []
+
+    @property
+    def uses_chance(self) -> bool:
+        return False
+
+    @property
+    def columns(self) -> list[str] | None:
+        return None if self.takes_scores else []
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return class_array(self.classes)
+
+    @property
+    def _fitted(self) -> Fairness:
+        if self.fairness is None:
+            raise AttributeError("The rule was fitted without constraints.")
+        return self.fairness
+
+    @property
+    def problem(self) -> Problem:
+        """The labels, groups, constraints and objective that it was fitted for."""
+        return self._fitted.problem
+
+    @property
+    def accepted(self) -> np.ndarray:
+        """The expected weight that it accepts of each group's negatives and positives."""
+        return self._fitted.accepted
+
+    @property
+    def objective_value(self) -> float:
+        """The objective on the rule's rows."""
+        return self._fitted.value
+
+    @property
+    def gap(self) -> float:
+        """The largest gap in a constrained rate on the rule's rows."""
+        return self.problem.gap(self.accepted)
+
+
+def check_rule(rule: Any, caller: str) -> None:
+    if not isinstance(rule, Rule):
+        raise TypeError(
+            f"{caller} takes a fitted model's rule_ or tree_; got {type(rule).__name__}."
+        )

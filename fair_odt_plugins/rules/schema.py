@@ -1,0 +1,94 @@
+"""The keys that all rule files share, with their checks. Those since version 1 are optional."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from ._values import read_value
+
+
+def require(holds: bool, cause: str) -> None:
+    if not holds:
+        raise ValueError(cause)
+
+
+def _number(value: Any) -> float:
+    require(type(value) is float, "not a floating-point number")
+    return float(value)
+
+
+Value = Annotated[Any, AfterValidator(read_value)]
+Threshold = Annotated[Value, AfterValidator(_number)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0, le=1e200)]
+Position = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class Costs(Strict):
+    false_positive: Weight
+    false_negative: Weight
+
+
+class Cells(Strict):
+    negatives: Weight
+    positives: Weight
+
+
+class Group(Strict):
+    model_config = ConfigDict(extra="allow")
+
+    group: list[Annotated[Any, AfterValidator(lambda v: v if v is None else read_value(v))]]
+    stratum: list[Value] = []
+    fitted: Cells
+    accepted: Cells
+    rates: dict[str, float | None]
+
+    @model_validator(mode="after")
+    def _has_rows(self) -> Self:
+        require(self.fitted.negatives + self.fitted.positives > 0, "a group has no fitted rows")
+        pairs = zip(dict(self.accepted).values(), dict(self.fitted).values(), strict=True)
+        require(all(a <= f * (1 + 1e-9) for a, f in pairs), "more rows are accepted than fitted")
+        return self
+
+
+class Fairness(Strict):
+    positive_label: Value
+    positive_label_chosen: bool | None = None
+    source: str = "the fitted rows"
+    constraints: list[dict[str, Value]]
+    objective: str | Costs
+    objective_value: float | None = None
+    stakes: Cells | None = None
+    sensitive_columns: Annotated[list[str | None], Field(min_length=1)]
+    control_columns: list[str | None]
+    groups: Annotated[list[Group], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _groups_fit_the_columns(self) -> Self:
+        widths = len(self.sensitive_columns), len(self.control_columns)
+        fit = all((len(entry.group), len(entry.stratum)) == widths for entry in self.groups)
+        require(fit, "each group and stratum needs one value for each of its columns")
+        keys = {(*entry.stratum, *entry.group) for entry in self.groups}
+        require(len(keys) == len(self.groups), "a group is listed twice")
+        return self
+
+
+class Document(Strict):
+    model_config = ConfigDict(extra="allow")
+
+    kind: str
+    summary: list[str]
+    labels: Annotated[list[Value], Field(min_length=1)]
+    fairness: Fairness | None
+
+    @model_validator(mode="after")
+    def _labels_agree(self) -> Self:
+        require(len(set(self.labels)) == len(self.labels), "a label is listed twice")
+        if self.fairness is not None:
+            binary = len(self.labels) == 2 and self.fairness.positive_label in self.labels
+            require(binary, "there must be two labels, and positive_label must be one of them")
+        return self
