@@ -1,7 +1,6 @@
 """Fair post-processing and optimal decision trees."""
 
 from .evidence import ConstantRuleWarning, SmallGroupWarning
-from .lazy import predict_lazy
 from .monitoring import monitor
 from .problem import (
     ErrorCosts,
@@ -10,7 +9,7 @@ from .problem import (
     Parity,
     UndefinedRateWarning,
 )
-from .rules import Cases, Rule, load_rule, save_rule
+from .rules import Cases, Rule, load_rule, predict_lazy, save_rule
 from .solvers import LicenceError, SolverError
 from .trees._task import TooLargeError
 from .trees.binarizer import Binarizer, binarize

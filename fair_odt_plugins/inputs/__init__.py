@@ -31,6 +31,7 @@ from ._models import (
     weight_parameter,
 )
 from ._parameters import as_list, check_choice, check_flag, check_number
+from ._tables import open_table
 
 __all__ = [
     "NOTHING_HIDDEN",
@@ -54,6 +55,7 @@ __all__ = [
     "groups_from",
     "is_table",
     "missing_error",
+    "open_table",
     "positive_column",
     "read_column",
     "read_columns",

@@ -1,7 +1,7 @@
 """The post-processing methods: arrays in, a small immutable rule out."""
 
-from ._curves import Curve, score_curves
-from ._draws import rows_differ
+from ._counts import count_scores
+from ._curves import score_curves
 from ._flips import check_greedy
 from ._guarantee import check_independent
 from ._mixtures import hull_vertices
@@ -11,7 +11,6 @@ from .randomized_thresholds import ThresholdRule, fit_thresholds
 from .reject_option import RejectOptionRule, fit_reject_option
 
 __all__ = [
-    "Curve",
     "LeafCounts",
     "LeafRelabelRule",
     "RejectOptionRule",
@@ -19,10 +18,10 @@ __all__ = [
     "ThresholdRule",
     "check_greedy",
     "check_independent",
+    "count_scores",
     "fit_leaf_relabelling",
     "fit_reject_option",
     "fit_thresholds",
     "hull_vertices",
-    "rows_differ",
     "score_curves",
 ]

@@ -12,9 +12,8 @@ import pandas as pd
 
 from ..inputs import check_aligned, read_finite
 from ..problem import Fairness, Problem
-from ..rules import Cases, Rule, write_values
+from ..rules import Cases, Rule, draws_by_id, draws_by_seed, write_values
 from ._curves import Curve
-from ._draws import draws_by_id, draws_by_seed
 
 
 class Steps(NamedTuple):

@@ -16,10 +16,10 @@ from scipy import sparse
 
 from ..inputs import check_flag, check_number
 from ..problem import ROUNDING, Band, Fairness, Problem
+from ..rules import key_for
 from ..solvers import ModelBuilder, Solution, SolverError, solve
 from ._curves import Curve
 from ._cut_search import Link, best_cuts
-from ._draws import key_for
 from ._guarantee import Guarantee
 from ._mixtures import Mixture, hull_vertices, least_random
 from ._score_rule import ScoreRule, Steps, accepted_weight, outcome

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fair_odt_plugins.inputs import check_aligned, read_column, read_finite
-from fair_odt_plugins.postprocessing import rows_differ
 from fair_odt_plugins.problem import Constraints, Objective
+from fair_odt_plugins.rules import rows_differ
 from fair_odt_plugins.support import warn
 
 from ..fairlearn import (

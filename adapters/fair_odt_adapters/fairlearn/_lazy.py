@@ -3,7 +3,7 @@
 from typing import Any, TypeVar
 
 from fair_odt_plugins.inputs import Precomputed, as_list
-from fair_odt_plugins.lazy import count_scores
+from fair_odt_plugins.postprocessing import count_scores
 from fair_odt_plugins.problem import pose, resolve
 
 from ._base import PreparedFit

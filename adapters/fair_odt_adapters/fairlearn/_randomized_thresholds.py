@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fair_odt_plugins.inputs import Hidden, Scorer, check_aligned
-from fair_odt_plugins.postprocessing import ThresholdRule, fit_thresholds, rows_differ
+from fair_odt_plugins.postprocessing import ThresholdRule, fit_thresholds
 from fair_odt_plugins.problem import Constraints, Objective, Problem
+from fair_odt_plugins.rules import rows_differ
 
 from ._base import PreparedFit
 from ._score_based import ScorePostProcessor

@@ -18,12 +18,12 @@ from ..inputs import (
     check_number,
     factorize,
     missing_error,
+    open_table,
     read_column,
 )
-from ..postprocessing import Curve, score_curves
 from ..problem import Rows
 from ..support import warn
-from ._tables import open_table
+from ._curves import Curve, score_curves
 
 # Bins grow with the distance from the centre, as floating-point numbers do, so that they suit any
 # scale. Closer than this they stop shrinking.

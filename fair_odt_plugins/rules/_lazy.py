@@ -12,10 +12,9 @@ from typing import Any
 import narwhals as nw
 import pandas as pd
 
-from ..inputs import as_list
-from ..rules import Cases, Rule, check_rule
+from ..inputs import as_list, open_table
 from ..support import require
-from ._tables import open_table
+from ._rule import Cases, Rule, check_rule
 
 _DUCKDB_TYPES = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE"}
 _NOT_AS_TEXT = re.compile(r"\b(VARIANT|UNION)\b")
