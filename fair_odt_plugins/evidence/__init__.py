@@ -10,18 +10,3 @@ from ._intervals import (
     verdict,
 )
 from ._splits import Splitting, train_honestly
-
-__all__ = [
-    "FEWEST_TO_JUDGE",
-    "ConstantRuleWarning",
-    "SmallGroupWarning",
-    "Splitting",
-    "accuracy_interval",
-    "group_rates",
-    "measure_interval",
-    "too_small_to_judge",
-    "train_honestly",
-    "verdict",
-    "warn_if_constant",
-    "warn_of_weak_rule",
-]

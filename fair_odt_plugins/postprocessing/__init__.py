@@ -9,19 +9,3 @@ from ._score_rule import ScoreRule
 from .leaf_relabelling import LeafCounts, LeafRelabelRule, fit_leaf_relabelling
 from .randomized_thresholds import ThresholdRule, fit_thresholds
 from .reject_option import RejectOptionRule, fit_reject_option
-
-__all__ = [
-    "LeafCounts",
-    "LeafRelabelRule",
-    "RejectOptionRule",
-    "ScoreRule",
-    "ThresholdRule",
-    "check_greedy",
-    "check_independent",
-    "count_scores",
-    "fit_leaf_relabelling",
-    "fit_reject_option",
-    "fit_thresholds",
-    "hull_vertices",
-    "score_curves",
-]

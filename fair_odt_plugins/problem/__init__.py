@@ -18,35 +18,3 @@ from ._constraints import (
 from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
 from ._problem import RATE_SCALE, Fairness, Problem, pose
 from ._rates import PARITIES, RATES, SELECTION_RATE, USUAL_RATES, Rate
-
-__all__ = [
-    "CONSTRAINTS",
-    "PARITIES",
-    "RATES",
-    "RATE_SCALE",
-    "ROUNDING",
-    "SELECTION_RATE",
-    "USUAL_RATES",
-    "Band",
-    "Blocks",
-    "Constraint",
-    "Constraints",
-    "ErrorCosts",
-    "Fairness",
-    "InfeasibleConstraintError",
-    "MinimumRate",
-    "Objective",
-    "Parity",
-    "Problem",
-    "Rate",
-    "Rows",
-    "UndefinedRateWarning",
-    "as_gaps",
-    "check_objective",
-    "check_supported",
-    "is_symmetric",
-    "pose",
-    "rates_of",
-    "resolve",
-    "share",
-]

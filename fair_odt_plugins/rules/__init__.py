@@ -5,18 +5,3 @@ from ._file import load_rule, save_rule
 from ._lazy import predict_lazy
 from ._rule import Cases, Rule, check_rule
 from ._values import write_value, write_values
-
-__all__ = [
-    "Cases",
-    "Rule",
-    "check_rule",
-    "draws_by_id",
-    "draws_by_seed",
-    "key_for",
-    "load_rule",
-    "predict_lazy",
-    "rows_differ",
-    "save_rule",
-    "write_value",
-    "write_values",
-]

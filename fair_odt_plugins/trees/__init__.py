@@ -2,5 +2,3 @@
 
 from ._base import OptimalTree
 from ._wrapped import read_tree
-
-__all__ = ["OptimalTree", "read_tree"]
