@@ -1,7 +1,9 @@
 """The integer program in which each part of a rule takes one of several options."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,25 +13,37 @@ from ..solvers import Cuts, ModelBuilder, Settings, Solution, SolverError, solve
 
 # The solver cannot be trusted with a smaller share of a cell than this.
 _FAINT = 1e-6
+_SHORTLIST = 120
+
+
+class Mix(NamedTuple):
+    """Each option's weight. No feasible pick gains over `bound`, less its options' `regret`."""
+
+    weights: np.ndarray
+    regret: np.ndarray
+    bound: float
 
 
 @dataclass(frozen=True)
 class Choices:
     """Option i belongs to part `owner[i]`, accepts `cells[i]`, and adds `gain[i]` to the objective.
 
-    A *pick* is an array with one option for each part. `owner` is sorted.
+    A *pick* is an array with one option for each part. `owner` is sorted. For each (needs, has) in
+    `orders`, no picked option may need more than any picked option has.
     """
 
     problem: Problem
     owner: np.ndarray
     cells: sparse.csr_array
     gain: np.ndarray
+    orders: Sequence[tuple[np.ndarray, np.ndarray]] = ()
 
     def accepted(self, pick: np.ndarray) -> np.ndarray:
         return self.cells[pick].sum(axis=0).reshape(-1, 2)
 
     def is_met(self, pick: np.ndarray) -> bool:
-        return bool(self.problem.is_met(self.accepted(pick)))
+        in_order = all(needs[pick].max() <= has[pick].min() for needs, has in self.orders)
+        return in_order and bool(self.problem.is_met(self.accepted(pick)))
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -37,10 +51,49 @@ class Choices:
 
     def best_by(self, merit: np.ndarray) -> np.ndarray:
         """Each part's first option of the greatest merit."""
-        return np.lexsort((-merit, self.owner))[self.starts]
+        return self.starts + [part.argmax() for part in np.split(merit, self.starts[1:])]
+
+    @cached_property
+    def relaxed(self) -> Mix:
+        """The best mixture of options, by column generation: first any feasible one."""
+        shares, ends = self.problem.share_matrix(self.cells.T).tocsc(), [*self.starts[1:], 0]
+        scale = 1e4 / (np.abs(self.problem.worth) @ self.problem.at_stake)
+        used = np.unique(
+            [self.starts, np.subtract(ends, 1) % len(self.owner), self.best_by(self.gain)]
+        )
+        for gain in (None, self.gain * scale):
+            while True:
+                model, prices = self._program(
+                    used, shares[:, used], gain, self.problem, whole=False
+                )
+                solution = solve(model.build())
+                if solution.x is None:
+                    raise SolverError(
+                        "HiGHS lost a feasible mixture. Narrow the range of the weights."
+                    )
+                priced = prices(solution) @ self.problem.rate_matrix @ shares
+                priced += 0 if gain is None else gain
+                best = self.best_by(priced)
+                rise = priced[best] - np.maximum.reduceat(
+                    priced[used], used.searchsorted(self.starts)
+                )
+                if rise.max() <= 1e-9:
+                    break
+                used = np.union1d(used, best[rise > 1e-9])
+            weights = np.bincount(used, solution.x[: len(used)], len(self.owner))
+            bound = (solution.bound + rise.sum()) / scale
+            mix = Mix(weights, (priced[best][self.owner] - priced) / scale, bound)
+            if gain is None and solution.bound < -1e-5:
+                return mix._replace(bound=-np.inf)
+        return mix
 
     def best(
-        self, deadline: float, known: list[np.ndarray], method: str, within: float = 0
+        self,
+        deadline: float,
+        known: list[np.ndarray],
+        method: str,
+        advice: str = "Loosen a bound.",
+        within: float = 0,
     ) -> tuple[np.ndarray, bool, float]:
         """The best feasible pick, whether the solver finished, and how much more another could add.
 
@@ -49,49 +102,93 @@ class Choices:
         free = self.best_by(self.gain)
         if self.is_met(free):
             return free, True, 0.0
-        # In units of the smallest step, accuracy is whole, which the solver uses in its proof.
         loss = self.gain[free][self.owner] - self.gain
-        scale = 1 / max(loss[loss > 1e-12 * loss.max()].min(initial=1), 1e-7 * loss.max())
-        solution = self._solve(-loss * scale, deadline, max(1e-7, within * scale))
-        found = [] if solution.x is None else [self._read(solution.x)]
-        feasible = [pick for pick in found + known if self.is_met(pick)]
-        if not feasible and solution.status == "infeasible":
-            x = self._solve(None, deadline).x
-            closest = self.accepted(free if x is None else self._read(x))
-            raise self.problem.infeasible(closest, method, "Loosen a bound.")
+        tiny = 1e-9 * loss.max()
+        # In units of the smallest step, accuracy is whole, which shortens the proof.
+        steps = np.diff(np.unique(loss))
+        unit = max(steps[steps > tiny].min(initial=np.inf), 100 * tiny) if tiny else 1.0
+        is_whole = np.abs(loss / unit - (loss / unit).round()).max() < 1e-5
+        slack = max(within, 0.99 * unit * is_whole, tiny)
+
+        feasible, ceiling = [pick for pick in known if self.is_met(pick)], self.gain[free].sum()
+        for kept, beyond in self._shortlists():
+            start = max(feasible, key=lambda pick: self.gain[pick].sum(), default=None)
+            kept = kept if start is None else np.union1d(kept, start)
+            settings = Settings(deadline, resolution=max(1e-7, within / unit))
+            found, solution = self._solve(kept, -loss / unit, settings, start)
+            feasible += [] if found is None else [found]
+            value = max((self.gain[pick].sum() for pick in feasible), default=-np.inf)
+            inside = self.gain[free].sum() + solution.bound * unit
+            if inside < value - 100 * tiny:
+                raise SolverError(
+                    "HiGHS ruled out a rule that fits. Narrow the range of the weights."
+                )
+            ceiling = min(ceiling, max(inside, beyond))
+            finished = solution.status in ("optimal", "infeasible")
+            if not finished or beyond <= value + slack:
+                break
+        if not feasible and finished:
+            found = self._solve(kept, None, Settings(deadline), None)[0]
+            raise self.problem.infeasible(
+                self.accepted(free if found is None else found), method, advice
+            )
         if not feasible:
             raise TimeoutError(f"{method} found no rule that meets the bounds. Raise time_limit.")
-        pick = min(feasible, key=lambda pick: loss[pick].sum())
-        lead = loss[pick].sum() + min(0.0, solution.bound / scale)
-        if lead < -1e-7 * loss.sum():
-            raise SolverError("HiGHS ruled out a rule that fits. Narrow the range of the weights.")
-        finished = solution.status == "optimal"
-        return pick, finished, 0.0 if finished and not within else max(0.0, float(lead))
+        pick = max(feasible, key=lambda pick: self.gain[pick].sum())
+        return pick, finished, 0.0 if finished and not within else max(0.0, float(ceiling - value))
 
-    def _read(self, x: np.ndarray) -> np.ndarray:
-        return self.best_by(x[: len(self.owner)])
+    def _shortlists(self) -> Iterator[tuple[np.ndarray, float]]:
+        """Ever more options, and the most that a pick with any other option could gain."""
+        count, every = max(_SHORTLIST, 4 * len(self.starts)), np.arange(len(self.owner))
+        if count < len(every):
+            weights, regret, bound = self.relaxed
+            distance = np.abs(every - self.best_by(weights)[self.owner])
+            order = np.lexsort((distance, regret.round(14), weights == 0))
+            while count < len(order):
+                yield np.sort(order[:count]), bound - regret[order[count:]].min()
+                count *= 3
+        yield every, -np.inf
+
+    def _program(
+        self, kept: np.ndarray, shares: Any, gain: np.ndarray | None, problem: Problem, whole: bool
+    ) -> tuple[ModelBuilder, Callable[[Solution], np.ndarray]]:
+        """Without a `gain`, the aim is to miss the bounds by as little as possible."""
+        model = ModelBuilder()
+        worth, most = 0 if gain is None else gain[kept], 1 if whole else np.inf
+        x = model.add_variables(len(kept), objective=worth, upper=most, integer=whole)
+        parts = sparse.csr_array((np.ones(len(x)), (self.owner[kept], x)))
+        model.add_rows(parts, lower=1, upper=1)
+        for needs, has in self.orders if whole else ():
+            level = model.add_variables(1, upper=np.inf).repeat(parts.shape[0])
+            ranks = np.unique([needs[kept], has[kept]], return_inverse=True)[1].reshape(2, -1)
+            model.add_rows(parts.multiply(ranks[0]), model.pick(level, -1), upper=0)
+            model.add_rows(parts.multiply(ranks[1]), model.pick(level, -1), lower=0)
+        overrun = model.add_variables(1, objective=-1e4, upper=2)[0] if gain is None else None
+        return model, problem.constrain(model, shares, overrun=overrun)
 
     def _solve(
-        self, gain: np.ndarray | None, deadline: float, resolution: float = 1e-7
-    ) -> Solution:
-        """Without a `gain`, the aim is to miss the bounds by as little as possible."""
-        shares = self.problem.share_matrix(self.cells.T)
+        self,
+        kept: np.ndarray,
+        gain: np.ndarray | None,
+        settings: Settings,
+        start: np.ndarray | None,
+    ) -> tuple[np.ndarray | None, Solution]:
+        """The best pick among the `kept` options, if one is found."""
+        shares = self.problem.share_matrix(self.cells[kept].T)
         # Faint shares are left out and the bounds loosened to match, so no pick is lost.
         faint = shares.copy()
         faint.data[faint.data >= _FAINT] = 0
-        allowance = 2 * faint.sum(axis=1).max() + _FAINT * (faint.sum() > 0)
-        model = ModelBuilder()
-        x = model.add_variables(
-            len(self.owner), objective=0 if gain is None else gain, integer=True
-        )
-        model.add_rows(sparse.csr_array((np.ones(len(x)), (self.owner, x))), lower=1, upper=1)
-        overrun = model.add_variables(1, objective=-1e4, upper=2)[0] if gain is None else None
-        replace(self.problem, allowance=allowance).constrain(model, shares - faint, overrun=overrun)
+        loosened = replace(self.problem, allowance=2 * faint.sum() + _FAINT * (faint.sum() > 0))
+        model = self._program(kept, shares - faint, gain, loosened, whole=True)[0]
 
-        def rule_out_if_unfair(values: np.ndarray) -> Cuts | None:
-            if gain is None or self.is_met(pick := self._read(values)):
+        def read(x: np.ndarray) -> np.ndarray:
+            return kept[x[: len(kept)] > 0.5]
+
+        def rule_out_if_unfair(x: np.ndarray) -> Cuts | None:
+            if gain is None or self.is_met(pick := read(x)):
                 return None
-            return Cuts(model.pick([pick]), np.array([len(pick) - 1.0]))
+            return Cuts(model.pick([kept.searchsorted(pick)]), np.array([len(pick) - 1.0]))
 
-        settings = Settings(deadline, separate=rule_out_if_unfair, resolution=resolution)
-        return solve(model.build(), settings)
+        first = None if start is None else np.isin(kept, start).astype(float)
+        solution = solve(model.build(), replace(settings, separate=rule_out_if_unfair, start=first))
+        return None if solution.x is None else read(solution.x), solution
