@@ -3,6 +3,7 @@
 from .evidence import ConstantRuleWarning, SmallGroupWarning
 from .monitoring import monitor
 from .problem import (
+    Capacity,
     ErrorCosts,
     InfeasibleConstraintError,
     MinimumRate,
@@ -20,6 +21,7 @@ from .trees.tree import Tree
 __all__ = [
     "BendersOCT",
     "Binarizer",
+    "Capacity",
     "Cases",
     "ConstantRuleWarning",
     "ErrorCosts",

@@ -17,6 +17,7 @@ from .problem import (
     Constraints,
     Problem,
     Rows,
+    needs_groups,
     rates_of,
     resolve,
 )
@@ -72,7 +73,7 @@ def monitor(
     X: Any,
     y: Any = None,
     *,
-    sensitive_features: Any,
+    sensitive_features: Any = None,
     control_features: Any = None,
     scores: Any = None,
     constraints: Constraints | None = None,
@@ -115,16 +116,19 @@ def monitor(
         problem.constraints if problem and constraints is None else resolve(constraints or (), tol)
     )
     if problem is None:
-        labels = BinaryLabels.choose(rule.classes_.tolist(), pos_label, matters=True)
-        blocks, block = Blocks.learn(**groups)
+        labels = BinaryLabels.choose(rule.classes, pos_label, matters=True)
     else:
         labels = _favourable(problem, pos_label, asked, are_own=constraints is None)
-        blocks, block = problem.blocks, problem.blocks.encode(**groups)
-    if not len(block):
-        raise ValueError("The batch is empty.")
-
     cases = Cases(None, X, **groups) if rule.columns is None else Cases(X, scores, **groups)
     probabilities = rule.chances(cases)
+    if not len(probabilities):
+        raise ValueError("The batch is empty.")
+    if problem is not None and problem.blocks.groups.columns:
+        blocks, block = problem.blocks, problem.blocks.encode(len(probabilities), **groups)
+    elif sensitive_features is not None or needs_groups(asked):
+        blocks, block = Blocks.learn(**groups)
+    else:
+        blocks, block = Blocks.everybody(), np.zeros(len(probabilities), dtype=np.intp)
     positive = np.zeros(len(block), dtype=bool) if y is None else labels.is_positive(y)
     counts = decision_counts(
         Rows(blocks, block, positive, None, None), probabilities[:, labels.positive]
@@ -136,7 +140,7 @@ def monitor(
     )
 
     fitted = None
-    if problem is not None:
+    if problem is not None and problem.blocks == blocks:
         fitted = problem.counts(rule.accepted)
         fitted = fitted if labels.positive == problem.labels.positive else fitted[:, ::-1, ::-1]
         for name in by_group.columns[1::3]:

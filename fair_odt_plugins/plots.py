@@ -97,7 +97,7 @@ def plot_critical_region(
     """Each group's histogram of scores, with the critical region shaded."""
     check_aligned(scores=scores, sensitive_features=sensitive_features)
     values, blocks = read_finite(scores, "The score"), rule.problem.blocks
-    block = blocks.encode(sensitive_features, control_features)
+    block = blocks.encode(len(values), sensitive_features, control_features)
     shown, remark = _largest(np.bincount(block, minlength=len(blocks)))
     ax = axes(ax, (8, 1.4 + len(shown) * (0.9 if len(shown) < 5 else 0.55)))
     edges = np.histogram_bin_edges(values, 50)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..problem import Problem, Rows, UndefinedRateWarning
+from ..problem import Capacity, Problem, Rows, UndefinedRateWarning
 from ..support import listing, warn
 from ._intervals import FEWEST_TO_JUDGE, small_sides
 
@@ -44,6 +44,9 @@ def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> Non
     causes = [f"small groups can force that, so merge {names}"] * bool(small)
     causes += ["the bound may leave nothing better, so loosen it"] * bool(problem.constraints)
     decided = np.array([problem.weight.sum() - accepted.sum(), accepted.sum()])
+    capacities = [c.allowed for c in problem.constraints if isinstance(c, Capacity)]
+    if any(most < 0.1 or least > 0.9 for least, most in capacities):
+        return
     order = slice(None, None, 1 if problem.labels.positive else -1)
     warn_if_constant(
         problem.labels.classes, problem.weight.sum(axis=0)[order], decided[order], causes

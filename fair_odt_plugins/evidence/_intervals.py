@@ -114,6 +114,8 @@ def measure_interval(
                 (lowest_ratio(shares, band.pairs, tail), surest_ratio(shares, band.pairs, sure))
             )
         else:
-            ends.append((shares.low(tail).min(), shares.high(sure).min()))
+            # With a ceiling, the lower end too can say that the bound is broken.
+            low_tail = sure if constraint.allowed[1] < 1 else tail
+            ends.append((shares.low(low_tail).min(), shares.high(sure).min()))
     low, high = (np.max if constraint.measure == "gap" else np.min)(ends, axis=0)
     return float(low), float(high)

@@ -167,13 +167,15 @@ def _refuse_continuous(column: Column, values: list[Any], rows: int) -> None:
         )
 
 
-def groups_from(X: Any, sensitive_features: Any, sensitive_columns: Any) -> Any:
+def groups_from(
+    X: Any, sensitive_features: Any, sensitive_columns: Any, required: bool = True
+) -> Any:
     """The groups of an estimator's call: given outright, or read from columns of X.
 
     A name may also be a level of a pandas index, where AIF360 keeps its groups.
     """
     if sensitive_columns is None:
-        if sensitive_features is None:
+        if sensitive_features is None and required:
             raise ValueError(
                 "The groups are missing. Pass sensitive_features=, or set sensitive_columns= to "
                 "read them from X. In a search or cross-validation, score with "

@@ -38,6 +38,13 @@ class Choices:
     gain: np.ndarray
     orders: Sequence[tuple[np.ndarray, np.ndarray]] = ()
 
+    @classmethod
+    def of(cls, problem: Problem, parts: Sequence[tuple[Any, np.ndarray]]) -> "Choices":
+        """From each part's `cells` and `gain`."""
+        cells, gains = zip(*parts, strict=True)
+        owner = np.repeat(np.arange(len(gains)), list(map(len, gains)))
+        return cls(problem, owner, sparse.vstack(cells, format="csr"), np.concatenate(gains))
+
     def accepted(self, pick: np.ndarray) -> np.ndarray:
         return self.cells[pick].sum(axis=0).reshape(-1, 2)
 

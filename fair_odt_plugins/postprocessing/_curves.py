@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from ..problem import Rows, share
+from ..problem import Problem, Rows, share
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,13 @@ class Curve:
         values = self.accepted[0] * negative
         values += self.accepted[1] * positive
         return values
+
+    def options(self, block: int, problem: Problem, cuts: np.ndarray) -> tuple[Any, np.ndarray]:
+        """What each of this block's `cuts` accepts in the problem's cells, and what it gains."""
+        places = np.tile([2 * block, 2 * block + 1], len(cuts)), 2 * np.arange(len(cuts) + 1)
+        shape = len(cuts), problem.weight.size
+        cells = sparse.csr_array((self.accepted[:, cuts].T.ravel(), *places), shape=shape)
+        return cells, problem.worth @ self.by_stake.accepted[:, cuts]
 
     def threshold(self, cut: int) -> float:
         """A score at and above which `cut` accepts: midway between its two levels."""

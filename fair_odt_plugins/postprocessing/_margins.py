@@ -1,12 +1,13 @@
-"""The exact search for reject option's margins, one stratum at a time."""
+"""The exact search for reject option's margins."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..problem import ROUNDING, Band, Problem, share
+from ..problem import REFERENCE, ROUNDING, Band, Problem, share
+from ._choices import Choices
 from ._curves import Curve
 from ._cut_search import Link, best_cuts
 
@@ -35,11 +36,60 @@ class MarginSearch:
     centre: float
     searches_centre: bool
 
-    def best_or_closest(self, members: np.ndarray) -> Placement:
-        """The best feasible placement or, if there is none, the one that misses by least."""
+    @property
+    def _shares_margin(self) -> bool:
+        return len(self.problem.blocks.groups) == 2 and not self.searches_centre
+
+    def placements(self, advice: str) -> list[Placement]:
+        """Each stratum's best feasible placement or, if there is none, one that misses by least."""
+        strata = self.problem.blocks.by_stratum()
+        if all(constraint.needs <= {REFERENCE} for constraint in self.problem.constraints):
+            return list(map(self._best_or_closest, strata))
+        # Rates that pool groups or are not monotone make no links, so they take an integer program.
+        problem, curves = self.problem, self.curves
+        if self._shares_margin:
+            offered = list(map(self._shared_thresholds, strata))
+            each = [
+                [
+                    curves[b].options(b, problem, curves[b].cut(t))
+                    for b, t in zip(*pair, strict=True)
+                ]
+                for pair in zip(strata, offered, strict=True)
+            ]
+            choices = Choices.of(
+                problem, [(sum(c for c, _ in e), sum(g for _, g in e)) for e in each]
+            )
+            pick = choices.best(np.inf, [], "Reject option", advice)[0] - choices.starts
+            return [(options[:, i], self.centre) for options, i in zip(offered, pick, strict=True)]
+        cuts = list(map(self._allowed_cuts, range(len(curves))))
+        choices = Choices.of(
+            problem, [c.options(b, problem, cuts[b]) for b, c in enumerate(curves)]
+        )
+        orders = []
+        for members in strata if self.searches_centre else ():
+            for link in self._links(members, []):
+                needs, has = (
+                    np.concatenate(
+                        [
+                            side.get(b - members[0], np.full(len(c), free))
+                            for b, c in enumerate(cuts)
+                        ]
+                    )
+                    for side, free in ((link.needs, -np.inf), (link.has, np.inf))
+                )
+                orders.append((needs, has))
+        pick = replace(choices, orders=orders).best(np.inf, [], "Reject option", advice)[0]
+        return [self._place(members, np.concatenate(cuts)[pick][members]) for members in strata]
+
+    def _allowed_cuts(self, block: int) -> np.ndarray:
+        cuts = np.arange(self.curves[block].last_cut + 1)
+        side = np.sign(self.curves[block].cut(just_above(self.centre)) - cuts)
+        return cuts[self.searches_centre | (side == 0) | (side == self.roles[block])]
+
+    def _best_or_closest(self, members: np.ndarray) -> Placement:
         bands = [band for band in self.problem.bands if band.blocks[0] in members]
         values = [self._values(block) for block in members]
-        if len(self.problem.blocks.groups) == 2 and not self.searches_centre:
+        if self._shares_margin:
             return self._shared_margin(members, bands, values), self.centre
         cuts = best_cuts(values, self._links(members, bands))
         return self._place(members, self._closest(members, bands) if cuts is None else cuts)
@@ -47,12 +97,10 @@ class MarginSearch:
     def _values(self, block: int) -> np.ndarray:
         """What each cut adds to the objective, on a scale where all blocks reach about 1."""
         curve, problem = self.curves[block], self.problem
-        worth = problem.worth / (np.abs(problem.worth) @ problem.weight.sum(axis=0))
+        worth = problem.worth / (np.abs(problem.worth) @ problem.at_stake)
         changed = curve.accepted.sum(axis=0)
         changed = np.abs(changed - changed[curve.cut(just_above(self.centre))])
-        return curve.along(worth * curve.weight) - changed * (
-            _COST_OF_CHANGE / problem.weight.sum()
-        )
+        return worth @ curve.by_stake.accepted - changed * (_COST_OF_CHANGE / problem.weight.sum())
 
     def _along(self, block: int, terms: np.ndarray) -> np.ndarray:
         return self.curves[block].along(terms)
@@ -61,12 +109,7 @@ class MarginSearch:
         self, members: np.ndarray, bands: list[Band], values: list[np.ndarray]
     ) -> np.ndarray:
         """Two groups share one margin, so every distinct margin can be scored at once."""
-        thresholds = self.centre + self.roles[members, None] * self._distinct_margins(members)
-        thresholds = np.where(
-            self.roles[members, None] == RAISE, thresholds, just_above(thresholds)
-        )
-        # The first candidate has no region at all, not even the centre itself.
-        thresholds = np.insert(thresholds, 0, just_above(self.centre), axis=1)
+        thresholds = self._shared_thresholds(members)
         cuts = [self.curves[block].cut(row) for block, row in zip(members, thresholds, strict=True)]
         excess = np.full(thresholds.shape[1], -np.inf)
         for band in bands:
@@ -77,6 +120,14 @@ class MarginSearch:
             return thresholds[:, excess.argmin()]
         total = sum(value[cut] for value, cut in zip(values, cuts, strict=True))
         return thresholds[:, np.where(excess <= ROUNDING, total, -np.inf).argmax()]
+
+    def _shared_thresholds(self, members: np.ndarray) -> np.ndarray:
+        """Each block's threshold at each distinct margin."""
+        roles = self.roles[members, None]
+        thresholds = self.centre + roles * self._distinct_margins(members)
+        thresholds = np.where(roles == RAISE, thresholds, just_above(thresholds))
+        # The first candidate has no region at all, not even the centre itself.
+        return np.insert(thresholds, 0, just_above(self.centre), axis=1)
 
     def _distinct_margins(self, members: np.ndarray) -> np.ndarray:
         """One margin in each gap between the distances of the scores that can be overturned."""

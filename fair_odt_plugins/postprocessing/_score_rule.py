@@ -87,7 +87,7 @@ class ScoreRule(Rule):
         Whether over 1% of a group has one score that is decided by chance.
     """
 
-    takes_scores = needs_group = True
+    takes_scores = True
 
     fairness: Fairness
     steps: tuple[Steps, ...]
@@ -96,6 +96,10 @@ class ScoreRule(Rule):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", self.problem.labels.classes)
+
+    @property
+    def needs_group(self) -> bool:
+        return bool(self.problem.blocks.groups.columns)
 
     @cached_property
     def uses_chance(self) -> bool:
@@ -196,7 +200,7 @@ class ScoreRule(Rule):
                 f"{labels.pos_label!r}: predict_proba(X)[:, {labels.positive}]."
             )
         values = read_finite(scores, "The score")
-        block = self.problem.blocks.encode(sensitive_features, control_features)
+        block = self.problem.blocks.encode(len(values), sensitive_features, control_features)
         thresholds, probabilities = self._padded
         step = np.zeros(len(values), dtype=np.intp)
         for threshold in thresholds:

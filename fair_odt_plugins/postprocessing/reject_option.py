@@ -4,7 +4,7 @@ Around a centre lies a critical region, with both ends inside it. There, *raised
 accepted and *lowered* groups are rejected. Elsewhere a score above the centre is accepted.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Self
@@ -14,9 +14,9 @@ import pandas as pd
 from scipy.special import logit
 
 from ..inputs import as_list, check_number
-from ..problem import Fairness, Problem
+from ..problem import Fairness, Problem, check_supported
 from ._curves import Curve
-from ._margins import KEEP, LOWER, RAISE, MarginSearch, Placement, just_above
+from ._margins import KEEP, LOWER, RAISE, MarginSearch, just_above
 from ._score_rule import ScoreRule, Steps, accepted_weight, outcome
 
 ACTIONS = {RAISE: "raise", LOWER: "lower", KEEP: "keep"}
@@ -92,7 +92,13 @@ def fit_reject_option(
     if roles is None:
         roles = _learned_roles(problem, curves, centre)
 
+    moves = "" if searches_centre else 'try threshold="auto", '
+    advice = (
+        f"Loosen the bound, {moves}name other groups to raise and lower, or use randomized "
+        "thresholds."
+    )
     if theta is not None:
+        check_supported("theta, which enforces no bound,", problem.constraints)
         float32 = all((curve.lowest.astype(np.float32) == curve.lowest).all() for curve in curves)
         low, high = map(scale, critical_region(theta, float(threshold), float32=float32))
         ends = {RAISE: low, LOWER: just_above(high), KEEP: just_above(centre)}
@@ -100,18 +106,13 @@ def fit_reject_option(
         problem = replace(problem, constraints=())
     else:
         search = MarginSearch(problem, curves, roles, centre, searches_centre)
-        thresholds, centres = _per_stratum(problem, search.best_or_closest)
+        placed, middles = zip(*search.placements(advice), strict=True)
+        thresholds, centres = np.concatenate(placed), np.array(middles)[problem.blocks.stratum]
 
     steps = tuple(Steps((value,), (0.0, 1.0)) for value in thresholds.tolist())
     accepted = accepted_weight(steps, curves)
     if not problem.is_met(accepted):
-        moves = "" if searches_centre else 'try threshold="auto", '
-        raise problem.infeasible(
-            accepted,
-            "Reject option",
-            f"Loosen the bound, {moves}name other groups to raise and lower, or use randomized "
-            "thresholds.",
-        )
+        raise problem.infeasible(accepted, "Reject option", advice)
     actions = tuple(ACTIONS[role] for role in roles)
     return RejectOptionRule(
         outcome(problem, steps, curves), steps, actions, tuple(centres.tolist())
@@ -197,12 +198,3 @@ def _named_roles(problem: Problem, raised: Any, lowered: Any) -> np.ndarray | No
     if both := set(named[RAISE]) & set(named[LOWER]):
         raise ValueError(f"Group {groups.labels[both.pop()]!r} is named as raised and as lowered.")
     return roles[problem.blocks.group]
-
-
-def _per_stratum(
-    problem: Problem, place: Callable[[np.ndarray], Placement]
-) -> tuple[np.ndarray, np.ndarray]:
-    thresholds, centres = np.empty((2, len(problem.blocks)))
-    for members in problem.blocks.by_stratum():
-        thresholds[members], centres[members] = place(members)
-    return thresholds, centres

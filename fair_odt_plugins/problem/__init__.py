@@ -4,6 +4,8 @@ from ._bands import ROUNDING, Band
 from ._cells import Blocks, Rows, share
 from ._constraints import (
     CONSTRAINTS,
+    REFERENCE,
+    Capacity,
     Constraint,
     Constraints,
     InfeasibleConstraintError,
@@ -12,6 +14,7 @@ from ._constraints import (
     UndefinedRateWarning,
     as_gaps,
     check_supported,
+    needs_groups,
     rates_of,
     resolve,
 )

@@ -48,8 +48,15 @@ class Blocks:
         groups = Categories("sensitive_features", (None,), tuple((i,) for i in range(count)))
         return cls(groups, None, tuple((0, i) for i in range(count)))
 
-    def encode(self, sensitive_features: Any, control_features: Any = None) -> np.ndarray:
-        """Each row's block. One that fitting did not see is an error."""
+    @classmethod
+    def everybody(cls) -> "Blocks":
+        """One block, for a problem that has no groups."""
+        return cls(Categories("sensitive_features", (), ((),)), None, ((0, 0),))
+
+    def encode(self, rows: int, sensitive_features: Any, control_features: Any) -> np.ndarray:
+        """The block of each of so many rows. One that fitting did not see is an error."""
+        if not self.groups.columns:
+            return np.zeros(rows, dtype=np.intp)
         group = self.groups.encode(sensitive_features)
         if self.strata is None:
             if control_features is not None:
@@ -93,7 +100,7 @@ class Blocks:
         """A block's name in a picture or a page."""
         stratum, group = self.pairs[block]
         where = () if self.strata is None else self.strata.values[stratum]
-        return ", ".join(map(str, where + self.groups.values[group]))
+        return ", ".join(map(str, where + self.groups.values[group])) or "everybody"
 
     def index(self) -> pd.Index:
         """A pandas index with one entry a block."""
@@ -102,6 +109,8 @@ class Blocks:
         if self.strata is not None:
             names = self.strata.names("stratum") + names
             entries = [self.strata.values[s] + self.groups.values[g] for s, g in self.pairs]
+        if not names:
+            return pd.Index(["everybody"], name="group")
         index = pd.MultiIndex.from_tuples(entries, names=names)
         return index if len(names) > 1 else index.get_level_values(0)
 
@@ -130,6 +139,8 @@ class Rows:
         if weight is not None and not weight.all():
             keep = weight > 0
             positive, weight = positive[keep], weight[keep]
+        if sensitive_features is None:
+            return cls(Blocks.everybody(), np.zeros(len(positive), np.intp), positive, weight, keep)
         blocks, block = Blocks.learn(sensitive_features, control_features, keep, missing_groups)
         return cls(blocks, block, positive, weight, keep)
 

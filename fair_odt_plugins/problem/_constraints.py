@@ -10,7 +10,10 @@ import numpy as np
 from ..inputs import check_choice, check_number
 from ._bands import Band
 from ._cells import Blocks
-from ._rates import PARITIES, RATES, Rate
+from ._rates import PARITIES, RATES, SELECTION_RATE, Rate
+
+POOLING = "a rate over several groups at once"
+REFERENCE = "a reference group"
 
 
 class InfeasibleConstraintError(ValueError):
@@ -186,7 +189,72 @@ class MinimumRate(Constraint):
         return f"{self.rate} >= {self.floor:g} in every group"
 
 
-CONSTRAINTS: dict[str, Any] = {kind.kind: kind for kind in (Parity, MinimumRate)}
+@dataclass(frozen=True)
+class Capacity(Constraint):
+    """Bounds on the share of all people who are accepted, over all groups and strata.
+
+    Parameters
+    ----------
+    at_most, at_least : float, optional
+        Give either, or both. A rule without chance seldom hits one share exactly: leave it room.
+
+    Examples
+    --------
+    >>> print(Capacity(at_most=0.2))
+    share accepted <= 0.2
+    """
+
+    at_most: float | None = None
+    at_least: float | None = None
+
+    kind = "capacity_at_most"
+    measure = "share accepted"
+
+    def __post_init__(self) -> None:
+        if self.at_most is None and self.at_least is None:
+            raise ValueError("Capacity needs at_most, at_least or both.")
+        check_number("at_most", 1 if self.at_most is None else self.at_most, 0, 1)
+        check_number("at_least", self.allowed[0], 0, self.allowed[1])
+
+    @property
+    def rates(self) -> tuple[Rate, ...]:
+        return (SELECTION_RATE,)
+
+    @property
+    def allowed(self) -> tuple[float, float]:
+        return self.at_least or 0, 1 if self.at_most is None else self.at_most
+
+    @property
+    def needs(self) -> set[str]:
+        return {POOLING}
+
+    def with_bound(self, bound: float) -> Self:
+        least, most = self.allowed
+        if self.at_most is None:
+            return replace(self, at_least=bound)
+        return replace(self, at_most=bound, at_least=self.at_least and max(0, bound - most + least))
+
+    def sides(self, blocks: Blocks) -> list[list[np.ndarray]]:
+        return [[np.arange(len(blocks))]]
+
+    def describe_side(self, blocks: Blocks, side: np.ndarray) -> str:
+        return "everybody"
+
+    def bands(self, blocks: Blocks, weight: np.ndarray) -> Iterator[Band]:
+        for floor in super().bands(blocks, weight):
+            if self.at_least is not None:
+                yield floor
+            if self.at_most is not None:
+                yield replace(floor, slack=self.at_most - 1, opposite=True)
+
+    def __str__(self) -> str:
+        if self.at_most is None or self.at_least is None:
+            sign, bound = (">=", self.at_least) if self.at_most is None else ("<=", self.at_most)
+            return f"share accepted {sign} {bound:g}"
+        return f"share accepted from {self.at_least:g} to {self.at_most:g}"
+
+
+CONSTRAINTS: dict[str, Any] = {kind.kind: kind for kind in (Parity, MinimumRate, Capacity)}
 Constraints = str | Constraint | Sequence[str | Constraint]
 
 
@@ -209,6 +277,10 @@ def check_supported(
             raise ValueError(
                 f"{method} cannot take {constraint}: it does not support {lacking[0]}."
             )
+
+
+def needs_groups(constraints: Iterable[Constraint]) -> bool:
+    return not all(isinstance(constraint, Capacity) for constraint in constraints)
 
 
 def rates_of(constraints: Iterable[Constraint]) -> list[Rate]:

@@ -19,6 +19,7 @@ from ._constraints import (
     Constraints,
     InfeasibleConstraintError,
     Parity,
+    needs_groups,
     rates_of,
     resolve,
 )
@@ -227,6 +228,8 @@ def pose(
         sample_weight=sample_weight,
         weights=weights,
     )
+    if sensitive_features is None and needs_groups(constraints):
+        raise ValueError("sensitive_features is required here, and none was given.")
     codes, classes = encode_classes(y)
     symmetric = is_symmetric(objective) and all(c.is_symmetric for c in constraints)
     labels = BinaryLabels.choose(classes, pos_label, matters=needs_pos_label or not symmetric)

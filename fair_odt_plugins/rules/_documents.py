@@ -80,7 +80,8 @@ def _cells(weight: np.ndarray) -> dict[str, float]:
 def _describe_constraint(constraint: Constraint) -> dict[str, Any]:
     """Its kind as the key of its first field, and then its other fields."""
     first, *others = vars(constraint).items()
-    return {k: write_value(v) for k, v in [(constraint.kind, first[1]), *others] if v is not None}
+    given = {key: write_value(value) for key, value in others if value is not None}
+    return {constraint.kind: write_value(first[1])} | given
 
 
 def _rebuild_constraint(entry: dict[str, Any]) -> Constraint:

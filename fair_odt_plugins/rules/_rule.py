@@ -42,7 +42,6 @@ class Rule(Readable):
 
     kind: ClassVar[str]
     takes_scores: ClassVar[bool] = False
-    needs_group: ClassVar[bool] = False
 
     classes: tuple[Any, ...]
     fairness: Fairness | None
@@ -82,6 +81,10 @@ class Rule(Readable):
     def shifts(self, cases: Cases) -> list[str]:
         """A sentence for each way in which the input has plainly changed since the fit."""
         return []
+
+    @property
+    def needs_group(self) -> bool:
+        return False
 
     @property
     def uses_chance(self) -> bool:

@@ -18,6 +18,7 @@ def _number(value: Any) -> float:
 
 
 Value = Annotated[Any, AfterValidator(read_value)]
+ValueOrNone = Annotated[Any, AfterValidator(lambda v: None if v is None else read_value(v))]
 Threshold = Annotated[Value, AfterValidator(_number)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0, le=1e200)]
@@ -41,7 +42,7 @@ class Cells(Strict):
 class Group(Strict):
     model_config = ConfigDict(extra="allow")
 
-    group: list[Annotated[Any, AfterValidator(lambda v: v if v is None else read_value(v))]]
+    group: list[ValueOrNone]
     stratum: list[Value] = []
     fitted: Cells
     accepted: Cells
@@ -59,11 +60,11 @@ class Fairness(Strict):
     positive_label: Value
     positive_label_chosen: bool | None = None
     source: str = "the fitted rows"
-    constraints: list[dict[str, Value]]
+    constraints: list[dict[str, ValueOrNone]]
     objective: str | Costs
     objective_value: float | None = None
     stakes: Cells | None = None
-    sensitive_columns: Annotated[list[str | None], Field(min_length=1)]
+    sensitive_columns: list[str | None]
     control_columns: list[str | None]
     groups: Annotated[list[Group], Field(min_length=1)]
 

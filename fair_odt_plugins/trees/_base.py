@@ -24,7 +24,7 @@ from ..inputs import (
     groups_from,
     is_table,
 )
-from ..problem import Constraints, pose, resolve
+from ..problem import Constraints, needs_groups, pose, resolve
 from ..support import warn
 from ._candidates import Questions
 from ._clock import Clock
@@ -269,11 +269,14 @@ class FairOptimalTree(OptimalTree):
                     'constraints="demographic_parity" or another to make it fair.',
                 )
             return replace(sample, hidden=Hidden.find(X, self.sensitive_columns).positions)
-        groups = groups_from(X, sensitive_features, self.sensitive_columns)
+        constraints = resolve(self.constraints, self.tol)
+        groups = groups_from(
+            X, sensitive_features, self.sensitive_columns, needs_groups(constraints)
+        )
         problem, rows = pose(
             y,
             sensitive_features=groups,
-            constraints=resolve(self.constraints, self.tol),
+            constraints=constraints,
             objective="balanced_accuracy_score" if self.obj_mode == "balance" else "accuracy_score",
             pos_label=self.pos_label,
             sample_weight=sample_weight,

@@ -7,7 +7,8 @@ import pandas as pd
 from aif360.algorithms import Transformer
 from aif360.algorithms.transformer import NotFittedError
 
-from fair_odt_plugins.inputs import missing_error
+from fair_odt_plugins import Capacity
+from fair_odt_plugins.inputs import as_list, missing_error
 from fair_odt_plugins.support import listing
 
 UNPRIVILEGED, PRIVILEGED = "unprivileged", "privileged"
@@ -16,6 +17,8 @@ Groups = list[dict[str, Any]]
 
 class GroupTransformer(Transformer):
     """An algorithm that compares an unprivileged side with a privileged one."""
+
+    _decides_all_rows = False
 
     def __init__(
         self, unprivileged_groups: Groups, privileged_groups: Groups, **params: Any
@@ -44,6 +47,13 @@ class GroupTransformer(Transformer):
         for name in (UNPRIVILEGED, PRIVILEGED):
             if name not in side:
                 raise ValueError(f"No row matches {name}_groups={getattr(self, f'{name}_groups')}.")
+        capacities = [c for c in as_list(self.constraints) if isinstance(c, Capacity)]
+        if capacities and not self._decides_all_rows and not listed.all():
+            raise ValueError(
+                f"{type(self).__name__} cannot take {capacities[0]} here: {(~listed).sum():,} rows "
+                f"are on neither side, and would keep the model's decision. Put every row on a "
+                f"side."
+            )
         return listed, {
             "y": dataset.labels[listed, 0],
             "sensitive_features": side,

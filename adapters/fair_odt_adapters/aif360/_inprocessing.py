@@ -14,8 +14,8 @@ from ._datasets import Groups, GroupTransformer, check_features, with_decisions
 class OptimalTreeInprocessing(GroupTransformer):
     """The optimal tree on ``dataset.features`` that is fair between two sides.
 
-    It never splits on a protected attribute. Rows on neither side count in the objective, but not
-    in the constraints.
+    It never splits on a protected attribute. Rows on neither side count in the objective, and in a
+    `Capacity`, but in no side's rate.
 
     Parameters
     ----------
@@ -30,6 +30,8 @@ class OptimalTreeInprocessing(GroupTransformer):
     model_ : OptimalTreeClassifier
         The fitted estimator, with the status and the bound.
     """
+
+    _decides_all_rows = True
 
     def __init__(
         self,

@@ -30,7 +30,16 @@ from fair_odt_plugins.inputs import (
     read_weights,
 )
 from fair_odt_plugins.postprocessing import check_independent
-from fair_odt_plugins.problem import Constraints, Objective, Problem, Rows, pose, resolve
+from fair_odt_plugins.problem import (
+    Constraints,
+    Objective,
+    Problem,
+    Rows,
+    check_supported,
+    needs_groups,
+    pose,
+    resolve,
+)
 from fair_odt_plugins.support import listing
 
 _ROUTED = {"sensitive_features": True, "control_features": True}
@@ -149,18 +158,21 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             columns = [
                 name for name in getattr(getattr(X, "index", ()), "names", ()) if name
             ] or None
-        members = groups_from(X, sensitive_features, columns)
+        constraints = resolve(self.constraints, self.tol)
+        members = groups_from(X, sensitive_features, columns, needs_groups(constraints))
         problem, rows = pose(
             y,
             sensitive_features=members,
-            constraints=resolve(self.constraints, self.tol),
+            constraints=constraints,
             objective=self.objective,
             pos_label=self.pos_label,
             needs_pos_label=self._needs_pos_label() or (precomputed and classes is None),
             **per_row,
         )
         labels, method = problem.labels, getattr(self, "predict_method", "auto")
-        if guaranteed := getattr(self, "confidence", None) is not None:
+        guaranteed = getattr(self, "confidence", None) is not None
+        if guaranteed:
+            check_supported("confidence", constraints)
             check_independent(rows.weight, groups)
         scorer: Any
         if not precomputed and not self.prefit and not isinstance(self.estimator, FrozenEstimator):

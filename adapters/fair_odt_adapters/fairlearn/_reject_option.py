@@ -4,7 +4,7 @@ import numpy as np
 
 from fair_odt_plugins.postprocessing import RejectOptionRule, fit_reject_option
 from fair_odt_plugins.postprocessing.reject_option import landmarks
-from fair_odt_plugins.problem import Constraints, Objective, Problem
+from fair_odt_plugins.problem import Constraints, Objective, Problem, check_supported, resolve
 
 from ._base import PreparedFit
 from ._score_based import ScorePostProcessor
@@ -92,6 +92,11 @@ class RejectOptionClassifier(ScorePostProcessor):
         self.predict_method = predict_method
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.theta is not None:
+            check_supported("theta, which enforces no bound,", resolve(self.constraints, self.tol))
 
     def _needs_pos_label(self) -> bool:
         named = self.raised_groups is not None or self.lowered_groups is not None

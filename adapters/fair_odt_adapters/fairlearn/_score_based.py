@@ -36,7 +36,9 @@ class ScorePostProcessor(PostProcessor):
         check_aligned(X=X, sensitive_features=sensitive_features, control_features=control_features)
         return {
             "scores": self.model_scores(X),
-            "sensitive_features": groups_from(X, sensitive_features, self._group_columns),
+            "sensitive_features": groups_from(
+                X, sensitive_features, self._group_columns, self.rule_.needs_group
+            ),
             "control_features": control_features,
         }
 
