@@ -71,6 +71,7 @@ RATES = {
         Rate("true_negative_rate", ({0: 0},), "the share decided {1} of those who truly are"),
         Rate("false_positive_rate", ({0: 1},), "the share decided {0} of the truly {1}", True),
         Rate("false_negative_rate", ({1: 0},), "the share decided {1} of the truly {0}", True),
+        Rate("error_rate", ({0: 1, 1: 0},), "the share of people who are decided wrongly", True),
         Rate(
             "average_odds",
             ({0: 1}, {1: 1}),
