@@ -92,9 +92,12 @@ class Blocks:
 
     def describe(self, block: int) -> str:
         """A block's name in a message."""
-        stratum, group = self.pairs[block]
-        where = "" if self.strata is None else f" in stratum {self.strata.labels[stratum]!r}"
-        return f"{self.groups.labels[group]!r}{where}"
+        return f"{self.groups.labels[self.group[block]]!r}{self.where(block)}"
+
+    def where(self, block: int) -> str:
+        """A block's stratum in a message, if there are any."""
+        strata, stratum = self.strata, self.stratum[block]
+        return "" if strata is None else f" in stratum {strata.labels[stratum]!r}"
 
     def name(self, block: int) -> str:
         """A block's name in a picture or a page."""

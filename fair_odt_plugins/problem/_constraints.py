@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ..inputs import check_choice, check_number
+from ..support import listing
 from ._bands import Band
 from ._cells import Blocks
 from ._rates import PARITIES, RATES, SELECTION_RATE, Rate
@@ -109,6 +111,8 @@ class Parity(Constraint):
         The most that the largest group rate may exceed the smallest.
     ratio : float, optional
         The least that the smallest rate over the largest may be. Give this or `tol`.
+    by : name or position, optional
+        One of several sensitive columns, whose values are then the groups that are compared.
 
     Examples
     --------
@@ -119,6 +123,7 @@ class Parity(Constraint):
     name: str
     tol: float | None = None
     ratio: float | None = field(default=None, kw_only=True)
+    by: str | int | None = field(default=None, kw_only=True)
 
     kind = "parity"
 
@@ -127,6 +132,8 @@ class Parity(Constraint):
         if (self.tol is None) == (self.ratio is None):
             raise ValueError("Parity needs exactly one of tol and ratio.")
         check_number("ratio" if self.tol is None else "tol", self.bound, 0, 1)
+        if not isinstance(self.by, str | Integral | None):
+            raise ValueError(f"by must be one column; got {self.by!r}. Give a Parity for each.")
 
     @property
     def bound(self) -> Any:
@@ -147,9 +154,38 @@ class Parity(Constraint):
     def with_bound(self, bound: float) -> Self:
         return replace(self, ratio=bound) if self.tol is None else replace(self, tol=bound)
 
+    @property
+    def needs(self) -> set[str]:
+        return super().needs | ({POOLING} if self.by is not None else set())
+
+    def _group_of(self, blocks: Blocks, block: int) -> Any:
+        group, columns = blocks.group[block], blocks.groups.columns
+        if self.by is None:
+            return blocks.groups.labels[group]
+        if self.by not in (*columns, *range(len(columns))):
+            known = listing(columns) if any(columns) else "unnamed, so give a position"
+            raise ValueError(
+                f"by={self.by!r} is not one of the sensitive columns, which are {known}."
+            )
+        return blocks.groups.values[group][
+            columns.index(self.by) if self.by in columns else int(self.by)
+        ]
+
+    def sides(self, blocks: Blocks) -> list[list[np.ndarray]]:
+        found = []
+        for members in blocks.by_stratum():
+            pools: dict[Any, list[int]] = {}
+            for block in members.tolist():
+                pools.setdefault(self._group_of(blocks, block), []).append(block)
+            found.append(list(map(np.array, pools.values())))
+        return found
+
+    def describe_side(self, blocks: Blocks, side: np.ndarray) -> str:
+        return f"{self._group_of(blocks, side[0])!r}{blocks.where(side[0])}"
+
     def __str__(self) -> str:
-        sign = ">=" if self.tol is None else "<="
-        return f"{self.name} {self.measure} {sign} {self.bound:g}"
+        sign, by = ">=" if self.tol is None else "<=", f" by {self.by}" * (self.by is not None)
+        return f"{self.name}{by} {self.measure} {sign} {self.bound:g}"
 
 
 @dataclass(frozen=True)

@@ -252,9 +252,10 @@ def _check_cells(problem: Problem) -> None:
     if not problem.at_stake.all():
         raise ValueError("sample_weight, or weights, leaves only one class of y with any weight.")
     parities = [c for c in problem.constraints if isinstance(c, Parity)]
-    if any(max(map(len, parity.sides(blocks))) < 2 for parity in parities):
+    for parity in (each for each in parities if max(map(len, each.sides(blocks))) < 2):
         found = (
-            f"sensitive_features has only one group, {blocks.describe(0)}"
+            f"sensitive_features has only one group, "
+            f"{parity.describe_side(blocks, blocks.by_stratum()[0])}"
             if blocks.strata is None
             else "Each stratum of control_features has only one group"
         )
