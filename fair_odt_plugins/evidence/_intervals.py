@@ -110,9 +110,10 @@ def measure_interval(
             least = max(0, surest_gap(shares, band.pairs, sure))
             ends.append((least, widest_gap(shares, band.pairs, tail)))
         elif compares:
-            ends.append(
-                (lowest_ratio(shares, band.pairs, tail), surest_ratio(shares, band.pairs, sure))
+            most = min(
+                surest_ratio(shares, band.pairs, sure), 1 if band.high == band.low else np.inf
             )
+            ends.append((min(lowest_ratio(shares, band.pairs, tail), most), most))
         else:
             # With a ceiling, the lower end too can say that the bound is broken.
             low_tail = sure if constraint.allowed[1] < 1 else tail

@@ -15,6 +15,7 @@ from scipy.special import betainc, betaincinv
 
 _GRID = 600
 _MOST_PAIRS = 40
+_HIGHEST_RATIO = 1e3
 
 
 class Shares(NamedTuple):
@@ -73,9 +74,9 @@ def widest_gap(rates: Shares, pairs: np.ndarray, tail: float) -> float:
 
 
 def lowest_ratio(rates: Shares, pairs: np.ndarray, tail: float) -> float:
-    """The smallest lower bound on (second rate / first rate), over the `pairs`; at most 1."""
+    """The smallest lower bound on (second rate / first rate), over the `pairs`."""
     loose = rates.low(tail / 2)[pairs[:, 1]] / rates.high(tail / 2)[pairs[:, 0]]
-    order, lowest = np.argsort(loose)[: _MOST_PAIRS + 1], 1.0
+    order, lowest = np.argsort(loose)[: _MOST_PAIRS + 1], _HIGHEST_RATIO
     for pair in order[:_MOST_PAIRS]:
         if loose[pair] < lowest:
             lead = partial(most_lead, rates, pairs[pair], tail)
@@ -91,12 +92,12 @@ def surest_gap(rates: Shares, pairs: np.ndarray, tail: float) -> float:
 
 
 def surest_ratio(rates: Shares, pairs: np.ndarray, tail: float) -> float:
-    """An upper bound on the smallest (second rate / first rate); at most 1."""
+    """An upper bound on the smallest (second rate / first rate)."""
     loose = rates.low(tail**0.5)[pairs[:, 0]] / rates.high(tail**0.5)[pairs[:, 1]]
-    lowest = 1.0
+    lowest = _HIGHEST_RATIO
     for pair in pairs[np.argsort(-loose)[:3]]:
         lowest = _crossing(partial(_least_lead, rates, pair, tail), 0, lowest)
-    return lowest
+    return lowest if lowest < _HIGHEST_RATIO else np.inf
 
 
 def _least_lead(rates: Shares, pair: np.ndarray, tail: float, slope: float = 1) -> float:

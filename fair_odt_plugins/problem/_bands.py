@@ -81,6 +81,11 @@ class Band:
         low, high = (rates[..., side.start : side.stop] for side in (self.low, self.high))
         return low.min(axis=-1), high.max(axis=-1)
 
+    def widest(self, rates: np.ndarray) -> float:
+        """The largest difference, either way, between a high and a low side."""
+        low, high = rates[self.low], rates[self.high]
+        return float(max(high.max() - low.min(), low.max() - high.min()))
+
     def excess(self, rates: np.ndarray) -> np.ndarray:
         """By how much `rates` miss the bound: zero or less where they meet it."""
         smallest, largest = self.ends(rates)

@@ -113,6 +113,9 @@ class Parity(Constraint):
         The least that the smallest rate over the largest may be. Give this or `tol`.
     by : name or position, optional
         One of several sensitive columns, whose values are then the groups that are compared.
+    reference : group, optional
+        Compare each group with this one alone. A gap is bounded in both directions; for a ratio,
+        a group may be above the reference.
 
     Examples
     --------
@@ -124,6 +127,7 @@ class Parity(Constraint):
     tol: float | None = None
     ratio: float | None = field(default=None, kw_only=True)
     by: str | int | None = field(default=None, kw_only=True)
+    reference: Any = field(default=None, kw_only=True)
 
     kind = "parity"
 
@@ -156,7 +160,8 @@ class Parity(Constraint):
 
     @property
     def needs(self) -> set[str]:
-        return super().needs | ({POOLING} if self.by is not None else set())
+        options = {POOLING: self.by, REFERENCE: self.reference}
+        return super().needs | {need for need, given in options.items() if given is not None}
 
     def _group_of(self, blocks: Blocks, block: int) -> Any:
         group, columns = blocks.group[block], blocks.groups.columns
@@ -177,15 +182,33 @@ class Parity(Constraint):
             pools: dict[Any, list[int]] = {}
             for block in members.tolist():
                 pools.setdefault(self._group_of(blocks, block), []).append(block)
+            if self.reference is not None:
+                if self.reference not in pools:
+                    raise ValueError(
+                        f"reference={self.reference!r} is not among the groups"
+                        f"{blocks.where(members[0])}: {listing(pools)}."
+                    )
+                pools = {self.reference: []} | pools
             found.append(list(map(np.array, pools.values())))
         return found
+
+    def bands(self, blocks: Blocks, weight: np.ndarray) -> Iterator[Band]:
+        for band in super().bands(blocks, weight):
+            if self.reference is None:
+                yield band
+            elif len(band.sides) > 1 and self._group_of(blocks, band.blocks[0]) == self.reference:
+                first, others = range(1), range(1, len(band.sides))
+                yield replace(band, high=first, low=others)
+                if self.tol is not None:
+                    yield replace(band, high=others, low=first)
 
     def describe_side(self, blocks: Blocks, side: np.ndarray) -> str:
         return f"{self._group_of(blocks, side[0])!r}{blocks.where(side[0])}"
 
     def __str__(self) -> str:
         sign, by = ">=" if self.tol is None else "<=", f" by {self.by}" * (self.by is not None)
-        return f"{self.name}{by} {self.measure} {sign} {self.bound:g}"
+        to = f" to {self.reference!r}" * (self.reference is not None)
+        return f"{self.name}{by} {self.measure}{to} {sign} {self.bound:g}"
 
 
 @dataclass(frozen=True)

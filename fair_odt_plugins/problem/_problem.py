@@ -111,8 +111,8 @@ class Problem:
 
     def gap(self, accepted: np.ndarray) -> float:
         """The largest difference between two groups, over the constrained rates."""
-        ends = [band.ends(band.rates(self.shares(accepted))) for band in self.bands]
-        return float(max((high - low for low, high in ends), default=0.0))
+        rates = [(band, band.rates(self.shares(accepted))) for band in self.bands]
+        return max((band.widest(each) for band, each in rates), default=0.0)
 
     def reached(self, constraint: Constraint, accepted: np.ndarray) -> float:
         """The gap, ratio or lowest rate that a rule reaches, where it is worst."""
@@ -260,3 +260,7 @@ def _check_cells(problem: Problem) -> None:
             else "Each stratum of control_features has only one group"
         )
         raise ValueError(f"{found}, so there are no rates to compare.")
+    if problem.constraints and not problem.bands:
+        raise ValueError(
+            "The groups to compare have one class of y only, so they have no such rate."
+        )
