@@ -1,6 +1,6 @@
 """Each block's ROC curve: what every threshold on its scores would accept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -74,14 +74,16 @@ def score_curves(scores: np.ndarray, rows: Rows) -> list[Curve]:
     # NumPy sorts small integers by radix, in linear time.
     by_block = np.argsort(rows.block.astype(np.min_scalar_type(len(rows.blocks))), kind="stable")
     ends = np.cumsum(np.bincount(rows.block))
-    return [
-        _curve(
-            scores[members],
-            rows.positive[members],
-            None if rows.weight is None else rows.weight[members],
-        )
-        for members in np.split(by_block, ends[:-1])
-    ]
+    curves = []
+    for members in np.split(by_block, ends[:-1]):
+        weight = None if rows.weight is None else rows.weight[members]
+        curve = _curve(scores[members], rows.positive[members], weight)
+        if rows.cost is not None:
+            stake = rows.cost[members] * (1 if weight is None else weight)
+            staked = _curve(scores[members], rows.positive[members], stake).accepted
+            curve = replace(curve, staked=staked)
+        curves.append(curve)
+    return curves
 
 
 def _curve(scores: np.ndarray, positive: np.ndarray, weight: np.ndarray | None) -> Curve:

@@ -13,10 +13,11 @@ from ._choices import Choices
 
 @dataclass(frozen=True)
 class Flips:
-    """Leaves, as their weight in each cell and whether they accept before any flip."""
+    """Leaves, as their weight in each cell, their stake of each label, and their decision."""
 
     problem: Problem
     cells: sparse.csr_array
+    stakes: np.ndarray
     accepts: np.ndarray
 
     @cached_property
@@ -31,12 +32,12 @@ class Flips:
     @cached_property
     def gain(self) -> np.ndarray:
         """What flipping each leaf adds to the objective."""
-        gain = self.change @ np.tile(self.problem.worth, len(self.problem.blocks))
+        gain = self.stakes @ self.problem.worth * np.where(self.accepts, -1, 1)
         return np.where(np.abs(gain) < 1e-15 * self.worth_of_all, 0.0, gain)
 
     @cached_property
     def worth_of_all(self) -> float:
-        return float(np.abs(self.problem.worth) @ self.problem.weight.sum(axis=0))
+        return float(np.abs(self.problem.worth) @ self.problem.at_stake)
 
     def after(self, chosen: np.ndarray) -> np.ndarray:
         """The weight accepted in each cell once the `chosen` leaves are flipped."""
@@ -52,7 +53,9 @@ class Flips:
 
     def bundled(self, members: sparse.csr_array) -> "Flips":
         """With each row of `members`, leaves that decide alike, as one leaf."""
-        return Flips(self.problem, members @ self.cells, members @ self.accepts > 0)
+        return Flips(
+            self.problem, members @ self.cells, members @ self.stakes, members @ self.accepts > 0
+        )
 
     def trace(self, chosen: np.ndarray) -> tuple[np.ndarray, tuple[float, ...], tuple[float, ...]]:
         """The final accepted weight, and each flip's change to accuracy and to the gap."""

@@ -122,20 +122,21 @@ class LeafRelabelRule(Rule):
 
 
 class LeafCounts(NamedTuple):
-    """A tree, and the weight that each of its leaves has in each cell."""
+    """A tree, and the weight that each of its leaves has in each cell, and its stakes."""
 
     tree: Tree
     cells: sparse.csr_array
+    stakes: np.ndarray
     n_rows: int
 
     @classmethod
     def of(cls, tree: Tree, leaf: np.ndarray, rows: Rows) -> "LeafCounts":
         """From the node number of each given row's leaf."""
-        weight = np.ones(len(rows.block)) if rows.weight is None else rows.weight
-        shape = (len(tree.splits), 2 * len(rows.blocks))
-        return cls(
-            tree, sparse.csr_array((weight, (rows.kept(leaf), rows.cell)), shape=shape), len(weight)
-        )
+        leaf, nodes = rows.kept(leaf), len(tree.splits)
+        weight = np.ones(len(leaf)) if rows.weight is None else rows.weight
+        cells = sparse.csr_array((weight, (leaf, rows.cell)), shape=(nodes, 2 * len(rows.blocks)))
+        stakes = np.bincount(2 * leaf + rows.positive, rows.stake, 2 * nodes).reshape(-1, 2)
+        return cls(tree, cells, stakes, len(leaf))
 
 
 def fit_leaf_relabelling(
@@ -146,7 +147,7 @@ def fit_leaf_relabelling(
     time_limit: float = 30,
 ) -> LeafRelabelRule:
     """Flip leaves of the tree until the problem's constraints hold."""
-    tree, cells, n_rows = leaves
+    tree, cells, stakes, n_rows = leaves
     check_choice("method", method, ("exact", "greedy"))
     check_number("time_limit", time_limit, 0, np.inf)
     deadline = time.monotonic() + time_limit
@@ -156,7 +157,7 @@ def fit_leaf_relabelling(
             f"The tree predicts {listing(foreign)}, but y holds {listing(labels.classes)}."
         )
     accepts = np.array([label == labels.pos_label for label in tree.classes])[tree.label]
-    flips = Flips(problem, cells, accepts)
+    flips = Flips(problem, cells, stakes, accepts)
     members = _bundles(tree, accepts, cells.sum(axis=1), n_rows)
 
     if method == "greedy":
@@ -179,7 +180,7 @@ def fit_leaf_relabelling(
         classes=labels.classes,
         label=np.where(accepts, labels.positive, 1 - labels.positive),
         counts=tree.sum_upward(by_label if labels.positive else by_label[:, ::-1]),
-        fairness=problem.outcome(accepted),
+        fairness=problem.outcome(accepted, accepts @ stakes),
     )
     flipped = tuple(chosen.tolist())
     bundles = members.shape[0] if members.nnz > members.shape[0] else None

@@ -18,6 +18,7 @@ from ..inputs import check_flag, check_number
 from ..problem import ROUNDING, Band, Fairness, Problem
 from ..rules import key_for
 from ..solvers import ModelBuilder, Solution, SolverError, solve
+from ._choices import Choices
 from ._curves import Curve
 from ._cut_search import Link, best_cuts
 from ._guarantee import Guarantee
@@ -86,6 +87,13 @@ def fit_thresholds(
     check_flag("flip", flip)
     guarantee = None if confidence is None else Guarantee(problem, confidence)
     vertices = [hull_vertices(curve, flip) for curve in curves]
+    if problem.stake is not None:
+        if guarantee is not None:
+            raise ValueError("confidence cannot be used with weights.")
+        steps = _best_by_stake(problem, curves, flip)
+        if steps is None:
+            raise _infeasible(problem, curves, vertices, None)
+        return _rule(problem, curves, steps, None, draw_key)
     program = _HullProgram(problem, curves, vertices, guarantee)
     solution = solve(program.model)
     if solution.x is None:
@@ -108,6 +116,38 @@ def fit_thresholds(
         )
     if guarantee is not None:
         guarantee.warn_of_small_groups(reliance)
+    return _rule(problem, curves, steps, confidence, draw_key)
+
+
+def _best_by_stake(problem: Problem, curves: Sequence[Curve], flip: bool) -> list[Steps] | None:
+    """With costs, a cut inside the hull can be the best, so every cut is on offer."""
+    parts, offers = [], []
+    for block, curve in enumerate(curves):
+        cuts = np.arange(curve.last_cut + 1)
+        cells, gain = curve.options(block, problem, cuts)
+        if flip:
+            cells = sparse.vstack([cells, cells[np.full(len(cuts), -1)] - cells])
+            gain, cuts = np.append(gain, gain[-1] - gain), np.tile(cuts, 2)
+        parts.append((cells, gain))
+        offers.append(Mixture(cuts, np.arange(len(cuts)) > curve.last_cut, gain))
+    choices = Choices.of(problem, parts)
+    if choices.relaxed.bound == -np.inf:
+        return None
+    each = zip(offers, np.split(choices.relaxed.weights, choices.starts[1:]), curves, strict=True)
+    steps = [offer.weighted(weights).steps(curve) for offer, weights, curve in each]
+    if problem.excess(accepted_weight(steps, curves)) > _SOLVER_ROUNDING:
+        raise SolverError("The thresholds miss the bound on the data. Narrow the weights' range.")
+    return steps
+
+
+def _rule(
+    problem: Problem,
+    curves: Sequence[Curve],
+    steps: list[Steps],
+    confidence: float | None,
+    draw_key: int | None,
+) -> ThresholdRule:
+    accepted = accepted_weight(steps, curves)
     by_chance = tuple(step.chance(curve) for step, curve in zip(steps, curves, strict=True))
     if draw_key is None:
         # Sorted and rounded, so that it depends on neither the groups' names nor the machine.

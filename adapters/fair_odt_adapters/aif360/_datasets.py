@@ -8,7 +8,7 @@ from aif360.algorithms import Transformer
 from aif360.algorithms.transformer import NotFittedError
 
 from fair_odt_plugins import Capacity
-from fair_odt_plugins.inputs import as_list, missing_error
+from fair_odt_plugins.inputs import as_list, check_aligned, missing_error, read_finite
 from fair_odt_plugins.support import listing
 
 UNPRIVILEGED, PRIVILEGED = "unprivileged", "privileged"
@@ -41,7 +41,9 @@ class GroupTransformer(Transformer):
         listed = unprivileged | privileged
         return listed, np.where(unprivileged[listed], UNPRIVILEGED, PRIVILEGED)
 
-    def _fit_arguments(self, dataset: Any) -> tuple[np.ndarray, dict[str, Any]]:
+    def _fit_arguments(
+        self, dataset: Any, weights: Any = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         """The rows on either side, and their labels, sides and weights as `fit` takes them."""
         listed, side = self._sides(dataset)
         for name in (UNPRIVILEGED, PRIVILEGED):
@@ -54,7 +56,9 @@ class GroupTransformer(Transformer):
                 f"are on neither side, and would keep the model's decision. Put every row on a "
                 f"side."
             )
+        check_aligned(dataset=dataset.labels, weights=weights)
         return listed, {
+            "weights": None if weights is None else read_finite(weights, "weights")[listed],
             "y": dataset.labels[listed, 0],
             "sensitive_features": side,
             "sample_weight": dataset.instance_weights[listed],

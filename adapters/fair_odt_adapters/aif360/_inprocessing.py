@@ -51,8 +51,11 @@ class OptimalTreeInprocessing(GroupTransformer):
         super().__init__(unprivileged_groups, privileged_groups, **params)
         self._names = list(params)
 
-    def fit(self, dataset: Any) -> Self:
-        """Find the tree, from the features, labels and instance weights of `dataset`."""
+    def fit(self, dataset: Any, *, weights: Any = None) -> Self:
+        """Find the tree, from the features, labels and instance weights of `dataset`.
+
+        `weights` is the cost of getting each row wrong, as for `OptimalTreeClassifier`.
+        """
         listed, arguments = self._fit_arguments(dataset)
         side = np.full(len(listed), None, dtype=object)
         side[listed] = arguments["sensitive_features"]
@@ -62,6 +65,7 @@ class OptimalTreeInprocessing(GroupTransformer):
         ).fit(
             _features(dataset),
             dataset.labels[:, 0],
+            weights,
             sample_weight=dataset.instance_weights,
             sensitive_features=side,
         )
@@ -76,9 +80,9 @@ class OptimalTreeInprocessing(GroupTransformer):
         favourable = model.predict(_features(dataset)) == dataset.favorable_label
         return with_decisions(dataset, favourable, favourable)
 
-    def fit_predict(self, dataset: Any) -> Any:
+    def fit_predict(self, dataset: Any, *, weights: Any = None) -> Any:
         """Fit, and then predict the same dataset."""
-        return self.fit(dataset).predict(dataset)
+        return self.fit(dataset, weights=weights).predict(dataset)
 
 
 def _features(dataset: Any) -> pd.DataFrame:

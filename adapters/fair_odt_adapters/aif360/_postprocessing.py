@@ -40,8 +40,11 @@ class _ScorePostprocessing(GroupTransformer):
     def _classifier(self, pos_label: float) -> Any:
         """The unfitted estimator for precomputed scores."""
 
-    def fit(self, dataset_true: Any, dataset_pred: Any) -> Self:
-        """Fit on the labels and weights of `dataset_true` and the scores of `dataset_pred`."""
+    def fit(self, dataset_true: Any, dataset_pred: Any, *, weights: Any = None) -> Self:
+        """Fit on the labels and weights of `dataset_true` and the scores of `dataset_pred`.
+
+        `weights` is the cost of getting each row wrong, which the rates ignore.
+        """
         check_same_rows(dataset_true, dataset_pred)
         scores = read_finite(dataset_pred.scores, "dataset_pred.scores")
         # AIF360 fills the scores with the true labels, and they stay when the labels are replaced.
@@ -58,7 +61,7 @@ class _ScorePostprocessing(GroupTransformer):
                 "model's probability of the favourable label."
             )
         scores = self._scores(dataset_pred)
-        listed, arguments = self._fit_arguments(dataset_true)
+        listed, arguments = self._fit_arguments(dataset_true, weights)
         model = self._classifier(dataset_true.favorable_label).fit(scores[listed], **arguments)
         self.model_, self.rule_ = model, model.rule_
         self._rows_differ = rows_differ(np.column_stack([dataset_pred.features, scores]))
@@ -107,9 +110,9 @@ class _ScorePostprocessing(GroupTransformer):
         favourable[listed] = decisions == dataset.favorable_label
         return with_decisions(dataset, favourable, probability)
 
-    def fit_predict(self, dataset_true: Any, dataset_pred: Any) -> Any:
+    def fit_predict(self, dataset_true: Any, dataset_pred: Any, *, weights: Any = None) -> Any:
         """Fit, and then predict `dataset_pred`."""
-        return self.fit(dataset_true, dataset_pred).predict(dataset_pred)
+        return self.fit(dataset_true, dataset_pred, weights=weights).predict(dataset_pred)
 
 
 class RejectOptionPostprocessing(_ScorePostprocessing):
@@ -248,9 +251,9 @@ class LeafRelabelPostprocessing(GroupTransformer):
             time_limit=time_limit,
         )
 
-    def fit(self, dataset_true: Any, dataset_pred: Any = None) -> Self:
+    def fit(self, dataset_true: Any, dataset_pred: Any = None, *, weights: Any = None) -> Self:
         """Relabel the leaves on `dataset_true`. `dataset_pred` is not needed."""
-        listed, arguments = self._fit_arguments(dataset_true)
+        listed, arguments = self._fit_arguments(dataset_true, weights)
         model = LeafRelabelClassifier(
             prefit=True,
             pos_label=dataset_true.favorable_label,
@@ -269,9 +272,11 @@ class LeafRelabelPostprocessing(GroupTransformer):
         favourable = decisions == dataset.favorable_label
         return with_decisions(dataset, favourable, favourable)
 
-    def fit_predict(self, dataset_true: Any, dataset_pred: Any = None) -> Any:
+    def fit_predict(
+        self, dataset_true: Any, dataset_pred: Any = None, *, weights: Any = None
+    ) -> Any:
         """Fit, and then predict `dataset_pred` if it is given, or else `dataset_true`."""
-        return self.fit(dataset_true).predict(
+        return self.fit(dataset_true, weights=weights).predict(
             dataset_true if dataset_pred is None else dataset_pred
         )
 

@@ -63,7 +63,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
     """A wrapped model, and a fair `rule_` on top of it."""
 
     # Groups are always wanted, so users need not request them one method at a time.
-    __metadata_request__fit: ClassVar = _ROUTED | {"groups": True}
+    __metadata_request__fit: ClassVar = _ROUTED | {"groups": True, "weights": True}
     __metadata_request__predict: ClassVar = _ROUTED
     __metadata_request__predict_proba: ClassVar = _ROUTED
     __metadata_request__score: ClassVar = _ROUTED
@@ -106,6 +106,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         sensitive_features: Any = None,
         sample_weight: Any = None,
         control_features: Any = None,
+        weights: Any = None,
         groups: Any = None,
         **params: Any,
     ) -> Self:
@@ -123,6 +124,9 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             How many times each row counts.
         control_features : array-like of shape (n,) or (n, columns), optional
             Strata, in each of which the constraints must hold.
+        weights : array-like of shape (n,), optional
+            The cost of getting each row wrong, such as a loan's size. It counts in the rule's
+            objective, and neither in the rates nor in training the model.
         groups : array-like of shape (n,), optional
             scikit-learn's: rows with one value, such as a person's, stay on one side of a split.
         **params
@@ -130,7 +134,9 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         """
         params |= {"sensitive_features": sensitive_features, "control_features": control_features}
         return self.fit_prepared(
-            self.prepare(X, y, sample_weight=sample_weight, groups=groups, **params)
+            self.prepare(
+                X, y, sample_weight=sample_weight, weights=weights, groups=groups, **params
+            )
         )
 
     def prepare(
@@ -141,12 +147,14 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         sensitive_features: Any = None,
         sample_weight: Any = None,
         control_features: Any = None,
+        weights: Any = None,
         groups: Any = None,
         **params: Any,
     ) -> PreparedFit:
         """The slow part of `fit`, which `fit_prepared` can then finish for any `tol`."""
         self._check_parameters()
         per_row = {"sample_weight": sample_weight, "control_features": control_features}
+        per_row["weights"] = weights
         check_aligned(X=X, y=y, sensitive_features=sensitive_features, groups=groups, **per_row)
         # AIF360's PostProcessingMeta names the classes of X's columns, and has groups in the index.
         precomputed = isinstance(self.estimator, str)
