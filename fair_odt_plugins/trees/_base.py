@@ -24,7 +24,7 @@ from ..inputs import (
     groups_from,
     is_table,
 )
-from ..problem import Constraints, needs_groups, pose, resolve
+from ..problem import Constraint, Constraints, Objective, needs_groups, pose, resolve
 from ..support import warn
 from ._candidates import Questions
 from ._clock import Clock
@@ -108,8 +108,12 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         plan = simplify(outcome.plan, task.answers)
         proved = task.is_proved(outcome._replace(plan=plan))
         tree, value = rescore(renumber(plan, kept), questions, sample, self._lambda)
-        tree = replace(tree, maximised=f"obj_mode={self.obj_mode!r}, _lambda={self._lambda:g}")
-        bound = value if proved else max(value, task.reachable(outcome.bound) * task.unit)
+        tree = replace(
+            tree,
+            maximised=f"{getattr(self, 'objective', None) or self.obj_mode}, _lambda={self._lambda:g}",
+        )
+        bound = task.reachable(outcome.bound) * task.unit + (1 - self._lambda) * sample.base
+        bound = value if proved else max(value, bound)
 
         self.tree_, self.objective_value_, self.objective_bound_ = tree, value, bound
         self._tests = questions.tests
@@ -220,6 +224,7 @@ class FairOptimalTree(OptimalTree):
     pos_label: Any
     sensitive_columns: Any
     missing_groups: str
+    objective: Objective | None
 
     def fit(
         self,
@@ -261,29 +266,41 @@ class FairOptimalTree(OptimalTree):
         sensitive_features: Any = None,
         control_features: Any = None,
     ) -> Sample:
-        sample = super()._read_sample(X, y, weights, sample_weight)
-        if self.constraints is None:
-            if sensitive_features is not None or control_features is not None:
-                warn(
-                    "Groups were given, but constraints is None, so the tree ignores them. Set "
-                    'constraints="demographic_parity" or another to make it fair.',
-                )
-            return replace(sample, hidden=Hidden.find(X, self.sensitive_columns).positions)
-        constraints = resolve(self.constraints, self.tol)
-        groups = groups_from(
-            X, sensitive_features, self.sensitive_columns, needs_groups(constraints)
+        objective, mode = self.objective, self.obj_mode
+        if objective is not None:
+            if mode == "balance":
+                raise ValueError('Give objective or obj_mode="balance", and not both.')
+            mode = "acc" if weights is None else "custom"
+        sample = read_sample(y, weights, sample_weight, mode)
+        constraints: tuple[Constraint, ...] = ()
+        groups = None
+        if self.constraints is not None:
+            constraints = resolve(self.constraints, self.tol)
+            groups = groups_from(
+                X, sensitive_features, self.sensitive_columns, needs_groups(constraints)
+            )
+        elif sensitive_features is not None or control_features is not None:
+            warn(
+                "Groups were given, but constraints is None, so the tree ignores them. Set "
+                'constraints="demographic_parity" or another to make it fair.'
+            )
+        table = X if is_table(X) or groups is None else Columns(read_table(X))
+        sample = replace(
+            sample, hidden=Hidden.find(table, self.sensitive_columns, groups).positions
         )
+        if not constraints and objective is None:
+            return sample
+        named = "balanced_accuracy_score" if mode == "balance" else "accuracy_score"
         problem, rows = pose(
             y,
             sensitive_features=groups,
             constraints=constraints,
-            objective="balanced_accuracy_score" if self.obj_mode == "balance" else "accuracy_score",
+            objective=named if objective is None else objective,
             pos_label=self.pos_label,
             sample_weight=sample_weight,
             control_features=control_features,
             weights=weights,
             missing_groups=self.missing_groups,
         )
-        table = X if is_table(X) else Columns(read_table(X))
-        hidden = Hidden.find(table, self.sensitive_columns, groups).positions
-        return replace(sample, problem=problem, rows=rows, hidden=hidden)
+        sample = sample if objective is None else sample.maximising(problem, rows)
+        return replace(sample, problem=problem, rows=rows) if constraints else sample

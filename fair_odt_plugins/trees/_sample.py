@@ -18,8 +18,9 @@ from .tree import Tree
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows that count: each one's class, its sample weight and its worth if it is right.
+    """The rows that count: each one's class, its sample weight and its worth.
 
+    The objective is `base`, plus the worth of each row that is given its `target` class.
     `keep` picks them from the given rows. `hidden` has the columns of X that no test may read.
     """
 
@@ -28,14 +29,25 @@ class Sample:
     size: np.ndarray
     worth: np.ndarray
     keep: np.ndarray | slice
+    target: np.ndarray
+    base: float = 0.0
     hidden: tuple[int, ...] = ()
     problem: Problem | None = None
     rows: Rows | None = None
 
-    def by_class(self, key: np.ndarray, n_keys: int, weight: np.ndarray) -> np.ndarray:
+    def by_class(
+        self, key: np.ndarray, n_keys: int, label: np.ndarray, weight: np.ndarray
+    ) -> np.ndarray:
         """The sum of `weight` for each key and class."""
         width = len(self.classes)
-        return np.bincount(key * width + self.label, weight, n_keys * width).reshape(-1, width)
+        return np.bincount(key * width + label, weight, n_keys * width).reshape(-1, width)
+
+    def maximising(self, problem: Problem, rows: Rows) -> "Sample":
+        """With the problem's own objective."""
+        worth, positive = problem.worth[rows.positive * 1] * rows.stake, problem.labels.positive
+        base = problem.outcome(np.zeros_like(problem.weight)).value + worth[worth < 0].sum()
+        target = np.where(worth > 0, positive, 1 - positive)
+        return replace(self, worth=np.abs(worth), target=target, base=base)
 
 
 def read_sample(y: Any, weights: Any, sample_weight: Any, obj_mode: str) -> Sample:
@@ -45,7 +57,7 @@ def read_sample(y: Any, weights: Any, sample_weight: Any, obj_mode: str) -> Samp
         raise ValueError(
             f"obj_mode={obj_mode!r} needs weights in fit."
             if costs is None
-            else 'weights are error costs, and need obj_mode="custom". To count a row several '
+            else 'weights are error costs, and need obj_mode="custom" or an objective. To count a row several '
             "times, pass sample_weight."
         )
     keep = slice(None) if size is None else size > 0
@@ -56,7 +68,7 @@ def read_sample(y: Any, weights: Any, sample_weight: Any, obj_mode: str) -> Samp
     elif obj_mode == "balance":
         class_size = np.bincount(label, size)
         worth = share(size, (np.count_nonzero(class_size) * class_size)[label])
-    return Sample(classes, label, size, worth, keep)
+    return Sample(classes, label, size, worth, keep, label)
 
 
 def reduce(
@@ -68,7 +80,7 @@ def reduce(
     patterns = answers.take(example, axis=0)
     kept = distinct_columns(pack_columns(patterns), len(patterns))
     worth, unit = whole_numbers(sample.worth)
-    gain = sample.by_class(pattern, len(example), worth)
+    gain = sample.by_class(pattern, len(example), sample.target, worth)
     unit *= 1 - split_cost
     # Once a split costs more than all the gain there is, costing still more changes nothing.
     prohibitive = gain.sum() + 1
@@ -107,8 +119,8 @@ def rescore(
         if not sample.problem.is_met(accepted):
             raise SolverError("The tree that was found misses the constraints on the data.")
         fairness = sample.problem.outcome(accepted, sample.rows.staked(accepts))
-    counts = tree.sum_upward(sample.by_class(leaf, len(tree.splits), sample.size))
-    correct = sample.worth[decisions == sample.label].sum()
+    counts = tree.sum_upward(sample.by_class(leaf, len(tree.splits), sample.label, sample.size))
+    correct = sample.base + sample.worth[decisions == sample.target].sum()
     value = (1 - split_cost) * correct - split_cost * tree.n_splits
     return replace(tree, counts=counts, fairness=fairness), float(value)
 

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from ..inputs import Columns, check_number
-from ..problem import Constraints
+from ..problem import Constraints, Objective
 from ..support import listing
 from ._base import FairOptimalTree
 from ._candidates import (
@@ -35,7 +35,7 @@ class OptimalTreeClassifier(FairOptimalTree):
 
     Parameters
     ----------
-    depth, _lambda, obj_mode, constraints, tol, pos_label, missing_groups
+    depth, _lambda, obj_mode, objective, constraints, tol, pos_label, missing_groups
         As in `FlowOCT`.
     time_limit, num_threads, verbose
         As in `FlowOCT`. The depth is at most 8, and the tree does not depend on `num_threads`.
@@ -73,6 +73,7 @@ class OptimalTreeClassifier(FairOptimalTree):
         depth: int = 2,
         _lambda: float = 0.0,
         obj_mode: str = "acc",
+        objective: Objective | None = None,
         constraints: Constraints | None = None,
         tol: float | None = 0.02,
         pos_label: Any = None,
@@ -88,6 +89,7 @@ class OptimalTreeClassifier(FairOptimalTree):
         self.depth = depth
         self._lambda = _lambda
         self.obj_mode = obj_mode
+        self.objective = objective
         self.constraints = constraints
         self.tol = tol
         self.pos_label = pos_label

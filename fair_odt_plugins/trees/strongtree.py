@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from ..inputs import check_choice, check_flag
-from ..problem import Constraints
+from ..problem import Constraints, Objective
 from ..solvers import SOLVERS, Settings
 from ._base import FairOptimalTree, OptimalTree
 from ._candidates import Questions, binary_tests
@@ -67,7 +67,10 @@ class FlowOCT(_StrongTree, FairOptimalTree):
     obj_mode : {"acc", "balance", "custom"}, default="acc"
         A row's weight is 1, or 1 / (classes × its class's size), or the `weights` given to `fit`.
         ``"weighted"`` means ``"custom"``.
-    constraints : str, Parity, MinimumRate or a list of them, optional
+    objective : str or ErrorCosts, optional
+        A post-processor's objective, in place of the weight of the correct rows. It needs two
+        classes, takes `weights`, and is a mean over the rows, so keep `_lambda` small.
+    constraints : str, constraint object or a list of them, optional
         What must hold on the fitted rows. Needs two classes.
     tol : float, default=0.02
         For a constraint given by name, the most that the largest rate may exceed the smallest.
@@ -129,6 +132,7 @@ class FlowOCT(_StrongTree, FairOptimalTree):
         depth: int = 2,
         _lambda: float = 0.0,
         obj_mode: str = "acc",
+        objective: Objective | None = None,
         constraints: Constraints | None = None,
         tol: float | None = 0.02,
         pos_label: Any = None,
@@ -145,6 +149,7 @@ class FlowOCT(_StrongTree, FairOptimalTree):
         self.depth = depth
         self._lambda = _lambda
         self.obj_mode = obj_mode
+        self.objective = objective
         self.constraints = constraints
         self.tol = tol
         self.pos_label = pos_label

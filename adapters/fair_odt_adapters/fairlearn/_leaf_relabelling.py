@@ -29,7 +29,7 @@ class LeafRelabelClassifier(PostProcessor):
     estimator : tree classifier
         A ``DecisionTreeClassifier`` or one of this project's trees, a Pipeline that ends in one,
         or a ``FrozenEstimator`` of either. It is never changed.
-    constraints : str, Parity, MinimumRate or a list of them, default="demographic_parity"
+    constraints : str, constraint object or a list of them, default="demographic_parity"
         What must hold on the rule's rows.
     tol : float, default=0.02
         For a constraint given by name, the most that the largest rate may exceed the smallest.

@@ -19,7 +19,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
     ----------
     estimator : classifier or "precomputed"
         The model. With ``"precomputed"``, X is the score of the positive class.
-    constraints : str, Parity, MinimumRate or a list of them, default="demographic_parity"
+    constraints : str, constraint object or a list of them, default="demographic_parity"
         What must hold on the rule's rows, in expectation over the draws.
     tol : float or None, default=0.0
         For a constraint given by name, the most that the largest rate may exceed the smallest.

@@ -17,7 +17,7 @@ class RejectOptionClassifier(ScorePostProcessor):
     ----------
     estimator : classifier or "precomputed"
         The model. With ``"precomputed"``, X is the score of the positive class.
-    constraints : str, Parity, MinimumRate or a list of them, default="demographic_parity"
+    constraints : str, constraint object or a list of them, default="demographic_parity"
         What must hold on the rule's rows.
     tol : float, default=0.02
         For a constraint given by name, the most that the largest rate may exceed the smallest.
