@@ -16,6 +16,7 @@ from .inputs import (
     check_aligned,
     encode_classes,
     factorize,
+    groups_from,
     read_columns,
     read_finite,
     read_weights,
@@ -24,6 +25,7 @@ from .inputs import (
 from .problem import (
     USUAL_RATES,
     Blocks,
+    Capacity,
     Constraint,
     Rate,
     Rows,
@@ -95,8 +97,9 @@ def metric_frame(
     >>> frame.by_group["selection_rate"].tolist()
     [1.0, 0.5]
     """
+    groups = groups_from(None, sensitive_features, None)
     rows, acceptance = read_decisions(
-        y_true, y_pred, sensitive_features, control_features, sample_weight, pos_label
+        y_true, y_pred, groups, control_features, sample_weight, pos_label
     )
     if isinstance(metrics, Mapping):
         metrics = {name: on_decisions(metric) for name, metric in metrics.items()}
@@ -132,7 +135,7 @@ def parity_gap(
     y_true: Any,
     y_pred: Any,
     *,
-    sensitive_features: Any,
+    sensitive_features: Any = None,
     constraint: str | Constraint = "demographic_parity",
     control_features: Any = None,
     sample_weight: Any = None,
@@ -143,10 +146,12 @@ def parity_gap(
     For a constraint object it is the figure that the object bounds: a gap, a ratio, the lowest
     rate or the share accepted. The other parameters are those of `metric_frame`.
     """
+    (asked,) = resolve(constraint, 0)
+    if not isinstance(asked, Capacity):
+        sensitive_features = groups_from(None, sensitive_features, None)
     rows, acceptance = read_decisions(
         y_true, y_pred, sensitive_features, control_features, sample_weight, pos_label
     )
-    (asked,) = resolve(constraint, 0)
     return reached(asked, rows.blocks, decision_counts(rows, acceptance))
 
 

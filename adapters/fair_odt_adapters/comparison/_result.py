@@ -24,7 +24,7 @@ from fair_odt_plugins.support import Readable, listing
 from ..fairlearn._base import PostProcessor
 from ._report import render
 from ._study import BASELINE, Study
-from ._tradeoff import has_tradeoff, plot_tradeoff, tradeoff_curve
+from ._tradeoff import has_tradeoff, plot_tradeoff, tradeoff_curve, varied
 
 # A net change in less than this share of a group, or in less than one person, counts as none.
 _NEGLIGIBLE = 0.001
@@ -144,7 +144,7 @@ class Comparison(Readable):
         for name, model in self.models.items():
             if name == BASELINE or not isinstance(model, PostProcessor) or not model.prefit:
                 continue
-            if not has_tradeoff(model):
+            if not has_tradeoff(model) or varied(model.constraints, model.tol)[0].measure != "gap":
                 continue
             model, part = clone(model), study.calibration
             if hasattr(model, "time_limit"):

@@ -9,19 +9,42 @@ import pandas as pd
 from sklearn.base import clone
 
 from fair_odt_plugins.inputs import as_list, groups_from
-from fair_odt_plugins.metrics import accuracy_and_gap, decision_counts, read_decisions
-from fair_odt_plugins.problem import InfeasibleConstraintError
+from fair_odt_plugins.metrics import accuracy_and_gap, decision_counts, reached, read_decisions
+from fair_odt_plugins.problem import (
+    Blocks,
+    Constraint,
+    Constraints,
+    InfeasibleConstraintError,
+    Parity,
+    Problem,
+    needs_groups,
+    resolve,
+)
 from fair_odt_plugins.support import MARKERS, PALETTE, TEXT, axes
 
-from ..fairlearn._score_based import ScorePostProcessor
-
-_TOLERANCES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3)
+_BOUNDS = {"gap": (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3)}
+_BOUNDS["ratio"] = (0.99, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.3)
+_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def has_tradeoff(model: Any) -> bool:
-    """Whether this is one of our methods, set up so that its `tol` has an effect."""
-    named = any(isinstance(each, str) for each in as_list(getattr(model, "constraints", None)))
-    return hasattr(model, "fit_prepared") and named and getattr(model, "theta", None) is None
+    """Whether this is one of our methods, with a bound that has an effect."""
+    bounded = getattr(model, "constraints", None) is not None
+    return hasattr(model, "fit_prepared") and bounded and getattr(model, "theta", None) is None
+
+
+def varied(constraints: Constraints, tol: float | None) -> list[Constraint]:
+    """The constraints given by name, or else the first parity or other one, and all like it."""
+    given = resolve(constraints, tol)
+    named = [c for c, item in zip(given, as_list(constraints), strict=True) if c is not item]
+    first = next((c for c in given if isinstance(c, Parity)), given[0])
+    return named or [c for c in given if c.measure == first.measure]
+
+
+def column_of(constraint: Constraint) -> str:
+    return {"share accepted": "selection_rate"}.get(
+        constraint.measure, constraint.measure.replace(" ", "_")
+    )
 
 
 def tradeoff_curve(
@@ -29,21 +52,23 @@ def tradeoff_curve(
     X: Any,
     y: Any,
     *,
-    tols: Sequence[float] = _TOLERANCES,
+    tols: Sequence[float] | None = None,
     test: tuple[Any, ...] | None = None,
     **fit_params: Any,
 ) -> pd.DataFrame:
-    """What one of this project's methods reaches at each `tol`.
+    """What one of this project's methods reaches as its bound varies.
 
     The base model, its scores and their sort, or a tree's counts, are worked out only once.
 
     Parameters
     ----------
     model : post-processor, OptimalTreeClassifier or FlowOCT
-        Its constraints must include a name, because `tol` applies to those. It is not changed.
+        It is not changed.
     X, y, **fit_params
         As its `fit` takes them, with ``sensitive_features``.
-    tols : sequence of float
+    tols : sequence of float, optional
+        The bounds to try. They replace `tol`; or if no constraint is given by name, the bound of
+        the first parity (else the first constraint), and of every other that bounds such a figure.
     test : (X, y, sensitive_features), optional
         Held-out rows, followed by their ``control_features`` if there are any.
 
@@ -51,7 +76,8 @@ def tradeoff_curve(
     -------
     DataFrame
         By `tol`: ``accuracy`` and ``gap`` on the fitted rows, ``test_accuracy`` and ``test_gap``,
-        and the ``error`` of a bound that cannot be met.
+        and the ``error`` of a bound that cannot be met. A varied ``ratio``, ``lowest_rate`` or
+        ``selection_rate`` has its columns too.
 
     Examples
     --------
@@ -65,28 +91,36 @@ def tradeoff_curve(
     if not has_tradeoff(model):
         raise ValueError(
             "tradeoff_curve needs one of this project's methods, in which tol has an effect: with "
-            "a constraint given by name, and no theta."
+            "a constraint, and no theta."
         )
-    template = clone(model)
+    template, moved = clone(model), varied(model.constraints, model.tol)
     prepared, held_out = template.prepare(X, y, **fit_params), _HeldOut(*test) if test else None
+    tols = list(_BOUNDS.get(moved[0].measure, _SHARES) if tols is None else tols)
     points: list[dict[str, Any]] = []
     for tol in tols:
-        fitted = copy.copy(template).set_params(tol=tol)
+        asked = [
+            c.with_bound(tol) if c in moved else c for c in resolve(model.constraints, model.tol)
+        ]
         try:
-            fitted.fit_prepared(prepared)
+            fitted = copy.copy(template).set_params(constraints=asked).fit_prepared(prepared)
         except InfeasibleConstraintError as error:
             points.append({"error": str(error)})
             continue
         rule = fitted.rule_ if hasattr(fitted, "rule_") else fitted.tree_
-        counts = rule.problem.counts(rule.accepted)
-        figures = accuracy_and_gap(rule.problem.blocks, counts, rule.problem.constraints)
-        figures += held_out.score(fitted, rule.problem) if held_out else ()
-        points.append(dict(zip(_FIGURES, figures, strict=False)))
-    columns = [*_FIGURES[: 4 if test else 2], "error"]
-    return pd.DataFrame(points, index=pd.Index(list(tols), name="tol"), columns=columns)
+        points.append(_figures("", rule.problem.blocks, rule.problem.counts(rule.accepted), moved))
+        if held_out:
+            points[-1] |= _figures("test_", *held_out.count(fitted, rule.problem), moved)
+    names = dict.fromkeys(["accuracy", "gap", column_of(moved[0])])
+    columns = [prefix + name for prefix in ["", "test_"][: 1 + bool(test)] for name in names]
+    return pd.DataFrame(points, index=pd.Index(tols, name="tol"), columns=[*columns, "error"])
 
 
-_FIGURES = ("accuracy", "gap", "test_accuracy", "test_gap")
+def _figures(
+    prefix: str, blocks: Blocks, counts: np.ndarray, moved: list[Constraint]
+) -> dict[str, float]:
+    accuracy, gap = accuracy_and_gap(blocks, counts, moved)
+    figures = {column_of(moved[0]): min(reached(c, blocks, counts) for c in moved)}
+    return {prefix + k: v for k, v in (figures | {"accuracy": accuracy, "gap": gap}).items()}
 
 
 class _HeldOut:
@@ -94,16 +128,17 @@ class _HeldOut:
         self.X, self.y, self.groups, self.strata = X, y, groups, strata
         self.scored: dict[str, Any] | None = None
 
-    def score(self, fitted: Any, problem: Any) -> tuple[float, ...]:
-        groups = groups_from(self.X, self.groups, fitted.sensitive_columns)
-        if isinstance(fitted, ScorePostProcessor):
+    def count(self, fitted: Any, problem: Problem) -> tuple[Blocks, np.ndarray]:
+        required = needs_groups(problem.constraints)
+        groups = groups_from(self.X, self.groups, fitted.sensitive_columns, required)
+        if hasattr(fitted, "rule_inputs"):
             self.scored = self.scored or fitted.rule_inputs(self.X, self.groups, self.strata)
             decisions = fitted.rule_.predict_proba(**self.scored)
         else:
             decisions = fitted.predict_proba(self.X)
         pos_label = problem.labels.pos_label
         rows, acceptance = read_decisions(self.y, decisions, groups, self.strata, None, pos_label)
-        return accuracy_and_gap(rows.blocks, decision_counts(rows, acceptance), problem.constraints)
+        return rows.blocks, decision_counts(rows, acceptance)
 
 
 def plot_tradeoff(

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from fairlearn import metrics as fairlearn_metrics
 from sklearn import metrics as sklearn_metrics
 from sklearn.utils.metadata_routing import MetadataRequest
@@ -15,15 +14,17 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from fair_odt_plugins.inputs import (
     BinaryLabels,
     Categories,
+    Columns,
     check_aligned,
     check_flag,
     groups_from,
+    read_columns,
     read_weights,
     transform,
     unwrap,
 )
 from fair_odt_plugins.metrics import metric_name, on_decisions, parity_gap
-from fair_odt_plugins.problem import PARITIES, Parity
+from fair_odt_plugins.problem import PARITIES, Capacity, Constraint, resolve
 
 from ._base import PostProcessor
 
@@ -33,7 +34,7 @@ _LOWER_IS_BETTER = re.compile(
 
 
 def make_group_scorer(
-    metric: str | Callable[..., float] = "accuracy",
+    metric: str | Constraint | Callable[..., float] = "accuracy",
     *,
     greater_is_better: bool | None = None,
     **kwargs: Any,
@@ -45,10 +46,10 @@ def make_group_scorer(
 
     Parameters
     ----------
-    metric : str or callable, default="accuracy"
+    metric : str, constraint object or callable, default="accuracy"
         A function of ``(y_true, y_pred)``, given ``sensitive_features`` if it takes them; the
-        name of one in ``sklearn.metrics`` or ``fairlearn.metrics``; or a constraint's name, for
-        its gap.
+        name of one in ``sklearn.metrics`` or ``fairlearn.metrics``; or a constraint, for its gap,
+        ratio or lowest rate. A `Capacity` scores how far the share accepted is outside it.
     greater_is_better : bool, optional
         If false, the score is negated. The default is false for a function that is named as
         a gap, a difference, a loss, an error or a false positive or negative rate.
@@ -59,9 +60,13 @@ def make_group_scorer(
     --------
     >>> scoring = {"accuracy": make_group_scorer(), "gap": make_group_scorer("equalized_odds")}
     """
-    function = metric
-    if isinstance(metric, str) and metric in PARITIES:
-        function, kwargs = parity_gap, {**kwargs, "constraint": metric}
+    function: Any = metric
+    if isinstance(metric, Constraint) or (isinstance(metric, str) and metric in PARITIES):
+        (constraint,) = resolve(metric, 0)
+        function = _outside if isinstance(constraint, Capacity) else parity_gap
+        kwargs["constraint"] = constraint
+        if greater_is_better is None:
+            greater_is_better = constraint.allowed[1] == np.inf
     elif isinstance(metric, str):
         function = _named_metric(metric)
     if not callable(function):
@@ -71,6 +76,11 @@ def make_group_scorer(
     check_flag("greater_is_better", greater_is_better)
     pos_label = kwargs.pop("pos_label", None)
     return GroupScorer(on_decisions(function), 1 if greater_is_better else -1, pos_label, kwargs)
+
+
+def _outside(y_true: Any, y_pred: Any, *, constraint: Capacity, sample_weight: Any = None) -> float:
+    accepted = fairlearn_metrics.selection_rate(y_true, y_pred, sample_weight=sample_weight)
+    return abs(accepted - np.clip(accepted, *constraint.allowed))
 
 
 def _named_metric(name: str) -> Callable[..., float]:
@@ -123,17 +133,27 @@ class GroupScorer:
             columns = getattr(final, "sensitive_columns", None)
             if sensitive_features is None:
                 sensitive_features = groups_from(X, None, columns)
-            arguments["sensitive_features"] = _codes(sensitive_features, "sensitive_features")[row]
+            arguments["sensitive_features"] = self._take(
+                sensitive_features, "sensitive_features", row
+            )
         if control_features is not None and _takes(self.metric, "control_features"):
-            arguments["control_features"] = _codes(control_features, "control_features")[row]
+            arguments["control_features"] = self._take(control_features, "control_features", row)
         y_true = labels.is_positive(y).astype(int)[row]
         return self.sign * float(self.metric(y_true, decision, **arguments))
+
+    def _take(self, data: Any, argument: str, row: np.ndarray) -> Any:
+        """Ours needs the columns as they were. Any other metric gets one column of names."""
+        if self.metric is parity_gap:
+            return Columns(c._replace(values=c.values[row]) for c in read_columns(data, argument))
+        categories, codes = Categories.learn(data, argument)
+        return np.array([str(label) for label in categories.labels])[codes[row]]
 
     def _labels(self, final: Any) -> BinaryLabels:
         pos_label = getattr(final, "pos_label", None) if self.pos_label is None else self.pos_label
         classes = np.asarray(getattr(final, "classes_", [0, 1])).tolist()
-        name = self.kwargs.get("constraint", getattr(self.metric, "__name__", ""))
-        return BinaryLabels.choose(classes, pos_label, matters=name not in _SYMMETRIC)
+        constraint = self.kwargs.get("constraint")
+        symmetric = getattr(constraint, "is_symmetric", metric_name(self.metric) in _SYMMETRIC)
+        return BinaryLabels.choose(classes, pos_label, matters=not symmetric)
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Ask for the groups, the strata and the weights, when they are passed."""
@@ -148,7 +168,6 @@ class GroupScorer:
 
 
 _SYMMETRIC = (
-    *(name for name in PARITIES if Parity(name, 0).is_symmetric),
     "accuracy_score",
     "balanced_accuracy_score",
     "demographic_parity_difference",
@@ -160,8 +179,3 @@ _SYMMETRIC = (
 
 def _takes(function: Callable[..., Any], name: str) -> bool:
     return name in inspect.signature(function).parameters
-
-
-def _codes(data: Any, argument: str) -> pd.Categorical:
-    categories, codes = Categories.learn(data, argument)
-    return pd.Series([str(label) for label in categories.labels], dtype="category")[codes].array
