@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,18 +29,16 @@ class Mix(NamedTuple):
 class Choices:
     """Option i belongs to part `owner[i]`, accepts `cells[i]`, and adds `gain[i]` to the objective.
 
-    A *pick* is an array with one option for each part. `owner` is sorted. For each (needs, has) in
-    `orders`, no picked option may need more than any picked option has.
+    A *pick* is an array with one option for each part. `owner` is sorted.
     """
 
     problem: Problem
     owner: np.ndarray
     cells: sparse.csr_array
     gain: np.ndarray
-    orders: Sequence[tuple[np.ndarray, np.ndarray]] = ()
 
     @classmethod
-    def of(cls, problem: Problem, parts: Sequence[tuple[Any, np.ndarray]]) -> "Choices":
+    def of(cls, problem: Problem, parts: Sequence[tuple[Any, ...]]) -> "Choices":
         """From each part's `cells` and `gain`."""
         cells, gains = zip(*parts, strict=True)
         owner = np.repeat(np.arange(len(gains)), list(map(len, gains)))
@@ -49,8 +48,7 @@ class Choices:
         return self.cells[pick].sum(axis=0).reshape(-1, 2)
 
     def is_met(self, pick: np.ndarray) -> bool:
-        in_order = all(needs[pick].max() <= has[pick].min() for needs, has in self.orders)
-        return in_order and bool(self.problem.is_met(self.accepted(pick)))
+        return bool(self.problem.is_met(self.accepted(pick)))
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -94,17 +92,26 @@ class Choices:
                 return mix._replace(bound=-np.inf)
         return mix
 
+    def only(self, kept: np.ndarray) -> "Choices":
+        return Choices(self.problem, self.owner[kept], self.cells[kept], self.gain[kept])
+
+    def closest(self, deadline: float) -> np.ndarray:
+        """The pick that misses the bounds by least, among the first shortlists."""
+        *_, (kept, _) = islice(self._shortlists(), 2)
+        found = self._solve(kept, None, Settings(deadline), None)[0]
+        return self.best_by(self.gain) if found is None else found
+
     def best(
         self,
         deadline: float,
-        known: list[np.ndarray],
-        method: str,
-        advice: str = "Loosen a bound.",
+        known: Sequence[np.ndarray] = (),
         within: float = 0,
-    ) -> tuple[np.ndarray, bool, float]:
+        above: float = -np.inf,
+    ) -> tuple[np.ndarray | None, bool, float]:
         """The best feasible pick, whether the solver finished, and how much more another could add.
 
-        `known` are picks that may be feasible. The solver may stop `within` that of the best.
+        `known` are picks that may be feasible. The solver may stop `within` that of the best, and
+        as soon as it is clear that no pick gains more than `above`.
         """
         free = self.best_by(self.gain)
         if self.is_met(free):
@@ -132,16 +139,11 @@ class Choices:
                 )
             ceiling = min(ceiling, max(inside, beyond))
             finished = solution.status in ("optimal", "infeasible")
-            if not finished or beyond <= value + slack:
+            if not finished or beyond <= max(value, above) + slack:
                 break
-        if not feasible and finished:
-            found = self._solve(kept, None, Settings(deadline), None)[0]
-            raise self.problem.infeasible(
-                self.accepted(free if found is None else found), method, advice
-            )
-        if not feasible:
-            raise TimeoutError(f"{method} found no rule that meets the bounds. Raise time_limit.")
-        pick = max(feasible, key=lambda pick: self.gain[pick].sum())
+        if not feasible and not finished:
+            raise TimeoutError("No rule that meets the bounds was found in time. Raise time_limit.")
+        pick = max(feasible, key=lambda pick: self.gain[pick].sum(), default=None)
         return pick, finished, 0.0 if finished and not within else max(0.0, float(ceiling - value))
 
     def _shortlists(self) -> Iterator[tuple[np.ndarray, float]]:
@@ -163,13 +165,7 @@ class Choices:
         model = ModelBuilder()
         worth, most = 0 if gain is None else gain[kept], 1 if whole else np.inf
         x = model.add_variables(len(kept), objective=worth, upper=most, integer=whole)
-        parts = sparse.csr_array((np.ones(len(x)), (self.owner[kept], x)))
-        model.add_rows(parts, lower=1, upper=1)
-        for needs, has in self.orders if whole else ():
-            level = model.add_variables(1, upper=np.inf).repeat(parts.shape[0])
-            ranks = np.unique([needs[kept], has[kept]], return_inverse=True)[1].reshape(2, -1)
-            model.add_rows(parts.multiply(ranks[0]), model.pick(level, -1), upper=0)
-            model.add_rows(parts.multiply(ranks[1]), model.pick(level, -1), lower=0)
+        model.add_rows(sparse.csr_array((np.ones(len(x)), (self.owner[kept], x))), lower=1, upper=1)
         overrun = model.add_variables(1, objective=-1e4, upper=2)[0] if gain is None else None
         return model, problem.constrain(model, shares, overrun=overrun)
 
@@ -185,7 +181,8 @@ class Choices:
         # Faint shares are left out and the bounds loosened to match, so no pick is lost.
         faint = shares.copy()
         faint.data[faint.data >= _FAINT] = 0
-        loosened = replace(self.problem, allowance=2 * faint.sum() + _FAINT * (faint.sum() > 0))
+        allowance = self.problem.allowance + 2 * faint.sum() + _FAINT * (faint.sum() > 0)
+        loosened = replace(self.problem, allowance=allowance)
         model = self._program(kept, shares - faint, gain, loosened, whole=True)[0]
 
         def read(x: np.ndarray) -> np.ndarray:
@@ -197,5 +194,7 @@ class Choices:
             return Cuts(model.pick([kept.searchsorted(pick)]), np.array([len(pick) - 1.0]))
 
         first = None if start is None else np.isin(kept, start).astype(float)
+        # Presolve spends seconds probing the long rows of options, and removes nothing.
+        settings = replace(settings, parameters={"presolve": "off"})
         solution = solve(model.build(), replace(settings, separate=rule_out_if_unfair, start=first))
         return None if solution.x is None else read(solution.x), solution

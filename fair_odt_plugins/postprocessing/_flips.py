@@ -141,7 +141,10 @@ def exact_flips(flips: Flips, deadline: float) -> tuple[np.ndarray, str, float]:
     cells = sparse.csr_array(flips.cells[leaves.repeat(2)].multiply(accepts))
     choices = Choices(flips.problem, leaves.repeat(2), cells, np.outer(flips.gain, [0, 1]).ravel())
     known = flips.accepts, ~flips.accepts, np.isin(leaves, _greedy(flips)[0])
-    pick, proved, lead = choices.best(deadline, [2 * leaves + k for k in known], "Leaf relabelling")
+    pick, proved, lead = choices.best(deadline, [2 * leaves + k for k in known])
+    if pick is None:
+        closest = choices.accepted(choices.closest(deadline))
+        raise flips.problem.infeasible(closest, "Leaf relabelling", "Loosen a bound.")
     chosen = _without_idle_flips(flips, np.flatnonzero(pick % 2))
     return chosen, "optimal" if proved else "time_limit", lead
 

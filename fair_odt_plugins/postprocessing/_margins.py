@@ -1,7 +1,7 @@
 """The exact search for reject option's margins."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from ..problem import REFERENCE, ROUNDING, Band, Problem, share
 from ._choices import Choices
 from ._curves import Curve
 from ._cut_search import Link, best_cuts
+from ._ordered import best_in_order
 
 RAISE, KEEP, LOWER = -1, 0, 1
 
@@ -40,7 +41,7 @@ class MarginSearch:
     def _shares_margin(self) -> bool:
         return len(self.problem.blocks.groups) == 2 and not self.searches_centre
 
-    def placements(self, advice: str) -> list[Placement]:
+    def placements(self) -> list[Placement]:
         """Each stratum's best feasible placement or, if there is none, one that misses by least."""
         strata = self.problem.blocks.by_stratum()
         if all(constraint.needs <= {REFERENCE} for constraint in self.problem.constraints):
@@ -56,10 +57,8 @@ class MarginSearch:
                 ]
                 for pair in zip(strata, offered, strict=True)
             ]
-            choices = Choices.of(
-                problem, [(sum(c for c, _ in e), sum(g for _, g in e)) for e in each]
-            )
-            pick = choices.best(np.inf, [], "Reject option", advice)[0] - choices.starts
+            choices = Choices.of(problem, [tuple(map(sum, zip(*e, strict=True))) for e in each])
+            pick = best_in_order(choices, []) - choices.starts
             return [(options[:, i], self.centre) for options, i in zip(offered, pick, strict=True)]
         cuts = list(map(self._allowed_cuts, range(len(curves))))
         choices = Choices.of(
@@ -78,7 +77,7 @@ class MarginSearch:
                     for side, free in ((link.needs, -np.inf), (link.has, np.inf))
                 )
                 orders.append((needs, has))
-        pick = replace(choices, orders=orders).best(np.inf, [], "Reject option", advice)[0]
+        pick = best_in_order(choices, orders)
         return [self._place(members, np.concatenate(cuts)[pick][members]) for members in strata]
 
     def _allowed_cuts(self, block: int) -> np.ndarray:

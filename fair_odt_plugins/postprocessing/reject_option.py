@@ -106,7 +106,7 @@ def fit_reject_option(
         problem = replace(problem, constraints=())
     else:
         search = MarginSearch(problem, curves, roles, centre, searches_centre)
-        placed, middles = zip(*search.placements(advice), strict=True)
+        placed, middles = zip(*search.placements(), strict=True)
         thresholds, centres = np.concatenate(placed), np.array(middles)[problem.blocks.stratum]
 
     steps = tuple(Steps((value,), (0.0, 1.0)) for value in thresholds.tolist())
