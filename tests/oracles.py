@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from scipy.optimize import linprog
 
-from fair_odt_plugins import ErrorCosts, MinimumRate, Parity
+from fair_odt_plugins import Capacity, ErrorCosts, MinimumRate, Parity
 
 RATES_OF = {
     "demographic_parity": ["selection_rate"],
@@ -16,6 +16,7 @@ RATES_OF = {
     "false_negative_rate_parity": ["false_negative_rate"],
     "equalized_odds": ["true_positive_rate", "false_positive_rate"],
     "average_odds": ["average_odds"],
+    "error_rate_parity": ["error_rate"],
 }
 OBJECTIVES = [
     "accuracy_score",
@@ -34,6 +35,7 @@ def rate(name, p, y, w):
         return None if any(r is None for r in both) else (both[0] + both[1]) / 2
     among, counted = {
         "selection_rate": (y >= 0, p),
+        "error_rate": (y >= 0, np.where(y == 1, 1 - p, p)),
         "true_positive_rate": (y == 1, p),
         "false_positive_rate": (y == 0, p),
         "true_negative_rate": (y == 0, 1 - p),
@@ -57,16 +59,28 @@ def violations(constraints, p, y, groups, w, strata=None):
     """One value for each inequality, positive where it is broken."""
     strata = np.zeros(len(y)) if strata is None else strata
     for constraint, stratum in product(constraints, set(strata)):
+        if isinstance(constraint, Capacity):
+            accepted = rate("selection_rate", p, y, w)
+            yield accepted - (1 if constraint.at_most is None else constraint.at_most)
+            yield (constraint.at_least or 0) - accepted
+            continue
         is_floor = isinstance(constraint, MinimumRate)
+        # With by=, a group's number holds two columns: its half, and whether it is odd.
+        side = (
+            {"half": groups // 2, "odd": groups % 2}[by]
+            if (by := getattr(constraint, "by", None))
+            else groups
+        )
+        reference = getattr(constraint, "reference", None)
         for name in [constraint.rate] if is_floor else RATES_OF[constraint.name]:
-            rates = [rate(name, p, y, w * (groups == g) * (strata == stratum)) for g in set(groups)]
-            rates = [r for r in rates if r is not None]
-            for one, other in product(rates, rates):
+            rates = {g: rate(name, p, y, w * (side == g) * (strata == stratum)) for g in set(side)}
+            rates = {g: r for g, r in rates.items() if r is not None}
+            for (high, one), (low, other) in product(rates.items(), rates.items()):
                 if is_floor:
                     yield constraint.floor - one
-                elif constraint.ratio is None:
+                elif constraint.ratio is None and reference in (None, high, low):
                     yield one - other - constraint.tol
-                else:
+                elif constraint.ratio is not None and reference in (None, high):
                     yield constraint.ratio * one - other
 
 
@@ -75,11 +89,15 @@ def excess(constraints, p, y, groups, w, strata=None):
     return np.max([floor, *violations(constraints, p, y, groups, w, strata)], axis=0)
 
 
-def best_of(decisions, constraints, objective, y, groups, w, strata=None):
+def best_of(decisions, constraints, objective, y, groups, w, strata=None, cost=1):
     """The best objective among the feasible rows of `decisions`, or None."""
     decisions = np.asarray(decisions, dtype=float)
     feasible = excess(constraints, decisions, y, groups, w, strata) <= 1e-11
-    return objective_value(objective, decisions[feasible], y, w).max() if feasible.any() else None
+    return (
+        objective_value(objective, decisions[feasible], y, w * cost).max()
+        if feasible.any()
+        else None
+    )
 
 
 def threshold_choices(scores, members, flip=False):
@@ -88,12 +106,12 @@ def threshold_choices(scores, members, flip=False):
     return accepted + [members & ~a for a in accepted if flip]
 
 
-def best_mixture(scores, constraints, objective, y, groups, w, strata=None, flip=False):
+def best_mixture(scores, constraints, objective, y, groups, w, strata=None, flip=False, cost=1):
     """A linear program with one variable for every threshold of every group, hull or not."""
     keys = groups if strata is None else groups * 100 + strata
     choices = [threshold_choices(scores, keys == key, flip) for key in np.unique(keys)]
     columns = np.array([np.zeros(len(y)), *(c for block in choices for c in block)], dtype=float)
-    values = objective_value(objective, columns, y, w)
+    values = objective_value(objective, columns, y, w * cost)
     rows = np.array(list(violations(constraints, columns, y, groups, w, strata)))
     owner = np.repeat(np.arange(len(choices)), [len(block) for block in choices])
     result = linprog(
@@ -107,7 +125,7 @@ def best_mixture(scores, constraints, objective, y, groups, w, strata=None, flip
 
 
 def random_constraints(rng):
-    name = rng.choice(list(RATES_OF))
+    name = rng.choice(list(RATES_OF)[:-1])
     kind = rng.integers(6)
     if kind == 0:
         return [Parity(name, ratio=rng.choice([0.5, 0.8, 1.0]))]
@@ -116,7 +134,7 @@ def random_constraints(rng):
         constraints.append(MinimumRate("true_positive_rate", rng.choice([0.3, 0.7])))
         constraints.append(MinimumRate("true_negative_rate", rng.choice([0.2, 0.6])))
     if kind == 2:
-        constraints.append(Parity(rng.choice(list(RATES_OF)), tol=0.2))
+        constraints.append(Parity(rng.choice(list(RATES_OF)[:-1]), tol=0.2))
     return constraints
 
 

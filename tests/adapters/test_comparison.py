@@ -78,7 +78,7 @@ def test_every_method_runs_and_says_what_it_was_asked(result):
 
 
 def test_figures_are_fairlearns_on_rows_that_nothing_learned_from(result):
-    study = result._study
+    study = result.study
     rows = [set(part.X.index) for part in (study.train, study.calibration, study.test)]
     assert [len(part) for part in rows] == [600, 450, 450] and len(set.union(*rows)) == 1500
     assert set(study.both.X.index) == rows[0] | rows[1]
