@@ -2,6 +2,7 @@
 
 from .evidence import ConstantRuleWarning, SmallGroupWarning
 from .monitoring import monitor
+from .postprocessing import LeafRelabelRule, RejectOptionRule, ThresholdRule
 from .problem import (
     Capacity,
     ErrorCosts,
@@ -27,13 +28,16 @@ __all__ = [
     "ErrorCosts",
     "FlowOCT",
     "InfeasibleConstraintError",
+    "LeafRelabelRule",
     "LicenceError",
     "MinimumRate",
     "OptimalTreeClassifier",
     "Parity",
+    "RejectOptionRule",
     "Rule",
     "SmallGroupWarning",
     "SolverError",
+    "ThresholdRule",
     "TooLargeError",
     "Tree",
     "UndefinedRateWarning",

@@ -17,8 +17,7 @@ class ConstantRuleWarning(UserWarning):
 
 def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> None:
     blocks = problem.blocks
-    # Weights may count people, or only say how they compare.
-    size = np.maximum(problem.weight, np.bincount(rows.cell, None, 2 * len(blocks)).reshape(-1, 2))
+    size = rows.sizes(problem.weight)
     for constraint in problem.constraints:
         sides = [side for stratum in constraint.sides(blocks) for side in stratum]
         weight = np.array([problem.weight[side].sum(axis=0) for side in sides])

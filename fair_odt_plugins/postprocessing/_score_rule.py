@@ -36,7 +36,7 @@ class Steps(NamedTuple):
         """Whether one level that is decided by chance holds over 1% of the curve's weight."""
         cuts = [curve.last_cut, *curve.cut(np.array(self.thresholds)), 0]
         return any(
-            np.diff(curve.accepted[:, start : stop + 1].sum(axis=0)).max(initial=0)
+            np.diff(np.add(*curve.accepted[:, start : stop + 1])).max(initial=0)
             > curve.weight.sum() / 100
             for (stop, start), probability in zip(pairwise(cuts), self.probabilities, strict=True)
             if 0 < probability < 1

@@ -178,6 +178,12 @@ class Rows:
         sums = np.bincount(self.cell, weight, minlength=2 * len(self.blocks))
         return sums.reshape(-1, 2).astype(np.float64)
 
+    def sizes(self, weight: np.ndarray) -> np.ndarray:
+        """The people behind each cell of this `weight`, which may count them or only compare them."""
+        if self.weight is None:
+            return weight
+        return np.maximum(weight, np.bincount(self.cell, minlength=weight.size).reshape(-1, 2))
+
     @property
     def stake(self) -> np.ndarray:
         """What each row counts for in the objective."""

@@ -108,10 +108,8 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         plan = simplify(outcome.plan, task.answers)
         proved = task.is_proved(outcome._replace(plan=plan))
         tree, value = rescore(renumber(plan, kept), questions, sample, self._lambda)
-        tree = replace(
-            tree,
-            maximised=f"{getattr(self, 'objective', None) or self.obj_mode}, _lambda={self._lambda:g}",
-        )
+        objective = getattr(self, "objective", None) or f"obj_mode={self.obj_mode!r}"
+        tree = replace(tree, maximised=f"{objective}, _lambda={self._lambda:g}")
         bound = task.reachable(outcome.bound) * task.unit + (1 - self._lambda) * sample.base
         bound = value if proved else max(value, bound)
 

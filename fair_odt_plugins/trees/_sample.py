@@ -57,8 +57,8 @@ def read_sample(y: Any, weights: Any, sample_weight: Any, obj_mode: str) -> Samp
         raise ValueError(
             f"obj_mode={obj_mode!r} needs weights in fit."
             if costs is None
-            else 'weights are error costs, and need obj_mode="custom" or an objective. To count a row several '
-            "times, pass sample_weight."
+            else 'weights are error costs, and need obj_mode="custom" or an objective. To count '
+            "a row several times, pass sample_weight."
         )
     keep = slice(None) if size is None else size > 0
     label = label[keep].astype(np.intp)

@@ -118,10 +118,15 @@ def _could_do(
     for band in range(len(lines)):
         # The band asks for slope × (mean + largest distance) − (mean + smallest distance) <= slack.
         mean, largest, smallest = places[band, MEAN], -np.inf, np.inf
-        for k in range(places[band, HIGH], places[band, HIGH_END]):
-            largest = max(largest, low[i, k] + other_low[j, k])
-        for k in range(places[band, LOW], places[band, LOW_END]):
-            smallest = min(smallest, high[i, k] + other_high[j, k])
+        if places[band, HIGH] == places[band, LOW]:
+            for k in range(mean + 1, places[band, HIGH_END]):
+                largest = max(largest, low[i, k] + other_low[j, k])
+                smallest = min(smallest, high[i, k] + other_high[j, k])
+        else:
+            for k in range(places[band, HIGH], places[band, HIGH_END]):
+                largest = max(largest, low[i, k] + other_low[j, k])
+            for k in range(places[band, LOW], places[band, LOW_END]):
+                smallest = min(smallest, high[i, k] + other_high[j, k])
         slope = lines[band, SLOPE]
         lift = (1 - slope) * (high[i, mean] + other_high[j, mean])
         if slope * largest - smallest - lift > lines[band, SLACK]:
