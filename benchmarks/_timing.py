@@ -1,5 +1,6 @@
 """Timing and reporting that the benchmarks share."""
 
+import os
 import time
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-REFERENCE = Path(__file__).parents[2] / "shared" / "data"
+REFERENCE = Path(os.environ.get("FAIR_ODT_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 class FirstColumn(BaseEstimator):
@@ -45,7 +46,7 @@ def geometric_mean(values):
 
 def reference(name):
     if not (REFERENCE / name).exists():
-        raise SystemExit(f"This benchmark needs the reference data: {REFERENCE / name}")
+        raise SystemExit(f"Set FAIR_ODT_DATA to a folder with {name}; see docs/benchmarks.md.")
     return pd.read_csv(REFERENCE / name)
 
 
