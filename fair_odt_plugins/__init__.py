@@ -1,6 +1,7 @@
 """Fair post-processing and optimal decision trees."""
 
 from .evidence import ConstantRuleWarning, SmallGroupWarning
+from .inputs import GroupShares
 from .monitoring import monitor
 from .postprocessing import LeafRelabelRule, RejectOptionRule, ThresholdRule
 from .problem import (
@@ -27,6 +28,7 @@ __all__ = [
     "ConstantRuleWarning",
     "ErrorCosts",
     "FlowOCT",
+    "GroupShares",
     "InfeasibleConstraintError",
     "LeafRelabelRule",
     "LicenceError",

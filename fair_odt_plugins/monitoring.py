@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from .evidence import group_rates, too_small_to_judge, verdict
-from .inputs import BinaryLabels, check_aligned, check_number
+from .inputs import BinaryLabels, check_aligned, check_number, groups_from
 from .metrics import decision_counts, rate_values, reached
 from .problem import (
     RATES,
     USUAL_RATES,
-    Blocks,
     Constraint,
     Constraints,
     Problem,
@@ -53,6 +52,7 @@ class MonitorReport(Readable):
     confidence: float
     pos_label: Any
     shifts: list[str]
+    from_shares: bool
 
     def summary(self) -> str:
         rows = self.by_group["rows"].sum()
@@ -62,6 +62,8 @@ class MonitorReport(Readable):
             lines.append(f"{name}: {row.status} ({row.note or span}).")
         if self.small_groups:
             lines.append(f"Too small to judge: {listing(self.small_groups)}.")
+        if self.from_shares:
+            lines.append("The groups are probabilities, so the true gaps may be wider than these.")
         return "\n".join([*lines, *self.shifts, f"The rates are of deciding {self.pos_label!r}."])
 
     def to_frame(self) -> pd.DataFrame:
@@ -94,7 +96,8 @@ def monitor(
     y : array-like, optional
         The true labels. Without them, only selection rates can be judged.
     sensitive_features, control_features : array-like
-        The groups, and the strata if the rule was fitted with any.
+        The groups, and the strata if the rule was fitted with any. The groups may be a
+        `GroupShares`, and may be missing if some were in fit.
     scores : array-like, optional
         The model's scores, for a rule that takes both them and X.
     constraints, tol : optional
@@ -123,15 +126,15 @@ def monitor(
     probabilities = rule.chances(cases)
     if not len(probabilities):
         raise ValueError("The batch is empty.")
-    if problem is not None and problem.blocks.groups.columns:
-        blocks, block = problem.blocks, problem.blocks.encode(len(probabilities), **groups)
-    elif sensitive_features is not None or needs_groups(asked):
-        blocks, block = Blocks.learn(**groups)
-    else:
-        blocks, block = Blocks.everybody(), np.zeros(len(probabilities), dtype=np.intp)
-    positive = np.zeros(len(block), dtype=bool) if y is None else labels.is_positive(y)
-    counts = decision_counts(
-        Rows(blocks, block, positive, None, None), probabilities[:, labels.positive]
+    known = problem.blocks if problem and problem.blocks.groups.columns else None
+    if known is None and needs_groups(asked):
+        groups_from(X, sensitive_features, None)
+    positive = np.zeros(len(probabilities), dtype=bool) if y is None else labels.is_positive(y)
+    missing = "ignore" if known and None in known.groups.labels else "error"
+    rows = Rows.learn(positive, None, sensitive_features, control_features, missing, known)
+    blocks, counts = (
+        rows.blocks,
+        decision_counts(rows, rows.kept(probabilities[:, labels.positive])),
     )
     judged = [c for c in asked if y is not None or not any(r.needs_labels for r in c.rates)]
     rates = rates_of(judged)
@@ -167,6 +170,7 @@ def monitor(
         confidence,
         labels.pos_label,
         rule.shifts(cases),
+        rows.portion is not None,
     )
 
 

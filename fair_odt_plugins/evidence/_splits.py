@@ -37,7 +37,7 @@ class Splitting:
         The last folds are held out, as many as come nearest to a third of the rows (for a
         guarantee, a half). The model gets the rows that all those splits train on.
         """
-        size = rows.spread(np.ones(len(rows.block)) if rows.weight is None else rows.weight)
+        size = np.bincount(rows.kept(np.arange(rows.n_given)), rows.weight, rows.n_given)
         person = None if self.groups is None else factorize(read_column(self.groups, "groups"))[0]
         splits = self._splits(X, rows, person)
         wanted = size.sum() / (2 if self.for_guarantee else 3)
@@ -93,7 +93,7 @@ def train_honestly(
         )
     scorer = trainer.fit(np.flatnonzero(train))
     if may_use_all and (whole := _refit_if_honest(trainer, scorer, rows, train, held)):
-        source = f"all {len(rows.block):,} rows, which also trained the model"
+        source = f"all {len(rows.positions):,} rows, which also trained the model"
         return whole, replace(problem, source=source), rows
     source = f"the {held.sum():,} rows held out from the model's training"
     return scorer, *restrict(problem, rows, held, source)
@@ -120,12 +120,13 @@ def _refit_if_honest(
     """
     scores, train, held = (rows.kept(each) for each in (scorer(trainer.X), train, held))
     weight = np.ones(len(scores)) if rows.weight is None else rows.weight
+    whole_row = weight if rows.portion is None else weight / rows.portion
     errors = []
     for label in (rows.positive, ~rows.positive):
         own, new = train & label, held & label
         if not new.any():
             return None
-        errors.append(np.linalg.norm(weight[new]) / weight[new].sum())
+        errors.append(np.sqrt(weight[new] @ whole_row[new]) / weight[new].sum())
         # At every threshold, the model must accept its own rows as it does new ones.
         signed = weight * (own / weight[own].sum() - new / weight[new].sum())
         lead = np.bincount(np.unique(scores, return_inverse=True)[1], signed).cumsum()
@@ -133,7 +134,8 @@ def _refit_if_honest(
             return None
     # The sharper test: the same rows, ranked by a model that saw them and by one that did not.
     whole = trainer.fit()
-    seen = whole(trainer.take(np.flatnonzero(rows.spread(held))))
+    given, row = np.unique(rows.kept(np.arange(rows.n_given))[held], return_inverse=True)
+    seen = whole(trainer.take(given))[row]
     before, after = (
         roc_auc_score(rows.positive[held], each, sample_weight=weight[held])
         for each in (scores[held], seen)

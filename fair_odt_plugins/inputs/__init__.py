@@ -15,10 +15,12 @@ from ._columns import (
     select_columns,
     sort_order,
     spelling,
+    take_rows,
     to_floats,
     type_name,
 )
 from ._encoding import BinaryLabels, class_array, encode_classes, read_finite, read_weights
+from ._group_shares import GroupShares, split_rows
 from ._hidden import NOTHING_HIDDEN, Hidden
 from ._models import (
     Precomputed,

@@ -21,6 +21,7 @@ from ._columns import (
     select_columns,
     sort_order,
 )
+from ._group_shares import GroupShares
 from ._parameters import as_list
 
 MAX_CATEGORIES = 10_000
@@ -43,13 +44,11 @@ class Categories:
         *,
         allow_missing: bool = False,
     ) -> tuple["Categories", np.ndarray]:
-        """The sorted categories of the rows in `keep`, and each such row's position among them.
+        """The sorted categories and each row's position among them.
 
         With `allow_missing`, the rows that lack any value form a category of Nones.
         """
         columns = _read(data, argument)
-        if keep is not None:
-            columns = [column._replace(values=column.values[keep]) for column in columns]
         coded = [factorize(column, allow_missing=allow_missing) for column in columns]
         for column, (codes, values) in zip(columns, coded, strict=True):
             _refuse_continuous(column, values, len(codes))
@@ -123,6 +122,11 @@ def _plain(combination: tuple[Any, ...]) -> Any:
 def _read(data: Any, argument: str) -> list[Column]:
     if data is None:
         raise ValueError(f"{argument} is required here, and none was given.")
+    if isinstance(data, GroupShares):
+        raise ValueError(
+            "This needs each person's own group, and not GroupShares. Those work in the methods "
+            "that decide without the group, in metric_frame and in monitor."
+        )
     columns = read_columns(data, argument)
     if not columns:
         raise ValueError(f"{argument} has no columns.")
@@ -163,7 +167,8 @@ def _refuse_continuous(column: Column, values: list[Any], rows: int) -> None:
     if too_many:
         raise ValueError(
             f"{column.title} has {count:,} distinct values in {rows:,} rows, so it looks "
-            "continuous. Bin it into groups, for example with pandas.cut."
+            "continuous. Bin an amount into groups, with pandas.cut. If these are probabilities of "
+            "being in a group, do not bin them: pass a GroupShares, with a column for each group."
         )
 
 

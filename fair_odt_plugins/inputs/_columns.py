@@ -83,6 +83,11 @@ def is_table(data: Any) -> bool:
     return isinstance(data, Columns) or nw.dependencies.is_into_dataframe(data)
 
 
+def take_rows(data: Any, rows: np.ndarray, argument: str) -> Columns:
+    """Some rows of the data, in any order and any number of times."""
+    return Columns(c._replace(values=c.values[rows]) for c in read_columns(data, argument))
+
+
 def read_column(data: Any, argument: str) -> Column:
     """Read data that must hold one value a row."""
     columns = read_columns(data, argument)

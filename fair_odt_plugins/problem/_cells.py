@@ -5,14 +5,14 @@ A decision rule is summed up by its *shares*, an array of shape (blocks, 2) that
 of each cell's weight that the rule accepts. Every objective and constraint is linear in it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..inputs import Categories, check_choice
+from ..inputs import Categories, GroupShares, check_choice, split_rows, take_rows
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,13 @@ class Blocks:
 
     @classmethod
     def learn(
-        cls,
-        sensitive_features: Any,
-        control_features: Any,
-        keep: np.ndarray | None = None,
-        missing_groups: str = "error",
+        cls, sensitive_features: Any, control_features: Any, allow_missing: bool = False
     ) -> tuple["Blocks", np.ndarray]:
-        """The blocks of the rows in `keep`, and each such row's block."""
-        check_choice("missing_groups", missing_groups, ("error", "ignore"))
-        groups, group = Categories.learn(
-            sensitive_features, "sensitive_features", keep, allow_missing=missing_groups == "ignore"
-        )
+        """The blocks of some rows, and each row's block."""
+        groups, group = Categories.learn(sensitive_features, "sensitive_features", allow_missing)
         if control_features is None:
             return cls(groups, None, tuple((0, g) for g in range(len(groups)))), group
-        strata, stratum = Categories.learn(control_features, "control_features", keep)
+        strata, stratum = Categories.learn(control_features, "control_features")
         block, keys = pd.factorize(stratum * len(groups) + group, sort=True)
         return cls(groups, strata, tuple(divmod(key, len(groups)) for key in keys.tolist())), block
 
@@ -120,14 +113,20 @@ class Blocks:
 
 @dataclass(frozen=True)
 class Rows:
-    """The block, label, weight and cost of an error of each row whose weight is not zero."""
+    """The block, label, weight and cost of an error of each row whose weight is not zero.
+
+    `origin` has each one's position among the `n_given` rows, unless they are just those. A given
+    row whose group is a set of probabilities is several rows here, each with a `portion` of it.
+    """
 
     blocks: Blocks
     block: np.ndarray
     positive: np.ndarray
-    weight: np.ndarray | None
-    keep: np.ndarray | None
+    weight: np.ndarray | None = None
+    origin: np.ndarray | None = None
+    n_given: int = 0
     cost: np.ndarray | None = None
+    portion: np.ndarray | None = None
 
     @classmethod
     def learn(
@@ -137,34 +136,52 @@ class Rows:
         sensitive_features: Any,
         control_features: Any = None,
         missing_groups: str = "error",
+        blocks: Blocks | None = None,
     ) -> "Rows":
-        keep = None
+        """The rows, in the `blocks` of an earlier fit or else in their own."""
+        check_choice("missing_groups", missing_groups, ("error", "ignore"))
+        groups, strata, n_given = sensitive_features, control_features, len(positive)
+        origin = portion = None
+        if isinstance(groups, GroupShares):
+            origin, portion, groups = split_rows(groups, missing_groups == "ignore")
+            weight = portion if weight is None else portion * weight[origin]
         if weight is not None and not weight.all():
-            keep = weight > 0
-            positive, weight = positive[keep], weight[keep]
-        if sensitive_features is None:
-            return cls(Blocks.everybody(), np.zeros(len(positive), np.intp), positive, weight, keep)
-        blocks, block = Blocks.learn(sensitive_features, control_features, keep, missing_groups)
-        return cls(blocks, block, positive, weight, keep)
+            kept = np.flatnonzero(weight)
+            groups = None if groups is None else take_rows(groups, kept, "sensitive_features")
+            weight, origin = weight[kept], kept if origin is None else origin[kept]
+            portion = None if portion is None else portion[kept]
+        if origin is not None:
+            positive = positive[origin]
+            strata = None if strata is None else take_rows(strata, origin, "control_features")
+        if blocks is None and groups is not None:
+            blocks, block = Blocks.learn(groups, strata, missing_groups == "ignore")
+        else:
+            blocks = blocks or Blocks.everybody()
+            block = blocks.encode(len(positive), groups, strata)
+        return cls(blocks, block, positive, weight, origin, n_given, None, portion)
 
     def kept(self, values: np.ndarray) -> np.ndarray:
-        """The entries of `values`, one a given row, that belong to rows that count."""
-        return values if self.keep is None else values[self.keep]
+        """Each row's entry of `values`, which has one for each given row."""
+        return values if self.origin is None else values[self.origin]
 
     def spread(self, values: np.ndarray) -> np.ndarray:
-        """The opposite of `kept`, with zero for the rows that do not count."""
-        if self.keep is None:
+        """The opposite of `kept`, with zero for the given rows that do not count."""
+        if self.origin is None:
             return values
-        given = np.zeros(len(self.keep), dtype=values.dtype)
-        given[self.keep] = values
+        given = np.zeros(self.n_given, dtype=values.dtype)
+        given[self.origin] = values
         return given
+
+    @property
+    def positions(self) -> np.ndarray:
+        """The given rows that count."""
+        return np.flatnonzero(self.spread(np.ones(len(self.block), dtype=bool)))
 
     def only(self, marked: np.ndarray) -> "Rows":
         """Those of these rows that are `marked` among the given ones."""
-        inside = self.kept(marked)
-        weight, cost = (None if each is None else each[inside] for each in (self.weight, self.cost))
-        keep = self.spread(inside)
-        return Rows(self.blocks, self.block[inside], self.positive[inside], weight, keep, cost)
+        inside, origin = self.kept(marked), self.kept(np.arange(len(marked)))
+        arrays = {k: v[inside] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays | {"origin": origin[inside], "n_given": len(marked)})
 
     @property
     def cell(self) -> np.ndarray:
@@ -182,7 +199,7 @@ class Rows:
         """The people behind each cell of this `weight`, which may count them or only compare them."""
         if self.weight is None:
             return weight
-        return np.maximum(weight, np.bincount(self.cell, minlength=weight.size).reshape(-1, 2))
+        return np.maximum(weight, np.bincount(self.cell, self.portion, weight.size).reshape(-1, 2))
 
     @property
     def stake(self) -> np.ndarray:

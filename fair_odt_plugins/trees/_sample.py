@@ -42,9 +42,20 @@ class Sample:
         width = len(self.classes)
         return np.bincount(key * width + label, weight, n_keys * width).reshape(-1, width)
 
+    def in_cells(self, values: np.ndarray) -> np.ndarray:
+        """Each of `rows`' entry of `values`, which has one for each row of the sample."""
+        assert self.rows is not None
+        if self.rows.portion is None:
+            return values
+        return values[
+            np.unique(self.rows.kept(np.arange(self.rows.n_given)), return_inverse=True)[1]
+        ]
+
     def maximising(self, problem: Problem, rows: Rows) -> "Sample":
         """With the problem's own objective."""
-        worth, positive = problem.worth[rows.positive * 1] * rows.stake, problem.labels.positive
+        positive = problem.labels.positive
+        stake = np.bincount(rows.kept(np.arange(rows.n_given)), rows.stake, rows.n_given)[self.keep]
+        worth = problem.worth[(self.label == positive) * 1] * stake
         base = problem.outcome(np.zeros_like(problem.weight)).value + worth[worth < 0].sum()
         target = np.where(worth > 0, positive, 1 - positive)
         return replace(self, worth=np.abs(worth), target=target, base=base)
@@ -88,8 +99,9 @@ def reduce(
     cells = None
     if sample.rows is not None:
         shape = (len(example), 2 * len(sample.rows.blocks))
-        places = pattern, sample.rows.cell
-        cells = sparse.csr_array((sample.size, places), shape=shape)
+        places = sample.in_cells(pattern), sample.rows.cell
+        weight = sample.size if sample.rows.weight is None else sample.rows.weight
+        cells = sparse.csr_array((weight, places), shape=shape)
     task = Task(
         patterns if len(kept) == answers.shape[1] else patterns.take(kept, axis=1),
         gain,
@@ -114,7 +126,7 @@ def rescore(
         leaf[rows] = node
     decisions, fairness = tree.label[leaf], None
     if sample.problem is not None and sample.rows is not None:
-        accepts = decisions == sample.problem.labels.positive
+        accepts = sample.in_cells(decisions) == sample.problem.labels.positive
         accepted = sample.rows.total(accepts.astype(float))
         if not sample.problem.is_met(accepted):
             raise SolverError("The tree that was found misses the constraints on the data.")

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from fair_odt_plugins.evidence import Splitting, train_honestly, warn_of_weak_rule
 from fair_odt_plugins.inputs import (
     NOTHING_HIDDEN,
+    GroupShares,
     Hidden,
     Precomputed,
     Scorer,
@@ -79,6 +80,8 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
     cv: Any
     pos_label: Any
     sensitive_columns: Any
+    _origin: np.ndarray | None
+    _n_given: int
 
     @abstractmethod
     def _count(self, X: Any, groups: Any, fit: PreparedFit) -> PreparedFit:
@@ -168,12 +171,18 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             ] or None
         constraints = resolve(self.constraints, self.tol)
         members = groups_from(X, sensitive_features, columns, needs_groups(constraints))
+        if isinstance(members, GroupShares) and not self._is_blind:
+            raise ValueError(
+                f"{type(self).__name__} decides by each person's own group, so it cannot take "
+                "GroupShares. Use SegmentThresholdClassifier, leaf relabelling or a tree."
+            )
         problem, rows = pose(
             y,
             sensitive_features=members,
             constraints=constraints,
             objective=self.objective,
             pos_label=self.pos_label,
+            missing_groups=getattr(self, "missing_groups", "error"),
             needs_pos_label=self._needs_pos_label() or (precomputed and classes is None),
             **per_row,
         )
@@ -204,7 +213,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             scorer = Precomputed(tuple(as_list(columns)), column)
         else:
             scorer = Scorer.of(self.estimator, method, labels)
-        state = {"_group_columns": columns, "_kept": rows.keep, "_n_kept": len(rows.block)}
+        state = {"_group_columns": columns, "_origin": rows.origin, "_n_given": rows.n_given}
         return self._count(X, members, PreparedFit(problem, rows, scorer, None, state))
 
     def fit_prepared(self, prepared: PreparedFit) -> Self:
@@ -244,12 +253,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
     @property
     def rule_rows_(self) -> np.ndarray:
         """The positions of the rows given to `fit` that `rule_`'s figures are from."""
-        state = vars(self)
-        if "_kept" not in state:
-            raise AttributeError("rule_rows_ is set by fit.")
-        return (
-            np.arange(state["_n_kept"]) if state["_kept"] is None else state["_kept"].nonzero()[0]
-        )
+        return np.arange(self._n_given) if self._origin is None else np.unique(self._origin)
 
     @property
     def classes_(self) -> np.ndarray:

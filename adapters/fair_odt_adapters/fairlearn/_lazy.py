@@ -81,5 +81,10 @@ def fit_lazy(
         pos_label=model.pos_label,
         needs_pos_label=True,
     )
-    state = {"_group_columns": None, "_seeds_from": None, "_kept": None, "_n_kept": counts.n_rows}
+    state = {
+        "_group_columns": None,
+        "_seeds_from": None,
+        "_origin": None,
+        "_n_given": counts.n_rows,
+    }
     return model.fit_prepared(PreparedFit(problem, rows, Precomputed(), counts.curves(rows), state))

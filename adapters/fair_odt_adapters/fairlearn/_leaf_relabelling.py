@@ -50,6 +50,8 @@ class LeafRelabelClassifier(PostProcessor):
     sensitive_columns : name, position or a list of them, optional
         Columns of X to read the groups from, in place of ``sensitive_features``. Either way, an
         unfitted tree is not given the columns that hold the groups.
+    missing_groups : {"error", "ignore"}, default="error"
+        With ``"ignore"``, a row without a group counts in the objective, and in no group's rate.
 
     Attributes
     ----------
@@ -87,6 +89,7 @@ class LeafRelabelClassifier(PostProcessor):
         cv: Any = None,
         pos_label: Any = None,
         sensitive_columns: Any = None,
+        missing_groups: str = "error",
     ) -> None:
         self.estimator = estimator
         self.constraints = constraints
@@ -98,6 +101,7 @@ class LeafRelabelClassifier(PostProcessor):
         self.cv = cv
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
+        self.missing_groups = missing_groups
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -14,12 +14,12 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from fair_odt_plugins.inputs import (
     BinaryLabels,
     Categories,
-    Columns,
+    GroupShares,
     check_aligned,
     check_flag,
     groups_from,
-    read_columns,
     read_weights,
+    take_rows,
     transform,
     unwrap,
 )
@@ -144,7 +144,9 @@ class GroupScorer:
     def _take(self, data: Any, argument: str, row: np.ndarray) -> Any:
         """Ours needs the columns as they were. Any other metric gets one column of names."""
         if self.metric is parity_gap:
-            return Columns(c._replace(values=c.values[row]) for c in read_columns(data, argument))
+            return (
+                data.iloc[row] if isinstance(data, GroupShares) else take_rows(data, row, argument)
+            )
         categories, codes = Categories.learn(data, argument)
         return np.array([str(label) for label in categories.labels])[codes[row]]
 
