@@ -7,6 +7,7 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from ..rules import write_value, write_values
 from ..rules.schema import Position, Share, Strict, Threshold, Value, Weight, require
+from ._stand_ins import StandIn
 from .features import Feature, Features, RawTwin, Split
 
 Range = Annotated[list[Threshold], Field(min_length=2, max_length=2)]
@@ -17,6 +18,7 @@ def write_tree(tree: Any) -> dict[str, Any]:
         "maximised": tree.maximised,
         "input": "transformed" if tree.features.transformed else "raw",
         "reads_groups": list(tree.reads_groups),
+        "stand_ins": [each._asdict() for each in tree.reveals],
         "columns_are_named": tree.features.named,
         "columns": [_describe_column(feature) for feature in tree.features.columns],
         "nodes": [_describe_node(tree, node) for node in range(len(tree.splits))],
@@ -89,7 +91,17 @@ class Node(Strict):
     counts: list[Weight]
 
 
+class StandInEntry(Strict):
+    test: str
+    answer: bool
+    group: str
+    share: Share
+    overall: Share
+    strength: Share
+
+
 class TreeDocument(Strict):
+    stand_ins: list[StandInEntry] = Field(default_factory=list)
     maximised: str = ""
     columns_are_named: bool
     input: Literal["raw", "transformed"] = "raw"
@@ -133,4 +145,5 @@ class TreeDocument(Strict):
             "counts": np.array([node.counts for node in nodes]),
             "reads_groups": tuple(self.reads_groups),
             "maximised": self.maximised,
+            "reveals": tuple(StandIn(**dict(each)) for each in self.stand_ins),
         }

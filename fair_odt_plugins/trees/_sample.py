@@ -11,6 +11,7 @@ from ..problem import Problem, Rows, share
 from ..solvers import SolverError
 from ._candidates import Questions
 from ._plan import Branch, Plan, leaf_members
+from ._stand_ins import stand_ins
 from ._task import Task, distinct_columns, distinct_rows, pack_columns, whole_numbers
 from .features import Features, Split
 from .tree import Tree
@@ -122,15 +123,22 @@ def rescore(
     features, tests, answers = questions
     tree = _as_tree(plan, features, tests, sample.classes)
     leaf = np.empty(len(answers), dtype=np.intp)
-    for node, (_, rows) in zip(tree.leaves, leaf_members(plan, answers), strict=True):
-        leaf[rows] = node
+    for node, (_, members) in zip(tree.leaves, leaf_members(plan, answers), strict=True):
+        leaf[members] = node
     decisions, fairness = tree.label[leaf], None
     if sample.problem is not None and sample.rows is not None:
         accepts = sample.in_cells(decisions) == sample.problem.labels.positive
         accepted = sample.rows.total(accepts.astype(float))
         if not sample.problem.is_met(accepted):
             raise SolverError("The tree that was found misses the constraints on the data.")
-        fairness = sample.problem.outcome(accepted, sample.rows.staked(accepts))
+        rows, asked = sample.rows, [sample.in_cells(answers[:, tests.index(t)]) for t in tree.tests]
+        fairness = sample.problem.outcome(
+            accepted, None if rows.cost is None else rows.staked(accepts)
+        )
+        passing = (rows.total(each).sum(axis=1) for each in asked)
+        tree = replace(
+            tree, reveals=stand_ins(list(map(features.describe, tree.tests)), passing, rows)
+        )
     counts = tree.sum_upward(sample.by_class(leaf, len(tree.splits), sample.label, sample.size))
     correct = sample.base + sample.worth[decisions == sample.target].sum()
     value = (1 - split_cost) * correct - split_cost * tree.n_splits

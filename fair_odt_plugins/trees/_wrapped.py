@@ -7,12 +7,16 @@ import numpy as np
 from scipy import sparse
 
 from ..inputs import Column, Columns, Hidden, is_table, read_columns, to_floats, transform, unwrap
+from ..problem import Rows
+from ._stand_ins import stand_ins_of
 from .conversion import from_sklearn
 from .features import Feature, Features, RawTwin
 from .tree import Tree
 
 
-def read_tree(model: Any, X: Any, hidden: Hidden, groups: Any) -> tuple[Tree, np.ndarray]:
+def read_tree(
+    model: Any, X: Any, hidden: Hidden, groups: Any, rows: Rows
+) -> tuple[Tree, np.ndarray]:
     """The tree of a model that was fitted without the `hidden` columns, and each row's leaf."""
     transformers, final = unwrap(model)
     raw = hidden.drop(X)
@@ -21,13 +25,18 @@ def read_tree(model: Any, X: Any, hidden: Hidden, groups: Any) -> tuple[Tree, np
     if not isinstance(tree, Tree):
         tree = from_sklearn(final, _output_names(transformers))
     tested = sorted({split.column for split in tree.tests})
-    _, values = tree.features.read(seen, tested) if transformers or is_table(seen) else (0, {})
+    _, values = tree.features.read(seen, tested)
     features = tree.features.noting_missing(values)
     if transformers:
         features = _transformed(features, values, raw)
-    table = Columns(Column(values[i], features.names[i], "X") for i in tested if i in values)
+    table = Columns(Column(values[i], features.names[i], "X") for i in tested)
     reads = Hidden.find(table, None, groups).names if table else ()
-    tree = replace(tree, features=features, reads_groups=tuple(map(str, reads)))
+    tree = replace(
+        tree,
+        features=features,
+        reads_groups=tuple(map(str, reads)),
+        reveals=stand_ins_of(features, tree.tests, values, rows),
+    )
     return tree if transformers else _with_ignored(tree, hidden), final.apply(seen)
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from ..problem import Fairness
 from ..rules import Cases, Rule
 from ..support import listing, whole_if_possible
+from ._stand_ins import STRONG, StandIn
 from .features import Features, Split
 
 
@@ -51,6 +52,7 @@ class Tree(Rule):
     fairness: Fairness | None = None
     reads_groups: tuple[str, ...] = ()
     maximised: str = ""
+    reveals: tuple[StandIn, ...] = ()
 
     def __post_init__(self) -> None:
         for array in (self.children, self.label, self.counts):
@@ -143,7 +145,18 @@ class Tree(Rule):
         """What a reader must know of the tree's input, in lines to add to a summary."""
         text = "\nIts input is a Pipeline's transformed X." * self.features.transformed
         reads = f"\nIt reads the group to decide, in {listing(self.reads_groups)}."
-        return text + reads * bool(self.reads_groups)
+        strong = [each for each in self.reveals if each.strength >= STRONG]
+        stand_ins = "".join(f"\nStands in for the group. {each}." for each in strong[:5])
+        return text + reads * bool(self.reads_groups) + stand_ins
+
+    @property
+    def stand_ins(self) -> pd.DataFrame:
+        """How well each test reveals the group, strongest first; empty if the fit had no groups.
+
+        Of the fitted people who give that ``answer`` to the ``test``, that ``share`` are in the
+        ``group``. ``strength`` is 0 where it equals the ``overall`` share, and 1 where it is all.
+        """
+        return pd.DataFrame(list(self.reveals), columns=list(StandIn._fields))
 
     def shifts(self, cases: Cases) -> list[str]:
         """A sentence for each tested column that has far more missing or unseen values now."""

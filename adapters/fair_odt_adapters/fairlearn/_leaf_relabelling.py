@@ -119,7 +119,7 @@ class LeafRelabelClassifier(PostProcessor):
     def _count(self, X: Any, groups: Any, fit: PreparedFit) -> PreparedFit:
         # Refitting the original later would renumber the leaves under the rule.
         scorer = copy.deepcopy(fit.scorer)
-        tree, leaf = read_tree(scorer.model, X, scorer.hidden, groups)
+        tree, leaf = read_tree(scorer.model, X, scorer.hidden, groups, fit.rows)
         return replace(fit, scorer=scorer, counts=LeafCounts.of(tree, leaf, fit.rows))
 
     def _fit_rule(self, problem: Problem, prepared: PreparedFit) -> LeafRelabelRule:
