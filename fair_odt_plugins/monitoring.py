@@ -20,7 +20,7 @@ from .problem import (
     rates_of,
     resolve,
 )
-from .rules import Cases, Rule, check_rule
+from .rules import Rule, check_rule
 from .support import Readable, listing
 
 
@@ -122,7 +122,7 @@ def monitor(
         labels = BinaryLabels.choose(rule.classes, pos_label, matters=True)
     else:
         labels = _favourable(problem, pos_label, asked, are_own=constraints is None)
-    cases = Cases(None, X, **groups) if rule.columns is None else Cases(X, scores, **groups)
+    cases = rule.cases(X, scores=scores, **groups)
     probabilities = rule.chances(cases)
     if not len(probabilities):
         raise ValueError("The batch is empty.")

@@ -2,6 +2,7 @@
 
 from ._categories import Categories, groups_from
 from ._columns import (
+    MISSING_TEXT,
     PLACEHOLDERS,
     Column,
     Columns,

@@ -14,7 +14,7 @@ from ..support import listing
 from ._parameters import as_list
 
 # What a missing value becomes in a blank spreadsheet cell, or after `astype(str)`.
-_MISSING_TEXT = frozenset({"", "nan", "<NA>"})
+MISSING_TEXT = frozenset({"", "nan", "<NA>"})
 
 # What people and exports write for a missing value. Unlike the above, any could be meant.
 PLACEHOLDERS = frozenset(
@@ -148,7 +148,7 @@ def factorize(column: Column, *, allow_missing: bool = False) -> tuple[np.ndarra
         ) from error
     values = [v.item() if isinstance(v, np.generic) else v for v in uniques.tolist()]
     if not column.is_categorical:
-        blank = [isinstance(v, str) and v.strip() in _MISSING_TEXT for v in values]
+        blank = [isinstance(v, str) and v.strip() in MISSING_TEXT for v in values]
         if any(blank):
             kept = ~np.array(blank)
             codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..inputs import check_aligned, read_finite
 from ..problem import Fairness, Problem
-from ..rules import Cases, Rule, draws_by_id, draws_by_seed, write_values
+from ..rules import Cases, Clause, Condition, Rule, draws_by_id, draws_by_seed, write_values
 from ._curves import Curve
 
 
@@ -110,6 +110,28 @@ class ScoreRule(Rule):
 
     def decide(self, cases: Cases) -> np.ndarray:
         return self.predict(**cases._asdict())
+
+    @cached_property
+    def _people(self) -> pd.DataFrame:
+        """Each block's value in each column of strata and groups."""
+        table = self.problem.blocks.index().to_frame(index=False).astype(object)
+        return table if self.needs_group else table.iloc[:, :0]
+
+    def clauses(self) -> list[Clause]:
+        found, positive = [], self.problem.labels.positive
+        for steps, (_, values) in zip(self.steps, self._people.iterrows(), strict=True):
+            who = tuple(
+                Condition(name, "group", among=(v,), if_missing=False) for name, v in values.items()
+            )
+            spans = pairwise([-np.inf, *steps.thresholds, np.inf])
+            for span, p in zip(spans, steps.probabilities, strict=True):
+                if span[0] < span[1]:
+                    found.append(Clause(who, positive if p else 1 - positive, span, p or 1.0))
+        return found
+
+    def read(self, cases: Cases) -> dict[str, np.ndarray]:
+        block = self._acceptance(*cases[1:])[1]
+        return {name: column.to_numpy()[block] for name, column in self._people.items()}
 
     def _groups(self, **columns: Sequence[Any]) -> list[dict[str, Any]]:
         """Each group's keys in a file: its steps, and its entry in each of `columns`."""

@@ -12,9 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..inputs import check_choice, check_number
 from ..problem import Fairness, Problem, Rows
-from ..rules import Cases, Rule
+from ..rules import Cases, Clause
 from ..support import listing, warn
-from ..trees.tree import Tree
+from ..trees.tree import RuleOnTree, Tree
 from ._flips import Flips, exact_flips, greedy_flips
 
 # A tree of more leaves than this, with fewer rows to a leaf than that, is relabelled in bundles.
@@ -22,7 +22,7 @@ _MANY_LEAVES, _ROWS_A_BUNDLE = 64, 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LeafRelabelRule(Rule):
+class LeafRelabelRule(RuleOnTree):
     """A tree with some of its leaves flipped.
 
     Attributes
@@ -54,15 +54,11 @@ class LeafRelabelRule(Rule):
     def __post_init__(self) -> None:
         vars(self).update(classes=self.tree.classes, fairness=self.tree.fairness)
 
-    @property
-    def columns(self) -> list[str]:
-        return self.tree.columns
-
     def chances(self, cases: Cases) -> np.ndarray:
         return self.tree.chances(cases)
 
-    def shifts(self, cases: Cases) -> list[str]:
-        return self.tree.shifts(cases)
+    def clauses(self) -> list[Clause]:
+        return self.tree.clauses()
 
     def to_document(self) -> dict[str, Any]:
         flips = zip(self.flipped, self.accuracy_changes, self.gap_changes, strict=True)

@@ -1,4 +1,4 @@
-"""All that storage, monitoring and the lazy engines know of a rule."""
+"""All that storage, monitoring, SQL and the lazy engines know of a rule."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -7,9 +7,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..inputs import class_array
+from ..inputs import BinaryLabels, class_array, read_finite
 from ..problem import Fairness, Problem
 from ..support import Readable
+from ._clauses import Clause
+from ._reasons import reasons
 
 KINDS: dict[str, type["Rule"]] = {}
 
@@ -71,6 +73,68 @@ class Rule(Readable):
     def decide(self, cases: Cases) -> np.ndarray:
         """Each case's decision. A rule that uses chance overrides this, to draw by id."""
         return self.classes_[self.chances(cases).argmax(axis=1)]
+
+    def clauses(self) -> list[Clause]:
+        """The whole rule, for `to_sql` and `explain`."""
+        raise TypeError(f"A rule of kind {self.kind} does not list its clauses.")
+
+    def read(self, cases: Cases) -> dict[str, np.ndarray]:
+        """The values of each column that `clauses` names."""
+        return {}
+
+    def cases(self, data: Any, **others: Any) -> Cases:
+        """`data` is X, or the scores of a rule that takes no X."""
+        if self.columns is None and data is not None:
+            return Cases(**others | {"scores": data})
+        return Cases(data, **others)
+
+    def to_sql(self, dialect: str = "duckdb", *, columns: Mapping[str, str] | None = None) -> str:
+        """One SQL expression whose value is the decision, or NULL for an unknown group or score.
+
+        Parameters
+        ----------
+        dialect : str, default="duckdb"
+            Any that SQLGlot writes, such as ``"sqlite"``, ``"postgres"`` or ``"snowflake"``.
+        columns : dict, optional
+            The table's names, where they differ from the rule's. The scores are ``"score"``, and
+            groups and strata that had no name are ``"group"`` and ``"stratum"``.
+        """
+        from ._sql import write_sql
+
+        if self.uses_chance:
+            raise ValueError(
+                "The rule decides some rows by chance, which SQL cannot repeat. Use predict_lazy, "
+                "or a method without chance, such as reject option or segment thresholds."
+            )
+        return write_sql(self.clauses(), self.classes, columns or {}, dialect)
+
+    def explain(self, X: Any = None, *, pos_label: Any = None, **others: Any) -> pd.DataFrame:
+        """Each ``decision``, its ``reasons`` in words, and any ``score`` and ``threshold``.
+
+        For a refusal, ``nearest`` is the least that would have to hold for an acceptance: another
+        score if that would do, or else the fewest other columns, and never another group. If no
+        label is known to be the favourable one, every row gets its nearest other decision.
+
+        Parameters
+        ----------
+        X, **others
+            What the rule's `predict` takes. A rule that uses chance needs the same `ids`.
+        pos_label : optional
+            The favourable label, if the fit named none.
+        """
+        cases = self.cases(X, **others)
+        if self.uses_chance and cases.ids is None:
+            raise ValueError("The rule decides some rows by chance. Pass the ids that it drew by.")
+        decisions, favourable = self.decide(cases), None
+        if len(self.classes) == 2:
+            labels = BinaryLabels.choose(self.classes, pos_label, matters=False)
+            labels = self.problem.labels if self.fairness and pos_label is None else labels
+            favourable = labels.positive if labels.chosen else None
+        scores = read_finite(cases.scores, "The score") if self.takes_scores else None
+        decided = pd.Index(self.classes).get_indexer(decisions)
+        table = reasons(self.clauses(), self.read(cases), scores, decided, favourable)
+        table.insert(0, "decision", decisions)
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else table
 
     def summary(self) -> str:
         return f"A rule of kind {self.kind}." + f"\n{self.fairness}" * (self.fairness is not None)

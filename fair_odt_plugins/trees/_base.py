@@ -196,6 +196,14 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         """Draw the tree with matplotlib, and return the axes."""
         return plot_tree(self._fitted_tree(), feature_names, class_names, ax=ax)
 
+    def to_sql(self, dialect: str = "duckdb", **options: Any) -> str:
+        """One SQL expression whose value is the decision, as `Rule.to_sql` gives it."""
+        return self._fitted_tree().to_sql(dialect, **options)
+
+    def explain(self, X: Any, **options: Any) -> Any:
+        """Each decision with its reasons, as `Rule.explain` gives them."""
+        return self._fitted_tree().explain(X, **options)
+
     def to_sklearn(self) -> DecisionTreeClassifier:
         """The tree as a fitted ``DecisionTreeClassifier``.
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..inputs import Column, factorize, read_columns, spelling, to_floats, type_name
+from ..rules import Condition
 from ..support import listing, warn
 
 Kind = Literal["binary", "number", "float32", "category", "ignored"]
@@ -157,6 +158,29 @@ class Features:
         if split.operator == "=":
             return values == self.columns[split.column].categories.index(split.value)
         return ~(values > split.value) if split.missing_passes else values <= split.value
+
+    def conditions(self, path: Iterable[tuple[Split, bool]]) -> tuple[Condition, ...]:
+        """The answers on a path, merged for each column."""
+        merged: dict[int, Condition] = {}
+        for (column, operator, value, missing_passes), yes in path:
+            feature: Any = self.columns[column]
+            so_far = merged.get(column) or Condition(feature.title, feature.kind)
+            change: dict[str, Any]
+            if operator == "is missing":
+                change, missing_passes = {"if_present": so_far.if_present and not yes}, True
+            elif operator == "is true":
+                change = {"among": (yes,)}
+            elif operator == "=":
+                change = {"among": (value,)} if yes else {"besides": (*so_far.besides, value)}
+            elif yes:
+                change = {"at_most": min(so_far.at_most, value)}
+            else:
+                change = (
+                    {"above": max(so_far.above, value)} if value < np.inf else {"if_present": False}
+                )
+            if_missing = so_far.if_missing and yes == missing_passes
+            merged[column] = replace(so_far, if_missing=if_missing, **change)
+        return tuple(merged.values())
 
     def answers(self, splits: Sequence[Split], X: Any) -> np.ndarray:
         """Each row's answer to each test, of shape (rows, tests)."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..problem import Fairness
-from ..rules import Cases, Rule
+from ..rules import Cases, Clause, Rule
 from ..support import listing, whole_if_possible
 from ._stand_ins import STRONG, StandIn
 from .features import Features, Split
@@ -67,6 +67,24 @@ class Tree(Rule):
 
     def chances(self, cases: Cases) -> np.ndarray:
         return self.predict_proba(cases.X)
+
+    def clauses(self) -> list[Clause]:
+        """One for each leaf, in the order of `leaves`."""
+        paths = dict(self.walk())
+        return [Clause(self.features.conditions(paths[i]), int(self.label[i])) for i in self.leaves]
+
+    def read(self, cases: Cases) -> dict[str, np.ndarray]:
+        found = {}
+        for i, values in self.features.read(cases.X, (test.column for test in self.tests))[
+            1
+        ].items():
+            feature = self.features.columns[i]
+            if feature.kind == "category":
+                # An unseen value is at -1, and a missing one is put at -2.
+                known = pd.Series([*feature.categories, None, object()], dtype=object).to_numpy()
+                values = known[np.nan_to_num(values, nan=-2).astype(int)]
+            found[feature.title] = values
+        return found
 
     def to_document(self) -> dict[str, Any]:
         from ._document import write_tree
@@ -257,3 +275,24 @@ class Tree(Rule):
 
     def __repr__(self) -> str:
         return f"{self.summary()}\n{self.to_text()}"
+
+
+class RuleOnTree(Rule):
+    """A rule that reads X through a `tree`."""
+
+    tree: Tree
+
+    @property
+    def columns(self) -> list[str]:
+        return self.tree.columns
+
+    @property
+    def stand_ins(self) -> pd.DataFrame:
+        """How well each test reveals the group, as in `Tree.stand_ins`."""
+        return self.tree.stand_ins
+
+    def read(self, cases: Cases) -> dict[str, np.ndarray]:
+        return self.tree.read(cases)
+
+    def shifts(self, cases: Cases) -> list[str]:
+        return self.tree.shifts(cases)

@@ -1,0 +1,50 @@
+"""A rule as a list of clauses that do not overlap, which SQL and reasons are both written from."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Condition:
+    """All that a clause asks of one column.
+
+    A value passes if it is `above` one end and `at_most` the other, `among` some values if those
+    are given, and not one of `besides`. No value passes unless `if_present`, and a missing one
+    passes `if_missing`. A "float32" number is rounded to single precision first.
+    """
+
+    column: str
+    kind: Literal["number", "float32", "binary", "category", "group"]
+    above: float = -np.inf
+    at_most: float = np.inf
+    among: tuple[Any, ...] | None = None
+    besides: tuple[Any, ...] = ()
+    if_present: bool = True
+    if_missing: bool = True
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in ("number", "float32")
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        if self.is_numeric:
+            passes = ((values > self.above) | (self.above == -np.inf)) & (values <= self.at_most)
+        else:
+            listed = pd.Series(values).isin(self.among or self.besides).to_numpy()
+            passes = listed == (self.among is not None)
+        return np.where(pd.isna(values), self.if_missing, passes & self.if_present)
+
+
+class Clause(NamedTuple):
+    """Who meets the `conditions` gets the class at position `decision`, with this `chance`.
+
+    If `scores` is set, the score must also be at least its first end, and below its second.
+    """
+
+    conditions: tuple[Condition, ...]
+    decision: int
+    scores: tuple[float, float] | None = None
+    chance: float = 1.0
