@@ -3,7 +3,7 @@
 from .evidence import ConstantRuleWarning, SmallGroupWarning
 from .inputs import GroupShares
 from .monitoring import monitor
-from .postprocessing import LeafRelabelRule, RejectOptionRule, ThresholdRule
+from .postprocessing import LeafRelabelRule, RejectOptionRule, SegmentRule, ThresholdRule
 from .problem import (
     Capacity,
     ErrorCosts,
@@ -37,6 +37,7 @@ __all__ = [
     "Parity",
     "RejectOptionRule",
     "Rule",
+    "SegmentRule",
     "SmallGroupWarning",
     "SolverError",
     "ThresholdRule",

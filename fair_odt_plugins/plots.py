@@ -10,6 +10,7 @@ from .postprocessing import (
     LeafRelabelRule,
     RejectOptionRule,
     ScoreRule,
+    SegmentRule,
     hull_vertices,
     score_curves,
 )
@@ -25,13 +26,18 @@ _ORANGE, _BLUE = PALETTE[:2]
 
 
 def plot_tree(
-    tree: Tree | LeafRelabelRule,
+    tree: Tree | LeafRelabelRule | SegmentRule,
     feature_names: Sequence[str] | None = None,
     class_names: Sequence[Any] | None = None,
     *,
     ax: Any = None,
 ) -> Any:
-    """A fitted ``tree_``, or a leaf-relabelling ``rule_`` with its flipped leaves marked."""
+    """A fitted ``tree_``, or a ``rule_`` with its flipped leaves or its segments' thresholds."""
+    if isinstance(tree, SegmentRule):
+        ends = {np.inf: "none", -np.inf: "all"}
+        limits = zip(tree.tree.leaves, tree.thresholds, strict=True)
+        accepts = {leaf: f"accept {ends.get(t, f'from score {t:.3g}')}" for leaf, t in limits}
+        return drawing.plot_tree(tree.tree, feature_names, leaf_texts=accepts, ax=ax)
     if isinstance(tree, LeafRelabelRule):
         return drawing.plot_tree(tree.tree, feature_names, class_names, flipped=tree.flipped, ax=ax)
     return drawing.plot_tree(tree, feature_names, class_names, ax=ax)

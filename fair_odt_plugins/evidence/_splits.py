@@ -83,8 +83,8 @@ def deal(cell: np.ndarray, person: np.ndarray | None = None, seed: int = 0) -> n
 
 def train_honestly(
     trainer: Trainer, problem: Problem, rows: Rows, splitting: Splitting
-) -> tuple[Scorer, Problem, Rows]:
-    """The model to serve, and the problem on the rows that its rule may learn from."""
+) -> tuple[Scorer, Problem, Rows, Rows | None]:
+    """The model to serve, the problem on the rows for its rule, and any that only trained it."""
     train, held, may_use_all = splitting.hold_out(trainer.X, rows)
     if len(set(trainer.y[train].tolist())) < 2:
         raise ValueError(
@@ -94,9 +94,9 @@ def train_honestly(
     scorer = trainer.fit(np.flatnonzero(train))
     if may_use_all and (whole := _refit_if_honest(trainer, scorer, rows, train, held)):
         source = f"all {len(rows.positions):,} rows, which also trained the model"
-        return whole, replace(problem, source=source), rows
+        return whole, replace(problem, source=source), rows, None
     source = f"the {held.sum():,} rows held out from the model's training"
-    return scorer, *restrict(problem, rows, held, source)
+    return scorer, *restrict(problem, rows, held, source), rows.only(train)
 
 
 def restrict(problem: Problem, rows: Rows, marked: np.ndarray, source: str) -> tuple[Problem, Rows]:

@@ -20,11 +20,19 @@ from ._columns import (
     to_floats,
     type_name,
 )
-from ._encoding import BinaryLabels, class_array, encode_classes, read_finite, read_weights
+from ._encoding import (
+    BinaryLabels,
+    class_array,
+    encode_classes,
+    read_finite,
+    read_scores,
+    read_weights,
+)
 from ._group_shares import GroupShares, split_rows
 from ._hidden import NOTHING_HIDDEN, Hidden
 from ._models import (
     Precomputed,
+    ScoreColumn,
     Scorer,
     Trainer,
     positive_column,

@@ -40,8 +40,6 @@ class Categories:
         cls,
         data: Any,
         argument: str,
-        keep: np.ndarray | None = None,
-        *,
         allow_missing: bool = False,
     ) -> tuple["Categories", np.ndarray]:
         """The sorted categories and each row's position among them.

@@ -120,6 +120,15 @@ def read_finite(data: Any, argument: str) -> np.ndarray:
     return values
 
 
+def read_scores(scores: Any, labels: BinaryLabels) -> np.ndarray:
+    if getattr(scores, "shape", ())[1:] == (2,):
+        raise ValueError(
+            "The scores have two columns. Pass only that of the positive class, "
+            f"{labels.pos_label!r}: predict_proba(X)[:, {labels.positive}]."
+        )
+    return read_finite(scores, "The score")
+
+
 def read_weights(data: Any, argument: str = "sample_weight") -> np.ndarray | None:
     """Weights that are finite, not negative and not all zero."""
     if data is None:

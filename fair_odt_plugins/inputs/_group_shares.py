@@ -26,7 +26,7 @@ class GroupShares(pd.DataFrame):
 
 
 def split_rows(shares: GroupShares, allow_missing: bool) -> tuple[np.ndarray, np.ndarray, Columns]:
-    """Each row in pieces, one for each group that it may be in: its row, its share and its group."""
+    """The row, share and group of each piece of a row: one for each group that it may be in."""
     table = np.column_stack([to_floats(column) for column in read_columns(shares, "GroupShares")])
     missing = np.isnan(table).all(axis=1)
     if missing.any() and not allow_missing:

@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.validation import _check_method_params
 
 from ..support import listing, warn
-from ._columns import Columns, read_columns
+from ._columns import Columns, read_columns, select_columns
 from ._encoding import BinaryLabels, read_finite, read_weights
 from ._hidden import NOTHING_HIDDEN, Hidden
 from ._parameters import check_choice
@@ -104,6 +104,24 @@ class Precomputed:
                 f'With estimator="precomputed", X is {wanted}, but it has {len(table)} columns.'
             )
         return read_finite(Columns([table[self.column or 0]._replace(argument="The score")]), "")
+
+
+@dataclass(frozen=True)
+class ScoreColumn:
+    """The scores are one column of X: by name, or by position among `width` columns."""
+
+    key: str | int
+    width: int
+    model = method = "precomputed"
+
+    def __call__(self, X: Any) -> np.ndarray:
+        table = read_columns(X, "X")
+        if isinstance(self.key, int) and len(table) != self.width:
+            raise ValueError(
+                f"X has {len(table)} columns without names, but had {self.width} in fit."
+            )
+        (position,) = select_columns(table, self.key, "score_column")
+        return read_finite(Columns([table[position]]), "")
 
 
 class Trainer:

@@ -6,6 +6,8 @@ from ._flips import check_greedy
 from ._guarantee import check_independent
 from ._mixtures import hull_vertices
 from ._score_rule import ScoreRule
+from ._segments import Segmentable
 from .leaf_relabelling import LeafCounts, LeafRelabelRule, fit_leaf_relabelling
 from .randomized_thresholds import ThresholdRule, fit_thresholds
 from .reject_option import RejectOptionRule, fit_reject_option
+from .segment_thresholds import SegmentRule, check_segments, fit_segment_thresholds

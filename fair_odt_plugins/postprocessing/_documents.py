@@ -52,3 +52,8 @@ class RelabelDocument(Strict):
     status: Literal["optimal", "time_limit", "greedy"]
     optimality_gap: Weight | None
     bundles: Position | None = None
+
+
+class SegmentDocument(Strict):
+    thresholds: list[Threshold]
+    optimality_gap: Weight

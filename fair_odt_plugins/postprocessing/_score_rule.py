@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..inputs import check_aligned, read_finite
+from ..inputs import check_aligned, read_finite, read_scores
 from ..problem import Fairness, Problem
 from ..rules import Cases, Clause, Condition, Rule, draws_by_id, draws_by_seed, write_values
 from ._curves import Curve
@@ -215,13 +215,7 @@ class ScoreRule(Rule):
             control_features=control_features,
             ids=ids,
         )
-        if getattr(scores, "shape", ())[1:] == (2,):
-            labels = self.problem.labels
-            raise ValueError(
-                "The scores have two columns. Pass only that of the positive class, "
-                f"{labels.pos_label!r}: predict_proba(X)[:, {labels.positive}]."
-            )
-        values = read_finite(scores, "The score")
+        values = read_scores(scores, self.problem.labels)
         block = self.problem.blocks.encode(len(values), sensitive_features, control_features)
         thresholds, probabilities = self._padded
         step = np.zeros(len(values), dtype=np.intp)

@@ -180,8 +180,11 @@ class Rows:
     def only(self, marked: np.ndarray) -> "Rows":
         """Those of these rows that are `marked` among the given ones."""
         inside, origin = self.kept(marked), self.kept(np.arange(len(marked)))
-        arrays = {k: v[inside] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **arrays | {"origin": origin[inside], "n_given": len(marked)})
+        arrays: dict[str, Any] = {
+            k: v[inside] for k, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        arrays["origin"] = origin[inside]
+        return replace(self, **arrays)
 
     @property
     def cell(self) -> np.ndarray:
@@ -196,7 +199,7 @@ class Rows:
         return sums.reshape(-1, 2).astype(np.float64)
 
     def sizes(self, weight: np.ndarray) -> np.ndarray:
-        """The people behind each cell of this `weight`, which may count them or only compare them."""
+        """The people behind each cell of this `weight`, which may only compare them."""
         if self.weight is None:
             return weight
         return np.maximum(weight, np.bincount(self.cell, self.portion, weight.size).reshape(-1, 2))

@@ -37,6 +37,22 @@ class Condition:
             passes = listed == (self.among is not None)
         return np.where(pd.isna(values), self.if_missing, passes & self.if_present)
 
+    @property
+    def words(self) -> str:
+        """What it asks of a value that is there, if one can meet it."""
+        if not self.if_present:
+            return f"{self.column} is not given"
+        if self.kind == "binary":
+            return f"{self.column} is {str(self.among == (True,)).lower()}"
+        if self.among is not None:
+            return f"{self.column} is {' or '.join(map(str, self.among))}"
+        digits = 7 if self.kind == "float32" else 15
+        ends = {"above": self.above, "at most": self.at_most}
+        parts = [f"{word} {end:,.{digits}g}" for word, end in ends.items() if np.isfinite(end)]
+        if self.besides:
+            parts.append(f"something other than {' or '.join(map(str, self.besides))}")
+        return f"{self.column} is {' and '.join(parts) or 'given'}"
+
 
 class Clause(NamedTuple):
     """Who meets the `conditions` gets the class at position `decision`, with this `chance`.

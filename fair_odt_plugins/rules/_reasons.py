@@ -44,7 +44,7 @@ def reasons(
         ends = [end for end in clause.scores or () if np.isfinite(end)]
         table["threshold"].append(min(ends, key=lambda end: abs(end - score), default=np.nan))
         other = clauses[nearest[row]] if nearest[row] >= 0 else Clause((), 0)
-        changes = [_wording(c) for c in other.conditions if not holds(c)[row]]
+        changes = [c.words for c in other.conditions if not holds(c)[row]]
         if score is not None and other.scores and not other.scores[0] <= score < other.scores[1]:
             changes.append(f"the score is {_span(other.scores, score)}")
         table["nearest"].append("; ".join(changes) or None)
@@ -65,23 +65,7 @@ def _effort(condition: Condition, values: np.ndarray) -> Any:
 
 
 def _fact(condition: Condition, value: Any) -> str:
-    return f"{condition.column} is not given" if pd.isna(value) else _wording(condition)
-
-
-def _wording(condition: Condition) -> str:
-    """What the condition asks of a value that is there, if one can meet it."""
-    if not condition.if_present:
-        return f"{condition.column} is not given"
-    if condition.kind == "binary":
-        return f"{condition.column} is {str(condition.among == (True,)).lower()}"
-    if condition.among is not None:
-        return f"{condition.column} is {' or '.join(map(str, condition.among))}"
-    digits = 7 if condition.kind == "float32" else 15
-    ends = {"above": condition.above, "at most": condition.at_most}
-    parts = [f"{word} {end:,.{digits}g}" for word, end in ends.items() if np.isfinite(end)]
-    if condition.besides:
-        parts.append(f"something other than {' or '.join(map(str, condition.besides))}")
-    return f"{condition.column} is {' and '.join(parts) or 'given'}"
+    return f"{condition.column} is not given" if pd.isna(value) else condition.words
 
 
 def _score_words(clause: Clause, score: float | None) -> list[str]:

@@ -1,4 +1,8 @@
 """Decision trees: the one tree type, the binarizer and the optimal-tree estimators."""
 
 from ._base import OptimalTree
+from ._candidates import candidate_tests, even_thresholds, infer_features
+from ._stand_ins import stand_ins_of
 from ._wrapped import read_tree
+from .features import Features, Split, read_table
+from .tree import RuleOnTree, Tree

@@ -85,6 +85,15 @@ def _binary_block(X: Any) -> np.ndarray | None:
     return as_binary(Column(X, None, "X"))
 
 
+def infer_features(table: Sequence[Column], ignored: Collection[int]) -> Features:
+    names, named = column_names([column.name for column in table])
+    columns = (
+        Feature(name, "ignored") if i in ignored else infer_feature(name, table[i])
+        for i, name in enumerate(names)
+    )
+    return Features(tuple(columns), named)
+
+
 def infer_feature(name: str, column: Column, *, as_category: bool = False) -> Feature:
     """A column as a number if it holds numbers, and otherwise as a category."""
     column = column._replace(name=name)
@@ -163,6 +172,21 @@ def readable_threshold(target: float, below: float, above: float, whole: bool) -
             if below <= short < above:
                 return short
     return float(below)
+
+
+def even_thresholds(values: np.ndarray, most: int) -> list[float]:
+    """At most `most` thresholds that part the rows evenly, without regard to the label."""
+    sample = values[:: max(1, len(values) // 50_000)]
+    levels, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
+    cuts = np.arange(1, len(levels))
+    if len(cuts) > most:
+        # A value that most rows share, such as 0, must not use up the thresholds.
+        below = np.minimum(counts, (counts.sum() - counts.max()) / most).cumsum()
+        cuts = (
+            np.unique(below[:-2].searchsorted(below[-1] * np.arange(1, most + 1) / (most + 1))) + 1
+        )
+    whole, ends = is_whole(levels), (levels[cut - 1 : cut + 1].tolist() for cut in cuts)
+    return [readable_threshold(low / 2 + high / 2, low, high, whole) for low, high in ends]
 
 
 def informative_thresholds(

@@ -35,7 +35,7 @@ class StandIn(NamedTuple):
 def stand_ins(
     tests: Sequence[str], passing: Iterable[np.ndarray], rows: Rows
 ) -> tuple[StandIn, ...]:
-    """Each test's most telling answer, strongest first, from the weight that passes it in each block."""
+    """Each test's most telling answer, from the weight that passes it in each block."""
     blocks, weight = rows.blocks, rows.total().sum(axis=1)
     members: dict[tuple[int, Any], list[int]] = {}
     for block in np.concatenate(blocks.by_stratum()).tolist():

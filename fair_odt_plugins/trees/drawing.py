@@ -1,7 +1,7 @@
 """A tree drawn with matplotlib."""
 
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,13 @@ def plot_tree(
     class_names: Sequence[Any] | None = None,
     *,
     flipped: Collection[int] = (),
+    leaf_texts: Mapping[int, str] | None = None,
     ax: Any = None,
 ) -> Any:
-    """Draw a tree, "yes" to the left, with the `flipped` leaves marked. Returns the axes."""
+    """Draw a tree, "yes" to the left, with the `flipped` leaves marked. Returns the axes.
+
+    `leaf_texts` stand in place of the decisions.
+    """
     n_leaves, levels = len(tree.leaves), tree.depth + 1
     inches = min(max(3.0, n_leaves * _LEAF_INCHES), _WIDEST_INCHES), levels * _LEVEL_INCHES
     ax = axes(ax, inches)
@@ -39,6 +43,8 @@ def plot_tree(
             "facecolor": "white",
             "edgecolor": "0.35",
         }
+        if counts and leaf_texts is not None:
+            text, counts = leaf_texts[node], counts.partition(", ")[0]
         lines = textwrap.wrap(text, 16 if counts else 24) + counts.split(", ") * bool(counts)
         if counts:
             box["facecolor"] = 0.7 + 0.3 * np.array(

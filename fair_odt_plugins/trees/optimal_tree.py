@@ -15,14 +15,13 @@ from ._candidates import (
     Questions,
     binary_tests,
     candidate_tests,
-    column_names,
-    infer_feature,
+    infer_features,
     informative_thresholds,
 )
 from ._clock import Clock
 from ._sample import Sample
 from ._task import UNLIMITED, Outcome, Task, TooLargeError
-from .features import Feature, Features, read_table
+from .features import read_table
 from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search
 
 
@@ -115,19 +114,14 @@ class OptimalTreeClassifier(FairOptimalTree):
         if (binary := binary_tests(X, ignored, sample.keep, required=False)) is not None:
             return binary
         table = Columns(c._replace(values=c.values[sample.keep]) for c in read_table(X))
-        names, named = column_names([column.name for column in table])
-        columns = [
-            Feature(name, "ignored") if i in ignored else infer_feature(name, table[i])
-            for i, name in enumerate(names)
-        ]
-        features = Features(tuple(columns), named)
+        features = infer_features(table, ignored)
         n_rows, values = features.read(table, features.used)
         weight, most = sample.worth / sample.worth.max(), self.max_thresholds
         tests = candidate_tests(
             features, values, lambda _, x: informative_thresholds(x, sample.label, weight, most)
         )
         if len(tests) > MAX_TESTS:
-            largest = Counter(names[test.column] for test in tests).most_common(3)
+            largest = Counter(features.names[test.column] for test in tests).most_common(3)
             raise TooLargeError(
                 f"X gives {len(tests):,} candidate tests, and the most is {MAX_TESTS:,}. The "
                 f"columns that give most are {listing(largest)}. "

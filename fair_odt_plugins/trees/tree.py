@@ -36,7 +36,7 @@ class Tree(Rule):
     fairness : Fairness or None
         The constraints and the fitted rates, if there were any.
     reads_groups : tuple of str
-        The tested columns that hold the groups, which only a prefit tree can have.
+        The columns that hold the groups, and that a prefit tree tests or a prefit model is given.
     maximised : str
         The objective of an optimal tree, as its parameters gave it.
     """
@@ -119,7 +119,10 @@ class Tree(Rule):
 
     def apply(self, X: Any) -> np.ndarray:
         """The node number of the leaf that each row falls into."""
-        n_rows, values = self.features.read(X, (split.column for split in self.tests))
+        return self.route(*self.features.read(X, (split.column for split in self.tests)))
+
+    def route(self, n_rows: int, values: dict[int, np.ndarray]) -> np.ndarray:
+        """The same as `apply`, for columns that are read already."""
         leaf = np.zeros(n_rows, dtype=np.intp)
         waiting = [(0, np.arange(n_rows))]
         while waiting:

@@ -10,10 +10,12 @@ from ._postprocessing import (  # noqa: E402
     RandomizedThresholdPostprocessing,
     RejectOptionPostprocessing,
 )
+from ._segment_thresholds import SegmentThresholdPostprocessing  # noqa: E402
 
 __all__ = [
     "LeafRelabelPostprocessing",
     "OptimalTreeInprocessing",
     "RandomizedThresholdPostprocessing",
     "RejectOptionPostprocessing",
+    "SegmentThresholdPostprocessing",
 ]

@@ -44,19 +44,21 @@ class GroupTransformer(Transformer):
     def _fit_arguments(
         self, dataset: Any, weights: Any = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """The rows on either side, and their labels, sides and weights as `fit` takes them."""
+        """The rows that it decides, and their labels, sides and weights as `fit` takes them."""
         listed, side = self._sides(dataset)
         for name in (UNPRIVILEGED, PRIVILEGED):
             if name not in side:
                 raise ValueError(f"No row matches {name}_groups={getattr(self, f'{name}_groups')}.")
+        check_aligned(dataset=dataset.labels, weights=weights)
+        if self._decides_all_rows:
+            side, given = np.full(len(listed), None, dtype=object), side
+            side[listed], listed = given, np.ones_like(listed)
         capacities = [c for c in as_list(self.constraints) if isinstance(c, Capacity)]
-        if capacities and not self._decides_all_rows and not listed.all():
+        if capacities and not listed.all():
             raise ValueError(
                 f"{type(self).__name__} cannot take {capacities[0]} here: {(~listed).sum():,} rows "
-                f"are on neither side, and would keep the model's decision. Put every row on a "
-                f"side."
+                "are on neither side, and would keep the model's decision. Put every row on a side."
             )
-        check_aligned(dataset=dataset.labels, weights=weights)
         return listed, {
             "weights": None if weights is None else read_finite(weights, "weights")[listed],
             "y": dataset.labels[listed, 0],
@@ -94,6 +96,11 @@ def _members(dataset: Any, groups: Groups | dict[str, Any], argument: str) -> np
             matches &= values == value
         member |= matches
     return member
+
+
+def blind_features(dataset: Any) -> pd.DataFrame:
+    frame = pd.DataFrame(dataset.features, columns=dataset.feature_names)
+    return frame.drop(columns=dataset.protected_attribute_names, errors="ignore")
 
 
 def check_favorable(dataset: Any, favorable_label: float) -> None:

@@ -2,13 +2,10 @@
 
 from typing import Any, Self
 
-import numpy as np
-import pandas as pd
-
 from fair_odt_plugins import OptimalTreeClassifier
 from fair_odt_plugins.problem import Constraints
 
-from ._datasets import Groups, GroupTransformer, check_features, with_decisions
+from ._datasets import Groups, GroupTransformer, blind_features, check_features, with_decisions
 
 
 class OptimalTreeInprocessing(GroupTransformer):
@@ -56,19 +53,12 @@ class OptimalTreeInprocessing(GroupTransformer):
 
         `weights` is the cost of getting each row wrong, as for `OptimalTreeClassifier`.
         """
-        listed, arguments = self._fit_arguments(dataset)
-        side = np.full(len(listed), None, dtype=object)
-        side[listed] = arguments["sensitive_features"]
+        arguments = self._fit_arguments(dataset, weights)[1]
         options = self._options(*self._names)
         model = OptimalTreeClassifier(
             pos_label=dataset.favorable_label, missing_groups="ignore", **options
-        ).fit(
-            _features(dataset),
-            dataset.labels[:, 0],
-            weights,
-            sample_weight=dataset.instance_weights,
-            sensitive_features=side,
         )
+        model.fit(blind_features(dataset), **arguments)
         self.model_, self.tree_, self.status_ = model, model.tree_, model.status_
         self._feature_names = list(dataset.feature_names)
         return self
@@ -77,14 +67,9 @@ class OptimalTreeInprocessing(GroupTransformer):
         """A copy of `dataset` with the tree's decisions as its labels and scores."""
         model = self._fitted(dataset)
         check_features(dataset, self._feature_names)
-        favourable = model.predict(_features(dataset)) == dataset.favorable_label
+        favourable = model.predict(blind_features(dataset)) == dataset.favorable_label
         return with_decisions(dataset, favourable, favourable)
 
     def fit_predict(self, dataset: Any, *, weights: Any = None) -> Any:
         """Fit, and then predict the same dataset."""
         return self.fit(dataset, weights=weights).predict(dataset)
-
-
-def _features(dataset: Any) -> pd.DataFrame:
-    frame = pd.DataFrame(dataset.features, columns=dataset.feature_names)
-    return frame.drop(columns=dataset.protected_attribute_names, errors="ignore")

@@ -1,4 +1,4 @@
-"""The three post-processors. Each hands its work to the Fairlearn-style estimator."""
+"""The post-processors. Each hands its work to the Fairlearn-style estimator."""
 
 from abc import abstractmethod
 from typing import Any, Self
@@ -33,7 +33,9 @@ def _is_hard(dataset: Any) -> np.ndarray:
     return np.isin(dataset.scores, [0, 1, dataset.favorable_label, dataset.unfavorable_label])
 
 
-class _ScorePostprocessing(GroupTransformer):
+class ScorePostprocessing(GroupTransformer):
+    """An algorithm that reads a dataset's scores."""
+
     seed: Any = None
 
     @abstractmethod
@@ -62,13 +64,19 @@ class _ScorePostprocessing(GroupTransformer):
             )
         scores = self._scores(dataset_pred)
         listed, arguments = self._fit_arguments(dataset_true, weights)
-        model = self._classifier(dataset_true.favorable_label).fit(scores[listed], **arguments)
+        model = self._classifier(dataset_true.favorable_label).fit(
+            self._input(dataset_pred)[listed], **arguments
+        )
         self.model_, self.rule_ = model, model.rule_
         self._rows_differ = rows_differ(np.column_stack([dataset_pred.features, scores]))
         # Users often copy the true dataset and set only its scores. Its labels are then the
         # truth, which must not be passed off as the model's decisions.
         self._labels_are_decisions = not np.array_equal(dataset_true.labels, dataset_pred.labels)
         return self
+
+    def _input(self, dataset: Any) -> Any:
+        """The estimator's X."""
+        return self._scores(dataset)
 
     def _scores(self, dataset: Any) -> np.ndarray:
         if self._reads_labels:
@@ -115,7 +123,7 @@ class _ScorePostprocessing(GroupTransformer):
         return self.fit(dataset_true, dataset_pred, weights=weights).predict(dataset_pred)
 
 
-class RejectOptionPostprocessing(_ScorePostprocessing):
+class RejectOptionPostprocessing(ScorePostprocessing):
     """Reject option, raising the unprivileged side and lowering the privileged one.
 
     Parameters
@@ -161,7 +169,7 @@ class RejectOptionPostprocessing(_ScorePostprocessing):
         )
 
 
-class RandomizedThresholdPostprocessing(_ScorePostprocessing):
+class RandomizedThresholdPostprocessing(ScorePostprocessing):
     """Randomized thresholds for the unprivileged side and the privileged one.
 
     Parameters

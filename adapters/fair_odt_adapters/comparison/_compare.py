@@ -126,7 +126,13 @@ def _choose(methods: Any) -> dict[str, Method]:
             if toolkit == style:
                 package = point.dist.name if point.dist else toolkit
                 known[name] = Method(package, partial(_load, toolkit, name))
-    order = ["reject_option", "randomized_thresholds", "leaf_relabelling", "optimal_tree"]
+    order = [
+        "reject_option",
+        "randomized_thresholds",
+        "segment_thresholds",
+        "leaf_relabelling",
+        "optimal_tree",
+    ]
     known = {name: known[name] for name in [*order, *sorted(known)] if name in known} | _PEERS
     if methods is None:
         return known

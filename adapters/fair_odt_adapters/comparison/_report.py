@@ -15,7 +15,12 @@ import pandas as pd
 from fair_odt_plugins import plots
 from fair_odt_plugins.evidence import FEWEST_TO_JUDGE
 from fair_odt_plugins.inputs import unwrap
-from fair_odt_plugins.postprocessing import LeafRelabelRule, RejectOptionRule, ThresholdRule
+from fair_odt_plugins.postprocessing import (
+    LeafRelabelRule,
+    RejectOptionRule,
+    SegmentRule,
+    ThresholdRule,
+)
 from fair_odt_plugins.problem import rates_of
 from fair_odt_plugins.support import require
 from fair_odt_plugins.trees.tree import Tree
@@ -101,7 +106,7 @@ def _section(model: Any, study: Study) -> Section | None:
                 "rightward more mistaken ones. The diamond is the chosen rule."
             )
             picture = _picture(lambda ax: plots.plot_roc(rule, y=part.y, **inputs, ax=ax), caption)
-    elif isinstance(rule, LeafRelabelRule | Tree):
+    elif isinstance(rule, LeafRelabelRule | SegmentRule | Tree):
         tree = rule if isinstance(rule, Tree) else rule.tree
         if len(tree.leaves) <= _MOST_LEAVES_DRAWN:
             caption = "Start at the top, and follow the answers down to a decision."

@@ -5,11 +5,13 @@ from ._leaf_relabelling import LeafRelabelClassifier
 from ._randomized_thresholds import RandomizedThresholdClassifier
 from ._reject_option import RejectOptionClassifier
 from ._scorer import make_group_scorer
+from ._segment_thresholds import SegmentThresholdClassifier
 
 __all__ = [
     "LeafRelabelClassifier",
     "RandomizedThresholdClassifier",
     "RejectOptionClassifier",
+    "SegmentThresholdClassifier",
     "fit_lazy",
     "make_group_scorer",
 ]

@@ -51,6 +51,7 @@ class PreparedFit:
     """All of a post-processor's fit that does not depend on its bounds.
 
     `counts` is what the method optimises over, and `state` what else the fitted estimator keeps.
+    The `spare` rows are those that only trained the model.
     """
 
     problem: Problem
@@ -58,6 +59,7 @@ class PreparedFit:
     scorer: Any
     counts: Any
     state: Mapping[str, Any] = field(default_factory=dict)
+    spare: Rows | None = None
 
 
 class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
@@ -97,6 +99,11 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             raise ValueError("estimator is required.")
         if isinstance(self.estimator, str) and self.estimator != "precomputed":
             raise ValueError(f'estimator must be a model or "precomputed"; got {self.estimator!r}.')
+
+    def _is_prefit(self) -> bool:
+        return not isinstance(self.estimator, str) and (
+            bool(self.prefit) or isinstance(self.estimator, FrozenEstimator)
+        )
 
     def _needs_pos_label(self) -> bool:
         return False
@@ -192,7 +199,8 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             check_supported("confidence", constraints)
             check_independent(rows.weight, groups)
         scorer: Any
-        if not precomputed and not self.prefit and not isinstance(self.estimator, FrozenEstimator):
+        spare = None
+        if not precomputed and not self._is_prefit():
             params, split_params = self._route(params)
             trainer = Trainer(
                 self.estimator,
@@ -205,7 +213,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
                 hidden=Hidden.find(X, columns, members) if self._is_blind else NOTHING_HIDDEN,
             )
             splitting = Splitting(self.cv, groups, split_params, guaranteed)
-            scorer, problem, rows = train_honestly(trainer, problem, rows, splitting)
+            scorer, problem, rows, spare = train_honestly(trainer, problem, rows, splitting)
         elif params:
             raise TypeError(f"fit got {listing(params)}, but it trains no model to pass that to.")
         elif precomputed:
@@ -214,7 +222,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         else:
             scorer = Scorer.of(self.estimator, method, labels)
         state = {"_group_columns": columns, "_origin": rows.origin, "_n_given": rows.n_given}
-        return self._count(X, members, PreparedFit(problem, rows, scorer, None, state))
+        return self._count(X, members, PreparedFit(problem, rows, scorer, None, state, spare))
 
     def fit_prepared(self, prepared: PreparedFit) -> Self:
         """Fit the rule, for this estimator's bounds, on the result of `prepare`."""
@@ -235,9 +243,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
     def get_metadata_routing(self) -> MetadataRouter:
         """Its own requests, and those of the model's `fit` and of the splitter."""
         mapping = MethodMapping().add(caller="fit", callee="fit")
-        model = (
-            None if self.prefit or isinstance(self.estimator, FrozenEstimator) else self.estimator
-        )
+        model = None if self._is_prefit() else self.estimator
         return (
             MetadataRouter(owner=type(self).__name__)
             .add_self_request(self)
