@@ -16,6 +16,7 @@ from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    SegmentThresholdClassifier,
     make_group_scorer,
 )
 from fair_odt_plugins import (
@@ -105,6 +106,14 @@ def relabelling(case):
     return LeafRelabelClassifier(tree, prefit=True), case.bits, case.best_of(labellings)
 
 
+def segments(case):
+    """The segments are given, as the two values of a column."""
+    sides = [oracles.threshold_choices(case.scores, case.bits[:, 2] == bit) for bit in (0, 1)]
+    model = SegmentThresholdClassifier("precomputed", segment_columns=1, max_segments=2)
+    X = np.column_stack([case.scores, case.bits[:, 2]])
+    return model, X, case.best_of([one | other for one, other in product(*sides)])
+
+
 def tree(case, model):
     sides = [np.zeros(48), np.ones(48), *case.bits.T, *~case.bits.T]
     trees = [np.where(test, yes, no) for test, yes, no in product(case.bits.T, sides, sides)]
@@ -116,6 +125,7 @@ METHODS = {
     "reject option": lambda case: reject_option(case, 0.5),
     "reject option, auto": lambda case: reject_option(case, "auto"),
     "relabelling": relabelling,
+    "segments": segments,
     "search": lambda case: tree(case, OptimalTreeClassifier()),
     "flow": lambda case: tree(case, FlowOCT(accelerate=False, solver="highs")),
 }
@@ -137,7 +147,8 @@ def test_a_method_equals_its_oracle(method, name, seed, tmp_path, monkeypatch):
     model.fit(X, case.y, **given)
     save_rule(getattr(model, "rule_", None) or model.tree_, tmp_path / "rule.json")
     rule = load_rule(tmp_path / "rule.json")
-    p = rule.predict_proba(X, **(case.people if rule.needs_group else {}))[:, 1]
+    inputs = model.rule_inputs(X, **case.people) if rule.takes_scores else {"X": X}
+    p = rule.predict_proba(**inputs)[:, 1]
     assert oracles.excess(case.constraints, p, *case.terms[2:]) <= 1e-9
     stake = case.w * (1 if case.cost is None else case.cost)
     value = oracles.objective_value(case.objective, p, case.y, stake)
@@ -189,9 +200,12 @@ def test_the_figure_is_the_same_wherever_it_is_reported(name):
 
 def test_capacity_needs_no_groups():
     case = Case("capacity", 0)
-    case.y = (case.scores > 0.3) * 1
     for model, X, _ in (method(case) for method in (thresholds, relabelling, METHODS["search"])):
-        p = model.set_params(constraints=Capacity(0.6)).fit(X, case.y).predict_proba(X)[:, 1]
+        p = (
+            model.set_params(constraints=Capacity(0.6), objective="selection_rate")
+            .fit(X, case.y)
+            .predict_proba(X)[:, 1]
+        )
         rule = getattr(model, "rule_", None) or model.tree_
         assert monitor(rule, X).bounds["estimate"].item() == pytest.approx(p.mean())
         assert 0 < p.mean() <= 0.6 + 1e-9

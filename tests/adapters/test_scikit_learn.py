@@ -22,6 +22,7 @@ from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    SegmentThresholdClassifier,
     make_group_scorer,
 )
 from fair_odt_plugins.metrics import parity_gap
@@ -81,7 +82,12 @@ def expected_failures(estimator):
     }
 
 
+class CheckedSegments(SuppliesGroups, SegmentThresholdClassifier):
+    pass
+
+
 CHECKED = [
+    CheckedSegments(LogisticRegression()),
     CheckedReject(LogisticRegression(), tol=0.02, threshold="auto"),
     CheckedThresholds(LogisticRegression(), tol=0.01, random_state=0),
     CheckedRelabel(DecisionTreeClassifier(random_state=0), tol=0.02),

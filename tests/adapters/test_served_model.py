@@ -29,6 +29,7 @@ from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    SegmentThresholdClassifier,
     make_group_scorer,
 )
 from fair_odt_plugins import InfeasibleConstraintError, OptimalTreeClassifier, load_rule, save_rule
@@ -36,7 +37,12 @@ from fair_odt_plugins.datasets import load_german_credit
 from fair_odt_plugins.metrics import parity_gap
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_odt_plugins.SmallGroupWarning")
-KINDS = [RandomizedThresholdClassifier, RejectOptionClassifier, LeafRelabelClassifier]
+KINDS = [
+    RandomizedThresholdClassifier,
+    RejectOptionClassifier,
+    LeafRelabelClassifier,
+    SegmentThresholdClassifier,
+]
 TREES = [
     DecisionTreeClassifier(max_depth=3, random_state=0),
     DecisionTreeClassifier(random_state=0),
@@ -64,7 +70,7 @@ def people(rows, seed=0):
 
 @pytest.mark.parametrize("seed", range(96))
 def test_what_a_rule_prints_is_what_the_model_does_on_the_rows_that_it_names(seed):
-    rng, kind, cv = np.random.default_rng(seed), KINDS[seed % 3], SPLITS[seed % 8]
+    rng, kind, cv = np.random.default_rng(seed), KINDS[seed // 8 % 4], SPLITS[seed % 8]
     bases = TREES if kind is LeafRelabelClassifier else TREES + OTHERS
     base, (X, y, sex) = clone(bases[rng.integers(len(bases))]), people(600, seed)
     w = rng.integers(3, size=600) if rng.random() < 0.4 else None

@@ -1,0 +1,160 @@
+import numpy as np
+import pandas as pd
+import pytest
+from aif360.datasets import BinaryLabelDataset
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_validate
+from sklearn.tree import DecisionTreeClassifier
+
+from fair_odt_adapters import tradeoff_curve
+from fair_odt_adapters.aif360 import SegmentThresholdPostprocessing
+from fair_odt_adapters.fairlearn import (
+    LeafRelabelClassifier,
+    RejectOptionClassifier,
+    SegmentThresholdClassifier,
+    make_group_scorer,
+)
+from fair_odt_plugins import (
+    Capacity,
+    FlowOCT,
+    GroupShares,
+    OptimalTreeClassifier,
+    load_rule,
+    monitor,
+    save_rule,
+)
+from fair_odt_plugins.metrics import metric_frame, parity_gap
+
+pytestmark = pytest.mark.filterwarnings("ignore::fair_odt_plugins.SmallGroupWarning")
+DP = "demographic_parity"
+rng = np.random.default_rng(0)
+X = pd.DataFrame(rng.integers(2, size=(400, 4)), columns=list("abcd"))
+CHANCE = 0.15 + 0.7 * X["a"]
+SEX = np.where(rng.random(400) < CHANCE, "m", "f")
+Y = (X["a"] + X["b"] + X["c"] / 2 + rng.normal(size=400) / 2 > 1.2).to_numpy() * 1
+BLIND = [
+    SegmentThresholdClassifier(FrozenEstimator(LogisticRegression().fit(X, Y)), max_segments=4),
+    LeafRelabelClassifier(DecisionTreeClassifier(random_state=0).fit(X, Y), prefit=True),
+    OptimalTreeClassifier(constraints=DP, objective="accuracy_score"),
+    FlowOCT(constraints=DP),
+]
+
+
+def test_on_adult_it_is_blind_carries_over_and_names_its_stand_ins(adult, tmp_path):
+    X = adult.X.astype(dict.fromkeys(adult.X.select_dtypes(exclude="number"), "category"))
+    base = HistGradientBoostingClassifier(max_iter=30, random_state=0)
+    model = SegmentThresholdClassifier(base, sensitive_columns="sex")
+    model.fit(X[:32_561], adult.y[:32_561])
+    assert "sex" not in model.estimator_.feature_names_in_
+    X, y, sex = X[32_561:].drop(columns="sex"), adult.y[32_561:], X["sex"][32_561:]
+    decisions = model.predict(X)
+    assert (
+        parity_gap(y, decisions, sensitive_features=sex) < 0.035 and (decisions == y).mean() > 0.84
+    )
+    save_rule(model.rule_, tmp_path / "rule.json")
+    rule, scores = load_rule(tmp_path / "rule.json"), model.model_scores(X)
+    assert (rule.predict(X, scores=scores) == decisions).all() and str(rule) == str(model.rule_)
+    assert monitor(rule, X, scores=scores, sensitive_features=sex).status != "broken"
+    first = rule.stand_ins.iloc[0]
+    passes = X["relationship"] == first["test"].removeprefix("relationship = ")
+    assert first["test"] in ("relationship = Husband", "relationship = Wife") and first[
+        "test"
+    ] in str(rule)
+    assert first["share"] == pytest.approx((sex[passes] == first["group"]).mean(), abs=0.005)
+    texts = [text.get_text() for text in model.plot_tree().texts]
+    assert sum(text.startswith("accept") for text in texts) == len(rule.thresholds)
+
+
+@pytest.mark.parametrize("model", BLIND)
+def test_each_tests_stand_in_is_counted_right(model):
+    model = clone(model).set_params(tol=0.3).fit(X, Y, sensitive_features=SEX)
+    table = (getattr(model, "rule_", None) or model.tree_).stand_ins
+    for row in table.itertuples():
+        passes = X[row.test[0]] == ("<=" not in row.test)
+        assert row.share == pytest.approx((SEX[passes == row.answer] == row.group).mean())
+        assert (row.strength > 0.5) == row.test.startswith("a")
+    assert len(table) > 0
+
+
+def test_segment_columns_limit_the_segments_and_may_not_hold_the_group():
+    model = SegmentThresholdClassifier(
+        LogisticRegression(), segment_columns=["b", "c"], max_segments=9
+    )
+    assert model.fit(X, Y, sensitive_features=SEX).rule_.columns == ["b", "c"]
+    with pytest.raises(ValueError, match="segment_columns has 'b', which holds the groups"):
+        model.fit(X, Y, sensitive_features=X["b"])
+    with pytest.raises(ValueError, match="name the scores with score_column"):
+        SegmentThresholdClassifier("precomputed").fit(X, Y, sensitive_features=SEX)
+    curve = tradeoff_curve(model, X, Y, sensitive_features=SEX, tols=[0.05, 1], test=(X, Y, SEX))
+    assert curve["accuracy"].is_monotonic_increasing and curve.loc[0.05, "gap"] <= 0.05
+
+
+def test_the_aif360_twin_decides_alike_for_rows_on_neither_side_too():
+    side = np.where(X.index < 40, 2, SEX == "m")
+    true = BinaryLabelDataset(
+        df=X.assign(side=side, y=Y), label_names=["y"], protected_attribute_names=["side"]
+    )
+    pred = true.copy(deepcopy=True)
+    pred.scores = BLIND[0].estimator.predict_proba(X)[:, 1:]
+    asked = {"constraints": [DP, Capacity(0.4)], "tol": 0.1}
+    twin = SegmentThresholdPostprocessing(
+        [{"side": 0}], [{"side": 1}], max_segments=4, **asked
+    ).fit_predict(true, pred)
+    model = clone(BLIND[0]).set_params(missing_groups="ignore", **asked)
+    decisions = model.fit(X, Y, sensitive_features=np.where(side == 2, None, SEX)).predict(X)
+    assert (twin.labels[:, 0] == decisions).all() and 0 < decisions.mean() <= 0.4
+
+
+@pytest.mark.parametrize("model", BLIND)
+def test_a_row_without_a_group_counts_in_the_objective_alone(model):
+    known = X.index % 3 > 0
+    groups, model = np.where(known, SEX, None), clone(model).set_params(tol=0.1)
+    with pytest.raises(ValueError, match="is missing"):
+        model.fit(X, Y, sensitive_features=groups)
+    p = model.set_params(missing_groups="ignore").fit(X, Y, sensitive_features=groups).predict(X)
+    rule = getattr(model, "rule_", None) or model.tree_
+    assert rule.objective_value == pytest.approx((p == Y).mean())
+    assert rule.gap == pytest.approx(parity_gap(Y[known], p[known], sensitive_features=SEX[known]))
+    scores = {"scores": model.model_scores(X)} if rule.takes_scores else {}
+    report = monitor(rule, X, sensitive_features=groups, **scores)
+    assert report.bounds["estimate"].item() == pytest.approx(rule.gap) and rule.gap <= 0.1
+
+
+@pytest.mark.parametrize("model", BLIND)
+def test_group_shares_count_a_row_in_each_group_by_its_probability(model):
+    shares, model = GroupShares({"f": 1 - CHANCE, "m": CHANCE}), clone(model).set_params(tol=0.1)
+    w = 1 + X.index % 3 * (X.index > 9) - (X.index < 5)
+    p = model.fit(X, Y, sensitive_features=shares, sample_weight=w).predict(X)
+    rule, rates = getattr(model, "rule_", None) or model.tree_, p * w @ shares / (w @ shares)
+    assert rule.gap == pytest.approx(np.ptp(rates)) and rule.gap <= 0.1
+    frame = metric_frame(Y, p, sensitive_features=shares, sample_weight=w)
+    np.testing.assert_allclose(frame.by_group["selection_rate"], rates)
+    scores = {"scores": model.model_scores(X)} if rule.takes_scores else {}
+    report = monitor(rule, X, sensitive_features=shares, **scores)
+    np.testing.assert_allclose(report.by_group["selection_rate"], p @ shares / shares.sum())
+    assert "true gaps may be wider" in str(report)
+    sure = GroupShares(pd.get_dummies(SEX))
+    one, other = (clone(model).fit(X, Y, sensitive_features=g).score(X, Y) for g in (sure, SEX))
+    assert one == other
+
+
+def test_group_shares_are_checked_sliced_and_refused_where_the_group_decides():
+    shares = GroupShares({"f": 1 - CHANCE, "m": CHANCE})
+    with config_context(enable_metadata_routing=True):
+        model = SegmentThresholdClassifier(LogisticRegression())
+        given = {
+            "params": {"sensitive_features": shares},
+            "scoring": make_group_scorer(DP),
+            "cv": 2,
+        }
+        assert (cross_validate(model, X, Y, **given)["test_score"] > -0.12).all()
+    with pytest.raises(ValueError, match="sum to 1"):
+        metric_frame(Y, Y, sensitive_features=shares * 100)
+    with pytest.raises(ValueError, match="cannot take GroupShares"):
+        RejectOptionClassifier(LogisticRegression()).fit(X, Y, sensitive_features=shares)
+    with pytest.raises(ValueError, match="do not bin them: pass a GroupShares"):
+        metric_frame(Y, Y, sensitive_features=rng.random(400))
