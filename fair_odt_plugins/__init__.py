@@ -1,6 +1,6 @@
 """Fair post-processing and optimal decision trees."""
 
-from .evidence import ConstantRuleWarning, SmallGroupWarning
+from .evidence import ConstantRuleWarning, SmallGroupWarning, rows_needed
 from .inputs import GroupShares
 from .monitoring import monitor
 from .postprocessing import LeafRelabelRule, RejectOptionRule, SegmentRule, ThresholdRule
@@ -48,5 +48,6 @@ __all__ = [
     "load_rule",
     "monitor",
     "predict_lazy",
+    "rows_needed",
     "save_rule",
 ]

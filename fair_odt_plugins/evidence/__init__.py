@@ -1,6 +1,7 @@
 """What may be claimed about people whom a rule has not seen."""
 
 from ._cautions import ConstantRuleWarning, SmallGroupWarning, warn_if_constant, warn_of_weak_rule
+from ._guarantee import Trial, check_defined, check_guarantee
 from ._intervals import (
     FEWEST_TO_JUDGE,
     accuracy_interval,
@@ -9,4 +10,5 @@ from ._intervals import (
     too_small_to_judge,
     verdict,
 )
+from ._planning import check_confidence, rows_needed, shortfalls
 from ._splits import Splitting, train_honestly

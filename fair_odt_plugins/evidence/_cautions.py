@@ -18,22 +18,15 @@ class ConstantRuleWarning(UserWarning):
 def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> None:
     blocks = problem.blocks
     size = rows.sizes(problem.weight)
-    for constraint in problem.constraints:
-        sides = [side for stratum in constraint.sides(blocks) for side in stratum]
-        weight = np.array([problem.weight[side].sum(axis=0) for side in sides])
-        for rate in constraint.rates:
-            if len(undefined := np.flatnonzero(rate.rows_behind(weight) == 0)):
-                names = listing(
-                    (constraint.describe_side(blocks, sides[i]) for i in undefined), 12, str
-                )
-                warn(
-                    f"{rate.name} is undefined for {names}, where y has one class only. It is left "
-                    "out of the constraint there.",
-                    UndefinedRateWarning,
-                )
+    for _, rate, lacking in problem.undefined():
+        warn(
+            f"{rate.name} is undefined for {listing(lacking, show=str)}, where y has one class "
+            f"only. It is left out of the constraint there.",
+            UndefinedRateWarning,
+        )
     small = small_sides(problem.constraints, blocks, problem.weight, size)
     names = listing(small, 5, lambda name: f"{name} ({small[name]:.0f})")
-    if small:
+    if small and problem.certificate is None:
         warn(
             f"Among {problem.source}, fewer than {FEWEST_TO_JUDGE} stand behind a constrained rate "
             f"of {names}. On new people, that rate can be off by 0.1 or more. Get more rows, or "

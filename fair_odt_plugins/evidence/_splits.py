@@ -133,7 +133,7 @@ def _refit_if_honest(
         if np.abs(lead).max() > 2 * errors[-1]:
             return None
     # The sharper test: the same rows, ranked by a model that saw them and by one that did not.
-    whole = trainer.fit()
+    whole = trainer.fit(None if rows.origin is None else rows.positions)
     given, row = np.unique(rows.kept(np.arange(rows.n_given))[held], return_inverse=True)
     seen = whole(trainer.take(given))[row]
     before, after = (

@@ -181,7 +181,7 @@ class Choices:
         # Faint shares are left out and the bounds loosened to match, so no pick is lost.
         faint = shares.copy()
         faint.data[faint.data >= _FAINT] = 0
-        allowance = self.problem.allowance + 2 * faint.sum() + _FAINT * (faint.sum() > 0)
+        allowance = np.max(self.problem.allowance) + 2 * faint.sum() + _FAINT * (faint.sum() > 0)
         loosened = replace(self.problem, allowance=allowance)
         model = self._program(kept, shares - faint, gain, loosened, whole=True)[0]
 

@@ -23,9 +23,10 @@ def best_in_order(choices: Choices, orders: Orders) -> np.ndarray:
         return choices.closest(np.inf) if pick is None else pick
     too_tight, enough, indifferent = 0.0, 4.0, np.zeros_like(choices.gain)
     while pick is None or enough - too_tight > 1e-4:
-        problem = replace(choices.problem, allowance=(too_tight + enough) / 2)
+        middle = (too_tight + enough) / 2
+        problem = replace(choices.problem, allowance=middle)
         if (found := _search(replace(choices, problem=problem, gain=indifferent), orders)) is None:
-            too_tight = problem.allowance
+            too_tight = middle
         else:
             pick, enough = found, float(choices.problem.excess(choices.accepted(found)))
     return pick

@@ -39,10 +39,14 @@ class Segmentable:
     reads_groups: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, table: Columns, ignored: Collection[int], scores: np.ndarray) -> "Segmentable":
+    def of(
+        cls, table: Columns, ignored: Collection[int], scores: np.ndarray, unread: Any = ()
+    ) -> "Segmentable":
+        """The `unread` rows have no say in the tests."""
         features = infer_features(table, ignored)
         values = features.read(table, features.used)[1]
-        tests = candidate_tests(features, values, lambda _, x: even_thresholds(x, _THRESHOLDS))
+        read = {i: np.delete(v, unread) for i, v in values.items()} if len(unread) else values
+        tests = candidate_tests(features, read, lambda _, x: even_thresholds(x, _THRESHOLDS))
         return cls(features.noting_missing(values), values, scores, tests)
 
 

@@ -57,6 +57,9 @@ class LeafRelabelRule(RuleOnTree):
     def chances(self, cases: Cases) -> np.ndarray:
         return self.tree.chances(cases)
 
+    def with_fairness(self, fairness: Fairness) -> Self:
+        return replace(self, tree=self.tree.with_fairness(fairness))
+
     def clauses(self) -> list[Clause]:
         return self.tree.clauses()
 

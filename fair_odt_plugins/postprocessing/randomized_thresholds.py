@@ -1,33 +1,19 @@
-"""Randomized group thresholds (Hardt, Price and Srebro, 2016).
-
-Mixing thresholds reaches exactly the convex hull of a group's ROC curve. A linear program over
-the hulls' vertices finds the best point for each group, and each point is then reached with as
-few rows left to chance as it allows.
-"""
+"""Randomized group thresholds (Hardt, Price and Srebro, 2016)."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ..inputs import check_flag, check_number
-from ..problem import ROUNDING, Band, Fairness, Problem
+from ..problem import Certificate, Fairness, Problem
 from ..rules import key_for
-from ..solvers import ModelBuilder, Solution, SolverError, solve
-from ._choices import Choices
+from ._best_mixtures import best_steps
 from ._curves import Curve
-from ._cut_search import Link, best_cuts
-from ._guarantee import Guarantee
-from ._mixtures import Mixture, hull_vertices, least_random
-from ._score_rule import ScoreRule, Steps, accepted_weight, outcome
-
-# The objective is scaled to about this, so that the solver's tolerance is far below one row.
-_OBJECTIVE_SCALE = 1e4
-_SOLVER_ROUNDING = 1e-9
+from ._guarantee import guaranteed_steps
+from ._score_rule import ScoreRule, accepted_weight, outcome
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,20 +24,16 @@ class ThresholdRule(ScoreRule):
     ----------
     by_chance : tuple of float
         The share of each group's fitted rows whose decision is drawn.
-    confidence : float or None
-        The probability with which the constraints hold in the population, if that was asked for.
     """
 
     kind = "randomized_thresholds"
 
     by_chance: tuple[float, ...]
-    confidence: float | None = None
 
     def summary(self) -> str:
-        promise = f"\nThe bound holds in the population with probability {self.confidence}."
         return (
             f"Randomized thresholds: who is decided {self.problem.labels.pos_label!r}, by score.\n"
-            f"{self.fairness}{promise if self.confidence else ''}"
+            f"{self.fairness}"
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -69,6 +51,10 @@ class ThresholdRule(ScoreRule):
         from ._documents import ThresholdDocument
 
         own = dict(ThresholdDocument.model_validate(document))
+        # Version 1 had a confidence, and no certificate.
+        if (confidence := own.pop("confidence")) and fairness and not fairness.problem.certificate:
+            old = Certificate(confidence, round(fairness.problem.weight.sum()), "a uniform bound")
+            fairness = fairness._replace(problem=replace(fairness.problem, certificate=old))
         return cls._from_groups(fairness, own.pop("groups"), "by_chance", **own)
 
 
@@ -85,68 +71,11 @@ def fit_thresholds(
     With `confidence`, the constraints hold in the population with that probability.
     """
     check_flag("flip", flip)
-    guarantee = None if confidence is None else Guarantee(problem, confidence)
-    vertices = [hull_vertices(curve, flip) for curve in curves]
-    if problem.stake is not None:
-        if guarantee is not None:
-            raise ValueError("confidence cannot be used with weights.")
-        steps = _best_by_stake(problem, curves, flip)
-        if steps is None:
-            raise _infeasible(problem, curves, vertices, None)
-        return _rule(problem, curves, steps, None, draw_key)
-    program = _HullProgram(problem, curves, vertices, guarantee)
-    solution = solve(program.model)
-    if solution.x is None:
-        raise _infeasible(problem, curves, vertices, guarantee)
-    steps = []
-    for mixture, curve in zip(program.mixtures(solution), curves, strict=True):
-        solved, calmer = mixture.steps(curve), least_random(mixture, curve, flip).steps(curve)
-        # The same fitted rates with more reliance on the score would widen the margin.
-        steps.append(solved if guarantee and calmer.reliance > solved.reliance + 1e-12 else calmer)
-    if guarantee is None and not any(constraint.needs for constraint in problem.constraints):
-        _drop_needless_chance(problem, curves, steps, program.prices(solution))
-
-    accepted, reliance = accepted_weight(steps, curves), np.array([s.reliance for s in steps])
-    excess = guarantee.excess(accepted, reliance) if guarantee else float(problem.excess(accepted))
-    shortfall = solution.bound - (program.gain * problem.shares(accepted)).sum()
-    if max(excess, shortfall / _OBJECTIVE_SCALE) > _SOLVER_ROUNDING:
-        raise SolverError(
-            "The thresholds do not reach on the data what the linear program promised. The "
-            "sample weights may span too wide a range."
-        )
-    if guarantee is not None:
-        guarantee.warn_of_small_groups(reliance)
-    return _rule(problem, curves, steps, confidence, draw_key)
-
-
-def _best_by_stake(problem: Problem, curves: Sequence[Curve], flip: bool) -> list[Steps] | None:
-    """With costs, a cut inside the hull can be the best, so every cut is on offer."""
-    parts, offers = [], []
-    for block, curve in enumerate(curves):
-        cuts = np.arange(curve.last_cut + 1)
-        cells, gain = curve.options(block, problem, cuts)
-        if flip:
-            cells = sparse.vstack([cells, cells[np.full(len(cuts), -1)] - cells])
-            gain, cuts = np.append(gain, gain[-1] - gain), np.tile(cuts, 2)
-        parts.append((cells, gain))
-        offers.append(Mixture(cuts, np.arange(len(cuts)) > curve.last_cut, gain))
-    choices = Choices.of(problem, parts)
-    if choices.relaxed.bound == -np.inf:
-        return None
-    each = zip(offers, np.split(choices.relaxed.weights, choices.starts[1:]), curves, strict=True)
-    steps = [offer.weighted(weights).steps(curve) for offer, weights, curve in each]
-    if problem.excess(accepted_weight(steps, curves)) > _SOLVER_ROUNDING:
-        raise SolverError("The thresholds miss the bound on the data. Narrow the weights' range.")
-    return steps
-
-
-def _rule(
-    problem: Problem,
-    curves: Sequence[Curve],
-    steps: list[Steps],
-    confidence: float | None,
-    draw_key: int | None,
-) -> ThresholdRule:
+    if confidence is None:
+        steps = best_steps(problem, curves, flip)
+    else:
+        steps, certificate = guaranteed_steps(problem, curves, confidence, flip)
+        problem = replace(problem, certificate=certificate)
     accepted = accepted_weight(steps, curves)
     by_chance = tuple(step.chance(curve) for step, curve in zip(steps, curves, strict=True))
     if draw_key is None:
@@ -160,130 +89,5 @@ def _rule(
         outcome(problem, steps, curves),
         tuple(steps),
         by_chance,
-        confidence and float(confidence),
         **draws,
     )
-
-
-def _gain(problem: Problem) -> np.ndarray:
-    gain = problem.worth * problem.weight
-    return gain * (_OBJECTIVE_SCALE / np.abs(gain).sum())
-
-
-class _HullProgram:
-    """A weight for each vertex, summing to 1 in each block, and the shares that they give."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        curves: Sequence[Curve],
-        vertices: Sequence[Mixture],
-        guarantee: Guarantee | None,
-        *,
-        closest: bool = False,
-    ) -> None:
-        self.vertices, self.gain = vertices, _gain(problem)
-        model = ModelBuilder()
-        sizes = [len(block.cuts) for block in vertices]
-        self.splits = np.cumsum(sizes)
-        owner = np.repeat(np.arange(len(sizes)), sizes)
-        weights = model.add_variables(len(owner), upper=np.inf)
-        self.shares = model.add_variables(
-            self.gain.shape, objective=0 if closest else self.gain, lower=-np.inf, upper=np.inf
-        )
-        points = np.hstack([v.points(curve) for v, curve in zip(vertices, curves, strict=True)])
-        cells = np.concatenate([2 * owner, 2 * owner + 1])
-        mixing = sparse.csr_array((points.ravel(), (cells, np.tile(weights, 2))))
-        shares = model.pick(self.shares.ravel())
-        self.share_rows = model.add_rows(shares, -mixing, lower=0, upper=0)
-        model.add_rows(sparse.csr_array((np.ones(len(owner)), (owner, weights))), lower=1, upper=1)
-        overrun = model.add_variables(1, objective=-1, upper=np.inf)[0] if closest else None
-        if guarantee is None:
-            problem.constrain(model, shares, overrun=overrun)
-        else:
-            pairs = zip(vertices, curves, strict=True)
-            is_real = np.concatenate([v.cuts % curve.last_cut > 0 for v, curve in pairs])
-            shape = len(sizes), shares.shape[1]
-            reliance = sparse.csr_array((is_real.astype(float), (owner, weights)), shape=shape)
-            guarantee.constrain(model, shares, reliance, overrun)
-        self.model = model.build()
-
-    def mixtures(self, solution: Solution) -> list[Mixture]:
-        assert solution.x is not None
-        weights = np.split(solution.x, self.splits)
-        return [
-            block.weighted(weight) for block, weight in zip(self.vertices, weights, strict=False)
-        ]
-
-    def prices(self, solution: Solution) -> np.ndarray:
-        """What each share is worth at the optimum, once the constraints are paid for."""
-        return solution.duals[self.share_rows].reshape(-1, 2)
-
-
-def _drop_needless_chance(
-    problem: Problem, curves: Sequence[Curve], steps: list[Steps], prices: np.ndarray
-) -> None:
-    """Where plain thresholds tie with the optimum, put them in `steps`."""
-    gain = _gain(problem)
-    reached = (gain * problem.shares(accepted_weight(steps, curves))).sum(axis=1)
-    for members in problem.blocks.by_stratum():
-        if not any(steps[block].chance(curves[block]) for block in members):
-            continue
-        bands = [band for band in problem.bands if band.blocks[0] in members]
-        cuts = _cuts_that_could_tie(members, bands, curves, prices)
-        if cuts is None:
-            continue
-        points = {block: curves[block].shares(cuts[block]) for block in members}
-        along = partial(_along, points)
-        links = [Link.from_band(band, members[0], along) for band in bands]
-        values = [gain[block] @ points[block] for block in members]
-        plain = best_cuts(values, links, at_least=reached[members].sum() - 1e-8)
-        if plain is not None:
-            for block, choice in zip(members, plain, strict=True):
-                steps[block] = Mixture.of([cuts[block][choice]], [1.0]).steps(curves[block])
-
-
-def _along(points: dict[int, np.ndarray], block: int, terms: np.ndarray) -> np.ndarray:
-    return terms @ points[block]
-
-
-def _cuts_that_could_tie(
-    members: np.ndarray, bands: list[Band], curves: Sequence[Curve], prices: np.ndarray
-) -> dict[int, np.ndarray] | None:
-    """By complementary slackness, only a cut that is best at the optimal prices can be in a tie.
-
-    Every cut of an unpriced block is such a cut, so the priced blocks go first and rule most out.
-    """
-    found = {}
-    lows, highs = np.full(len(bands), -np.inf), np.full(len(bands), np.inf)
-    for block in sorted(members, key=lambda block: -np.abs(prices[block]).sum()):
-        priced = curves[block].along(prices[block])
-        cuts = np.flatnonzero(priced >= priced.max() - 1e-7)
-        for i, band in enumerate(bands):
-            for side in np.flatnonzero(band.blocks == block):
-                rates = band.terms[side] @ curves[block].shares(cuts) + band.offset[side]
-                least = band.slope * rates - band.slack - ROUNDING
-                fits = (rates >= lows[i]) & (least <= highs[i])
-                if not fits.any():
-                    return None
-                cuts = cuts[fits]
-                lows[i], highs[i] = (
-                    max(lows[i], least[fits].min()),
-                    min(highs[i], rates[fits].max()),
-                )
-        found[block] = cuts
-    return found
-
-
-def _infeasible(
-    problem: Problem,
-    curves: Sequence[Curve],
-    vertices: Sequence[Mixture],
-    guarantee: Guarantee | None,
-) -> ValueError:
-    program = _HullProgram(problem, curves, vertices, guarantee, closest=True)
-    pairs = zip(program.mixtures(solve(program.model)), curves, strict=True)
-    closest = accepted_weight([mixture.steps(curve) for mixture, curve in pairs], curves)
-    margin = "With confidence, the rates must also clear it by a margin for sampling error. "
-    advice = margin * (guarantee is not None) + "Loosen a bound."
-    return problem.infeasible(closest, "Thresholds on these scores", advice)

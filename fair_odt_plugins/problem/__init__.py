@@ -19,5 +19,5 @@ from ._constraints import (
     resolve,
 )
 from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
-from ._problem import RATE_SCALE, Fairness, Problem, pose
+from ._problem import Certificate, Fairness, Problem, pose
 from ._rates import PARITIES, RATES, SELECTION_RATE, USUAL_RATES, Rate

@@ -59,6 +59,13 @@ class Constraint(ABC):
     @abstractmethod
     def with_bound(self, bound: float) -> Self: ...
 
+    def tightened(self, margin: float) -> Self:
+        """With its figure held `margin` further inside the bound, as far as that goes."""
+        least, most = self.allowed
+        return self.with_bound(
+            min(1.0, least + margin) if most == np.inf else max(0.0, most - margin)
+        )
+
     @property
     def needs(self) -> set[str]:
         """What a method must support to take it, beyond monotone rates of each group."""
@@ -292,6 +299,14 @@ class Capacity(Constraint):
         if self.at_most is None:
             return replace(self, at_least=bound)
         return replace(self, at_most=bound, at_least=self.at_least and max(0, bound - most + least))
+
+    def tightened(self, margin: float) -> Self:
+        least, most = self.allowed
+        margin = min(margin, 0.45 * (most - least))
+        at_most = None if self.at_most is None else most - margin
+        return replace(
+            self, at_most=at_most, at_least=None if self.at_least is None else least + margin
+        )
 
     def sides(self, blocks: Blocks) -> list[list[np.ndarray]]:
         return [[np.arange(len(blocks))]]

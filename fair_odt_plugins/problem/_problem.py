@@ -1,6 +1,6 @@
 """Cells, constraints and an objective together: what every method is asked to solve."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -24,10 +24,24 @@ from ._constraints import (
     resolve,
 )
 from ._objectives import Objective, check_objective, is_symmetric, linear_terms
-from ._rates import USUAL_RATES
+from ._rates import USUAL_RATES, Rate
 
 # Solvers' tolerances are absolute, so rates enter a model in ten-thousandths.
 RATE_SCALE = 1e4
+
+
+class Certificate(NamedTuple):
+    """The constraints hold in the population with this `confidence`, by a `method` on some rows."""
+
+    confidence: float
+    rows: int
+    method: str
+
+    def __str__(self) -> str:
+        return (
+            f"The bound holds in the population with probability {self.confidence}, certified on "
+            f"{self.rows:,} rows by {self.method}."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +50,8 @@ class Problem:
 
     If errors have costs of their own, the objective counts each row by its *stake*, its weight
     times that cost, and `stake` has the total of the negatives and of the positives.
-    `source` says which rows those are. Every bound may be missed by `allowance`.
+    `source` says which rows those are. Every bound may be missed by `allowance`, one for all bands
+    or one for each.
     """
 
     labels: BinaryLabels
@@ -45,14 +60,29 @@ class Problem:
     constraints: tuple[Constraint, ...]
     objective: Objective
     source: str = "the fitted rows"
-    allowance: float = 0.0
+    allowance: float | tuple[float, ...] = 0.0
     stake: np.ndarray | None = None
+    certificate: Certificate | None = None
 
     @cached_property
     def bands(self) -> list[Band]:
         """The constraints, one band for each rate and stratum."""
-        bands = (band for c in self.constraints for band in c.bands(self.blocks, self.weight))
-        return [band.loosened(self.allowance) for band in bands]
+        bands = [band for c in self.constraints for band in c.bands(self.blocks, self.weight)]
+        return list(map(Band.loosened, bands, np.broadcast_to(self.allowance, len(bands)).tolist()))
+
+    def undefined(self) -> Iterator[tuple[Constraint, Rate, list[str]]]:
+        """Each constrained rate that some groups lack, for want of a class, and those groups."""
+        for constraint in self.constraints:
+            sides = [side for stratum in constraint.sides(self.blocks) for side in stratum]
+            weight = np.array([self.weight[side].sum(axis=0) for side in sides])
+            for rate in constraint.rates:
+                lacking = [sides[i] for i in np.flatnonzero(rate.rows_behind(weight) == 0)]
+                if lacking:
+                    yield (
+                        constraint,
+                        rate,
+                        [constraint.describe_side(self.blocks, s) for s in lacking],
+                    )
 
     def asking(self, constraints: Constraints, tol: float | None) -> "Problem":
         """The same cells and objective under an estimator's `constraints` and `tol`."""
@@ -200,7 +230,7 @@ class Fairness(NamedTuple):
             lines.append(
                 f"Asked: {constraint}. Reached: {problem.reached(constraint, accepted):.4f}."
             )
-        return "\n".join(lines)
+        return "\n".join(lines + [str(problem.certificate)] * bool(problem.certificate))
 
 
 def pose(

@@ -10,6 +10,7 @@ from ..inputs import BinaryLabels, Categories, sort_order
 from ..problem import (
     CONSTRAINTS,
     Blocks,
+    Certificate,
     Constraint,
     ErrorCosts,
     Fairness,
@@ -66,6 +67,7 @@ def _describe_fairness(fairness: Fairness) -> dict[str, Any]:
         if isinstance(objective, str)
         else {k: float(v) for k, v in asdict(objective).items()},
         "objective_value": value,
+        "certificate": problem.certificate and problem.certificate._asdict(),
         "stakes": None if problem.stake is None else _cells(problem.stake),
         "sensitive_columns": list(blocks.groups.columns),
         "control_columns": [] if blocks.strata is None else list(blocks.strata.columns),
@@ -142,6 +144,7 @@ def _rebuild_fairness(
         check_objective(objective if isinstance(objective, str) else ErrorCosts(**dict(objective))),
         stored.source,
         stake=np.array(list(dict(stored.stakes).values())) if stored.stakes else None,
+        certificate=Certificate(**dict(stored.certificate)) if stored.certificate else None,
     )
     chosen = stored.positive_label_chosen
     if chosen is None:

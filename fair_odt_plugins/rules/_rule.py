@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -136,6 +137,10 @@ class Rule(Readable):
         table.insert(0, "decision", decisions)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else table
 
+    def with_fairness(self, fairness: Fairness) -> Self:
+        """The same decisions, with the figures of other rows."""
+        return replace(self, fairness=fairness)  # type: ignore[type-var]
+
     def summary(self) -> str:
         return f"A rule of kind {self.kind}." + f"\n{self.fairness}" * (self.fairness is not None)
 
@@ -182,6 +187,12 @@ class Rule(Readable):
     def objective_value(self) -> float:
         """The objective on the rule's rows."""
         return self._fitted.value
+
+    @property
+    def confidence(self) -> float | None:
+        """The probability with which the constraints hold in the population, if that is known."""
+        certificate = self.fairness and self.problem.certificate
+        return certificate.confidence if certificate else None
 
     @property
     def gap(self) -> float:

@@ -56,7 +56,14 @@ class Group(Strict):
         return self
 
 
+class Certificate(Strict):
+    confidence: Share
+    rows: Annotated[int, Field(ge=0)]
+    method: str
+
+
 class Fairness(Strict):
+    certificate: Certificate | None = None
     positive_label: Value
     positive_label_chosen: bool | None = None
     source: str = "the fitted rows"

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..evidence import warn_if_constant, warn_of_weak_rule
+from ..evidence import Trial, check_guarantee, warn_if_constant, warn_of_weak_rule
 from ..inputs import (
     Columns,
     Hidden,
@@ -24,7 +24,7 @@ from ..inputs import (
     groups_from,
     is_table,
 )
-from ..problem import Constraint, Constraints, Objective, needs_groups, pose, resolve
+from ..problem import Constraint, Constraints, Objective, Problem, needs_groups, pose, resolve
 from ..support import warn
 from ._candidates import Questions
 from ._clock import Clock
@@ -45,6 +45,16 @@ class PreparedTree(NamedTuple):
     task: Task
     kept: list[int]
     seconds: float
+    trial: Trial | None = None
+    X: Any = None
+
+
+class _Solved(NamedTuple):
+    tree: Tree
+    value: float
+    bound: float
+    status: str
+    limit: str
 
 
 class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
@@ -90,13 +100,13 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     def fit_prepared(self, prepared: PreparedTree) -> Self:
         """Find the tree, for this estimator's bounds, on the result of `prepare`."""
-        sample, questions, task, kept, spent = prepared
-        if sample.problem is not None:
-            problem = sample.problem.asking(
-                self.get_params()["constraints"], self.get_params()["tol"]
-            )
-            sample, task = replace(sample, problem=problem), replace(task, problem=problem)
-        with Clock(self.time_limit, self.verbose, spent=spent, unit=task.unit) as clock:
+        solved = self._solve(prepared, None, self.time_limit - prepared.seconds)
+        return self._conclude(solved, prepared)
+
+    def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> _Solved:
+        sample = replace(prepared.sample, problem=problem)
+        task = replace(prepared.task, problem=problem)
+        with Clock(max(0, seconds), self.verbose, unit=task.unit) as clock:
             outcome = self._optimise(task, clock)
             clock.show(task.value(outcome.plan), outcome.bound)
             limit = self._limit(outcome, in_time=clock.seconds_left > 0.1)
@@ -106,29 +116,34 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 "Raise that limit, lower depth, or loosen a bound."
             )
         plan = simplify(outcome.plan, task.answers)
-        proved = task.is_proved(outcome._replace(plan=plan))
-        tree, value = rescore(renumber(plan, kept), questions, sample, self._lambda)
+        tree, value = rescore(
+            renumber(plan, prepared.kept), prepared.questions, sample, self._lambda
+        )
         objective = getattr(self, "objective", None) or f"obj_mode={self.obj_mode!r}"
         tree = replace(tree, maximised=f"{objective}, _lambda={self._lambda:g}")
+        if task.is_proved(outcome._replace(plan=plan)):
+            return _Solved(tree, value, value, "optimal", limit)
         bound = task.reachable(outcome.bound) * task.unit + (1 - self._lambda) * sample.base
-        bound = value if proved else max(value, bound)
+        return _Solved(tree, value, max(value, bound), outcome.stopped_by, limit)
 
+    def _conclude(self, solved: _Solved, prepared: PreparedTree) -> Self:
+        tree, value, bound, status, limit = solved
         self.tree_, self.objective_value_, self.objective_bound_ = tree, value, bound
-        self._tests = questions.tests
-        self.optimality_gap_ = (bound - value) / (abs(value) or 1.0)
-        self.status_ = "optimal" if proved else outcome.stopped_by
-        if tree.fairness is not None and sample.rows is not None:
-            warn_of_weak_rule(tree.fairness.problem, sample.rows, tree.fairness.accepted)
-        elif proved and task.depth and getattr(self, "max_splits", None) != 0:
+        self.optimality_gap_, self.status_ = (bound - value) / (abs(value) or 1.0), status
+        self._tests = prepared.questions.tests
+        if (rows := prepared.trial.rows if prepared.trial else prepared.sample.rows) is not None:
+            self.rule_rows_ = rows.positions
+            warn_of_weak_rule(tree.problem, rows, tree.accepted)
+        elif status == "optimal" and prepared.task.depth and getattr(self, "max_splits", None) != 0:
             size = tree.counts[tree.leaves].sum(axis=1)
             decided = np.bincount(tree.label[tree.leaves], size, len(tree.classes))
             causes = ["every split may cost more than it gains, so lower _lambda"]
             warn_if_constant(tree.classes, tree.counts[0], decided, causes * bool(self._lambda))
-        if not proved:
+        if status != "optimal":
             warn(
-                f"{type(self).__name__} stopped at {limit}, so its tree is not "
-                f"proved optimal. It scores {value:.7g}, and no tree scores above {bound:.7g}: "
-                f"a gap of {self.optimality_gap_:.2%}.",
+                f"{type(self).__name__} stopped at {limit}, so its tree is not proved optimal. It "
+                f"scores {value:.7g}, and no tree scores above {bound:.7g}: a gap of "
+                f"{self.optimality_gap_:.2%}.",
                 ConvergenceWarning,
             )
         return self
@@ -230,6 +245,7 @@ class FairOptimalTree(OptimalTree):
     pos_label: Any
     sensitive_columns: Any
     missing_groups: str
+    confidence: float | None
     objective: Objective | None
 
     def fit(
@@ -262,6 +278,39 @@ class FairOptimalTree(OptimalTree):
         return self.fit_prepared(
             self.prepare(X, y, weights=weights, sample_weight=sample_weight, **groups)
         )
+
+    def prepare(
+        self, X: Any, y: Any, *, weights: Any = None, sample_weight: Any = None, **groups: Any
+    ) -> PreparedTree:
+        trial = None
+        if self.confidence is not None:
+            check_aligned(X=X, y=y, weights=weights, sample_weight=sample_weight, **groups)
+            whole = self._read_sample(X, y, weights, sample_weight, **groups)
+            if whole.problem is None or whole.rows is None:
+                raise ValueError("confidence is for constraints, and there are none.")
+            check_guarantee(whole.problem, whole.rows, self.confidence)
+            trial, _, rest = Trial.set_aside(whole.problem, whole.rows, self.confidence, 2)
+            sample_weight = rest.spread(np.ones(len(rest.block)))
+        prepared = super().prepare(X, y, weights=weights, sample_weight=sample_weight, **groups)
+        return prepared._replace(trial=trial, X=X)
+
+    def fit_prepared(self, prepared: PreparedTree) -> Self:
+        if prepared.sample.problem is None or self.constraints is None:
+            return super().fit_prepared(prepared)
+        problem = prepared.sample.problem.asking(self.constraints, self.tol)
+        deadline = time.monotonic() + self.time_limit - prepared.seconds
+
+        def fit(constraints: Constraints, time_share: float) -> _Solved:
+            seconds = (deadline - time.monotonic()) * time_share
+            return self._solve(prepared, problem.asking(constraints, None), seconds)
+
+        def acceptance(solved: _Solved) -> np.ndarray:
+            return solved.tree.predict_proba(prepared.X)[:, problem.labels.positive]
+
+        if prepared.trial is None:
+            return self._conclude(fit(problem.constraints, 1), prepared)
+        solved, fairness = prepared.trial.certify(problem.constraints, fit, acceptance)
+        return self._conclude(solved._replace(tree=solved.tree.with_fairness(fairness)), prepared)
 
     def _read_sample(
         self,

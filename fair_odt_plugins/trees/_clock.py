@@ -14,12 +14,10 @@ class OutOfTime(Exception):
 
 
 class Clock:
-    """Started `spent` seconds ago. Use it in a `with` block, which closes the bar."""
+    """Use it in a `with` block, which closes the bar."""
 
-    def __init__(
-        self, time_limit: float, verbose: bool = False, *, spent: float = 0, unit: float = 1
-    ) -> None:
-        self.start = time.monotonic() - spent
+    def __init__(self, time_limit: float, verbose: bool = False, *, unit: float = 1) -> None:
+        self.start = time.monotonic()
         self.deadline = self.start + time_limit
         self.bar = None
         self.unit = unit

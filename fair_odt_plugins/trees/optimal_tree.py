@@ -34,7 +34,7 @@ class OptimalTreeClassifier(FairOptimalTree):
 
     Parameters
     ----------
-    depth, _lambda, obj_mode, objective, constraints, tol, pos_label, missing_groups
+    depth, _lambda, obj_mode, objective, constraints, tol, confidence, pos_label, missing_groups
         As in `FlowOCT`.
     time_limit, num_threads, verbose
         As in `FlowOCT`. The depth is at most 8, and the tree does not depend on `num_threads`.
@@ -75,6 +75,7 @@ class OptimalTreeClassifier(FairOptimalTree):
         objective: Objective | None = None,
         constraints: Constraints | None = None,
         tol: float | None = 0.02,
+        confidence: float | None = None,
         pos_label: Any = None,
         sensitive_columns: Any = None,
         missing_groups: str = "error",
@@ -91,6 +92,7 @@ class OptimalTreeClassifier(FairOptimalTree):
         self.objective = objective
         self.constraints = constraints
         self.tol = tol
+        self.confidence = confidence
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
         self.missing_groups = missing_groups

@@ -74,6 +74,9 @@ class FlowOCT(_StrongTree, FairOptimalTree):
         What must hold on the fitted rows. Needs two classes.
     tol : float, default=0.02
         For a constraint given by name, the most that the largest rate may exceed the smallest.
+    confidence : float, optional
+        Makes the constraints hold in the *population* with this probability, or raises
+        `InfeasibleConstraintError`. Some rows are set aside to certify the rule.
     pos_label : optional
         The favourable label. It is asked for if the result depends on it and the labels are not
         0/1, -1/1 or boolean.
@@ -135,6 +138,7 @@ class FlowOCT(_StrongTree, FairOptimalTree):
         objective: Objective | None = None,
         constraints: Constraints | None = None,
         tol: float | None = 0.02,
+        confidence: float | None = None,
         pos_label: Any = None,
         sensitive_columns: Any = None,
         missing_groups: str = "error",
@@ -152,6 +156,7 @@ class FlowOCT(_StrongTree, FairOptimalTree):
         self.objective = objective
         self.constraints = constraints
         self.tol = tol
+        self.confidence = confidence
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
         self.missing_groups = missing_groups

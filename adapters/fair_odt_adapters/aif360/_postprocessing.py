@@ -26,7 +26,7 @@ from ._datasets import (
     with_decisions,
 )
 
-_COMMON = ("constraints", "tol", "objective")
+_COMMON = ("constraints", "tol", "objective", "confidence")
 
 
 def _is_hard(dataset: Any) -> np.ndarray:
@@ -130,7 +130,7 @@ class RejectOptionPostprocessing(ScorePostprocessing):
     ----------
     unprivileged_groups, privileged_groups : list of dict
         The two sides. A row is on one if it matches every key of any of its dicts.
-    constraints, tol, objective, theta, threshold
+    constraints, tol, objective, theta, threshold, confidence
         As in `RejectOptionClassifier`.
 
     Attributes
@@ -148,6 +148,7 @@ class RejectOptionPostprocessing(ScorePostprocessing):
         objective: Objective = "accuracy_score",
         theta: float | None = None,
         threshold: float | str = 0.5,
+        confidence: float | None = None,
     ) -> None:
         super().__init__(
             unprivileged_groups,
@@ -157,6 +158,7 @@ class RejectOptionPostprocessing(ScorePostprocessing):
             objective=objective,
             theta=theta,
             threshold=threshold,
+            confidence=confidence,
         )
 
     def _classifier(self, pos_label: float) -> RejectOptionClassifier:
@@ -215,7 +217,7 @@ class RandomizedThresholdPostprocessing(ScorePostprocessing):
         return RandomizedThresholdClassifier(
             "precomputed",
             pos_label=pos_label,
-            **self._options(*_COMMON, "flip", "confidence", "draw_key"),
+            **self._options(*_COMMON, "flip", "draw_key"),
         )
 
 
@@ -228,7 +230,7 @@ class LeafRelabelPostprocessing(GroupTransformer):
         The two sides. A row is on one if it matches every key of any of its dicts.
     estimator : fitted tree classifier
         Trained on ``dataset.features`` and ``dataset.labels``. It is never changed.
-    constraints, tol, objective, method, time_limit
+    constraints, tol, objective, method, time_limit, confidence
         As in `LeafRelabelClassifier`.
 
     Attributes
@@ -247,6 +249,7 @@ class LeafRelabelPostprocessing(GroupTransformer):
         objective: Objective = "accuracy_score",
         method: str = "exact",
         time_limit: float = 30,
+        confidence: float | None = None,
     ) -> None:
         super().__init__(
             unprivileged_groups,
@@ -257,6 +260,7 @@ class LeafRelabelPostprocessing(GroupTransformer):
             objective=objective,
             method=method,
             time_limit=time_limit,
+            confidence=confidence,
         )
 
     def fit(self, dataset_true: Any, dataset_pred: Any = None, *, weights: Any = None) -> Self:

@@ -23,7 +23,7 @@ class SegmentThresholdPostprocessing(ScorePostprocessing):
     ----------
     unprivileged_groups, privileged_groups : list of dict
         The two sides. A row is on one if it matches every key of any of its dicts.
-    constraints, tol, objective, max_segments, segment_columns, time_limit
+    constraints, tol, objective, max_segments, segment_columns, time_limit, confidence
         As in `SegmentThresholdClassifier`. Give the columns by name.
 
     Attributes
@@ -44,6 +44,7 @@ class SegmentThresholdPostprocessing(ScorePostprocessing):
         max_segments: int | str = "auto",
         segment_columns: Any = None,
         time_limit: float = 30,
+        confidence: float | None = None,
     ) -> None:
         super().__init__(
             unprivileged_groups,
@@ -54,10 +55,11 @@ class SegmentThresholdPostprocessing(ScorePostprocessing):
             max_segments=max_segments,
             segment_columns=segment_columns,
             time_limit=time_limit,
+            confidence=confidence,
         )
 
     def _classifier(self, pos_label: float) -> SegmentThresholdClassifier:
-        own = "max_segments", "segment_columns", "time_limit"
+        own = "max_segments", "segment_columns", "time_limit", "confidence"
         return SegmentThresholdClassifier(
             "precomputed",
             score_column=_SCORE,

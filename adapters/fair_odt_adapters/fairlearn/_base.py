@@ -1,6 +1,7 @@
 """What the three post-processors share as scikit-learn classifiers."""
 
 import copy
+import time
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +15,13 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from fair_odt_plugins.evidence import Splitting, train_honestly, warn_of_weak_rule
+from fair_odt_plugins.evidence import (
+    Splitting,
+    Trial,
+    check_guarantee,
+    train_honestly,
+    warn_of_weak_rule,
+)
 from fair_odt_plugins.inputs import (
     NOTHING_HIDDEN,
     GroupShares,
@@ -30,17 +37,16 @@ from fair_odt_plugins.inputs import (
     positive_column,
     read_weights,
 )
-from fair_odt_plugins.postprocessing import check_independent
 from fair_odt_plugins.problem import (
     Constraints,
     Objective,
     Problem,
     Rows,
-    check_supported,
     needs_groups,
     pose,
     resolve,
 )
+from fair_odt_plugins.rules import Cases, Rule
 from fair_odt_plugins.support import listing
 
 _ROUTED = {"sensitive_features": True, "control_features": True}
@@ -51,15 +57,17 @@ class PreparedFit:
     """All of a post-processor's fit that does not depend on its bounds.
 
     `counts` is what the method optimises over, and `state` what else the fitted estimator keeps.
-    The `spare` rows are those that only trained the model.
+    The `spare` rows are those that only trained the model. A `trial` certifies rules on `cases`.
     """
 
     problem: Problem
     rows: Rows
     scorer: Any
-    counts: Any
+    counts: Any = None
     state: Mapping[str, Any] = field(default_factory=dict)
     spare: Rows | None = None
+    trial: Trial | None = None
+    cases: Cases = field(default_factory=Cases)
 
 
 class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
@@ -78,6 +86,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
     constraints: Constraints
     tol: float | None
     objective: Objective
+    confidence: float | None
     prefit: bool
     cv: Any
     pos_label: Any
@@ -86,11 +95,11 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
     _n_given: int
 
     @abstractmethod
-    def _count(self, X: Any, groups: Any, fit: PreparedFit) -> PreparedFit:
-        """`fit` with its `counts` filled in."""
+    def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
+        """`fit` with its `counts`, and its `cases` as the rule takes them."""
 
     @abstractmethod
-    def _fit_rule(self, problem: Problem, prepared: PreparedFit) -> Any:
+    def _fit_rule(self, problem: Problem, prepared: PreparedFit, seconds: float) -> Any:
         """The best rule for the problem."""
 
     def _check_parameters(self) -> None:
@@ -104,6 +113,10 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         return not isinstance(self.estimator, str) and (
             bool(self.prefit) or isinstance(self.estimator, FrozenEstimator)
         )
+
+    def _has_own_proof(self, problem: Problem) -> bool:
+        """Whether `_fit_rule` sees to `confidence` by itself."""
+        return False
 
     def _needs_pos_label(self) -> bool:
         return False
@@ -194,10 +207,12 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             **per_row,
         )
         labels, method = problem.labels, getattr(self, "predict_method", "auto")
-        guaranteed = getattr(self, "confidence", None) is not None
-        if guaranteed:
-            check_supported("confidence", constraints)
-            check_independent(rows.weight, groups)
+        trial, own_proof = None, self._has_own_proof(problem)
+        if self.confidence is not None:
+            check_guarantee(problem, rows, self.confidence, groups)
+            if not own_proof:
+                one_in = 2 if precomputed or self._is_prefit() else 3
+                trial, problem, rows = Trial.set_aside(problem, rows, self.confidence, one_in)
         scorer: Any
         spare = None
         if not precomputed and not self._is_prefit():
@@ -212,7 +227,9 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
                 method=method,
                 hidden=Hidden.find(X, columns, members) if self._is_blind else NOTHING_HIDDEN,
             )
-            splitting = Splitting(self.cv, groups, split_params, guaranteed)
+            splitting = Splitting(
+                self.cv, groups, split_params, self.confidence is not None and own_proof
+            )
             scorer, problem, rows, spare = train_honestly(trainer, problem, rows, splitting)
         elif params:
             raise TypeError(f"fit got {listing(params)}, but it trains no model to pass that to.")
@@ -221,15 +238,31 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             scorer = Precomputed(tuple(as_list(columns)), column)
         else:
             scorer = Scorer.of(self.estimator, method, labels)
-        state = {"_group_columns": columns, "_origin": rows.origin, "_n_given": rows.n_given}
-        return self._count(X, members, PreparedFit(problem, rows, scorer, None, state, spare))
+        named = rows if trial is None else trial.rows
+        state = {"_group_columns": columns, "_origin": named.origin, "_n_given": rows.n_given}
+        prepared = PreparedFit(problem, rows, scorer, state=state, spare=spare, trial=trial)
+        return self._count(Cases(X, None, members, control_features), prepared)
 
     def fit_prepared(self, prepared: PreparedFit) -> Self:
         """Fit the rule, for this estimator's bounds, on the result of `prepare`."""
-        problem = prepared.problem.asking(self.constraints, self.tol)
-        rule = self._fit_rule(problem, prepared)
-        warn_of_weak_rule(rule.problem, prepared.rows, rule.accepted)
-        self.rule_, self.estimator_, self._scorer = rule, prepared.scorer.model, prepared.scorer
+        problem, rows = prepared.problem.asking(self.constraints, self.tol), prepared.rows
+        deadline = time.monotonic() + getattr(self, "time_limit", np.inf)
+
+        def fit(constraints: Constraints, time_share: float) -> Rule:
+            seconds = max(0, deadline - time.monotonic()) * time_share
+            return self._fit_rule(problem.asking(constraints, None), prepared, seconds)
+
+        def acceptance(rule: Rule) -> np.ndarray:
+            return rule.chances(prepared.cases)[:, problem.labels.positive]
+
+        if prepared.trial is None:
+            rule = self._fit_rule(problem, prepared, getattr(self, "time_limit", np.inf))
+        else:
+            rule, fairness = prepared.trial.certify(problem.constraints, fit, acceptance)
+            rule, rows = rule.with_fairness(fairness), prepared.trial.rows
+        warn_of_weak_rule(rule.problem, rows, rule.accepted)
+        self.rule_: Any = rule
+        self.estimator_, self._scorer = prepared.scorer.model, prepared.scorer
         self.__dict__.update(prepared.state)
         return self
 

@@ -7,6 +7,7 @@ from fair_odt_plugins.postprocessing import count_scores
 from fair_odt_plugins.problem import pose, resolve
 
 from ._base import PreparedFit
+from ._randomized_thresholds import RandomizedThresholdClassifier
 from ._score_based import ScorePostProcessor
 
 Model = TypeVar("Model", bound=ScorePostProcessor)
@@ -57,8 +58,12 @@ def fit_lazy(
         raise ValueError("The groups are missing. Name their columns in sensitive_columns.")
     if model.sensitive_columns is not None:
         raise ValueError("Name the groups in fit_lazy's sensitive_columns, and not in the model's.")
-    if weight is not None and getattr(model, "confidence", None) is not None:
+    if weight is not None and model.confidence is not None:
         raise ValueError("confidence cannot be used with weights: each row must count once.")
+    if model.confidence is not None and not isinstance(model, RandomizedThresholdClassifier):
+        raise ValueError(
+            "In fit_lazy, confidence is for randomized thresholds only. Fit in memory."
+        )
     centre, edges = model.landmarks()
     counts = count_scores(
         table,

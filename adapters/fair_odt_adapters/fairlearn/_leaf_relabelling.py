@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from fair_odt_plugins.inputs import transform, unwrap
+from fair_odt_plugins import Tree
+from fair_odt_plugins.inputs import Scorer, transform, unwrap
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import (
     LeafCounts,
@@ -15,6 +16,7 @@ from fair_odt_plugins.postprocessing import (
     fit_leaf_relabelling,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem, resolve
+from fair_odt_plugins.rules import Cases
 from fair_odt_plugins.trees import OptimalTree, read_tree
 from fair_odt_plugins.trees.conversion import to_sklearn
 
@@ -39,6 +41,9 @@ class LeafRelabelClassifier(PostProcessor):
         The best feasible labelling, or the published algorithm, for demographic parity only.
     time_limit : float, default=30
         Seconds for the exact method, which then returns its best feasible labelling and warns.
+    confidence : float, optional
+        Makes the constraints hold in the *population* with this probability, or raises
+        `InfeasibleConstraintError`. Some rows are set aside to certify the rule.
     prefit : bool, default=False
         Whether `estimator` is fitted already.
     cv : int or splitter, optional
@@ -85,6 +90,7 @@ class LeafRelabelClassifier(PostProcessor):
         objective: Objective = "accuracy_score",
         method: str = "exact",
         time_limit: float = 30,
+        confidence: float | None = None,
         prefit: bool = False,
         cv: Any = None,
         pos_label: Any = None,
@@ -97,6 +103,7 @@ class LeafRelabelClassifier(PostProcessor):
         self.objective = objective
         self.method = method
         self.time_limit = time_limit
+        self.confidence = confidence
         self.prefit = prefit
         self.cv = cv
         self.pos_label = pos_label
@@ -116,15 +123,18 @@ class LeafRelabelClassifier(PostProcessor):
         if self.prefit:
             check_is_fitted(final)
 
-    def _count(self, X: Any, groups: Any, fit: PreparedFit) -> PreparedFit:
+    def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
+        X, groups = cases.X, cases.sensitive_features
         # Refitting the original later would renumber the leaves under the rule.
         scorer = copy.deepcopy(fit.scorer)
         tree, leaf = read_tree(scorer.model, X, scorer.hidden, groups, fit.rows)
+        if fit.trial is not None:
+            fit = replace(fit, cases=Cases(_tree_input(scorer, tree, X)))
         return replace(fit, scorer=scorer, counts=LeafCounts.of(tree, leaf, fit.rows))
 
-    def _fit_rule(self, problem: Problem, prepared: PreparedFit) -> LeafRelabelRule:
+    def _fit_rule(self, problem: Problem, prepared: PreparedFit, seconds: float) -> LeafRelabelRule:
         return fit_leaf_relabelling(
-            problem, prepared.counts, method=self.method, time_limit=self.time_limit
+            problem, prepared.counts, method=self.method, time_limit=seconds
         )
 
     @property
@@ -138,9 +148,7 @@ class LeafRelabelClassifier(PostProcessor):
     def tree_input(self, X: Any) -> Any:
         """These rows as `rule_` takes them: through the Pipeline's transformers, if it has any."""
         check_is_fitted(self)
-        if not (transformers := unwrap(self.estimator_)[0]):
-            return X
-        return self.rule_.tree.features.marked(transform(transformers, self._scorer.hidden.drop(X)))
+        return _tree_input(self._scorer, self.rule_.tree, X)
 
     def apply(self, X: Any) -> np.ndarray:
         """The node number of the leaf that each row falls into."""
@@ -180,3 +188,9 @@ class LeafRelabelClassifier(PostProcessor):
         """The relabelled tree as a plain one. From a Pipeline, it reads the transformed X."""
         check_is_fitted(self)
         return to_sklearn(self.rule_.tree)
+
+
+def _tree_input(scorer: Scorer, tree: Tree, X: Any) -> Any:
+    if not (transformers := unwrap(scorer.model)[0]):
+        return X
+    return tree.features.marked(transform(transformers, scorer.hidden.drop(X)))

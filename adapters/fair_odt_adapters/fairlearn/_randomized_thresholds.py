@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fair_odt_plugins.inputs import Hidden, Scorer, check_aligned
-from fair_odt_plugins.postprocessing import ThresholdRule, fit_thresholds
+from fair_odt_plugins.postprocessing import ThresholdRule, fit_thresholds, has_own_proof
 from fair_odt_plugins.problem import Constraints, Objective, Problem
-from fair_odt_plugins.rules import rows_differ
+from fair_odt_plugins.rules import Cases, rows_differ
 
 from ._base import PreparedFit
 from ._score_based import ScorePostProcessor
@@ -31,7 +31,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
     confidence : float, optional
         Makes the constraints hold in the *population* with this probability, for independent rows
         from one distribution. A prefit model must not have been trained on the rows given to
-        `fit`. Any other is trained on a random half of them, and the rule on the rest.
+        `fit`.
     prefit : bool, default=False
         Whether `estimator` is fitted already.
     cv : int or splitter, optional
@@ -113,15 +113,20 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         self.draw_key = draw_key
         self.grid_size = grid_size
 
-    def _count(self, X: Any, groups: Any, fit: PreparedFit) -> PreparedFit:
+    def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
+        X, groups = cases.X, cases.sensitive_features
         # Seeded draws follow a row's contents, if those tell more than its score and group do.
         hidden = Hidden.find(X, None, groups) if isinstance(fit.scorer, Scorer) else None
         seeds = hidden if hidden is not None and rows_differ(hidden.drop(X)) else None
-        return super()._count(X, groups, replace(fit, state={**fit.state, "_seeds_from": seeds}))
+        return super()._count(cases, replace(fit, state={**fit.state, "_seeds_from": seeds}))
 
-    def _fit_rule(self, problem: Problem, prepared: PreparedFit) -> ThresholdRule:
-        options = {name: getattr(self, name) for name in ("flip", "confidence", "draw_key")}
-        return fit_thresholds(problem, prepared.counts, **options)
+    def _fit_rule(self, problem: Problem, prepared: PreparedFit, seconds: float) -> ThresholdRule:
+        confidence = self.confidence if prepared.trial is None else None
+        options: dict[str, Any] = {"flip": self.flip, "draw_key": self.draw_key}
+        return fit_thresholds(problem, prepared.counts, confidence=confidence, **options)
+
+    def _has_own_proof(self, problem: Problem) -> bool:
+        return has_own_proof(problem.constraints, self.flip, problem.stake is not None)
 
     def predict(
         self,

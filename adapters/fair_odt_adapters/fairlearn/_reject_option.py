@@ -31,6 +31,9 @@ class RejectOptionClassifier(ScorePostProcessor):
     raised_groups, lowered_groups : group or list of groups, optional
         Who is accepted, and who rejected, inside the region. If only one is given, all other
         groups are the other. By default they are learned from the base rates.
+    confidence : float, optional
+        Makes the constraints hold in the *population* with this probability, or raises
+        `InfeasibleConstraintError`. Some rows are set aside to certify the rule.
     prefit : bool, default=False
         Whether `estimator` is fitted already.
     cv : int or splitter, optional
@@ -73,6 +76,7 @@ class RejectOptionClassifier(ScorePostProcessor):
         threshold: float | str = 0.5,
         raised_groups: Any = None,
         lowered_groups: Any = None,
+        confidence: float | None = None,
         prefit: bool = False,
         cv: Any = None,
         predict_method: str = "auto",
@@ -87,6 +91,7 @@ class RejectOptionClassifier(ScorePostProcessor):
         self.threshold = threshold
         self.raised_groups = raised_groups
         self.lowered_groups = lowered_groups
+        self.confidence = confidence
         self.prefit = prefit
         self.cv = cv
         self.predict_method = predict_method
@@ -96,6 +101,8 @@ class RejectOptionClassifier(ScorePostProcessor):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.theta is not None:
+            if self.confidence is not None:
+                raise ValueError("theta enforces no bound, so confidence has none to guarantee.")
             check_supported("theta, which enforces no bound,", resolve(self.constraints, self.tol))
 
     def _needs_pos_label(self) -> bool:
@@ -105,7 +112,9 @@ class RejectOptionClassifier(ScorePostProcessor):
     def landmarks(self) -> tuple[float, list[float]]:
         return landmarks(self.theta, self.threshold)
 
-    def _fit_rule(self, problem: Problem, prepared: PreparedFit) -> RejectOptionRule:
+    def _fit_rule(
+        self, problem: Problem, prepared: PreparedFit, seconds: float
+    ) -> RejectOptionRule:
         return fit_reject_option(
             problem,
             prepared.counts,

@@ -11,6 +11,7 @@ from fair_odt_plugins.inputs import (
     groups_from,
 )
 from fair_odt_plugins.postprocessing import score_curves
+from fair_odt_plugins.rules import Cases
 
 from ._base import PostProcessor, PreparedFit
 
@@ -24,10 +25,11 @@ class ScorePostProcessor(PostProcessor):
         """The score that bins must be mirrored about, and those at which a bin must start."""
         return 0.0, []
 
-    def _count(self, X: Any, groups: Any, fit: PreparedFit) -> PreparedFit:
-        scores = fit.scorer(X)
+    def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
+        scores = fit.scorer(cases.X)
         check_aligned(scores=scores, y=fit.rows.spread(fit.rows.positive))
-        return replace(fit, counts=score_curves(scores, fit.rows))
+        cases = cases._replace(X=None, scores=scores)
+        return replace(fit, counts=score_curves(scores, fit.rows), cases=cases)
 
     def rule_inputs(
         self, X: Any, sensitive_features: Any = None, control_features: Any = None

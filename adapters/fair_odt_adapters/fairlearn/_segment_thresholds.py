@@ -20,6 +20,7 @@ from fair_odt_plugins.postprocessing import (
     fit_segment_thresholds,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem
+from fair_odt_plugins.rules import Cases
 from fair_odt_plugins.support import listing
 from fair_odt_plugins.trees import read_table
 
@@ -49,7 +50,7 @@ class SegmentThresholdClassifier(PostProcessor):
         is the one column that is neither in `segment_columns` nor in `sensitive_columns`.
     time_limit : float, default=30
         Seconds for choosing the thresholds, after which the best so far are kept, with a warning.
-    prefit, cv, predict_method, pos_label, sensitive_columns
+    confidence, prefit, cv, predict_method, pos_label, sensitive_columns
         As in `RejectOptionClassifier`.
     missing_groups : {"error", "ignore"}, default="error"
         With ``"ignore"``, a row without a group counts in the objective, and in no group's rate.
@@ -82,6 +83,7 @@ class SegmentThresholdClassifier(PostProcessor):
         segment_columns: Any = None,
         score_column: Any = None,
         time_limit: float = 30,
+        confidence: float | None = None,
         prefit: bool = False,
         cv: Any = None,
         predict_method: str = "auto",
@@ -97,6 +99,7 @@ class SegmentThresholdClassifier(PostProcessor):
         self.segment_columns = segment_columns
         self.score_column = score_column
         self.time_limit = time_limit
+        self.confidence = confidence
         self.prefit = prefit
         self.cv = cv
         self.predict_method = predict_method
@@ -110,7 +113,8 @@ class SegmentThresholdClassifier(PostProcessor):
         if self.score_column is not None and not isinstance(self.estimator, str):
             raise ValueError('score_column is for estimator="precomputed".')
 
-    def _count(self, X: Any, groups: Any, fit: PreparedFit) -> PreparedFit:
+    def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
+        X, groups = cases.X, cases.sensitive_features
         table = Columns(read_table(X))
         hidden = Hidden.find(X if hasattr(X, "shape") else table, self.sensitive_columns, groups)
         every = set(range(len(table)))
@@ -131,22 +135,23 @@ class SegmentThresholdClassifier(PostProcessor):
                 raise ValueError('With estimator="precomputed", name the scores with score_column.')
             allowed -= set(found)
             fit = replace(fit, scorer=ScoreColumn(table[found[0]].name or found[0], len(table)))
-        data = Segmentable.of(table, every - allowed, fit.scorer(X))
+        unread = () if fit.trial is None else fit.trial.rows.positions
+        data = Segmentable.of(table, every - allowed, fit.scorer(X), unread)
         if self._is_prefit():
             # A prefit model is given all of X, so its scores may carry the group.
             data = replace(
                 data, reads_groups=tuple(data.features.names[i] for i in hidden.positions)
             )
-        return replace(fit, counts=data)
+        return replace(fit, counts=data, cases=Cases(X, data.scores))
 
-    def _fit_rule(self, problem: Problem, prepared: PreparedFit) -> SegmentRule:
+    def _fit_rule(self, problem: Problem, prepared: PreparedFit, seconds: float) -> SegmentRule:
         return fit_segment_thresholds(
             problem,
             prepared.counts,
             prepared.rows,
             prepared.spare,
             max_segments=self.max_segments,
-            time_limit=self.time_limit,
+            time_limit=seconds,
         )
 
     def rule_inputs(
