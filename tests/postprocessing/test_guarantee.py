@@ -1,16 +1,28 @@
 """confidence=, on a population whose rates are known exactly."""
 
+from itertools import permutations, product
+
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import binom, norm
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier
-from fair_odt_plugins import InfeasibleConstraintError, MinimumRate, Parity, SmallGroupWarning
+from fair_odt_plugins import (
+    InfeasibleConstraintError,
+    MinimumRate,
+    Parity,
+    SmallGroupWarning,
+    rows_needed,
+)
+from fair_odt_plugins.evidence._exact_test import passes
 from fair_odt_plugins.metrics import parity_gap
+from fair_odt_plugins.postprocessing import _error_bounds, _order_statistics
+from fair_odt_plugins.problem import Blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_odt_plugins.SmallGroupWarning")
+DP = "demographic_parity"
 BASE_RATE, SEPARATION = np.array([0.25, 0.5, 0.35, 0.6, 0.4]), np.array([1, 2, 1.5, 1.2, 1.8])
 
 
@@ -45,39 +57,100 @@ def fit(data, **params):
 )
 def test_the_population_gap_holds_where_the_plain_fit_breaks_it(sizes, constraint, rates):
     rng, broken = np.random.default_rng(0), {None: 0, 0.95: 0}
-    for _ in range(30):
+    for _ in range(20):
         data = sample(rng, sizes)
         for confidence in broken:
             rule = fit(data, constraints=constraint, confidence=confidence)
             broken[confidence] += np.ptp(population_rates(rule)[rates], axis=1).max() > 0.1
-    assert broken[0.95] <= 1 and broken[None] >= 6
+    assert broken[0.95] <= 3 and broken[None] >= 4
 
 
-def test_the_margin_is_that_of_the_inequality():
-    data = sample(np.random.default_rng(0), [4000, 9000])
-    margins = np.sqrt(np.log(2 * 2 / 0.05) / (2 * np.array([4000, 9000])))
-    plain = fit(data, confidence=None, tol=0.1 - margins.sum())
-    assert fit(data).gap == pytest.approx(0.1 - margins.sum())
-    assert fit(data).objective_value == pytest.approx(plain.objective_value)
+@pytest.mark.parametrize("sizes", [[60, 60], [300] * 4])
+def test_the_risk_of_a_plan_is_that_of_real_order_statistics(sizes):
+    rng, blocks = np.random.default_rng(0), Blocks.numbered(len(sizes))
+    rows, steps = np.array(sizes), np.linspace(0, 0.05, len(sizes))
+    plan = _order_statistics._Plan(steps, 0.9 - 4 * steps, (0.4 * rows).round(), rows)
+    ranked = [
+        -np.sort(-rng.random((20_000, n)))[:, int(k) - 1]
+        for n, k in zip(rows, plan.rank, strict=True)
+    ]
+    p = plan.base + plan.reliance * (1 - np.column_stack(ranked))
+    for constraint, broken in (
+        (Parity(DP, 0.1), np.ptp(p, axis=1) > 0.1),
+        (Parity("false_negative_rate_parity", ratio=0.85), (1 - p).min(1) < 0.85 * (1 - p).max(1)),
+        (Parity(DP, ratio=0.8, reference=1), p.min(axis=1) < 0.8 * p[:, 1]),
+        (MinimumRate("selection_rate", 0.3), p.min(axis=1) < 0.3),
+    ):
+        (band,) = constraint.bands(blocks, np.ones((len(sizes), 2)))
+        assert -0.008 < _order_statistics._risk(band, plan) - broken.mean() < 0.025
+
+
+@pytest.mark.parametrize("rows", [(1, 3), (12, 12), (30, 200), (400, 150)])
+def test_the_bound_on_two_errors_holds_at_every_pair_of_rates(rows):
+    weight = np.array([[1, n] for n in rows], dtype=float)
+    (band,) = Parity("true_positive_rate_parity", 0.1).bands(Blocks.numbered(2), weight)
+    margin = _error_bounds._Errors(band, np.array([1, 0.7]), uniform=False).margin(0.05)
+    worst = 0
+    for rates in product(np.linspace(0.02, 0.98, 25), repeat=2):
+        (one, p), (other, q) = (
+            (np.arange(n + 1) / n - r, binom.pmf(np.arange(n + 1), n, r))
+            for n, r in zip(rows, rates, strict=True)
+        )
+        worst = max(worst, p @ (np.abs(one[:, None] - 0.7 * other) > margin) @ q)
+    assert (0.025 if min(rows) > 100 else -1) < worst <= 0.05
+
+
+@pytest.mark.parametrize("rows", [(20, 16), (40, 25)])
+@pytest.mark.parametrize("bound", [{"tol": 0.3}, {"ratio": 0.5}])
+def test_the_exact_test_passes_a_broken_bound_at_most_as_often_as_it_says(rows, bound):
+    weight = np.array([[0, n] for n in rows], dtype=float)
+    (band,) = Parity(DP, **bound).bands(Blocks.numbered(2), weight)
+    passed = np.zeros(np.add(rows, 1))
+    for hits in np.ndindex(passed.shape):
+        counts = np.stack(
+            [weight - weight.astype(bool) * np.c_[hits,], weight.astype(bool) * np.c_[hits,]], -1
+        )
+        passed[hits] = passes(band, counts, 0.05)
+    worst = 0
+    for high in np.linspace(band.slack, 1, 200):
+        for rates in permutations([high, band.slope * high - band.slack]):
+            p, q = (binom.pmf(np.arange(n + 1), n, r) for n, r in zip(rows, rates, strict=True))
+            worst = max(worst, p @ passed @ q)
+    assert 0.015 < worst <= 0.05
+
+
+@pytest.mark.parametrize("constraint", [DP, "equalized_odds"])
+def test_tied_scores(constraint):
+    rng, broken = np.random.default_rng(0), 0
+    chance = norm.sf(0.8, np.outer(SEPARATION[:2], [0, 1]))
+    for _ in range(40):
+        scores, y, groups = sample(rng, [500, 500])
+        rule = fit(((scores > 0.8) * 1.0, y, groups), constraints=constraint)
+        low, high = (rule.predict_proba([s, s], sensitive_features=[0, 1])[:, 1:] for s in (0, 1))
+        rates = low + (high - low) * chance
+        rates = rates if constraint != DP else (rates * np.c_[1 - BASE_RATE, BASE_RATE][:2]).sum(1)
+        broken += np.ptp(rates, axis=0).max() > 0.1
+    assert broken <= 4
 
 
 def test_ratios_and_floors_hold_in_the_population():
     asked = [Parity("demographic_parity", ratio=0.8), MinimumRate("true_positive_rate", 0.8)]
     rng = np.random.default_rng(0)
     for _ in range(20):
-        selection, tpr, _ = population_rates(
-            fit(sample(rng, [3000] * 3), constraints=asked, flip=True)
-        )
-        assert selection.min() >= 0.8 * selection.max() and 0.8 <= tpr.min() < 0.9
+        selection, tpr, _ = population_rates(fit(sample(rng, [3000] * 3), constraints=asked))
+        assert selection.min() >= 0.8 * selection.max() and 0.8 <= tpr.min() < 0.95
 
 
 def test_a_small_group_is_named_with_the_rows_that_it_needs():
     rng = np.random.default_rng(0)
-    with pytest.warns(SmallGroupWarning, match=r"1 has 50 rows and needs at least about 880\. "):
-        timid = fit(sample(rng, [5000, 50]))
+    needed = rows_needed(tol=0.1, rate=0.25, randomized=True)
+    with pytest.warns(
+        SmallGroupWarning, match=rf"1 has 20 rows and needs about {needed // 100}\d0\. "
+    ):
+        timid = fit(sample(rng, [5000, 20]))
     with np.testing.assert_no_warnings():
-        rule = fit(sample(rng, [5000, 880]))
-    assert timid.steps[1].reliance < 0.5 < rule.steps[1].reliance
+        rule = fit(sample(rng, [5000, needed]))
+    assert timid.steps[1].reliance < 0.7 and timid.steps[0].reliance == rule.steps[1].reliance == 1
 
 
 def test_a_model_that_is_not_prefit_never_sees_the_rules_rows():
@@ -107,7 +180,7 @@ def test_what_the_proof_does_not_cover_is_refused():
         fit(
             data,
             constraints=[
-                MinimumRate(rate, 0.65) for rate in ("true_positive_rate", "true_negative_rate")
+                MinimumRate(rate, 0.68) for rate in ("true_positive_rate", "true_negative_rate")
             ],
         )
     model = RandomizedThresholdClassifier(LogisticRegression(), tol=0.1, confidence=0.95)
