@@ -9,6 +9,7 @@ nav:
   - Post-processors:
       - randomized-thresholds.md
       - reject-option.md
+      - segment-thresholds.md
       - leaf-relabelling.md
   - Trees:
       - optimal-trees.md
@@ -20,6 +21,7 @@ nav:
       - aif360.md
   - Evidence and production:
       - comparison.md
+      - guarantee.md
       - production.md
       - large-data.md
       - file-format.md
