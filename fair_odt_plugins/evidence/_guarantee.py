@@ -105,11 +105,13 @@ class Trial:
         problem = replace(whole.on(rows), source=source, certificate=certificate)
         # A lottery is really drawn, so that every count is binomial.
         draws = np.random.default_rng(rows.total().astype(int).ravel()).random(len(rows.block))
+        # The other rows stand in for these, so that the rules owe them nothing.
         others = whole.weight - problem.weight
+        alike = replace(whole, weight=others * (problem.weight.sum() / others.sum()))
         rate = others[:, 1].sum() / others.sum()
         best, tried = None, []
         for step, margin in enumerate(_MARGINS if not any(problem.undefined()) else ()):
-            asked = list(_tightened(whole, problem, rate, margin))
+            asked = list(tightened(alike, rate, margin))
             if asked in tried:
                 continue
             tried.append(asked)
@@ -137,18 +139,21 @@ class Trial:
         )
 
 
-def _tightened(whole: Problem, aside: Problem, rate: float, errors: float) -> Iterator[Constraint]:
-    """Each constraint, one rate at a time, moved inward by so many standard errors."""
-    for constraint in whole.constraints:
+def tightened(problem: Problem, rate: float, errors: float) -> Iterator[Constraint]:
+    """Each constraint, one rate at a time, moved inward by so many standard errors.
+
+    Those are for the problem's rows, and a rule that accepts the share `rate`.
+    """
+    for constraint in problem.constraints:
         for own in constraint.rates:
-            bands = [b for b in aside.bands if b.constraint == constraint and b.rate is own]
+            bands = [b for b in problem.bands if b.constraint == constraint and b.rate is own]
             sizes = [
-                np.sort(own.rows_behind(band.pool(aside.weight)))[: 1 + bool(band.slope)]
+                np.sort(own.rows_behind(band.pool(problem.weight)))[: 1 + bool(band.slope)]
                 for band in bands
             ]
             least, most = constraint.allowed
             level = 0.5 if own.needs_labels else rate
-            error = errors * np.sqrt(max((1 / each).sum() for each in sizes))
+            error = errors * np.sqrt(max(((1 / each).sum() for each in sizes), default=0))
             if constraint.measure == "gap":
                 margin = min(error * np.sqrt(level * (1 - level)), (1 - _LEAST_ROOM) * most)
             elif constraint.measure == "ratio":
