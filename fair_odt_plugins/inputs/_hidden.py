@@ -1,6 +1,6 @@
 """The columns of X that hold the groups, which a blind method must not read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -62,6 +62,24 @@ class Hidden(NamedTuple):
         if type(value) in (list, tuple) and self.positions:
             return type(value)(map(self.drop_within, value))
         return self.drop(value) if is_table(value) or sparse.issparse(value) else value
+
+    def sways(self, score: Callable[[Any], np.ndarray], X: Any) -> bool:
+        """Whether a model's scores change when some rows trade their values in these columns."""
+        if not self.positions or not is_table(X) or isinstance(X, list):
+            return bool(self.positions)
+        rows = np.arange(0, X.shape[0], max(1, X.shape[0] // 2000))
+        sample = _safe_indexing(X, rows)
+        others = _safe_indexing(sample, np.random.default_rng(0).permutation(len(rows)))
+        if isinstance(X, np.ndarray):
+            traded = np.where(np.isin(np.arange(self.width), self.positions), others, sample)
+        elif isinstance(X, pd.DataFrame):
+            traded = sample.copy()
+            for position in self.positions:
+                traded.isetitem(position, others.iloc[:, position].array)
+        else:
+            columns = (nw.from_native(others)[name] for name in self.names)
+            traded = nw.from_native(sample).with_columns(columns).to_native()
+        return not np.allclose(score(sample), score(traded), rtol=1e-6, atol=0)
 
     def __str__(self) -> str:
         return listing(self.names if all(self.names) else self.positions)

@@ -36,7 +36,7 @@ class Tree(Rule):
     fairness : Fairness or None
         The constraints and the fitted rates, if there were any.
     reads_groups : tuple of str
-        The columns that hold the groups, and that a prefit tree tests or a prefit model is given.
+        The columns that hold the groups, and that a prefit tree tests or a prefit model reads.
     maximised : str
         The objective of an optimal tree, as its parameters gave it.
     """

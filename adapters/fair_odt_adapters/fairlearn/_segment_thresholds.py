@@ -137,8 +137,7 @@ class SegmentThresholdClassifier(PostProcessor):
             fit = replace(fit, scorer=ScoreColumn(table[found[0]].name or found[0], len(table)))
         unread = () if fit.trial is None else fit.trial.rows.positions
         data = Segmentable.of(table, every - allowed, fit.scorer(X), unread)
-        if self._is_prefit():
-            # A prefit model is given all of X, so its scores may carry the group.
+        if self._is_prefit() and hidden.sways(fit.scorer, X):
             data = replace(
                 data, reads_groups=tuple(data.features.names[i] for i in hidden.positions)
             )
