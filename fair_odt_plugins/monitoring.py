@@ -1,4 +1,4 @@
-"""Whether a rule still meets its bound on a new batch."""
+"""Whether a rule, or any model, still meets its bound on a new batch."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,14 @@ import numpy as np
 import pandas as pd
 
 from .evidence import group_rates, too_small_to_judge, verdict
-from .inputs import BinaryLabels, check_aligned, check_number, groups_from
+from .inputs import (
+    BinaryLabels,
+    check_aligned,
+    check_number,
+    encode_classes,
+    groups_from,
+    sort_order,
+)
 from .metrics import decision_counts, rate_values, reached
 from .problem import (
     RATES,
@@ -20,7 +27,7 @@ from .problem import (
     rates_of,
     resolve,
 )
-from .rules import Rule, check_rule
+from .rules import Cases, Rule
 from .support import Readable, listing
 
 
@@ -71,8 +78,8 @@ class MonitorReport(Readable):
 
 
 def monitor(
-    rule: Rule,
-    X: Any,
+    rule: Any,
+    X: Any = None,
     y: Any = None,
     *,
     sensitive_features: Any = None,
@@ -90,9 +97,10 @@ def monitor(
 
     Parameters
     ----------
-    rule : a fitted or loaded rule or tree
-    X : array-like
-        What the rule takes: scores, or a tree's input.
+    rule : rule, tree, fitted classifier or array-like
+        A fitted or loaded rule, any model with ``predict``, or the decisions that were made.
+    X : array-like, optional
+        What it takes: a model's or a tree's input, or a rule's scores.
     y : array-like, optional
         The true labels. Without them, only selection rates can be judged.
     sensitive_features, control_features : array-like
@@ -111,7 +119,7 @@ def monitor(
     check_aligned(X=X, y=y, **groups)
     if constraints is None and tol is not None:
         raise ValueError("tol applies to a constraint's name. Give that too, with constraints=.")
-    check_rule(rule, "monitor")
+    rule, cases = _as_rule(rule, X, y, scores, groups)
     problem, tol = rule.problem if rule.fairness else None, 0.02 if tol is None else tol
     if constraints is None and not (problem and problem.constraints):
         raise ValueError("The rule was fitted without a bound. Give one with constraints=.")
@@ -122,7 +130,6 @@ def monitor(
         labels = BinaryLabels.choose(rule.classes, pos_label, matters=True)
     else:
         labels = _favourable(problem, pos_label, asked, are_own=constraints is None)
-    cases = rule.cases(X, scores=scores, **groups)
     probabilities = rule.chances(cases)
     if not len(probabilities):
         raise ValueError("The batch is empty.")
@@ -172,6 +179,34 @@ def monitor(
         rule.shifts(cases),
         rows.portion is not None,
     )
+
+
+@dataclass(frozen=True, repr=False)
+class _Decisions(Rule):
+    """Decisions that were made already, and come in place of X."""
+
+    classes: tuple[Any, ...]
+    fairness = None
+
+    def chances(self, cases: Cases) -> np.ndarray:
+        second = BinaryLabels.choose(self.classes, None, matters=False).is_positive(cases.X, "rule")
+        return np.column_stack([~second, second]).astype(float)
+
+
+def _as_rule(given: Any, X: Any, y: Any, scores: Any, groups: dict[str, Any]) -> tuple[Rule, Cases]:
+    rule = getattr(given, "rule_", getattr(given, "tree_", given))
+    if rule is given and isinstance(rule, Rule):
+        return rule, rule.cases(X, scores=scores, **groups)
+    if isinstance(rule, Rule):
+        if rule.takes_scores:
+            return rule, Cases(**given.rule_inputs(X, **groups))
+        return rule, Cases(given.tree_input(X) if hasattr(given, "tree_input") else X)
+    decisions = given.predict(X) if hasattr(given, "predict") else given
+    check_aligned(decisions=decisions, y=y, **groups)
+    known = [getattr(given, "classes_", None), y, decisions]
+    found = {label for each in known if each is not None for label in encode_classes(each)[1]}
+    classes = list({0, 1} if len(found) == 1 and found <= {0, 1} else found)
+    return _Decisions(tuple(classes[i] for i in sort_order(classes))), Cases(decisions)
 
 
 def _favourable(

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from fairlearn.metrics import MetricFrame, true_positive_rate
 from scipy.stats import binomtest
+from sklearn.tree import DecisionTreeClassifier
 
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, RejectOptionClassifier
 from fair_odt_plugins import MinimumRate, OptimalTreeClassifier, Parity, monitor
@@ -132,3 +133,17 @@ def test_monitoring_errors(rule):
             [0.5],
             sensitive_features=["f"],
         )
+
+
+def test_a_plain_model_its_decisions_and_one_of_ours_are_judged_alike(rule):
+    scores, y, groups = batch(5000, 0.3, 1)
+    X, words = scores.to_frame("score"), np.array(["refused", "approved"])[y]
+    model = DecisionTreeClassifier(max_depth=1).fit(X, words)
+    asked = {"sensitive_features": groups, "constraints": Parity("demographic_parity", ratio=0.8)}
+    rates = pd.Series(model.predict(X) == "approved").groupby(groups).mean()
+    for given in ((model, X, words), (model.predict(X),)):
+        report = monitor(*given, **asked, pos_label="approved")
+        assert report.bounds["estimate"].item() == pytest.approx(rates.min() / rates.max())
+        assert report.status == "broken"
+    ours = fitted(RandomizedThresholdClassifier("precomputed", tol=0.05))
+    assert str(monitor(ours, scores, **asked)) == str(monitor(rule, scores, **asked))

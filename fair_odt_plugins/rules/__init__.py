@@ -4,5 +4,5 @@ from ._clauses import Clause, Condition
 from ._draws import draws_by_id, draws_by_seed, key_for, rows_differ
 from ._file import load_rule, save_rule
 from ._lazy import predict_lazy
-from ._rule import Cases, Rule, check_rule
+from ._rule import Cases, Rule
 from ._values import write_value, write_values

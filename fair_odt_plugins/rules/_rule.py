@@ -60,16 +60,16 @@ class Rule(Readable):
     def chances(self, cases: Cases) -> np.ndarray:
         """The probability of each decision, of shape (cases, classes)."""
 
-    @abstractmethod
     def to_document(self) -> dict[str, Any]:
         """Its own keys in a file, as JSON data. A list under "groups" adds keys to each group."""
+        raise TypeError(f"{type(self).__name__} has no stored form.")
 
     @classmethod
-    @abstractmethod
     def from_document(
         cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
     ) -> Self:
         """The opposite of `to_document`. The data is untrusted: raise `ValueError` at a fault."""
+        raise TypeError(f"{cls.__name__} has no stored form.")
 
     def decide(self, cases: Cases) -> np.ndarray:
         """Each case's decision. A rule that uses chance overrides this, to draw by id."""
