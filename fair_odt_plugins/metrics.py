@@ -1,7 +1,7 @@
 """Fairlearn's metrics, computed on collapsed cells so that the number of rows hardly matters."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,6 @@ from .problem import (
     Constraint,
     Rate,
     Rows,
-    as_gaps,
     resolve,
 )
 
@@ -167,12 +166,9 @@ def reached(constraint: Constraint, blocks: Blocks, counts: np.ndarray) -> float
     return constraint.figure(band.ends(rate_values(band.rate, band.pool(counts))) for band in bands)
 
 
-def accuracy_and_gap(
-    blocks: Blocks, counts: np.ndarray, constraints: Sequence[Constraint]
-) -> tuple[float, ...]:
-    """The accuracy, and the largest gap in a rate that the constraints compare."""
-    accuracy = accuracy_score([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=counts.sum(axis=0).ravel())
-    return float(accuracy), max(reached(gap, blocks, counts) for gap in as_gaps(constraints))
+def accuracy(counts: np.ndarray) -> float:
+    weight = counts.sum(axis=0).ravel()
+    return float(accuracy_score([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=weight))
 
 
 def read_decisions(

@@ -165,4 +165,4 @@ def tightened(problem: Problem, rate: float, errors: float) -> Iterator[Constrai
             part = constraint
             if isinstance(constraint, Parity):
                 part = replace(constraint, name=next(n for n in PARITIES if PARITIES[n] == (own,)))
-            yield part.tightened(margin)
+            yield part.tightened(round(float(margin), 4))

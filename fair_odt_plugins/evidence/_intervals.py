@@ -22,6 +22,17 @@ def accuracy_interval(counts: np.ndarray, confidence: float = 0.95) -> tuple[flo
     return float(right.low((1 - confidence) / 2)), float(right.high((1 - confidence) / 2))
 
 
+def group_precision(counts: np.ndarray, confidence: float = 0.95) -> dict[str, np.ndarray]:
+    """Each block's share of positives among the accepted, NaN if there are none, with its ends."""
+    right, wrong, tail = counts[:, 1, 1:], counts[:, 0, 1:], (1 - confidence) / 2
+    estimate, shares = (
+        right / np.where(right + wrong > 0, right + wrong, np.nan),
+        Shares(right, wrong),
+    )
+    ends = {"precision_low": shares.low(tail), "precision_high": shares.high(tail)}
+    return {"precision": estimate[:, 0]} | ends
+
+
 def small_sides(
     constraints: Iterable[Constraint], blocks: Blocks, weight: np.ndarray, size: np.ndarray
 ) -> dict[str, float]:

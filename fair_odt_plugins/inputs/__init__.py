@@ -35,6 +35,7 @@ from ._models import (
     ScoreColumn,
     Scorer,
     Trainer,
+    cut_params,
     positive_column,
     seeded_copy,
     transform,

@@ -160,7 +160,7 @@ class Trainer:
     def fit(self, rows: np.ndarray | None = None) -> Scorer:
         X, y, params = self.X, self.y, self.params
         if rows is not None:
-            X, y, params = self.take(rows), y[rows], _check_method_params(y, params, rows)
+            X, y, params = self.take(rows), y[rows], cut_params(params, y, rows)
         fitted = clone(self.model)
         try:
             fitted.fit(self.hidden.drop(X), y, **params)
@@ -169,6 +169,11 @@ class Trainer:
                 error.add_note(f"The model is not given the groups' columns, {self.hidden}.")
             raise
         return Scorer.of(fitted, self.method, self.labels, self.hidden)
+
+
+def cut_params(params: Mapping[str, Any], y: Any, rows: np.ndarray) -> dict[str, Any]:
+    """Fit parameters, with those that have an entry for each of `y` cut to some rows."""
+    return _check_method_params(y, dict(params), rows)
 
 
 def seeded_copy(model: Any, seed: int) -> Any:

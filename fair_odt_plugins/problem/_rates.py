@@ -14,7 +14,8 @@ class Rate:
     """The mean of some shares of people.
 
     A share maps each true label that it is taken among to the decision that it counts there, with
-    1 for the positive class. In `words`, {0} is the positive label and {1} the other.
+    1 for the positive class. In `words`, {0} and {1} are the positive decision and the other, and
+    {2} and {3} the same outcomes.
     """
 
     name: str
@@ -66,16 +67,26 @@ class Rate:
 RATES = {
     rate.name: rate
     for rate in (
-        Rate("selection_rate", ({0: 1, 1: 1},), "the share of people who are decided {0}"),
-        Rate("true_positive_rate", ({1: 1},), "the share decided {0} of those who truly are"),
-        Rate("true_negative_rate", ({0: 0},), "the share decided {1} of those who truly are"),
-        Rate("false_positive_rate", ({0: 1},), "the share decided {0} of the truly {1}", True),
-        Rate("false_negative_rate", ({1: 0},), "the share decided {1} of the truly {0}", True),
-        Rate("error_rate", ({0: 1, 1: 0},), "the share of people who are decided wrongly", True),
+        Rate("selection_rate", ({0: 1, 1: 1},), "the share {0}"),
+        Rate("true_positive_rate", ({1: 1},), "the share {0} among cases whose outcome was {2}"),
+        Rate("true_negative_rate", ({0: 0},), "the share {1} among cases whose outcome was {3}"),
+        Rate(
+            "false_positive_rate",
+            ({0: 1},),
+            "the share {0} among cases whose outcome was {3}",
+            True,
+        ),
+        Rate(
+            "false_negative_rate",
+            ({1: 0},),
+            "the share {1} among cases whose outcome was {2}",
+            True,
+        ),
+        Rate("error_rate", ({0: 1, 1: 0},), "the share decided wrongly", True),
         Rate(
             "average_odds",
             ({0: 1}, {1: 1}),
-            "the mean of the shares decided {0}, of those who truly are and who are not",
+            "the mean of the shares {0} among {2} and among {3} outcomes",
         ),
     )
 }

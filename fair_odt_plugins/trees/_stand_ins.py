@@ -1,11 +1,15 @@
 """How well each test of a blind rule reveals the group."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from ..inputs import Column, Columns
 from ..problem import Rows
+from ._candidates import candidate_tests, even_thresholds, infer_features
 from .features import Features, Split
 
 # An answer that only a few people give reveals little, so it is pulled toward the overall share.
@@ -75,3 +79,17 @@ def stand_ins_of(
         tables[column] = levels, table.reshape(-1, width)
     passing = (features.passes(t, tables[t.column][0]) @ tables[t.column][1] for t in tests)
     return stand_ins([features.describe(test) for test in tests], passing, rows)
+
+
+def column_stand_ins(table: Sequence[Column], ignored: Collection[int], rows: Rows) -> pd.DataFrame:
+    """The most telling test of each column, strongest first. Dates and ids are passed over."""
+    found: list[StandIn] = []
+    for i in sorted(set(range(len(table))) - set(ignored)):
+        own = Columns([table[i]._replace(name=table[i].name or f"x{i}")])
+        with suppress(ValueError):
+            features = infer_features(own, ())
+            values = features.read(own, [0])[1]
+            tests = candidate_tests(features, values, lambda _, x: even_thresholds(x, 16))
+            found += stand_ins_of(features, tests, values, rows)[:1]
+    frame = pd.DataFrame(found, columns=list(StandIn._fields))
+    return frame.sort_values("strength", ascending=False, ignore_index=True)
