@@ -10,7 +10,8 @@ import pandas as pd
 
 from fair_odt_plugins.support import require
 
-from ._study import CannotDo, Entry, Part, Study
+from ._parts import Part
+from ._study import CannotDo, Entry, Study
 
 _DRAWS = 20
 _SIDES = {"unprivileged_groups": [{"side": 0}], "privileged_groups": [{"side": 1}]}
@@ -58,13 +59,20 @@ def reject_option(study: Study) -> Entry:
     return _post_processor(study, asked, lambda: kind(**_SIDES, **bounds), draws=1)
 
 
+def _refuse_an_approval_rate(study: Study) -> None:
+    if study.question.approval_rate is not None:
+        raise CannotDo("It cannot keep to an approval rate.")
+
+
 def equalized_odds(study: Study) -> Entry:
+    _refuse_an_approval_rate(study)
     kind = _algorithms().EqOddsPostprocessing
     asked = "equalized_odds, exactly: it has no other constraint, and no tolerance"
     return _post_processor(study, asked, lambda: kind(**_SIDES))
 
 
 def calibrated_equalized_odds(study: Study) -> Entry:
+    _refuse_an_approval_rate(study)
     kind = _algorithms().CalibratedEqOddsPostprocessing
     cost = _CALIBRATED_COSTS.get(study.rate_names, "weighted")
     asked = f"equal generalized error cost ({cost}) with calibrated scores: it takes no bound"
@@ -73,16 +81,25 @@ def calibrated_equalized_odds(study: Study) -> Entry:
 
 def from_class(kind: type, study: Study) -> Entry:
     """A registered post-processor that takes the two sides, `constraints` and `tol`."""
-    settings = {**_SIDES, "constraints": study.constraints, "tol": study.tol}
-    return _post_processor(study, study.request, lambda: kind(**settings))
+    question = study.question
+    settings = {
+        **_SIDES,
+        "constraints": question.at_approval_rate(question.constraints),
+        "tol": question.tol,
+    }
+    return _post_processor(study, question.request, lambda: kind(**settings))
 
 
 def _post_processor(
     study: Study, asked: str, make: Callable[[], Any], draws: int = _DRAWS
 ) -> Entry:
+    asked += study.unheeded("sample_weight")
     if len(study.problem.blocks) != 2:
         raise CannotDo(f"It compares two groups, and there are {len(study.problem.blocks)}.")
-    if not hasattr(study.base, "predict_proba"):
+    if (
+        not hasattr(study.base, "predict_proba")
+        or np.abs(study.scores(study.test) - 0.5).max() > 0.5
+    ):
         raise CannotDo("It needs a base model that gives probabilities.")
 
     def fit() -> Any:
@@ -111,6 +128,7 @@ def _datasets(study: Study, part: Part) -> tuple[Any, Any]:
     true = require("aif360.datasets", "aif360").BinaryLabelDataset(
         df=frame.astype(float), label_names=["label"], protected_attribute_names=["side"]
     )
+    true.instance_weights = part.per_row.get("sample_weight", true.instance_weights)
     predicted = true.copy(deepcopy=True)
     predicted.scores = study.scores(part)[:, None]
     predicted.labels = study.base_decisions(part)[:, None].astype(float)

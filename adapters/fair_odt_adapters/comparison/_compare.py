@@ -7,20 +7,22 @@ from functools import partial
 from importlib.metadata import entry_points
 from typing import Any, NamedTuple
 
+import numpy as np
 from joblib import Parallel, delayed
-from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from fair_odt_plugins.inputs import as_list, check_aligned, seeded_copy
-from fair_odt_plugins.problem import Constraints, pose, resolve
+from fair_odt_plugins.evidence import check_confidence
+from fair_odt_plugins.inputs import as_list, check_number, cut_params
+from fair_odt_plugins.problem import Constraints, Objective, pose, resolve
 from fair_odt_plugins.support import listing
 
 from ..registry import ENTRY_POINT_GROUP, load_method
 from . import _aif360_peers, _fairlearn_peers, _registered
-from ._result import Comparison, Run
-from ._study import BASELINE, CannotDo, Entry, Study, split
+from ._figures import Run, Split
+from ._parts import CALIBRATION, TEST, TRAIN, Part, assign, read_test
+from ._result import Comparison
+from ._study import BASELINE, CONSTANT, CannotDo, Entry, Question, Study
 
 _OURS = "fair-odt-plugins"
 _STYLES = {"aif360": _aif360_peers.from_class, "fairlearn": _registered.from_class}
@@ -50,27 +52,58 @@ def compare(
     tol: float | None = 0.02,
     methods: Any = None,
     pos_label: Any = None,
+    objective: Objective = "accuracy_score",
+    confidence: float | None = None,
+    threshold: float | None = None,
+    approval_rate: float | None = None,
+    challengers: Mapping[str, Any] | None = None,
+    control_features: Any = None,
+    sample_weight: Any = None,
+    weights: Any = None,
+    groups: Any = None,
+    test: Any = None,
+    n_splits: int = 1,
     test_size: float = 0.3,
     calibration_size: float = 0.3,
     n_jobs: int | None = None,
     verbose: bool = True,
     random_state: Any = 0,
+    **params: Any,
 ) -> Comparison:
-    """Run mitigation methods from three toolkits on the same splits, and score them held out.
+    """Is there a less discriminatory alternative to this model, and what does it cost?
+
+    Methods from three toolkits are fitted on the same rows, and scored beside it on others.
 
     Parameters
     ----------
-    estimator : classifier
-        The base model, or a Pipeline. A clone of it is trained on the training part.
-    X, y, sensitive_features
-        All the rows. They are split within each group and label.
-    constraints, tol, pos_label
+    estimator : classifier, FrozenEstimator or str
+        The model. A frozen one is reviewed as it is, and must not have been trained on these rows;
+        any other is cloned and trained. A string names the column of X that has its scores for the
+        favourable label, or is ``"precomputed"`` if X has nothing else.
+    X, y, sensitive_features, control_features, sample_weight, weights, groups, **params
+        As a post-processor's ``fit`` takes them. The rows are split within each group and label.
+    constraints, tol, objective, pos_label
         As in the post-processors. Without `pos_label`, labels other than 0/1, -1/1 or boolean
         leave it unknown which decision is the favourable one, and so who is worse off.
+    confidence : float, optional
+        Asks each of this project's methods for its guarantee on new people.
+    threshold : float, optional
+        The least score that is accepted today. The default is the model's own ``predict``.
+    approval_rate : float, optional
+        The share that is accepted today. The model and the challengers are cut at that rate, and
+        every method must keep to it within 0.01; with `confidence`, within 0.03.
+    challengers : dict, optional
+        Your own alternatives by name, each in any form that `estimator` takes.
     methods : list, optional
         Names, and ``(name, estimator)`` pairs for your own settings, where a post-processor
-        without an `estimator` gets the base model. The default is every registered method and
-        the five peers. The unmitigated model is always included.
+        without an `estimator` gets the base model. The default is every registered method, the
+        five peers, and this project's methods again as ``*_with_margin``, aimed far enough inside
+        the bound for the test to confirm it. The model and the best constant are always there.
+    test : (X, y, sensitive_features) or dict, optional
+        Rows of your own to score on, such as a later period. A dict may have ``X``, ``y`` and any
+        other argument that has an entry for each row.
+    n_splits : int, default=1
+        How many times to repeat the split. The figures are the means.
     test_size, calibration_size : float, default=0.3
         The shares of rows to score on, and to fit the post-processors on.
     n_jobs : int, optional
@@ -85,39 +118,91 @@ def compare(
     Comparison
         A method that cannot do the task, or fails, has its reason in ``table["error"]``.
     """
-    chosen = _choose(methods)
-    if isinstance(estimator, FrozenEstimator | str):
-        raise ValueError("compare trains the model itself, so that the test rows are new to it.")
-    check_aligned(X=X, y=y, sensitive_features=sensitive_features)
-    problem, rows = pose(
-        y,
-        sensitive_features=sensitive_features,
-        constraints=resolve(constraints, tol),
-        pos_label=pos_label,
+    check_number("n_splits", n_splits, 1, 1000, whole=True)
+    check_number("test_size", test_size, 0.01, 0.98)
+    for name, value, end in (("threshold", threshold, 1e300), ("approval_rate", approval_rate, 1)):
+        if value is not None:
+            check_number(name, value, 0 if end == 1 else -end, end)
+    chosen = _choose(methods, challengers or {})
+    per_row = {"sensitive_features": sensitive_features, "control_features": control_features}
+    per_row |= {"sample_weight": sample_weight, "weights": weights}
+    columns = tuple(
+        each for each in (estimator, *(challengers or {}).values()) if isinstance(each, str)
     )
+    cuts = bool(columns) or threshold is not None or approval_rate is not None
+    asked = resolve(constraints, tol)
+    options: dict[str, Any] = {
+        "objective": objective,
+        "pos_label": pos_label,
+        "needs_pos_label": cuts,
+    }
+    problem, rows = pose(y, constraints=asked, **options, **per_row)
+    if confidence is not None:
+        check_confidence(confidence, asked)
+    question = Question(
+        problem,
+        constraints,
+        tol,
+        estimator,
+        threshold,
+        approval_rate,
+        confidence,
+        columns,
+        len(chosen) - 2,
+    )
+    if params and not question.can_retrain:
+        raise TypeError(f"compare got {listing(params)}, but it trains no model to pass that to.")
+    whole, own_test = (
+        Part.read(problem, X, y, **per_row, groups=groups),
+        test and read_test(problem, test),
+    )
+    shares = np.array([test_size * (not own_test), 1 - test_size, 0])
+    if question.can_retrain:
+        check_number("calibration_size", calibration_size, 0.01, 0.99 - test_size)
+        shares[1:] = calibration_size, 1 - test_size - calibration_size
     is_seed = isinstance(random_state, int)
     seed = random_state if is_seed else int(check_random_state(random_state).randint(2**31))
-    parts = split(X, problem, rows, test_size, calibration_size, seed)
-    estimator = seeded_copy(estimator, seed)
-    start = time.perf_counter()
-    base = clone(estimator).fit(parts[0].X, parts[0].y)
-    base_seconds = time.perf_counter() - start
-    study = Study(problem, constraints, tol, estimator, base, *parts, seed)
 
-    runs = {
-        BASELINE: Run(
-            "scikit-learn", "nothing", base, study.base_decisions(study.test) * 1.0, base_seconds
-        )
-    }
-    jobs = (delayed(_run)(method, study) for method in chosen.values())
-    with tqdm(total=len(chosen), desc="Comparing", unit="method", disable=not verbose) as bar:
-        for name, run in zip(chosen, Parallel(n_jobs, return_as="generator")(jobs), strict=True):
-            runs[name] = run
+    splits, first, given = [], None, rows.positions
+    with tqdm(
+        total=len(chosen) * n_splits, desc="Comparing", unit="method", disable=not verbose
+    ) as bar:
+        for split in range(n_splits):
+            part = assign(whole, shares, (seed + split) % 2**32, by_label=confidence is None)
+            too_few = question.can_retrain and len(np.unique(whole.y[part == TRAIN])) < 2
+            if too_few or not (own_test or (part == TEST).any()):
+                raise ValueError(f"{len(part)} rows are too few to train, calibrate and test on.")
+            calibration = whole.take(part == CALIBRATION)
+            both = whole.take(part != TEST) if question.can_retrain else calibration
+            scored_on = own_test or whole.take(part == TEST)
+            study = Study(
+                question,
+                whole.take(part == TRAIN),
+                calibration,
+                both,
+                scored_on,
+                (seed + split) % 2**32,
+                cut_params(params, y, given[part == TRAIN]),
+            )
+            # A fault in the model itself is the user's to mend, and no method's result.
+            runs = {BASELINE: _fit("scikit-learn", chosen[BASELINE].entry(study))}
+            others = {name: method for name, method in chosen.items() if name != BASELINE}
+            jobs = Parallel(n_jobs, return_as="generator")(
+                delayed(_run)(m, study) for m in others.values()
+            )
             bar.update()
-    return Comparison(study, runs)
+            for name, run in zip(others, jobs, strict=True):
+                runs[name] = run if first is None else run._replace(model=None)
+                bar.update()
+            origin = np.arange(len(scored_on.y)) if own_test else np.flatnonzero(part == TEST)
+            splits.append(Split(scored_on._replace(X=None), origin, runs))
+            first = first or study
+    assert first is not None
+    prints = [each.fingerprint() for each in (whole, own_test) if each]
+    return Comparison(first, splits, prints, list(challengers or {}))
 
 
-def _choose(methods: Any) -> dict[str, Method]:
+def _choose(methods: Any, challengers: Mapping[str, Any]) -> dict[str, Method]:
     """A method that is registered in both styles runs once, in Fairlearn's."""
     known: dict[str, Method] = {}
     for style in _STYLES:
@@ -133,29 +218,50 @@ def _choose(methods: Any) -> dict[str, Method]:
         "leaf_relabelling",
         "optimal_tree",
     ]
-    known = {name: known[name] for name in [*order, *sorted(known)] if name in known} | _PEERS
-    if methods is None:
-        return known
-    chosen = {}
+    known = {name: known[name] for name in [*order, *sorted(known)] if name in known}
+    for name in order:
+        known[f"{name}_with_margin"] = Method(_OURS, partial(_load_with_margin, name))
+    known |= _PEERS
+    chosen = {BASELINE: Method("scikit-learn", _registered.present_model)}
+    for name, model in challengers.items():
+        if name in (BASELINE, CONSTANT, *known):
+            raise ValueError(f"Two methods are named {name!r}.")
+        chosen[str(name)] = Method("challenger", partial(_registered.challenger, model))
+    methods = list(known) if methods is None else methods
     for item in methods.items() if isinstance(methods, Mapping) else as_list(methods):
         if isinstance(item, tuple) and len(item) == 2:
             name, package = str(item[0]), type(item[1]).__module__.partition(".")[0]
             package = _OURS if package.startswith("fair_odt") else package
-            if name in chosen or name == BASELINE:
+            if name in chosen or name == CONSTANT:
                 raise ValueError(f"Two methods are named {name!r}.")
             chosen[name] = Method(package, partial(_registered.from_estimator, item[1]))
         elif isinstance(item, str) and item in known:
             chosen[item] = known[item]
-        elif item != BASELINE:
+        elif item not in (BASELINE, CONSTANT):
             raise ValueError(
                 f"methods holds {item!r}, which is neither a (name, estimator) pair nor one of "
                 f"{listing(known, most=50)}."
             )
-    return chosen
+    return chosen | {CONSTANT: Method("scikit-learn", _registered.best_constant)}
 
 
 def _load(toolkit: str, name: str, study: Study) -> Entry:
     return _STYLES[toolkit](load_method(toolkit, name), study)
+
+
+def _load_with_margin(name: str, study: Study) -> Entry:
+    return _registered.from_class(load_method("fairlearn", name), study, with_margin=True)
+
+
+def _fit(toolkit: str, entry: Entry) -> Run:
+    start = time.perf_counter()
+    model = entry.fit()
+    seconds, acceptance = time.perf_counter() - start, entry.decide(model)
+    if not ((acceptance >= 0) & (acceptance <= 1 + 1e-9)).all():
+        raise ValueError("Its decisions are not probabilities.")
+    return Run(
+        toolkit, entry.asked, model, acceptance.clip(0, 1), seconds, entry.needs_group(model)
+    )
 
 
 def _run(method: Method, study: Study) -> Run:
@@ -165,13 +271,8 @@ def _run(method: Method, study: Study) -> Run:
         warnings.simplefilter("always", UserWarning)
         try:
             entry = method.entry(study)
-            run, start = run._replace(asked=entry.asked), time.perf_counter()
-            model = entry.fit()
-            seconds = time.perf_counter() - start
-            acceptance = entry.decide(model)
-            if not ((acceptance >= 0) & (acceptance <= 1 + 1e-9)).all():
-                raise ValueError("Its decisions are not probabilities.")
-            run = run._replace(model=model, acceptance=acceptance.clip(0, 1), seconds=seconds)
+            run = run._replace(asked=entry.asked)
+            run = _fit(method.toolkit, entry)
         except CannotDo as reason:
             run = run._replace(error=str(reason))
         except Exception as error:  # One method's failure is a result, and must not stop the rest.

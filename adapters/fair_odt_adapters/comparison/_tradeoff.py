@@ -10,9 +10,11 @@ import pandas as pd
 from sklearn.base import clone
 
 from fair_odt_plugins.inputs import as_list, groups_from
-from fair_odt_plugins.metrics import accuracy_and_gap, decision_counts, reached, read_decisions
+from fair_odt_plugins.metrics import (
+    accuracy,
+    decision_counts,
+)
 from fair_odt_plugins.problem import (
-    Blocks,
     Constraint,
     Constraints,
     InfeasibleConstraintError,
@@ -23,8 +25,12 @@ from fair_odt_plugins.problem import (
 )
 from fair_odt_plugins.support import MARKERS, PALETTE, TEXT, axes
 
+from ._figures import bounded_figures, column_of, objective_value
+from ._parts import read_test
+
 _BOUNDS = {"gap": (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3)}
 _BOUNDS["ratio"] = (0.99, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.3)
+_TEST_KEYS = ("X", "y", "sensitive_features", "control_features")
 _SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
@@ -42,19 +48,13 @@ def varied(constraints: Constraints, tol: float | None) -> list[Constraint]:
     return named or [c for c in given if c.measure == first.measure]
 
 
-def column_of(constraint: Constraint) -> str:
-    return {"share accepted": "selection_rate"}.get(
-        constraint.measure, constraint.measure.replace(" ", "_")
-    )
-
-
 def tradeoff_curve(
     model: Any,
     X: Any,
     y: Any,
     *,
     tols: Sequence[float] | None = None,
-    test: tuple[Any, ...] | None = None,
+    test: Any = None,
     **fit_params: Any,
 ) -> pd.DataFrame:
     """What one of this project's methods reaches as its bound varies.
@@ -70,15 +70,15 @@ def tradeoff_curve(
     tols : sequence of float, optional
         The bounds to try. They replace `tol`; or if no constraint is given by name, the bound of
         the first parity (else the first constraint), and of every other that bounds such a figure.
-    test : (X, y, sensitive_features), optional
-        Held-out rows, followed by their ``control_features`` if there are any.
+    test : (X, y, sensitive_features) or dict, optional
+        Held-out rows, followed by their ``control_features`` if there are any, or as in `compare`.
 
     Returns
     -------
     DataFrame
         By `tol`: ``accuracy`` and ``gap`` on the fitted rows, ``test_accuracy`` and ``test_gap``,
         and the ``error`` of a bound that cannot be met. A varied ``ratio``, ``lowest_rate`` or
-        ``selection_rate`` has its columns too.
+        ``selection_rate`` has its columns too, and so has an ``objective`` other than accuracy.
 
     Examples
     --------
@@ -95,7 +95,7 @@ def tradeoff_curve(
             "a constraint, and no theta."
         )
     template, moved = clone(model), varied(model.constraints, model.tol)
-    prepared, held_out = template.prepare(X, y, **fit_params), _HeldOut(*test) if test else None
+    prepared, held_out = template.prepare(X, y, **fit_params), None
     tols = list(_BOUNDS.get(moved[0].measure, _SHARES) if tols is None else tols)
     points: list[dict[str, Any]] = []
     for tol in tols:
@@ -108,38 +108,52 @@ def tradeoff_curve(
             points.append({"error": str(error)})
             continue
         rule = fitted.rule_ if hasattr(fitted, "rule_") else fitted.tree_
-        points.append(_figures("", rule.problem.blocks, rule.problem.counts(rule.accepted), moved))
-        if held_out:
-            points[-1] |= _figures("test_", *held_out.count(fitted, rule.problem), moved)
-    names = dict.fromkeys(["accuracy", "gap", column_of(moved[0])])
+        problem = rule.problem
+        points.append(
+            _figures("", rule, problem.counts(rule.accepted), rule.objective_value, moved)
+        )
+        if test:
+            held_out = held_out or _HeldOut(fitted, problem, test)
+            points[-1] |= _figures("test_", rule, *held_out.judge(fitted), moved)
+    own = (
+        getattr(model, "objective", None) not in (None, "accuracy_score") or "weights" in fit_params
+    )
+    names = dict.fromkeys(["accuracy", *["objective"] * own, "gap", column_of(moved[0])])
     columns = [prefix + name for prefix in ["", "test_"][: 1 + bool(test)] for name in names]
     return pd.DataFrame(points, index=pd.Index(tols, name="tol"), columns=[*columns, "error"])
 
 
 def _figures(
-    prefix: str, blocks: Blocks, counts: np.ndarray, moved: list[Constraint]
+    prefix: str, rule: Any, counts: np.ndarray, objective: float, moved: list[Constraint]
 ) -> dict[str, float]:
-    accuracy, gap = accuracy_and_gap(blocks, counts, moved)
-    figures = {column_of(moved[0]): min(reached(c, blocks, counts) for c in moved)}
-    return {prefix + k: v for k, v in (figures | {"accuracy": accuracy, "gap": gap}).items()}
+    figures = bounded_figures(moved, rule.problem.blocks, counts, ends=False)
+    figures |= {"accuracy": accuracy(counts), "objective": objective}
+    return {prefix + name: value for name, value in figures.items()}
 
 
 class _HeldOut:
-    def __init__(self, X: Any, y: Any, groups: Any = None, strata: Any = None) -> None:
-        self.X, self.y, self.groups, self.strata = X, y, groups, strata
-        self.scored: dict[str, Any] | None = None
+    """The test rows, read and scored once."""
 
-    def count(self, fitted: Any, problem: Problem) -> tuple[Blocks, np.ndarray]:
+    def __init__(self, fitted: Any, problem: Problem, test: Any) -> None:
+        given = dict(test if isinstance(test, Mapping) else zip(_TEST_KEYS, test, strict=False))
         required = needs_groups(problem.constraints)
-        groups = groups_from(self.X, self.groups, fitted.sensitive_columns, required)
+        groups = given.get("sensitive_features")
+        given["sensitive_features"] = groups_from(
+            given["X"], groups, fitted.sensitive_columns, required
+        )
+        self.problem, self.part = problem, read_test(problem, given)
+        self.inputs = None
         if hasattr(fitted, "rule_inputs"):
-            self.scored = self.scored or fitted.rule_inputs(self.X, self.groups, self.strata)
-            decisions = fitted.rule_.predict_proba(**self.scored)
+            self.inputs = fitted.rule_inputs(self.part.X, **self.part.people)
+
+    def judge(self, fitted: Any) -> tuple[np.ndarray, float]:
+        if self.inputs is None:
+            chances = fitted.predict_proba(self.part.X)
         else:
-            decisions = fitted.predict_proba(self.X)
-        pos_label = problem.labels.pos_label
-        rows, acceptance = read_decisions(self.y, decisions, groups, self.strata, None, pos_label)
-        return rows.blocks, decision_counts(rows, acceptance)
+            chances = fitted.rule_.predict_proba(**self.inputs)
+        acceptance = chances[:, self.problem.labels.positive]
+        value = objective_value(self.problem, self.part, acceptance)
+        return decision_counts(self.part.rows, acceptance), value
 
 
 def plot_tradeoff(
@@ -147,9 +161,10 @@ def plot_tradeoff(
     points: pd.DataFrame | None = None,
     *,
     tol: float | None = None,
+    figure: str = "gap",
     ax: Any = None,
 ) -> Any:
-    """Accuracy against the gap, held out where the curves have that. Returns the axes.
+    """The objective against the gap, held out where the curves have that. Returns the axes.
 
     Parameters
     ----------
@@ -159,33 +174,51 @@ def plot_tradeoff(
         Rows of a comparison's ``table``, drawn as points with their intervals.
     tol : float, optional
         Where to draw the bound.
+    figure : str, default="gap"
+        The column to draw across, such as ``"ratio"``.
     """
     curves = {"trade-off": curves} if isinstance(curves, pd.DataFrame) else curves
     points = pd.DataFrame() if points is None else points.dropna(subset="accuracy")
     ax, handles, held_out = axes(ax, (9, 4.8)), {}, not points.empty
     names = dict.fromkeys([*points.index, *curves])
+    tables = [points, *curves.values()]
+    is_own = any(
+        "objective" in t
+        and not np.allclose(*t[["objective", "accuracy"]].dropna().to_numpy(float).T)
+        for t in tables
+    )
+    height = "objective" if is_own else "accuracy"
     for name, colour, marker in zip(names, cycle(PALETTE), cycle(MARKERS)):
         drawn = []
         if name in curves:
             prefix = "test_" * ("test_gap" in curves[name])
             held_out |= bool(prefix)
-            line = curves[name][[f"{prefix}gap", f"{prefix}accuracy"]].dropna().to_numpy(float)
+            line = curves[name][[prefix + figure, prefix + height]].dropna().to_numpy(float)
             drawn += ax.plot(*line.T, ".-", color=colour, linewidth=1.3, markersize=4)
         if name in points.index:
             row = points.loc[name]
             whisker = {"color": colour, "linewidth": 1, "alpha": 0.45}
-            ax.plot([row.gap_low, row.gap_high], [row.accuracy] * 2, **whisker)
-            ax.plot([row.gap] * 2, [row.accuracy_low, row.accuracy_high], **whisker)
+            x, y = row[figure], row[height]
+            ax.plot(
+                [row[f"{figure}_low"], min(row[f"{figure}_high"], max(x, 1.5))], [y, y], **whisker
+            )
+            if not is_own:
+                ax.plot([x, x], [row.accuracy_low, row.accuracy_high], **whisker)
             mark = {"color": colour, "markeredgecolor": "black", "markersize": 8, "zorder": 3}
-            drawn += ax.plot(row.gap, row.accuracy, marker, **mark)
+            drawn += ax.plot(x, y, marker, **mark)
         handles[str(name)] = tuple(drawn)
     if tol is not None:
         handles[f"the bound, {100 * tol:g}%"] = (ax.axvline(tol, color="0.3", linestyle=":"),)
     where = "held-out" if held_out else "fitted"
-    ax.set_xlabel(f"gap between groups on {where} rows (smaller is fairer)")
-    ax.set_ylabel(f"accuracy on {where} rows")
-    ax.set_xlim(left=0)
-    for axis in (ax.xaxis, ax.yaxis):
+    fairer = {
+        "gap": " between groups (smaller is fairer)",
+        "ratio": " between groups (larger is fairer)",
+    }
+    ax.set_xlabel(f"{figure.replace('_', ' ')}{fairer.get(figure, '')}, on {where} rows")
+    ax.set_ylabel(f"{height} on {where} rows (higher is better)")
+    if figure == "gap":
+        ax.set_xlim(left=0)
+    for axis in (ax.xaxis, ax.yaxis)[: 2 - is_own]:
         axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     ax.grid(color="0.92")
     ax.spines[["right", "top"]].set_visible(False)
