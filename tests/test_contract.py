@@ -249,6 +249,6 @@ def test_compare_takes_constraint_objects(adult):
         methods=methods,
         verbose=False,
     )
-    assert result.table["error"].notna().tolist()[-3:] == [False, False, True]
+    assert result.table["error"].notna().tolist()[1:4] == [False, False, True]
     assert result.table.loc["randomized_thresholds", "gap"] < 0.05
     assert "15%" in result.to_html()

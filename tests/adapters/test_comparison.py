@@ -39,7 +39,13 @@ X = pd.DataFrame(
 Y = np.where(X["<i>$a$"] + rng.normal(size=1500) > 0.5, "hire", "no")
 ENCODER = make_column_transformer((OneHotEncoder(), ["job", GROUPS.name]), remainder="passthrough")
 TREE = make_pipeline(ENCODER, DecisionTreeClassifier(max_leaf_nodes=14))
-OURS = ["reject_option", "randomized_thresholds", "leaf_relabelling", "optimal_tree"]
+OURS = [
+    "reject_option",
+    "randomized_thresholds",
+    "segment_thresholds",
+    "leaf_relabelling",
+    "optimal_tree",
+]
 
 
 def run(model=TREE, data=X, y=Y, groups=GROUPS, **options):
@@ -58,19 +64,20 @@ def result():
 
 def test_every_method_runs_and_says_what_it_was_asked(result):
     table = result.table
-    assert table.index[:5].tolist() == ["unmitigated", *OURS]
+    assert table.index[:6].tolist() == ["unmitigated", *OURS]
     assert table["toolkit"].value_counts().to_dict() == {
-        "fair-odt-plugins": 4,
+        "fair-odt-plugins": 10,
         "aif360": 3,
         "fairlearn": 2,
-        "scikit-learn": 1,
+        "scikit-learn": 2,
     }
     assert table["error"].isna().all() and (table["fit_seconds"] > 0).all()
     assert table.loc["unmitigated", "bound"] == "broken"
-    bounded = table["asked"].str.contains("0.05")
+    bounded = table["asked"].str.contains(r"0\.0")
     assert table.index[~bounded].tolist()[1:] == [
         "EqOddsPostprocessing",
         "CalibratedEqOddsPostprocessing",
+        "best_constant",
     ]
     assert (table["gap"][bounded] < table.loc["unmitigated", "gap_low"]).all()
     for figure in ("accuracy", "gap"):
@@ -125,7 +132,7 @@ def test_levelling_down_is_flagged_only_when_nobody_gains():
     lower = RejectOptionClassifier(theta=0.9, raised_groups=[], lowered_groups=[HOSTILE[1]])
     lift = RandomizedThresholdClassifier(constraints=[MinimumRate("selection_rate", 0.8)])
     table = run(methods=[("lower", lower), ("lift", lift)]).table
-    assert table["levels_down"].tolist() == [False, True, False]
+    assert table["levels_down"].tolist()[:3] == [False, True, False]
     assert run(methods=["reject_option"], pos_label=None).table["levels_down"].isna().all()
 
 
@@ -155,7 +162,7 @@ def test_a_registered_method_of_another_package_runs(tmp_path, monkeypatch):
     )
     monkeypatch.syspath_prepend(tmp_path)
     table = run(methods=["theirs", "constant"]).table
-    assert table["toolkit"].tolist()[1:] == ["other", "other"] and table["error"].isna().all()
+    assert table["toolkit"].tolist()[1:3] == ["other", "other"] and table["error"].isna().all()
     assert table.loc["constant", "gap"] == 0
 
 
@@ -190,7 +197,7 @@ def test_the_page_is_self_contained_and_names_stay_text(result, tmp_path):
     page = Page()
     page.feed((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert not page.tags & {"script", "i", "link"}
-    assert len(page.sources) == 5 and all(s.startswith("data:image/png") for s in page.sources)
+    assert len(page.sources) == 11 and all(s.startswith("data:image/svg") for s in page.sources)
     accuracy = f"{result.table.loc['optimal_tree', 'accuracy']:.1%}"
     for expected in (*HOSTILE, GROUPS.name, "<i>$a$ <=", accuracy, "seed 0", "fairlearn 0."):
         assert expected in page.text

@@ -3,33 +3,57 @@
 import base64
 import io
 import platform
-import re
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from fair_odt_plugins import plots
-from fair_odt_plugins.evidence import FEWEST_TO_JUDGE
-from fair_odt_plugins.inputs import unwrap
-from fair_odt_plugins.postprocessing import (
+from fair_odt_plugins import (
+    ErrorCosts,
     LeafRelabelRule,
     RejectOptionRule,
     SegmentRule,
     ThresholdRule,
+    Tree,
+    plots,
 )
-from fair_odt_plugins.problem import rates_of
+from fair_odt_plugins.evidence import FEWEST_TO_JUDGE, group_precision
+from fair_odt_plugins.inputs import is_table, unwrap
+from fair_odt_plugins.problem import USUAL_RATES, rates_of
 from fair_odt_plugins.support import require
-from fair_odt_plugins.trees.tree import Tree
+from fair_odt_plugins.trees import STRONG, column_stand_ins, read_table
 
-from ._study import BASELINE, Study
+from ._conclusion import objective_words
+from ._figures import column_of
+from ._registered import features, rule_of
+from ._study import BASELINE, CONSTANT, Study
 
 _PACKAGES = ("fair-odt-plugins", "fairlearn", "aif360", "scikit-learn", "numpy", "scipy", "pandas")
 _MOST_LEAVES_DRAWN = 32
 _MOST_TABLE_ROWS = 200
+
+# Each method's name for a reader, and what it does.
+_METHODS = {
+    BASELINE: ("Present model", "The model as it decides today."),
+    CONSTANT: ("One decision for everybody", "No model at all. An alternative must beat this."),
+    "reject_option": ("Group cut-offs", "The present score, with a cut-off for each group."),
+    "randomized_thresholds": (
+        "Group cut-offs with a lottery",
+        "The present score, with a cut-off for each group, and a lottery near it.",
+    ),
+    "segment_thresholds": (
+        "Segment cut-offs",
+        "The present score, with a cut-off for each of a few segments of the cases.",
+    ),
+    "leaf_relabelling": ("Adjusted tree", "The present tree, with some of its decisions reversed."),
+    "optimal_tree": ("Small tree", "A few yes-or-no questions, in place of the present model."),
+}
+_TOOLKITS = {"fairlearn": "Fairlearn", "aif360": "AIF360"}
 
 
 class Picture(NamedTuple):
@@ -46,52 +70,128 @@ class Section(NamedTuple):
     picture: Picture | None
 
 
-def render(result: Any) -> str:
+def render(result: Any, decisions: tuple[str, str] | None, model_name: str | None) -> str:
     jinja2 = require("jinja2", "plot")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {
-        "cell": _cell,
-        "words": lambda name: str(name).replace("_", " "),
-        # Where a class name may break on a narrow screen.
-        "pieces": re.compile("(?<=[a-z])(?=[A-Z])").split,
-    }
+    environment.filters |= {"cell": _cell, "words": lambda name: str(name).replace("_", " ")}
     template = environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
 
-    study = result.study
-    labels, blocks = study.problem.labels, study.problem.blocks
-    outcomes = [f"“{labels.classes[i]}”" for i in (labels.positive, 1 - labels.positive)]
-    caption = (
-        "Higher is more accurate, and further left is fairer. Crosses are 95% intervals. A line "
-        "shows what a method reaches as its bound is loosened."
+    study, conclusion = result.study, result.conclusion
+    problem, blocks, labels = study.problem, study.problem.blocks, study.problem.labels
+    truths = [labels.classes[i] for i in (labels.positive, 1 - labels.positive)]
+    is_text = isinstance(truths[0], str) or not labels.chosen
+    outcomes = [f"“{label}”" for label in truths] if is_text else ["good", "bad"]
+    decided = decisions or (outcomes if is_text else ("accepted", "refused"))
+    titles = {name: _title(name, toolkit) for name, toolkit in result.table["toolkit"].items()}
+    named = list(
+        dict.fromkeys(
+            filter(None, [conclusion.cheapest, conclusion.cheapest_blind, *conclusion.more_rows])
+        )
     )
-    sections = {name: _section(model, study) for name, model in result.models.items()}
+    featured = [BASELINE, *(name for name in named if name != BASELINE)]
+    drawn = [*featured, *result.challengers, *result.tradeoffs, CONSTANT]
+    caption = (
+        "Points are the main options, with thin bars for their ranges. A line shows what a method "
+        "reaches as it is made stricter. The dotted line is the requirement."
+    )
+    shown = {name: titles[name] for name in drawn if name in result.models}
     return template.render(
         result=result,
         study=study,
+        question=study.question,
+        conclusion=conclusion,
+        answer=conclusion.sentences(lambda name: f"“{titles[name]}”"),
         baseline=BASELINE,
-        outcomes=outcomes,
-        knows_favourable=labels.chosen,
-        rate_words={
-            rate.name: rate.words.format(*outcomes) for rate in rates_of(study.problem.constraints)
+        constant=CONSTANT,
+        titles=titles,
+        about={
+            name: _METHODS.get(name.removesuffix("_with_margin"), ("", ""))[1] for name in titles
         },
-        rates=[rate.name for rate in rates_of(study.problem.constraints)],
-        group_columns=blocks.groups.names("group"),
+        featured=featured,
+        decided=decided,
+        outcomes=outcomes,
+        rate_words={
+            r.name: r.words.format(*decided, *outcomes)
+            for r in [*USUAL_RATES, *rates_of(problem.constraints)]
+        },
+        rates=list(
+            dict.fromkeys(["selection_rate", *(r.name for r in rates_of(problem.constraints))])
+        ),
+        figures=list(
+            dict.fromkeys(
+                column_of(c) for c in problem.constraints if column_of(c) != "selection_rate"
+            )
+        ),
+        objective=objective_words(problem),
+        is_cost=isinstance(problem.objective, ErrorCosts),
+        by=" and ".join(blocks.groups.names("group")) or "group",
         group_names=[blocks.name(block) for block in range(len(blocks))],
-        small=[blocks.groups.labels.index(name) for name in result.small_groups],
         fewest=FEWEST_TO_JUDGE,
-        model_name=type(unwrap(study.base)[1]).__name__,
-        tradeoff=_picture(result.plot, caption),
-        sections={name: s for name, s in sections.items() if s is not None and name != BASELINE},
+        model_name=model_name or _model_name(study),
+        tradeoff=_picture(lambda ax: result.plot(ax, names=shown), caption),
+        stand_ins=_stand_ins(study),
+        strong=STRONG,
+        rules={name: rule_of(result.models[name]) for name in featured[1:]},
+        doubtful={name: _against_the_evidence(result, name) for name in result.models},
+        sections={name: _section(model, study) for name, model in result.models.items()},
         most_rows=_MOST_TABLE_ROWS,
         versions=_versions(),
     )
 
 
+def _title(name: str, toolkit: str) -> str:
+    if (plain := name.removesuffix("_with_margin")) in _METHODS:
+        return _METHODS[plain][0] + ", with a safety margin" * (plain != name)
+    return f"{_TOOLKITS[toolkit]} {name}" if toolkit in _TOOLKITS else name
+
+
+def _model_name(study: Study) -> str:
+    if isinstance(given := study.question.estimator, str):
+        return "the given scores" if given == "precomputed" else f"the scores in “{given}”"
+    final = unwrap(study.base)[1]
+    return type(unwrap(getattr(final, "best_estimator_", final))[1]).__name__
+
+
+def _stand_ins(study: Study) -> pd.DataFrame | None:
+    """For each column, the test that says most about the group; None unless X is a plain table."""
+    part = study.both.take(np.arange(len(study.both.y)) % max(1, len(study.both.y) // 50_000) == 0)
+    if not is_table(part.X):
+        return None
+    table = read_table(part.X)
+    skipped = {i for i, column in enumerate(table) if column.name in study.question.score_columns}
+    return column_stand_ins(table, skipped | set(study.hidden.positions), part.rows)
+
+
+def _against_the_evidence(result: Any, name: str) -> list[dict[str, Any]]:
+    """The leaves or segments whose accepted test cases clearly do not pay their way."""
+    model, study = result.models[name], result.study
+    rule, rows, (loss, gain) = rule_of(model), study.test.rows, np.abs(study.problem.worth)
+    if not isinstance(tree := getattr(rule, "tree", rule), Tree) or study.problem.worth[0] >= 0:
+        return []
+    X = features(model, study.test, study)
+    leaf = np.searchsorted(
+        tree.leaves, tree.apply(model.tree_input(X) if hasattr(model, "tree_input") else X)
+    )
+    accepted = result.splits[0].runs[name].acceptance * (1 if rows.weight is None else rows.weight)
+    counts = np.bincount(4 * leaf + 2 * rows.positive + 1, accepted, 4 * len(tree.leaves)).reshape(
+        -1, 2, 2
+    )
+    figures, clauses = group_precision(counts * study.test.independence), tree.clauses()
+    return [
+        {
+            "who": "; ".join(condition.words for condition in clauses[i].conditions) or "everybody",
+            "accepted": round(counts[i].sum()),
+            "precision": figures["precision"][i],
+        }
+        for i in np.flatnonzero(figures["precision_high"] < loss / (loss + gain))
+    ]
+
+
 def _section(model: Any, study: Study) -> Section | None:
-    rule, picture = getattr(model, "rule_", None) or getattr(model, "tree_", None), None
-    if isinstance(rule, RejectOptionRule | ThresholdRule):
+    rule, picture = rule_of(model), None
+    if isinstance(rule, RejectOptionRule | ThresholdRule) and rule.needs_group:
         part = study.calibration
-        inputs = model.rule_inputs(part.X, part.groups, None)
+        inputs = model.rule_inputs(part.X, **part.people)
         if isinstance(rule, RejectOptionRule):
             caption = (
                 "Each group's scores. Those above the centre are accepted, and the rest "
@@ -123,10 +223,18 @@ def _section(model: Any, study: Study) -> Section | None:
 def _picture(draw: Callable[[Any], Any], caption: str) -> Picture:
     """Drawn off screen, so that no window opens and pyplot is left alone."""
     figure = require("matplotlib.figure", "plot").Figure(layout="constrained")
-    draw(figure)
     data = io.BytesIO()
-    figure.savefig(data, format="png", dpi=150)
-    source = "data:image/png;base64," + base64.b64encode(data.getvalue()).decode()
+    # Text stays text, so that the reader's own fonts show names in any script.
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "report"}
+    with require("matplotlib", "plot").rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing from|Matplotlib currently does not support"
+        )
+        draw(figure)
+        figure.savefig(
+            data, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        )
+    source = "data:image/svg+xml;base64," + base64.b64encode(data.getvalue()).decode()
     return Picture(source, int(figure.get_figwidth() * 100), caption)
 
 
