@@ -1,6 +1,8 @@
 """A tour on the bundled data. Run it with `make demo`."""
 
 import logging
+import runpy
+from pathlib import Path
 
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -10,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from fair_odt_adapters import compare, load_method
+from fair_odt_adapters import load_method
 from fair_odt_adapters.fairlearn import LeafRelabelClassifier
 from fair_odt_plugins import BendersOCT, OptimalTreeClassifier, binarize
 from fair_odt_plugins.datasets import load_adult, load_german_credit
@@ -126,13 +128,9 @@ def fair_tree(X, y):
     print(pd.DataFrame(results).T.to_string(float_format="{:.3f}".format))
 
 
-def report(X, y):
-    heading("Nine mitigations from three toolkits on Adult: demographic parity by sex, within 0.03")
-    model = cart(max_leaf_nodes=16)
-    result = compare(model, X, y, sensitive_features=X["sex"], pos_label=">50K", tol=0.03)
-    print(result)
-    result.to_html("report.html")
-    print("\nWrote report.html. Open it in a browser.")
+def review():
+    heading("A frozen boosted model on Adult, under the four-fifths rule by sex")
+    runpy.run_path(str(Path(__file__).with_name("review.py")))
 
 
 if __name__ == "__main__":
@@ -141,4 +139,4 @@ if __name__ == "__main__":
     post_processing(features, (income == ">50K") * 1)
     strong_tree()
     fair_tree(features, income)
-    report(features, income)
+    review()

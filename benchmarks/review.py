@@ -1,0 +1,95 @@
+"""Whether a review's conclusion keeps its error rate, how it scales, and two reviews to read."""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.frozen import FrozenEstimator
+
+from _timing import peak_gigabytes, reference, report, seconds
+from fair_odt_adapters import compare
+from fair_odt_plugins import ErrorCosts, Parity
+from segments import adult, typed
+
+FOUR_FIFTHS = Parity("demographic_parity", ratio=0.8)
+
+
+def names_one(seed, rows=4000):
+    """Ten useful challengers, with independent luck, whose true ratio is 0.799."""
+    rng, group = np.random.default_rng(seed), np.arange(rows) % 2
+    y = rng.random(rows) < 0.5
+    chance = np.where(y, 0.8, 0.2) * np.where(group, 0.799, 1)
+    X = pd.DataFrame({f"model {i}": 1.0 * (rng.random(rows) < chance) for i in range(11)})
+    given = {"sensitive_features": group, "constraints": FOUR_FIFTHS, "verbose": False}
+    challengers = {name: name for name in X.columns[1:]}
+    result = compare("model 0", X, y, challengers=challengers, methods=[], test_size=0.9, **given)
+    return bool(result.conclusion.meeting), (result.table["bound"][1:11] == "held").any()
+
+
+def false_claims():
+    named, held = np.mean(Parallel(-1)(delayed(names_one)(seed) for seed in range(400)), axis=0)
+    print(f"Some candidate's own interval says held in {held:.1%} of 400 runs")
+    report("The conclusion names one", named, at_most=0.05)
+
+
+def scale():
+    data, times = adult("sex"), []
+    model = FrozenEstimator(HistGradientBoostingClassifier(random_state=0).fit(*data[:2]))
+    methods = ["reject_option", "randomized_thresholds", "segment_thresholds"]
+
+    def review(X, y, sex):
+        given = {"constraints": FOUR_FIFTHS, "methods": methods, "verbose": False}
+        compare(model, X, y, sensitive_features=sex, **given).to_html()
+
+    for rows in (100_000, 1_000_000):
+        sample = (each.sample(rows, replace=True, random_state=0) for each in data)
+        times.append(seconds(partial(review, *sample)))
+    report(
+        f"Ten times the rows, with the report ({times[1]:.0f} s)", times[1] / times[0], at_most=12
+    )
+    report("Peak GB, whole process", peak_gigabytes(), at_most=2)
+
+
+def _frozen_review(X, y, groups, **options):
+    seen = np.random.default_rng(0).random(len(y)) < 0.3
+    model = HistGradientBoostingClassifier(max_depth=3, random_state=0).fit(X[seen], y[seen])
+    options = {k: v[~seen] if isinstance(v, pd.Series) else v for k, v in options.items()}
+    given = {"sensitive_features": groups[~seen], "pos_label": 0, "verbose": False}
+    result = compare(FrozenEstimator(model), X[~seen], y[~seen], **given, **options)
+    print(result)
+    return result
+
+
+def reports():
+    """Writes taiwan.html and compas.html."""
+    cards = reference("raw/taiwan.csv.gz")
+    ages = pd.cut(cards["AGE"], [0, 25, 50, 99], labels=["up to 25", "26 to 50", "over 50"])
+    _frozen_review(
+        typed(cards.drop(columns=["default", "AGE"])),
+        cards["default"],
+        ages.rename("age"),
+        constraints=Parity("demographic_parity", ratio=0.9),
+        objective=ErrorCosts(false_positive=4, false_negative=1),
+        weights=cards["LIMIT_BAL"],
+        approval_rate=0.7,
+        n_splits=3,
+    ).to_html("taiwan.html", decisions=("approved", "declined"))
+    people = reference("raw/compas.csv.gz")
+    X = typed(people[["sex", "age", "priors_count", "juv_fel_count", "c_charge_degree"]])
+    race = people["race"].where(
+        people["race"].isin(["African-American", "Caucasian", "Hispanic"]), "Other"
+    )
+    review = _frozen_review(
+        X, people["two_year_recid"], race, constraints=FOUR_FIFTHS, test_size=0.5
+    )
+    review.to_html("compas.html", decisions=("released", "detained"))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for part in sys.argv[1:] or ["scale", "false_claims", "reports"]:
+        globals()[part]()
