@@ -84,7 +84,7 @@ def guarantee():
     table = pd.DataFrame(table).T
     print(table.round(3).to_string())
     for case, target in TARGETS.items():
-        report(f"Accuracy for {case}", table.loc[case, ("confidence", "accuracy")], at_least=target)
+        report(f"Accuracy for {case}", table["confidence", "accuracy"][case], at_least=target)
 
 
 def coverage():
