@@ -19,6 +19,9 @@ UNLIMITED = 2**30
 # then exact in floating point, with room to spare.
 _FINEST_TOTAL = 2.0**48
 
+MOST_ANSWERS = 10**9
+"""The search keeps a byte for each distinct row's answer to each test."""
+
 _BIT_VALUES = (1 << np.arange(8)).astype(np.uint8)
 
 
@@ -149,13 +152,19 @@ def whole_numbers(weights: np.ndarray) -> tuple[np.ndarray, float]:
     return (weights / unit).round(), float(unit)
 
 
+def chunks(n_rows: int) -> list[slice]:
+    """Whole words of rows, few enough for their answers to stay in the processor's cache."""
+    return [slice(start, start + 8192) for start in range(0, max(n_rows, 1), 8192)]
+
+
 def pack_rows(bits: np.ndarray) -> np.ndarray:
     """Each row of a boolean matrix as 64-bit words, lowest bit first."""
-    padded = np.zeros((len(bits), -(-bits.shape[1] // 64) * 64), dtype=bool)
-    padded[:, : bits.shape[1]] = bits
-    return (
-        np.packbits(padded, bitorder="little").view("<u8").reshape(len(bits), padded.shape[1] // 64)
-    )
+    octets = np.zeros((len(bits), -(-bits.shape[1] // 64) * 8), dtype=np.uint8)
+    for rows in chunks(len(bits)):
+        padded = np.zeros((len(bits[rows]), 8 * octets.shape[1]), dtype=bool)
+        padded[:, : bits.shape[1]] = bits[rows]
+        octets[rows] = np.packbits(padded, bitorder="little").reshape(octets[rows].shape)
+    return octets.view("<u8")
 
 
 def pack_columns(bits: np.ndarray) -> np.ndarray:
@@ -168,10 +177,12 @@ def pack_columns(bits: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(folded.T).view("<u8")
 
 
-def distinct_rows(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One row of each pattern, and the pattern of each row."""
-    pattern = np.zeros(len(answers), dtype=np.intp)
-    for position, word in enumerate(pack_rows(answers).T):
+def distinct_rows(bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One packed row of each pattern, and the pattern of each row."""
+    pattern = np.zeros(len(bits), dtype=np.intp)
+    for position, word in enumerate(bits.T):
+        if position and pattern[-1] == len(pattern) - 1:
+            break  # Every row is distinct already.
         codes, values = pd.factorize(word)
         pattern = pd.factorize(pattern * len(values) + codes)[0] if position else codes
     example = np.empty(pattern.max() + 1, dtype=np.intp)

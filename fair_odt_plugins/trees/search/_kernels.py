@@ -224,31 +224,54 @@ def score(
     best[2], best[3] = largest(two), largest(three)
 
 
+@helper
+def _follows(sides: np.ndarray, test: int) -> bool:
+    """Whether a test passes all that the one before it does, and fewer others than either side."""
+    added = _size(sides, 2 * test - 1, 2 * test)
+    smaller = min(_size(sides, 0, 2 * test), _size(sides, 0, 2 * test + 1))
+    return bool(added + 64 < smaller and not _size(sides, 2 * test - 2, 2 * test + 1))
+
+
 @kernel
 def solve_sides(
     node: Packed,
     whole: np.ndarray,
-    tests: np.ndarray,
+    blocks: np.ndarray,
     leaf_rule: LeafRule,
     scratch: Scratch,
+    before: np.ndarray,
     tables: np.ndarray,
     best: np.ndarray,
 ) -> None:
     """Depth 3: solve depth 2 on both sides of each test, into `best[side]`.
 
-    Only the smaller side is counted. The tables are kept if `tables` has room for them.
+    Only the smaller side is counted, or, along a column's thresholds, the rows that a test adds to
+    the one `before` it. `blocks` are ranges of tests. The tables are kept if `tables` has room.
     """
     words, table, scores = scratch
-    for test in tests:
-        side = 2 * test + (_size(node.sides, 0, 2 * test) > _size(node.sides, 0, 2 * test + 1))
-        count(node, side, side, words, table)
-        for _ in range(2):
-            score(table, leaf_rule.min_leaf, leaf_rule.worst, scores, best[side])
-            if len(tables):
+    for block in range(len(blocks)):
+        follows = False
+        for test in range(blocks[block, 0], blocks[block, 1]):
+            side = 2 * test
+            if follows:
+                count(node, side - 1, side, words, table)
                 for start in range(0, table.size, LANES):
-                    store(tables, (side, 0, 0, 0, start), load(table, (0, 0, 0, start)))
-            _subtract_from(whole, table)
-            side ^= 1
+                    at = (0, 0, 0, start)
+                    store(table, at, load(table, at) + load(before, at))
+            else:
+                side += _size(node.sides, 0, side) > _size(node.sides, 0, side + 1)
+                count(node, side, side, words, table)
+            follows = test + 1 < blocks[block, 1] and _follows(node.sides, test + 1)
+            for _ in range(2):
+                score(table, leaf_rule.min_leaf, leaf_rule.worst, scores, best[side])
+                if follows and side & 1 == YES:
+                    for start in range(0, table.size, LANES):
+                        store(before, (0, 0, 0, start), load(table, (0, 0, 0, start)))
+                if len(tables):
+                    for start in range(0, table.size, LANES):
+                        store(tables, (side, 0, 0, 0, start), load(table, (0, 0, 0, start)))
+                _subtract_from(whole, table)
+                side ^= 1
 
 
 @helper

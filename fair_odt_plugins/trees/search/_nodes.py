@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._clock import Clock
-from .._task import distinct_columns, pack_columns, pack_rows
+from .._task import chunks, distinct_columns, pack_columns, pack_rows
 from . import _kernels
 from ._kernels import LeafRule, Packed, Scratch
 from ._lanes import LANES
@@ -80,22 +80,25 @@ class Node:
     ) -> None:
         inside = mask[entries.pattern]
         self.run = entries.run.compress(inside)
-        answers = answers.take(entries.pattern.compress(inside), axis=0)
-        everyone = pack_rows(np.ones((1, len(answers)), dtype=bool))
+        patterns = entries.pattern.compress(inside)
+        parts = [patterns[rows] for rows in chunks(len(patterns))]
+        everyone = pack_rows(np.ones((1, len(patterns)), dtype=bool))
         self.tests, yes = np.arange(answers.shape[1]), everyone
         if reduce:
-            columns = pack_columns(answers)
-            self.tests = distinct_columns(columns, len(answers))
+            columns = np.hstack([pack_columns(answers.take(part, axis=0)) for part in parts])
+            self.tests = distinct_columns(columns, len(patterns))
             yes = np.vstack([everyone, columns[self.tests]])
-        if len(self.tests) < answers.shape[1]:
-            answers = answers.take(self.tests, axis=1)
         self.sides = np.stack([yes, yes ^ everyone], axis=1).reshape(2 * len(yes), yes.shape[1])
         self.padded = -(-(len(self.tests) + 1) // LANES) * LANES
+        bits = np.concatenate([self._pack(answers.take(part, axis=0)) for part in parts])
+        self.bits = bits.view("<i2").reshape(-1, self.padded // LANES)
+
+    def _pack(self, answers: np.ndarray) -> np.ndarray:
+        if len(self.tests) < answers.shape[1]:
+            answers = answers.take(self.tests, axis=1)
         bits = np.zeros((len(answers), self.padded), dtype=bool)
         bits[:, 0], bits[:, 1 : len(self.tests) + 1] = True, answers
-        self.bits = (
-            np.packbits(bits, bitorder="little").view("<i2").reshape(-1, self.padded // LANES)
-        )
+        return np.packbits(bits, bitorder="little")
 
     def _arrays(self, entries: Entries) -> Packed:
         return Packed(self.bits, self.sides, self.run, entries.weight, entries.channel)
@@ -130,9 +133,9 @@ class Node:
         arrays, best = self._arrays(entries), np.empty((2 * n_tests + 2, 4))
         tables = np.empty((len(best) if depth == 4 else 0, *whole.shape), dtype=whole.dtype)
 
-        def solve_sides(tests: np.ndarray) -> None:
-            scratch = self._scratch(entries)
-            _kernels.solve_sides(arrays, whole, tests, leaf_rule, scratch, tables, best)
+        def solve_sides(blocks: np.ndarray) -> None:
+            scratch, before = self._scratch(entries), np.empty_like(whole)
+            _kernels.solve_sides(arrays, whole, blocks, leaf_rule, scratch, before, tables, best)
 
         def solve_pairs(pairs: np.ndarray) -> np.ndarray:
             found, scratch = np.full((len(best), 8), -np.inf), self._scratch(entries)
@@ -141,7 +144,10 @@ class Node:
 
         seconds = table_seconds(entries, len(self.run), n_tests)
         tests = np.arange(1, n_tests + 1)
-        list(workers.map(solve_sides, workers.slices(tests, 2 * seconds)))
+        # The blocks do not depend on the threads, so neither does the rounding of their sums.
+        size = int(np.clip(0.6 / seconds, 1, 20))
+        blocks = np.column_stack([tests[::size], np.minimum(tests[::size] + size, n_tests + 1)])
+        list(workers.map(solve_sides, workers.slices(blocks, 2 * seconds * size)))
         if depth == 3:
             return best[2:].reshape(n_tests, 2, 4)
         deeper = np.full((len(best), 8), -np.inf)
