@@ -95,7 +95,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         check_aligned(X=X, y=y, weights=weights, sample_weight=sample_weight, **groups)
         sample = self._read_sample(X, y, weights, sample_weight, **groups)
         questions = self._ask(X, sample)
-        task, kept = reduce(questions.answers, sample, self.depth, self._lambda)
+        task, kept = reduce(questions, sample, self.depth, self._lambda)
         return PreparedTree(sample, questions, task, kept, time.monotonic() - start)
 
     def fit_prepared(self, prepared: PreparedTree) -> Self:

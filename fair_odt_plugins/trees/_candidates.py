@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context, Decimal
+from itertools import groupby
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from ..inputs import (
     spelling,
 )
 from ..support import listing
+from ._task import chunks, pack_rows
 from .features import Feature, Features, Split, as_binary, read_feature, read_table
 
 _NUMBER_TEXT = re.compile(r"[-+]?[$€£]? ?[-+]?[.,]?\d[\d,. ]*(e[-+]?\d+)? ?[%€]?")
@@ -29,6 +31,7 @@ _DATE_TEXT = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|(19|20)\d\d-(0[1-9]|1[0-2])"
     rf"|(\d\d?[- ])?{_MONTH}[-. ]+(\d\d?,? )?(\d\d){{1,2}})([ t]\d\d?:.*)?"
 )
+_SAMPLE_ROWS = 20_000
 _TIMES = datetime.date | datetime.time | datetime.timedelta | pd.Period
 
 Thresholds = Callable[[int, np.ndarray], list[float]]
@@ -36,11 +39,38 @@ Thresholds = Callable[[int, np.ndarray], list[float]]
 
 
 class Questions(NamedTuple):
-    """X's columns, the candidate tests, and each row's answer to each test."""
+    """X's columns, the candidate tests, and each row's answers, as `pack_rows` packs them.
+
+    `values` has the columns as they were read, unless all are binary.
+    """
 
     features: Features
     tests: list[Split]
-    answers: np.ndarray
+    bits: np.ndarray
+    values: dict[int, np.ndarray] | None = None
+
+    @classmethod
+    def of(
+        cls, features: Features, tests: list[Split], n_rows: int, values: dict[int, np.ndarray]
+    ) -> "Questions":
+        octets = np.zeros((-(-len(tests) // 64) * 8, n_rows), dtype=np.uint8)
+        for column, places in groupby(range(len(tests)), key=lambda i: tests[i].column):
+            side_by_side = np.ascontiguousarray(values[column])
+            for i in places:
+                passes = features.passes(tests[i], side_by_side).view(np.uint8)
+                octets[i // 8] |= passes * np.uint8(1 << i % 8)
+        bits = np.empty((n_rows, len(octets)), dtype=np.uint8)
+        for rows in chunks(n_rows):
+            bits[rows] = octets[:, rows].T
+        return cls(features, tests, bits.view("<u8"), values)
+
+    def answers(self, tests: Sequence[Split]) -> np.ndarray:
+        """Each row's answer to some of the tests."""
+        octets = self.bits.view(np.uint8)
+        answers = np.empty((len(tests), len(octets)), dtype=bool)
+        for row, i in zip(answers, map(self.tests.index, tests), strict=True):
+            row[:] = octets[:, i // 8] & (1 << i % 8)
+        return answers.T
 
 
 def column_names(given: Sequence[Any]) -> tuple[list[str], bool]:
@@ -71,7 +101,7 @@ def binary_tests(
             answers[:, place] = read_feature(Feature(names[i], "binary"), table[i])
     columns = [Feature(n, "ignored" if i in ignored else "binary") for i, n in enumerate(names)]
     tests = [Split(i, "is true") for i in used]
-    return Questions(Features(tuple(columns), named), tests, answers[keep])
+    return Questions(Features(tuple(columns), named), tests, pack_rows(answers[keep]))
 
 
 def _binary_block(X: Any) -> np.ndarray | None:
@@ -198,22 +228,27 @@ def informative_thresholds(
     would. Every third instead halves the heaviest range, because a column can matter only beside
     another, or only for fairness.
     """
-    known = ~np.isnan(values)
-    levels, level = np.unique(values[known], return_inverse=True)
+    if len(values) > 5 * _SAMPLE_ROWS:
+        some = np.random.default_rng(0).integers(len(values), size=_SAMPLE_ROWS)
+        # A column with few values is cheap to count in full, and its rare ones may matter.
+        if len(pd.unique(values[some])) > _SAMPLE_ROWS / 10:
+            values, label, weight = values[some], label[some], weight[some]
+    level, levels = pd.factorize(values, sort=True)
     if len(levels) <= most + 1:
         cuts = list(range(1, len(levels)))
     else:
-        below = np.zeros((len(levels) + 1, label.max() + 1))
-        np.add.at(below, (level + 1, label[known]), weight[known])
+        width = label.max() + 1
+        below = np.bincount((level + 1) * width + label, weight, (len(levels) + 1) * width)
+        below = below.reshape(-1, width)
+        below[0] = 0  # The missing values.
         cuts = _choose_cuts(below.cumsum(axis=0), most)
     whole = is_whole(levels)
-    ends = [levels[cut - 1 : cut + 1].tolist() for cut in cuts]
-    return [
-        readable_threshold(
-            max(low, -1e308) / 2 + min(high, 1e308) / 2 if high < np.inf else low, low, high, whole
-        )
-        for low, high in ends
-    ]
+    return [threshold_between(*levels[cut - 1 : cut + 1].tolist(), whole) for cut in cuts]
+
+
+def threshold_between(low: float, high: float, whole: bool) -> float:
+    middle = max(low, -1e308) / 2 + min(high, 1e308) / 2 if high < np.inf else low
+    return readable_threshold(middle, low, high, whole)
 
 
 def _choose_cuts(below: np.ndarray, most: int) -> list[int]:

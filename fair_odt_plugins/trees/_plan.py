@@ -1,6 +1,6 @@
 """A tree as the optimisers see it: nested tuples over the columns of a matrix of answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +52,7 @@ def relabel(plan: Plan, labels: Iterator[int]) -> Plan:
     return next(labels)
 
 
-def renumber(plan: Plan, tests: Sequence[int]) -> Plan:
+def renumber(plan: Plan, tests: Sequence[int] | Mapping[int, int]) -> Plan:
     """The same tree, with `tests[i]` in place of test i."""
     if isinstance(plan, Branch):
         return Branch(tests[plan.test], renumber(plan.yes, tests), renumber(plan.no, tests))

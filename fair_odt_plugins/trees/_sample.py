@@ -10,11 +10,21 @@ from ..inputs import encode_classes, read_weights
 from ..problem import Problem, Rows, share
 from ..solvers import SolverError
 from ._candidates import Questions
-from ._plan import Branch, Plan, leaf_members
+from ._plan import Branch, Plan, leaf_members, renumber
 from ._stand_ins import stand_ins
-from ._task import Task, distinct_columns, distinct_rows, pack_columns, whole_numbers
+from ._task import (
+    MOST_ANSWERS,
+    Task,
+    TooLargeError,
+    distinct_columns,
+    distinct_rows,
+    pack_columns,
+    whole_numbers,
+)
 from .features import Features, Split
 from .tree import Tree
+
+_MOST_CLASSES = 256
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,11 @@ class Sample:
 
 def read_sample(y: Any, weights: Any, sample_weight: Any, obj_mode: str) -> Sample:
     label, classes = encode_classes(y)
+    if len(classes) > _MOST_CLASSES:
+        raise TooLargeError(
+            f"y has {len(classes):,} distinct values, and the most classes is {_MOST_CLASSES}. "
+            "If it is an amount, cut it into classes first, such as y > 1000."
+        )
     size, costs = read_weights(sample_weight), read_weights(weights, "weights")
     if (costs is None) == (obj_mode in ("custom", "weighted")):
         raise ValueError(
@@ -84,12 +99,19 @@ def read_sample(y: Any, weights: Any, sample_weight: Any, obj_mode: str) -> Samp
 
 
 def reduce(
-    answers: np.ndarray, sample: Sample, depth: int, split_cost: float
+    questions: Questions, sample: Sample, depth: int, split_cost: float
 ) -> tuple[Task, list[int]]:
     """The task on distinct rows and distinct tests, and which tests those are."""
-    answers = np.ascontiguousarray(answers)
-    example, pattern = distinct_rows(answers)
-    patterns = answers.take(example, axis=0)
+    example, pattern = distinct_rows(questions.bits)
+    n_tests = len(questions.tests)
+    if len(example) * (n_tests + 64 * len(sample.classes)) > MOST_ANSWERS:
+        raise TooLargeError(
+            f"X has {len(example):,} distinct rows and {n_tests:,} candidate tests, for "
+            f"{len(sample.classes):,} classes, which is too much to hold. Drop columns, merge "
+            "rare categories, or fit on a sample of the rows."
+        )
+    octets = questions.bits.take(example, axis=0).view(np.uint8)
+    patterns = np.unpackbits(octets, axis=1, count=n_tests, bitorder="little").view(bool)
     kept = distinct_columns(pack_columns(patterns), len(patterns))
     worth, unit = whole_numbers(sample.worth)
     gain = sample.by_class(pattern, len(example), sample.target, worth)
@@ -104,7 +126,7 @@ def reduce(
         weight = sample.size if sample.rows.weight is None else sample.rows.weight
         cells = sparse.csr_array((weight, places), shape=shape)
     task = Task(
-        patterns if len(kept) == answers.shape[1] else patterns.take(kept, axis=1),
+        patterns if len(kept) == n_tests else patterns.take(kept, axis=1),
         gain,
         unit,
         float(penalty),
@@ -120,8 +142,10 @@ def rescore(
     plan: Plan, questions: Questions, sample: Sample, split_cost: float
 ) -> tuple[Tree, float]:
     """The tree and its objective, from the given rows and weights and not the reduced ones."""
-    features, tests, answers = questions
+    features, tests, *_ = questions
     tree = _as_tree(plan, features, tests, sample.classes)
+    answers = questions.answers(tree.tests)
+    plan = renumber(plan, {tests.index(test): i for i, test in enumerate(tree.tests)})
     leaf = np.empty(len(answers), dtype=np.intp)
     for node, (_, members) in zip(tree.leaves, leaf_members(plan, answers), strict=True):
         leaf[members] = node
@@ -131,7 +155,7 @@ def rescore(
         accepted = sample.rows.total(accepts.astype(float))
         if not sample.problem.is_met(accepted):
             raise SolverError("The tree that was found misses the constraints on the data.")
-        rows, asked = sample.rows, [sample.in_cells(answers[:, tests.index(t)]) for t in tree.tests]
+        rows, asked = sample.rows, map(sample.in_cells, answers.T)
         fairness = sample.problem.outcome(
             accepted, None if rows.cost is None else rows.staked(accepts)
         )

@@ -20,7 +20,7 @@ from ._candidates import (
 )
 from ._clock import Clock
 from ._sample import Sample
-from ._task import UNLIMITED, Outcome, Task, TooLargeError
+from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError
 from .features import read_table
 from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search
 
@@ -122,16 +122,15 @@ class OptimalTreeClassifier(FairOptimalTree):
         tests = candidate_tests(
             features, values, lambda _, x: informative_thresholds(x, sample.label, weight, most)
         )
-        if len(tests) > MAX_TESTS:
+        # Even as bits, more answers than this would take over half a gigabyte.
+        if len(tests) > (limit := min(MAX_TESTS, 4 * MOST_ANSWERS // n_rows)):
             largest = Counter(features.names[test.column] for test in tests).most_common(3)
             raise TooLargeError(
-                f"X gives {len(tests):,} candidate tests, and the most is {MAX_TESTS:,}. The "
+                f"X gives {len(tests):,} candidate tests, and the most is {limit:,}. The "
                 f"columns that give most are {listing(largest)}. "
                 "Drop columns, merge rare categories, or lower max_thresholds."
             )
-        return Questions(
-            features.noting_missing(values), tests, features.answer_values(tests, n_rows, values)
-        )
+        return Questions.of(features.noting_missing(values), tests, n_rows, values)
 
     def _optimise(self, task: Task, clock: Clock) -> Outcome:
         most = UNLIMITED if self.max_splits is None else int(self.max_splits)
