@@ -28,7 +28,7 @@ from ..problem import Constraint, Constraints, Objective, Problem, needs_groups,
 from ..support import warn
 from ._candidates import Questions
 from ._clock import Clock
-from ._plan import renumber, simplify
+from ._plan import renumber
 from ._sample import Sample, read_sample, reduce, rescore
 from ._task import Outcome, Task
 from .conversion import to_sklearn
@@ -115,7 +115,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 f"No tree that meets the constraints was found within {limit}. "
                 "Raise that limit, lower depth, or loosen a bound."
             )
-        plan = simplify(outcome.plan, task.answers)
+        plan = task.simplified(outcome.plan)
         tree, value = rescore(
             renumber(plan, prepared.kept), prepared.questions, sample, self._lambda
         )

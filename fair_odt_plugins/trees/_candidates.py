@@ -243,10 +243,12 @@ def informative_thresholds(
         below[0] = 0  # The missing values.
         cuts = _choose_cuts(below.cumsum(axis=0), most)
     whole = is_whole(levels)
-    return [threshold_between(*levels[cut - 1 : cut + 1].tolist(), whole) for cut in cuts]
+    return [threshold_between(levels[cut - 1 :], whole) for cut in cuts]
 
 
-def threshold_between(low: float, high: float, whole: bool) -> float:
+def threshold_between(values: np.ndarray, whole: bool) -> float:
+    """A readable threshold between the first two values."""
+    low, high = values[:2].tolist()
     middle = max(low, -1e308) / 2 + min(high, 1e308) / 2 if high < np.inf else low
     return readable_threshold(middle, low, high, whole)
 

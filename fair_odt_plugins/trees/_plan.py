@@ -1,6 +1,6 @@
 """A tree as the optimisers see it: nested tuples over the columns of a matrix of answers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,8 +59,11 @@ def renumber(plan: Plan, tests: Sequence[int] | Mapping[int, int]) -> Plan:
     return plan
 
 
-def simplify(plan: Plan, answers: np.ndarray) -> Plan:
-    """The same decisions on these rows, without any split that one of its sides could replace."""
+def simplify(plan: Plan, answers: np.ndarray, allows: Callable[..., bool] | None = None) -> Plan:
+    """The same decisions on these rows, without any split that one of its sides could replace.
+
+    `allows` is asked about the leaves that such a side would then have.
+    """
     decisions = decide(plan, answers)
 
     def visit(plan: Plan, rows: np.ndarray) -> Plan:
@@ -73,7 +76,9 @@ def simplify(plan: Plan, answers: np.ndarray) -> Plan:
         plan = Branch(plan.test, visit(plan.yes, yes), visit(plan.no, no))
         for side, others in ((plan.yes, no), (plan.no, yes)):
             leaves = leaf_members(side, answers, others)
-            if all((decisions[members] == label).all() for label, members in leaves):
+            if all((decisions[members] == label).all() for label, members in leaves) and (
+                allows is None or allows(leaf_members(side, answers, rows))
+            ):
                 return visit(side, rows)
         return plan
 

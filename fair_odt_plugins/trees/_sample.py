@@ -1,6 +1,7 @@
 """A fit's rows: read, reduced to a task for an optimiser, and used to re-score its plan."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ._plan import Branch, Plan, leaf_members, renumber
 from ._stand_ins import stand_ins
 from ._task import (
     MOST_ANSWERS,
+    Floor,
     Task,
     TooLargeError,
     distinct_columns,
@@ -45,6 +47,13 @@ class Sample:
     hidden: tuple[int, ...] = ()
     problem: Problem | None = None
     rows: Rows | None = None
+    floor: Floor | None = None
+
+    def with_floor(self, positive: int, precision: float) -> "Sample":
+        """With a least precision for accepting leaves, in whole numbers so that ties are exact."""
+        hits, among = Fraction(precision).limit_denominator(10**6).as_integer_ratio()
+        surplus = whole_numbers(self.size * ((self.label == positive) * among - hits))[0]
+        return replace(self, floor=Floor(positive, surplus))
 
     def by_class(
         self, key: np.ndarray, n_keys: int, label: np.ndarray, weight: np.ndarray
@@ -119,7 +128,7 @@ def reduce(
     # Once a split costs more than all the gain there is, costing still more changes nothing.
     prohibitive = gain.sum() + 1
     penalty = split_cost / unit if split_cost < prohibitive * unit else prohibitive
-    cells = None
+    cells, floor = None, sample.floor
     if sample.rows is not None:
         shape = (len(example), 2 * len(sample.rows.blocks))
         places = sample.in_cells(pattern), sample.rows.cell
@@ -134,6 +143,7 @@ def reduce(
         np.bincount(pattern, sample.size),
         problem=sample.problem,
         cells=cells,
+        floor=floor and floor._replace(surplus=np.bincount(pattern, floor.surplus)),
     )
     return task, kept.tolist()
 
@@ -149,6 +159,8 @@ def rescore(
     leaf = np.empty(len(answers), dtype=np.intp)
     for node, (_, members) in zip(tree.leaves, leaf_members(plan, answers), strict=True):
         leaf[members] = node
+    if sample.floor is not None and not sample.floor.allows(leaf_members(plan, answers)):
+        raise SolverError("The tree that was found misses min_precision on the data.")
     decisions, fairness = tree.label[leaf], None
     if sample.problem is not None and sample.rows is not None:
         accepts = sample.in_cells(decisions) == sample.problem.labels.positive

@@ -1,6 +1,6 @@
 """What an optimiser is asked: the data reduced to distinct rows and tests, in whole numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..problem import InfeasibleConstraintError, Problem
 from ..solvers import Limit
-from ._plan import Plan, count_splits, decide
+from ._plan import Plan, count_splits, decide, leaf_members, simplify
 
 UNLIMITED = 2**30
 
@@ -42,13 +42,23 @@ class Outcome(NamedTuple):
     stopped_by: Limit = "time_limit"
 
 
+class Floor(NamedTuple):
+    """A leaf may have the class `label` only if its patterns' `surplus` sums to 0 or more."""
+
+    label: int
+    surplus: np.ndarray
+
+    def allows(self, leaves: Iterable[tuple[int, np.ndarray]]) -> bool:
+        return all(self.surplus[rows].sum() >= 0 for label, rows in leaves if label == self.label)
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     """Maximise the `gain` of each pattern's class, less `penalty` for each split.
 
     A *pattern* is a distinct row of `answers`. `gain[pattern, class]` is in whole numbers, each
     worth `unit` of the user's objective. `size` is each pattern's sample weight, and `cells` its
-    weight in each cell of `problem`.
+    weight in each cell of `problem`. `start` is a tree to beat, if it is feasible.
     """
 
     answers: np.ndarray
@@ -61,6 +71,8 @@ class Task:
     max_splits: int = UNLIMITED
     problem: Problem | None = None
     cells: sparse.csr_array | None = None
+    floor: Floor | None = None
+    start: Plan | None = None
 
     @cached_property
     def ideal(self) -> float:
@@ -105,17 +117,30 @@ class Task:
     def is_fair(self, plan: Plan) -> bool:
         return self.problem is None or bool(self.problem.is_met(self.accepted(plan)))
 
+    def keeps_floor(self, plan: Plan) -> bool:
+        return self.floor is None or self.floor.allows(leaf_members(plan, self.answers))
+
+    def is_feasible(self, plan: Plan) -> bool:
+        return self.is_fair(plan) and self.keeps_floor(plan)
+
+    def simplified(self, plan: Plan) -> Plan:
+        return simplify(plan, self.answers, None if self.floor is None else self.floor.allows)
+
     def best_of(self, *plans: Plan | None) -> Plan | None:
         """The first of the best feasible plans."""
-        feasible = [plan for plan in plans if plan is not None and self.is_fair(plan)]
+        feasible = [plan for plan in plans if plan is not None and self.is_feasible(plan)]
         return max(feasible, key=self.value, default=None)
 
     @cached_property
     def best_leaf(self) -> Plan | None:
         """The best feasible tree without splits."""
-        if self.problem is None:
+        if self.problem is None and self.floor is None:
             return int(self.gain.sum(axis=0).argmax())
         return self.best_of(0, 1)
+
+    @property
+    def first_plan(self) -> Plan | None:
+        return self.best_leaf if self.start is None else self.best_of(self.start, self.best_leaf)
 
     def infeasible(self, plans: Sequence[Plan], *, complete: bool) -> InfeasibleConstraintError:
         """The error when no tree is feasible. `complete` says that `plans` has the closest."""
@@ -124,7 +149,8 @@ class Task:
         advice = "" if complete else "Time ran out, so a closer tree may exist. "
         return self.problem.infeasible(
             accepted[self.problem.excess(accepted).argmin()],
-            f"A tree of depth {self.depth}",
+            f"A tree of depth {self.depth}"
+            + " that keeps min_precision" * (self.floor is not None),
             advice + "Loosen a bound, or allow a larger tree.",
         )
 

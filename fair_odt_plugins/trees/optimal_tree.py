@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from ..inputs import Columns, check_number
-from ..problem import Constraints, Objective
+from ..problem import Constraints, Objective, pose
 from ..support import listing
 from ._base import FairOptimalTree
 from ._candidates import (
@@ -40,6 +40,9 @@ class OptimalTreeClassifier(FairOptimalTree):
         As in `FlowOCT`. The depth is at most 8, and the tree does not depend on `num_threads`.
     min_samples_leaf : int, default=1
         The fewest rows in a leaf. Above 1, each row counts `sample_weight` times.
+    min_precision : float, optional
+        The least share of `pos_label` among the fitted rows of every leaf that decides for it. So
+        a bound cannot be met by accepting people who are very unlikely to be positive.
     max_splits : int, optional
         The most splits in the tree.
     max_thresholds : int, default=10
@@ -80,6 +83,7 @@ class OptimalTreeClassifier(FairOptimalTree):
         sensitive_columns: Any = None,
         missing_groups: str = "error",
         min_samples_leaf: int = 1,
+        min_precision: float | None = None,
         max_splits: int | None = None,
         max_thresholds: int = 10,
         time_limit: float = 60,
@@ -97,6 +101,7 @@ class OptimalTreeClassifier(FairOptimalTree):
         self.sensitive_columns = sensitive_columns
         self.missing_groups = missing_groups
         self.min_samples_leaf = min_samples_leaf
+        self.min_precision = min_precision
         self.max_splits = max_splits
         self.max_thresholds = max_thresholds
         self.time_limit = time_limit
@@ -110,6 +115,17 @@ class OptimalTreeClassifier(FairOptimalTree):
         check_number("max_thresholds", self.max_thresholds, 1, MAX_TESTS, whole=True)
         if self.max_splits is not None:
             check_number("max_splits", self.max_splits, 0, np.inf, whole=True)
+
+    def _read_sample(self, X: Any, y: Any, *weights: Any, **groups: Any) -> Sample:
+        sample = super()._read_sample(X, y, *weights, **groups)
+        if self.min_precision is None:
+            return sample
+        check_number("min_precision", self.min_precision, 0, 1)
+        problem = (
+            sample.problem
+            or pose(y, sensitive_features=None, constraints=(), pos_label=self.pos_label)[0]
+        )
+        return sample.with_floor(problem.labels.positive, float(self.min_precision))
 
     def _ask(self, X: Any, sample: Sample) -> Questions:
         ignored = sample.hidden

@@ -8,18 +8,17 @@ from scipy import sparse
 from ...problem import ROUNDING
 from .._plan import Plan, leaf_labels, relabel
 from .._task import Task, whole_numbers
+from ._kernels import FORBIDDEN
 from ._nodes import Entries, LeafRule, Node, Workers
 from ._subtrees import Subtrees
 from ._unconstrained import leaf_sizes
-
-_FORBIDDEN = -1e100
 
 
 class Channels:
     """Channel 0 is the gain of accepting. Then come the weights that the rates are made of.
 
     Cells that no rate tells apart share a channel, and cells that no rate reads have none. So more
-    subtrees come out equal, and are listed once. With a least leaf size, a last channel has sizes.
+    subtrees come out equal, and are listed once. Sizes and surplus follow, if a leaf needs them.
 
     `to_rates[channel, rate]` gives the rates of all bands side by side, less their offsets.
     """
@@ -52,6 +51,10 @@ class Channels:
         if self.min_leaf:
             patterns.append(patterns[0])
             weights.append(self.size)
+        self.surplus = None if task.floor is None else task.floor.surplus
+        if self.surplus is not None:
+            patterns.append(patterns[0])
+            weights.append(self.surplus)
         channel = np.repeat(np.arange(len(weights)), list(map(len, weights)))
         self.counts = sparse.csr_array(
             (np.concatenate(weights), (np.concatenate(patterns), channel))
@@ -68,15 +71,18 @@ class Channels:
         entries, answers = self.entries, self.task.answers
         gain = np.zeros((len(answers), 2))
         gain[:, 1] = self.counts @ np.pad(prices, (0, entries.n_channels - self.width))
-        weight = entries.weight * np.append(prices, 1)[entries.channel]
-        if self.min_leaf:
-            channel, n_channels = 1 + (entries.channel == self.width).astype(np.intp), 3
+        weight = entries.weight * np.append(prices, [1, 1])[entries.channel]
+        if extra := entries.n_channels - self.width:
+            channel, n_channels = np.maximum(1, entries.channel - self.width + 2), 2 + extra
         else:
             channel, n_channels = np.zeros_like(entries.channel), 1
         entries = entries._replace(weight=weight, channel=channel, n_channels=n_channels)
-        rule = LeafRule(self.min_leaf, _FORBIDDEN)
+        rule, penalty = (
+            LeafRule(self.min_leaf, FORBIDDEN, -1 if self.surplus is None else 1),
+            self.task.penalty,
+        )
         return Subtrees(
-            answers, gain, entries, self.task.penalty, self.size, rule, workers, self._root
+            answers, gain, entries, penalty, self.size, rule, workers, self._root, self.surplus
         )
 
     def in_classes(self, plan: Plan) -> Plan:

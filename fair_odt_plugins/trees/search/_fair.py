@@ -12,7 +12,7 @@ import numpy as np
 
 from ...solvers import Limit, SolverError
 from .._clock import Clock, OutOfTime
-from .._plan import Branch, Plan, simplify
+from .._plan import Branch, Plan
 from .._task import Outcome, Task
 from ._channels import Channels
 from ._listing import Lister, ListTooLong, count_joins, join
@@ -51,7 +51,7 @@ def _compile() -> None:
 def _closest(task: Task, workers: Workers) -> tuple[list[Plan], bool]:
     """Trees that come ever closer to the bounds, and whether the last is the closest of all."""
     assert task.problem is not None
-    problem, plans = task.problem, list[Plan]([0, 1])
+    problem, plans = task.problem, list[Plan](filter(task.keeps_floor, (0, 1)))
     indifferent = replace(task, gain=np.zeros_like(task.gain), penalty=0.0)
     too_tight, enough = 0.0, min(float(problem.excess(task.accepted(plan))) for plan in plans)
     while enough - too_tight > 1e-7:
@@ -73,7 +73,7 @@ class _FairSearch:
 
     def __init__(self, task: Task, workers: Workers) -> None:
         self.task, self.workers = task, workers
-        self.plan, self.bound = task.best_leaf, task.first_bound
+        self.plan, self.bound = task.first_plan, task.first_bound
         self.value = task.value(self.plan)
         self.least_value = -task.penalty * task.most_splits
 
@@ -101,8 +101,8 @@ class _FairSearch:
 
     def _offer(self, plan: Plan | None) -> None:
         if plan is not None:
-            plan = simplify(plan, self.task.answers) if self.task.penalty else plan
-            if (value := self.task.value(plan)) > self.value and self.task.is_fair(plan):
+            plan = self.task.simplified(plan) if self.task.penalty else plan
+            if (value := self.task.value(plan)) > self.value and self.task.is_feasible(plan):
                 self.plan, self.value = plan, value
         self.workers.clock.show(self.value, self.bound)
 

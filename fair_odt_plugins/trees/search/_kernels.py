@@ -30,6 +30,7 @@ from ._lanes import (
 )
 
 YES, NO = 0, 1
+FORBIDDEN = -1e100
 
 # From this many rows a channel, counting half of a table and mirroring it beats counting it all.
 _MIRROR_FROM = 200
@@ -52,10 +53,14 @@ class Scratch(NamedTuple):
 
 
 class LeafRule(NamedTuple):
-    """The least size of a leaf, or 0, and a score below that of any leaf that is allowed."""
+    """The least size of a leaf, or 0, and a score below that of any leaf that is allowed.
+
+    A leaf may have the `guarded` class, if there is one, only if its surplus is not negative.
+    """
 
     min_leaf: float
     worst: float
+    guarded: int = -1
 
 
 @helper
@@ -171,22 +176,29 @@ def _quarters(table: np.ndarray, channel: int, chunk: int, i: int) -> tuple[Lane
 
 
 @helper
-def _score_any_classes(
-    table: np.ndarray, min_leaf: float, worst: float, scores: np.ndarray
-) -> None:
-    """Each class has a channel. If there is a `min_leaf`, a last channel has the rows' sizes.
+def _score_any_classes(table: np.ndarray, rule: LeafRule, scores: np.ndarray) -> None:
+    """Each class has a channel. The rows' sizes follow, then their surplus, if the rule reads them.
 
     A leaf that is too small scores `worst`. Where gains are never negative, 0 is low enough: the
     tree without that leaf's split is then as good, and smaller.
     """
-    n_classes = len(table) - (min_leaf > 0)
-    least, bad = constant(table, min_leaf), constant(table, worst)
+    min_leaf, worst, guarded = rule
+    n_classes = len(table) - (min_leaf > 0) - (guarded >= 0)
+    least, bad, zero = constant(table, min_leaf), constant(table, worst), constant(table, 0)
     for chunk in range(table.shape[1]):
         best_yes = best_no = bad
         for i in range(table.shape[2]):
             a = b = c = d = bad
             for channel in range(n_classes):
                 gain = _quarters(table, channel, chunk, i)
+                if channel == guarded:
+                    surplus = _quarters(table, len(table) - 1, chunk, i)
+                    gain = (
+                        where_less(surplus[0], zero, bad, gain[0]),
+                        where_less(surplus[1], zero, bad, gain[1]),
+                        where_less(surplus[2], zero, bad, gain[2]),
+                        where_less(surplus[3], zero, bad, gain[3]),
+                    )
                 a, b, c, d = max(a, gain[0]), max(b, gain[1]), max(c, gain[2]), max(d, gain[3])
             if min_leaf > 0:
                 size = _quarters(table, n_classes, chunk, i)
@@ -201,9 +213,7 @@ def _score_any_classes(
 
 
 @kernel
-def score(
-    table: np.ndarray, min_leaf: float, worst: float, scores: np.ndarray, best: np.ndarray
-) -> None:
+def score(table: np.ndarray, rule: LeafRule, scores: np.ndarray, best: np.ndarray) -> None:
     """Solve depth 2 from a table.
 
     `scores[answer, k, test]` becomes the best gain below that answer with k splits, and `best[k]`
@@ -212,8 +222,8 @@ def score(
     if len(table) == 1:
         _score_two_classes(table, scores)
     else:
-        _score_any_classes(table, min_leaf, worst, scores)
-    one = two = three = constant(table, worst)
+        _score_any_classes(table, rule, scores)
+    one = two = three = constant(table, rule.worst)
     for start in range(0, scores.shape[2], LANES):
         yes_leaf, yes_split = load(scores, (YES, 0, start)), load(scores, (YES, 1, start))
         no_leaf, no_split = load(scores, (NO, 0, start)), load(scores, (NO, 1, start))
@@ -263,7 +273,7 @@ def solve_sides(
                 count(node, side, side, words, table)
             follows = test + 1 < blocks[block, 1] and _follows(node.sides, test + 1)
             for _ in range(2):
-                score(table, leaf_rule.min_leaf, leaf_rule.worst, scores, best[side])
+                score(table, leaf_rule, scores, best[side])
                 if follows and side & 1 == YES:
                     for start in range(0, table.size, LANES):
                         store(before, (0, 0, 0, start), load(table, (0, 0, 0, start)))
@@ -309,7 +319,7 @@ def solve_pairs(
         count(node, one, other, words, table)
         for step in range(4):
             quarter = 2 * (one & 1) + (other & 1)
-            score(table, leaf_rule.min_leaf, leaf_rule.worst, scores, quarters[quarter])
+            score(table, leaf_rule, scores, quarters[quarter])
             if step == 1:
                 _subtract_from(tables[other], table)
                 one ^= 1

@@ -46,8 +46,11 @@ class Lister:
         self.subtrees.workers.clock.check()
         width, depth = self.channels.width, min(depth, budget)
         sums = np.zeros((2, width + 1))
-        sums[1, :width] = (mask.astype(float) @ self.channels.counts)[:width]
+        totals = mask.astype(float) @ self.channels.counts
+        sums[1, :width] = totals[:width]
         price = sums[:, :width] @ self.prices
+        if self.channels.surplus is not None and totals[-1] < 0:
+            price[1] = -np.inf
         labels = np.flatnonzero(price >= floor)
         if not depth:
             return Listed(sums[labels], price[labels], lambda i: int(labels[i]))
@@ -98,6 +101,9 @@ class Lister:
             small[:, 0] = False
             idle |= small | (size[:, :1] < channels.min_leaf)
         price[idle] = -np.inf
+        if channels.surplus is not None:
+            surplus = passing[:, :, -1]
+            price[np.stack([surplus, surplus[:, :1] - surplus], axis=2) < 0] = -np.inf
 
         sibling = price.max(axis=(1, 2)).reshape(-1, 2)[:, ::-1].ravel()
         side, second, rest = np.nonzero(price >= (floor - sibling)[:, None, None])

@@ -123,11 +123,14 @@ class Node:
 
         `entries` are those that the node was made from, or the same with other weights.
         """
-        n_tests, leaf_rule = len(self.tests), LeafRule(float(rule.min_leaf), float(rule.worst))
+        n_tests, leaf_rule = (
+            len(self.tests),
+            LeafRule(float(rule.min_leaf), float(rule.worst), rule.guarded),
+        )
         whole = self.table(entries, pairs=depth > 1)
         if depth <= 2:
             scores = np.empty((2, 2, self.padded), dtype=whole.dtype)
-            _kernels.score(whole, *leaf_rule, scores, np.empty(4))
+            _kernels.score(whole, leaf_rule, scores, np.empty(4))
             return scores[:, :depth, 1 : n_tests + 1].transpose(2, 0, 1).astype(float)
 
         arrays, best = self._arrays(entries), np.empty((2 * n_tests + 2, 4))

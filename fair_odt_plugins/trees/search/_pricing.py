@@ -39,7 +39,7 @@ def price_rounds(channels: Channels, workers: Workers) -> Iterator[tuple[Pricing
     Above depth 3 a round takes long, so greedy trees come first, without a pricing.
     """
     task = channels.task
-    plans: list[Plan] = [0, 1]
+    plans: list[Plan] = [label for label in (0, 1) if task.keeps_floor(label)]
     shares = [channels.problem.shares(task.accepted(plan)).ravel() for plan in plans]
     values = [task.value(plan) for plan in plans]
     for lookahead in [2, task.depth] if task.depth > 3 else [task.depth]:
@@ -92,8 +92,11 @@ def best_relabelling(task: Task, plan: Plan) -> Plan | None:
     free = np.argsort(sizes, kind="stable")[:_MOST_FLIPPED]
     options = np.tile(labels, (2 ** len(free), 1))
     options[:, free] = np.arange(len(options))[:, None] >> np.arange(len(free)) & 1
+    if task.floor is not None:
+        barred = in_leaf @ task.floor.surplus < 0
+        options = options[(options[:, barred] != task.floor.label).all(axis=1)]
     accepted = (options == task.problem.labels.positive) @ cells
-    options = options[task.problem.is_met(accepted.reshape(len(options), -1, 2))]
+    options = options[task.problem.is_met(accepted.reshape(-1, *task.problem.weight.shape))]
     if not len(options):
         return None
     return relabel(plan, iter(options[(options @ (gain[:, 1] - gain[:, 0])).argmax()].tolist()))

@@ -35,7 +35,8 @@ class Subtrees:
     """`gain[pattern, class]` and `entries` are the same weights, for Python and for the kernels.
 
     A set of patterns is a boolean `mask`. `size` is each pattern's size, as `rule` counts it.
-    `root` is the reduced node of all patterns, if the caller has one.
+    `surplus` is each pattern's, if `rule` guards a class. `root` is the reduced node of all
+    patterns, if the caller has one.
     """
 
     answers: np.ndarray
@@ -46,6 +47,7 @@ class Subtrees:
     rule: LeafRule
     workers: Workers
     root: Node | None = None
+    surplus: np.ndarray | None = None
     _memo: dict[Any, Any] = field(default_factory=dict)
     _memo_bytes: int = 0
     _started: Future | None = None
@@ -54,6 +56,7 @@ class Subtrees:
         self.kernel_depth = deepest_kernel(self.entries, self.answers.shape[1])
         self.everyone = np.ones(len(self.answers), dtype=bool)
         self._by_class = np.ascontiguousarray(self.gain.T)
+        self._allows_any_tree = not self.rule.min_leaf and self.surplus is None
         self._most, self._least = self._by_class.max(axis=0), self._by_class.min(axis=0)
 
     def children(self, mask: np.ndarray, test: int) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +83,10 @@ class Subtrees:
         return Branch(choice.test, *(self.plan(side, depth - 1, b, lookahead) for side, b in sides))
 
     def _leaves(self, mask: np.ndarray) -> np.ndarray:
-        return np.einsum("kp,p->k", self._by_class, mask)
+        gains: np.ndarray = np.einsum("kp,p->k", self._by_class, mask)
+        if self.surplus is not None and self.surplus[mask].sum() < 0:
+            gains[self.rule.guarded] = -np.inf
+        return gains
 
     def choose(
         self,
@@ -207,6 +213,8 @@ class Subtrees:
         promise[shallow] = values.sum(axis=1)
         tests = tests[np.argsort(-promise[tests], kind="stable")]
         ceilings = self._first_ceilings(mask, tests)
+        if depth == self.kernel_depth + 1 and self._allows_any_tree:
+            self._lower(ceilings, mask, tests, mask, best.value)
         bounds = np.full(len(tests), np.inf)
         shares = _budget_shares(depth, budget)
         seconds = table_seconds(self.entries, len(self.entries.run), len(tests)) * len(tests) ** 2
@@ -227,7 +235,7 @@ class Subtrees:
                         values[side] = self.choose(
                             sides[side], depth - 1, budgets[side], rest
                         ).value
-                        if len(shares) == 1 and not self.rule.min_leaf:
+                        if len(shares) == 1 and self._allows_any_tree:
                             self._lower(ceilings, mask, tests, sides[side], values[side])
                         if values[side] <= rest:
                             values[side] = -np.inf
@@ -257,7 +265,7 @@ class Subtrees:
 
         On another set, a tree scores what it does on `solved`, plus at most the best gain of each
         pattern that is added, less at least the worst gain of each that is taken away. This needs
-        the same trees to be allowed on both sets, which a least leaf size would break.
+        the same trees to be allowed on both sets, which a rule for leaves would break.
         """
         change = self._sum_by_side(np.where(solved, self._least, self._most * mask), tests)
         np.minimum(ceilings, value - self._least[solved].sum() + change, out=ceilings)

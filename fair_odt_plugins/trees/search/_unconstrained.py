@@ -7,6 +7,7 @@ import numpy as np
 from .._clock import OutOfTime
 from .._plan import Plan
 from .._task import Outcome, Task, whole_numbers
+from ._kernels import FORBIDDEN
 from ._nodes import Entries, LeafRule, Workers, compile_kernels, table_seconds
 from ._subtrees import Choice, Subtrees
 
@@ -38,6 +39,12 @@ def leaf_sizes(task: Task) -> tuple[np.ndarray, float]:
 
 def _subtrees(task: Task, workers: Workers) -> Subtrees:
     size, min_leaf = leaf_sizes(task)
+    if (floor := task.floor) is not None:
+        entries = Entries.of(np.column_stack([task.gain, *[size] * bool(min_leaf), floor.surplus]))
+        rule = LeafRule(min_leaf, FORBIDDEN, floor.label)
+        return Subtrees(
+            task.answers, task.gain, entries, task.penalty, size, rule, workers, None, floor.surplus
+        )
     if task.gain.shape[1] == 2 and not min_leaf:
         # Only the difference between two classes matters, which halves the tables.
         gain = task.gain - task.gain[:, :1]
@@ -57,8 +64,8 @@ class _Search:
     def __init__(self, task: Task, subtrees: Subtrees) -> None:
         self.task, self.subtrees = task, subtrees
         self.offset = task.gain[:, 0].sum() - subtrees.gain[:, 0].sum()
-        self.outcome = Outcome(task.best_leaf, task.first_bound)
-        self.value = task.value(task.best_leaf)
+        self.outcome = Outcome(task.first_plan, task.first_bound)
+        self.value = task.value(self.outcome.plan)
 
     def run(self) -> None:
         task, subtrees = self.task, self.subtrees
