@@ -23,7 +23,7 @@ def plot_tree(
 ) -> Any:
     """Draw a tree, "yes" to the left, with the `flipped` leaves marked. Returns the axes.
 
-    `leaf_texts` stand in place of the decisions.
+    So are others that decide against their majority. `leaf_texts` stand in place of the decisions.
     """
     n_leaves, levels = len(tree.leaves), tree.depth + 1
     inches = min(max(3.0, n_leaves * _LEAF_INCHES), _WIDEST_INCHES), levels * _LEVEL_INCHES
@@ -58,6 +58,9 @@ def plot_tree(
         if node in flipped:
             box |= {"edgecolor": "black", "linewidth": 2.5}
             lines.insert(0, "FLIPPED to")
+        elif leaf_texts is None and node in tree.against_majority:
+            box |= {"edgecolor": "black", "linewidth": 2, "linestyle": "--"}
+            lines.append("against majority")
         ax.text(x[node], y[node], "\n".join(lines), bbox=box, **style)
     return ax
 

@@ -104,6 +104,12 @@ class Tree(Rule):
     def leaves(self) -> list[int]:
         return [node for node, split in enumerate(self.splits) if split is None]
 
+    @cached_property
+    def against_majority(self) -> list[int]:
+        """The leaves whose decision is not the commonest label among their fitted rows."""
+        counts, label = self.counts, self.label
+        return [i for i in self.leaves if counts[i, label[i]] < counts[i].max() * (1 - 1e-9)]
+
     @property
     def n_splits(self) -> int:
         return len(self.splits) - len(self.leaves)
@@ -273,7 +279,10 @@ class Tree(Rule):
             indent = "".join("|   " if answer else "    " for answer in answers[:-1])
             branch = "" if not answers else "|-- yes: " if answers[-1] else "`-- no:  "
             text, counts = texts[node]
-            lines.append(indent + branch + (f"predict {text}  ({counts})" if counts else text))
+            mark = "  <- against its majority" * (node in self.against_majority)
+            lines.append(
+                indent + branch + (f"predict {text}  ({counts}){mark}" if counts else text)
+            )
         return "\n".join(lines)
 
     def __repr__(self) -> str:
