@@ -21,6 +21,7 @@ class Channels:
     subtrees come out equal, and are listed once. Sizes and surplus follow, if a leaf needs them.
 
     `to_rates[channel, rate]` gives the rates of all bands side by side, less their offsets.
+    `to_shares[channel, cell]` gives shares of the cells that have those rates.
     """
 
     def __init__(self, task: Task) -> None:
@@ -36,7 +37,7 @@ class Channels:
         by_cell = sparse.csc_array(task.cells)
         gain = task.gain[:, positive] - task.gain[:, 1 - positive]
         patterns, weights = [np.arange(len(gain))], [gain]
-        to_rates = [np.zeros(len(per_share))]
+        to_rates, to_shares = [np.zeros(len(per_share))], [np.zeros(len(per_weight))]
         for block in range(len(problem.blocks)):
             pair = [cell for cell in (2 * block, 2 * block + 1) if per_weight[cell].any()]
             alike = len(pair) == 2 and np.allclose(per_weight[pair], per_weight[pair[0]], 1e-14, 0)
@@ -46,7 +47,8 @@ class Channels:
                 patterns.append(by_cell.indices[span])
                 weights.append(whole)
                 to_rates.append(per_weight[cells[0]] * by_cell.data[span].sum() / whole.sum())
-        self.to_rates = np.array(to_rates)
+                to_shares.append(np.isin(np.arange(len(per_weight)), cells) / whole.sum())
+        self.to_rates, self.to_shares = np.array(to_rates), sparse.csr_array(np.array(to_shares))
         self.width = len(to_rates)
         if self.min_leaf:
             patterns.append(patterns[0])

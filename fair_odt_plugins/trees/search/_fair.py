@@ -5,6 +5,7 @@ some value, it is enough to list the trees whose price is that high. The floor i
 and once it meets the best feasible tree, that tree is proved optimal.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
@@ -15,14 +16,20 @@ from .._clock import Clock, OutOfTime
 from .._plan import Branch, Plan
 from .._task import Outcome, Task
 from ._channels import Channels
+from ._growing import Grower
 from ._listing import Lister, ListTooLong, count_joins, join
-from ._nodes import Workers, compile_kernels
+from ._nodes import Workers, compile_kernels, table_seconds
 from ._pairing import Boxes, Goal, Pairing, pair_boxes
 from ._pricing import Pricing, best_relabelling, price_rounds
 
 # Root tests are searched in fixed batches that share one incumbent, so the result does not depend
 # on the number of threads. It also caps how many lists are in memory at once.
 _BATCH = 4
+
+# Pricing that takes this long, or lists this long, mean that the proof may not come in time.
+_SLOW_SECONDS = 1
+_LONG_LISTS = 150_000
+_ROUGH_GAP = 0.0095
 
 
 def search_fair(task: Task, workers: Workers) -> Outcome:
@@ -75,6 +82,8 @@ class _FairSearch:
         self.task, self.workers = task, workers
         self.plan, self.bound = task.first_plan, task.first_bound
         self.value = task.value(self.plan)
+        self.known = list[Plan](filter(task.keeps_floor, (0, 1)))
+        self.has_grown = False
         self.least_value = -task.penalty * task.most_splits
 
     @property
@@ -94,6 +103,9 @@ class _FairSearch:
             if not self.is_done:
                 self.workers.clock.check()
                 self.channels = Channels(self.task)
+                if self._pricing_seconds() > _SLOW_SECONDS:
+                    self._grow()
+                    self._bound_roughly()
                 self._close_gap(self._price())
         except OutOfTime:
             stopped_by = "time_limit"
@@ -106,13 +118,50 @@ class _FairSearch:
                 self.plan, self.value = plan, value
         self.workers.clock.show(self.value, self.bound)
 
+    def _pricing_seconds(self) -> float:
+        """Roughly: there are a few rounds for each channel."""
+        entries, n_tests = self.channels.entries._replace(n_channels=1), self.task.answers.shape[1]
+        each = table_seconds(entries, len(entries.run), n_tests) * n_tests ** (self.task.depth - 2)
+        return each * self.channels.width
+
+    def _grow(self) -> None:
+        """Deepen a level at a time, so that a deep search passes through a shallow one's trees."""
+        self.has_grown, self.grower = True, Grower(self.channels, self.workers)
+        task = self.task
+        if task.first_plan != task.best_leaf:
+            return
+
+        def regrow(plan: Plan, depth: int, heights: tuple[int, ...]) -> Plan:
+            for height in heights:
+                self._offer(grown := self.grower.regrow(plan, depth, height))
+                plan = task.best_of(plan, grown) or plan
+            return plan
+
+        with suppress(ListTooLong):
+            plan, before = task.best_leaf or 0, None
+            for depth in range(min(2, task.depth), task.depth + 1):
+                plan = regrow(plan, depth, (1, 3))
+            while task.depth > 4 and plan != before:
+                plan, before = regrow(plan, task.depth, (2, 1)), plan
+
+    def _bound_roughly(self) -> None:
+        """Above the kernels' depth, it is far quicker to show that no tree is much better."""
+        task, channels = self.task, self.channels
+        prices, constant = channels.lagrangian(self.grower.multipliers)
+        subtrees, lift = channels.priced(prices, self.workers), constant + channels.noise(prices)
+        self.bound = min(self.bound, subtrees.gain.max(axis=1).sum() + lift)
+        if task.depth > subtrees.kernel_depth and self.value > 0:
+            floor = self.value * (1 + _ROUGH_GAP) - lift
+            choice = subtrees.choose(subtrees.everyone, task.depth, task.max_splits, floor)
+            self.bound = min(self.bound, max(choice.value, floor) + lift)
+
     def _price(self) -> Pricing:
-        best = None
-        for pricing, plan in price_rounds(self.channels, self.workers):
-            if pricing is not None and (best is None or pricing.bound < best.bound):
+        best, known = None, self.known + ([self.plan] if isinstance(self.plan, Branch) else [])
+        for pricing, plan in price_rounds(self.channels, self.workers, known):
+            if best is None or pricing.bound < best.bound:
                 best, self.bound = pricing, min(self.bound, pricing.bound)
             self._offer(best_relabelling(self.task, plan))
-            if self.is_done and best is not None:
+            if self.is_done:
                 break
         assert best is not None
         return best
@@ -141,6 +190,8 @@ class _FairSearch:
                     self._offer(plan)
                     listed += size
                 self.bound = min(self.bound, roots.bounds.max())
+                if listed > _LONG_LISTS and not self.has_grown:
+                    self._grow()
             # Lists grow like a power of the margin. Aim for a few times the last pass's work.
             margin *= 2 if listed < max(50_000, 1.5 * before) else 1.25
 

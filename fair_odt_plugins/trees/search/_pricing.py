@@ -17,10 +17,10 @@ from ._channels import Channels
 from ._nodes import Workers
 from ._subtrees import Subtrees
 
-_OBJECTIVE_SCALE = 1e4
+OBJECTIVE_SCALE = 1e4
 
 # In the mix, missing a bound by a thousandth costs as much as the whole objective.
-_OVERRUN_COST = 1e3 * _OBJECTIVE_SCALE
+OVERRUN_COST = 1e3 * OBJECTIVE_SCALE
 _MOST_FLIPPED = 10
 
 
@@ -33,48 +33,44 @@ class Pricing(NamedTuple):
     subtrees: Subtrees
 
 
-def price_rounds(channels: Channels, workers: Workers) -> Iterator[tuple[Pricing | None, Plan]]:
+def price_rounds(
+    channels: Channels, workers: Workers, known: list[Plan]
+) -> Iterator[tuple[Pricing, Plan]]:
     """Each round's pricing and its best tree, until more rounds cannot improve the bound.
 
-    Above depth 3 a round takes long, so greedy trees come first, without a pricing.
+    The mix starts from the `known` trees, and each round's is added to them.
     """
-    task = channels.task
-    plans: list[Plan] = [label for label in (0, 1) if task.keeps_floor(label)]
-    shares = [channels.problem.shares(task.accepted(plan)).ravel() for plan in plans]
-    values = [task.value(plan) for plan in plans]
-    for lookahead in [2, task.depth] if task.depth > 3 else [task.depth]:
-        best = np.inf
-        while True:
-            mixed, multipliers = _best_mix(channels, np.array(values), np.array(shares))
-            prices, constant = channels.lagrangian(multipliers)
-            subtrees = channels.priced(prices, workers)
-            choice = subtrees.choose(subtrees.everyone, min(task.depth, lookahead), task.max_splits)
-            plan = subtrees.follow(
-                choice, subtrees.everyone, task.depth, task.max_splits, lookahead
-            )
-            plan = channels.in_classes(plan)
-            bound = choice.value + constant + channels.noise(prices)
-            exact = lookahead == task.depth
-            yield Pricing(bound, prices, constant, subtrees) if exact else None, plan
-
-            is_new = plan not in plans
-            plans.append(plan)
+    task, best = channels.task, np.inf
+    shares: list[np.ndarray] = []
+    values: list[float] = []
+    while True:
+        for plan in known[len(values) :]:
             shares.append(channels.problem.shares(task.accepted(plan)).ravel())
             values.append(task.value(plan))
-            best = min(best, bound)
-            if not is_new or best <= mixed + 1e-5 * task.gain.sum():
-                break
+        mixed, multipliers = _best_mix(channels, np.array(values), np.array(shares))
+        prices, constant = channels.lagrangian(multipliers)
+        subtrees = channels.priced(prices, workers)
+        choice = subtrees.choose(subtrees.everyone, task.depth, task.max_splits)
+        plan = channels.in_classes(
+            subtrees.follow(choice, subtrees.everyone, task.depth, task.max_splits)
+        )
+        bound = choice.value + constant + channels.noise(prices)
+        yield Pricing(bound, prices, constant, subtrees), plan
+        best = min(best, bound)
+        if plan in known or best <= mixed + 1e-5 * task.gain.sum():
+            return
+        known.append(plan)
 
 
 def _best_mix(
     channels: Channels, values: np.ndarray, shares: np.ndarray
 ) -> tuple[float, np.ndarray]:
     """The value of the best mix of trees that meets the bands, and the price of each rate."""
-    scale = _OBJECTIVE_SCALE / (channels.task.gain.sum() + np.abs(values).max() + 1)
+    scale = OBJECTIVE_SCALE / (channels.task.gain.sum() + np.abs(values).max() + 1)
     model = ModelBuilder()
     weights = model.add_variables(len(values), objective=values * scale, upper=np.inf)
     model.add_rows(model.pick(weights[None]), lower=1, upper=1)
-    overrun = model.add_variables(1, objective=-_OVERRUN_COST, upper=np.inf)[0]
+    overrun = model.add_variables(1, objective=-OVERRUN_COST, upper=np.inf)[0]
     rate_prices = channels.problem.constrain(model, sparse.csr_array(shares.T), overrun=overrun)
     solution = solve(model.build())
     return solution.bound / scale, rate_prices(solution) / scale
