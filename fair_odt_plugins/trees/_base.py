@@ -28,7 +28,7 @@ from ..problem import Constraint, Constraints, Objective, Problem, needs_groups,
 from ..support import warn
 from ._candidates import Questions
 from ._clock import Clock
-from ._plan import renumber
+from ._plan import Plan, renumber
 from ._sample import Sample, read_sample, reduce, rescore
 from ._task import Outcome, Task
 from .conversion import to_sklearn
@@ -49,12 +49,14 @@ class PreparedTree(NamedTuple):
     X: Any = None
 
 
-class _Solved(NamedTuple):
+class Solved(NamedTuple):
     tree: Tree
     value: float
     bound: float
     status: str
     limit: str
+    prepared: PreparedTree
+    plan: Plan
 
 
 class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
@@ -103,7 +105,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         solved = self._solve(prepared, None, self.time_limit - prepared.seconds)
         return self._conclude(solved, prepared)
 
-    def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> _Solved:
+    def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
         sample = replace(prepared.sample, problem=problem)
         task = replace(prepared.task, problem=problem)
         with Clock(max(0, seconds), self.verbose, unit=task.unit) as clock:
@@ -122,15 +124,15 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         objective = getattr(self, "objective", None) or f"obj_mode={self.obj_mode!r}"
         tree = replace(tree, maximised=f"{objective}, _lambda={self._lambda:g}")
         if task.is_proved(outcome._replace(plan=plan)):
-            return _Solved(tree, value, value, "optimal", limit)
+            return Solved(tree, value, value, "optimal", limit, prepared, plan)
         bound = task.reachable(outcome.bound) * task.unit + (1 - self._lambda) * sample.base
-        return _Solved(tree, value, max(value, bound), outcome.stopped_by, limit)
+        return Solved(tree, value, max(value, bound), outcome.stopped_by, limit, prepared, plan)
 
-    def _conclude(self, solved: _Solved, prepared: PreparedTree) -> Self:
-        tree, value, bound, status, limit = solved
+    def _conclude(self, solved: Solved, prepared: PreparedTree) -> Self:
+        tree, value, bound, status, limit, *_ = solved
         self.tree_, self.objective_value_, self.objective_bound_ = tree, value, bound
         self.optimality_gap_, self.status_ = (bound - value) / (abs(value) or 1.0), status
-        self._tests = prepared.questions.tests
+        self._tests = solved.prepared.questions.tests
         if (rows := prepared.trial.rows if prepared.trial else prepared.sample.rows) is not None:
             self.rule_rows_ = rows.positions
             warn_of_weak_rule(tree.problem, rows, tree.accepted)
@@ -300,11 +302,11 @@ class FairOptimalTree(OptimalTree):
         problem = prepared.sample.problem.asking(self.constraints, self.tol)
         deadline = time.monotonic() + self.time_limit - prepared.seconds
 
-        def fit(constraints: Constraints, time_share: float) -> _Solved:
+        def fit(constraints: Constraints, time_share: float) -> Solved:
             seconds = (deadline - time.monotonic()) * time_share
             return self._solve(prepared, problem.asking(constraints, None), seconds)
 
-        def acceptance(solved: _Solved) -> np.ndarray:
+        def acceptance(solved: Solved) -> np.ndarray:
             return solved.tree.predict_proba(prepared.X)[:, problem.labels.positive]
 
         if prepared.trial is None:

@@ -104,6 +104,12 @@ class Features:
             return f"{name} <= {split.value:.7g}"
         return f"{name} <= {repr(float(split.value)).removesuffix('.0')}"
 
+    def order(self, split: Split) -> tuple[int, bool, float]:
+        """A key that sorts tests by column, and then by threshold or category."""
+        if split.operator == "=":
+            return split.column, False, self.columns[split.column].categories.index(split.value)
+        return split.column, split.value is None, split.value or 0
+
     def read(self, X: Any, used: Iterable[int]) -> tuple[int, dict[int, np.ndarray]]:
         """The number of rows, and the `used` columns as numbers; a category is its position."""
         is_sparse, used = sparse.issparse(X), set(used)

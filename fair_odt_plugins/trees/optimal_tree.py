@@ -1,16 +1,18 @@
 """The optimal tree by exact search, on raw columns."""
 
+import time
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import Tags
 
 from ..inputs import Columns, check_number
-from ..problem import Constraints, Objective, pose
+from ..problem import Constraints, InfeasibleConstraintError, Objective, Problem, pose
 from ..support import listing
-from ._base import FairOptimalTree
+from ._base import FairOptimalTree, PreparedTree, Solved
 from ._candidates import (
     Questions,
     binary_tests,
@@ -19,6 +21,7 @@ from ._candidates import (
     informative_thresholds,
 )
 from ._clock import Clock
+from ._refining import refine
 from ._sample import Sample
 from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError
 from .features import read_table
@@ -46,8 +49,9 @@ class OptimalTreeClassifier(FairOptimalTree):
     max_splits : int, optional
         The most splits in the tree.
     max_thresholds : int, default=10
-        The most candidate thresholds for each numeric column. They are chosen with the label in
-        view. A category has one test, and there can be 2,000 tests in all.
+        How many thresholds each numeric column starts with. They are chosen with the label in
+        view, and refined around the best tree. A category has one test, and there can be 2,000
+        tests in all.
     sensitive_columns : name, position or a list of them, optional
         Columns of X to read the groups from. They are never split on, and `predict` takes X with
         them or without.
@@ -148,8 +152,46 @@ class OptimalTreeClassifier(FairOptimalTree):
             )
         return Questions.of(features.noting_missing(values), tests, n_rows, values)
 
+    def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
+        def solve(prepared: PreparedTree) -> Solved:
+            return FairOptimalTree._solve(self, prepared, problem, deadline - time.monotonic())
+
+        deadline, depth = time.monotonic() + seconds, min(self.depth, self._most_splits)
+        return refine(solve, prepared, depth, self._lambda, deadline)
+
+    def fit_sizes(self, X: Any, y: Any, **fit_params: Any) -> dict[int, Self]:
+        """The best tree within each number of splits, to choose among on held-out rows.
+
+        It takes what `fit` does, and returns a fitted copy for each `max_splits` up to this
+        estimator's, less those that cannot meet the constraints. They share one `time_limit`.
+        """
+        if self.confidence is not None:
+            raise ValueError(
+                "confidence holds for one tree, and not for the pick of many. Choose max_splits "
+                "without it, and then fit with both."
+            )
+        deadline = time.monotonic() + self.time_limit
+        prepared, fitted = self.prepare(X, y, **fit_params), {}
+        largest = min(self._most_splits, 2**self.depth - 1)
+        for most in range(largest + 1):
+            model = clone(self).set_params(max_splits=most)
+            seconds = (deadline - time.monotonic()) / min(4, largest + 1 - most)
+            try:
+                solved = model._solve(prepared, prepared.sample.problem, seconds)
+            except (InfeasibleConstraintError, TimeoutError):
+                if most == largest:
+                    raise
+                continue
+            fitted[most], prepared = model._conclude(solved, prepared), solved.prepared
+            prepared = prepared._replace(task=replace(prepared.task, start=solved.plan))
+        return fitted
+
+    @property
+    def _most_splits(self) -> int:
+        return UNLIMITED if self.max_splits is None else int(self.max_splits)
+
     def _optimise(self, task: Task, clock: Clock) -> Outcome:
-        most = UNLIMITED if self.max_splits is None else int(self.max_splits)
+        most = self._most_splits
         task = replace(
             task,
             depth=min(task.depth, most),
@@ -162,7 +204,8 @@ class OptimalTreeClassifier(FairOptimalTree):
 
     @property
     def candidate_tests_(self) -> list[str]:
-        return [self._fitted_tree().features.describe(test) for test in self._tests]
+        features = self._fitted_tree().features
+        return [features.describe(test) for test in sorted(self._tests, key=features.order)]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
