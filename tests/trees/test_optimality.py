@@ -1,5 +1,7 @@
 """Every estimator and solver against enumeration, on seeded random cases."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,7 @@ from fair_odt_plugins import (
     MinimumRate,
     OptimalTreeClassifier,
 )
-from fair_odt_plugins.trees.search import _nodes
+from fair_odt_plugins.trees.search import _fair, _nodes
 from oracles import random_constraints
 from tree_oracles import (
     assert_is_optimal,
@@ -106,7 +108,71 @@ def test_fair_search(seed, monkeypatch):
     rows = 24 if depth == 4 else int(rng.choice([30, 120]))
     X, y, params, fit = fair_case(rng, rows, [20, 18, 4, 4][depth - 1], depth)
     params = with_size_limits(rng, params)
+    if seed % 5 == 0:
+        monkeypatch.setattr(_fair, "_SLOW_SECONDS", 0)
     check_against_brute_force(OptimalTreeClassifier(**params), X, y, params, fit)
+
+
+def every_tree(X, rows, depth):
+    """Each tree as its leaves' rows and labels."""
+    yield from ([(rows, label)] for label in (0, 1))
+    for test in X.T if depth else ():
+        yes, no = rows & (test == 1), rows & (test == 0)
+        if yes.any() and no.any():
+            sides = (every_tree(X, side, depth - 1) for side in (yes, no))
+            yield from (one + other for one, other in product(*sides))
+
+
+def small_case(seed):
+    """A model, its data, and each allowed tree's correct weight and number of splits."""
+    rng = np.random.default_rng(seed)
+    depth, rows = (3, 30) if seed % 4 == 0 else (2, 50)
+    X = rng.integers(2, size=(rows, 3 if depth == 3 else 6))
+    y = (rng.random(rows) < 0.2 + 0.3 * X[:, 0] + 0.3 * X[:, 1]) * 1
+    group, size = (rng.random(rows) < 0.2 + 0.6 * X[:, 0]) * 1, rng.integers(1, 4, size=rows)
+    tenths, least, positive = rng.choice([3, 5, 6, 7]), rng.choice([1, 1, 12]), rng.integers(2)
+    model = OptimalTreeClassifier(
+        depth=depth, min_precision=tenths / 10, min_samples_leaf=least, pos_label=positive
+    )
+    fit, trees = {"sample_weight": size}, []
+    if seed % 3:
+        model.set_params(constraints="demographic_parity", tol=0.1)
+        fit["sensitive_features"] = group
+    hits, rates = (
+        size * (y == positive),
+        [size * (group == g) / (size @ (group == g)) for g in (0, 1)],
+    )
+    for leaves in every_tree(X, np.ones(rows, dtype=bool), depth):
+        if all(
+            size @ inside >= least
+            and (label != positive or 10 * hits @ inside >= tenths * size @ inside)
+            for inside, label in leaves
+        ):
+            decisions = sum(inside * label for inside, label in leaves)
+            if not seed % 3 or abs((rates[0] - rates[1]) @ decisions) <= 0.1 + 1e-12:
+                trees.append((size @ (decisions == y), len(leaves) - 1))
+    return model, X, y, fit, trees
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(48))
+def test_the_precision_floor_and_the_best_tree_of_each_size(seed):
+    model, X, y, fit, trees = small_case(seed)
+    assert model.fit(X, y, **fit).objective_value_ == max(trees)[0]
+    sizes = model.fit_sizes(X, y, **fit)
+    assert list(sizes) == list(range(2**model.depth))
+    for most, fitted in sizes.items():
+        assert fitted.objective_value_ == max(value for value, splits in trees if splits <= most)
+        assert fitted.status_ == "optimal" and fitted.tree_.n_splits <= most == fitted.max_splits
+        leaves = fitted.tree_.to_frame()
+        assert all(leaves["correct"][leaves["decision"] == model.pos_label] >= model.min_precision)
+
+
+def test_a_floor_that_rules_out_a_minimum_rate_is_named():
+    X, y = np.array([[0], [0], [0], [1]] * 10), np.array([0, 0, 0, 1] * 10)
+    model = OptimalTreeClassifier(constraints=MinimumRate("selection_rate", 0.5), min_precision=0.5)
+    with pytest.raises(InfeasibleConstraintError, match="keeps min_precision"):
+        model.fit(X, y, sensitive_features=np.arange(40) // 20)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fair_odt_plugins import BendersOCT, OptimalTreeClassifier, TooLargeError
-from fair_odt_plugins.datasets import load_german_credit
+from fair_odt_plugins.datasets import load_adult, load_german_credit
 from fair_odt_plugins.metrics import parity_gap
 from fair_odt_plugins.trees.search import _listing
 
@@ -185,3 +186,55 @@ def test_stated_limits_are_refused():
     with pytest.raises(TooLargeError, match="'name', 3000"):
         X = pd.DataFrame({"name": [f"person {i}" for i in range(3000)]}, dtype="category")
         OptimalTreeClassifier().fit(X, np.arange(3000) % 2)
+
+
+def raw_adult(rows):
+    table = load_adult()[:rows]
+    return table.drop(columns=["income", "fnlwgt", "sex"]), table["income"] == ">50K", table["sex"]
+
+
+def test_refined_thresholds_reach_the_optimum_over_all_of_them():
+    X, y = load_breast_cancer(return_X_y=True)
+    models = [OptimalTreeClassifier(depth=2, num_threads=n).fit(X, y) for n in (1, 2)]
+    assert (models[0].predict(X) != y).sum() == 22  # ConTree's optimum.
+    assert models[0].tree_.to_text() == models[1].tree_.to_text()
+    assert set(models[0].tree_.answers(X)) <= set(models[0].candidate_tests_)
+
+
+@pytest.mark.parametrize("fair", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_refined_tree_is_optimal_over_the_tests_that_it_lists(seed, fair):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"])
+    y, group = X["a"] * X["b"] + rng.normal(size=300) / 2 > 0.2, X["a"] + rng.normal(size=300) > 0
+    options = {"constraints": "demographic_parity"} if fair else {}
+    fit = {"sensitive_features": group} if fair else {}
+    model = OptimalTreeClassifier(max_thresholds=3, **options).fit(X, y, **fit)
+    answers = np.column_stack([X.eval(test) for test in model.candidate_tests_])
+    assert len(model.candidate_tests_) > 6 and model.status_ == "optimal"
+    best = OptimalTreeClassifier(**options).fit(answers, y, **fit).objective_value_
+    assert (model.predict(X) == y).sum() == best
+
+
+def test_a_deep_fair_search_that_is_cut_short_beats_a_proved_shallow_one():
+    X, y, sex = raw_adult(4000)
+    model = OptimalTreeClassifier(depth=3, constraints="demographic_parity")
+    shallow = model.fit(X, y, sensitive_features=sex).objective_value_
+    with pytest.warns(ConvergenceWarning):
+        model.set_params(depth=7, time_limit=5).fit(X, y, sensitive_features=sex)
+    assert model.objective_bound_ > model.objective_value_ > shallow
+    assert np.ptp(pd.Series(model.predict(X)).groupby(sex).mean()) <= 0.02
+
+
+def test_a_leaf_against_its_majority_is_marked():
+    X, y = pd.DataFrame({"a": [1] * 10 + [0] * 10}), [1] * 8 + [0] * 11 + [1]
+    model = OptimalTreeClassifier(depth=1).fit(X, y)
+    assert "against" not in model.tree_.to_text()
+    model.set_params(obj_mode="custom").fit(X, y, weights=[0.01] * 8 + [1] * 11 + [99])
+    assert model.tree_.to_text().count("against its majority") == 2
+    assert sum("against majority" in text.get_text() for text in model.plot_tree().texts) == 2
+
+
+def test_an_amount_as_y_is_refused_by_name():
+    with pytest.raises(ValueError, match="If it is an amount"):
+        OptimalTreeClassifier().fit(np.arange(2000.0)[:, None], np.arange(2000) // 2)
