@@ -74,7 +74,8 @@ class Conclusion:
                     f"The cheapest that needs no group is {title(name)}. {self.costs[name]}"
                 )
         return lines + [
-            f"The data cannot tell for {title(name)}. {self._more(name)}" for name in open_
+            f"{title(name)} may meet it, but the data cannot tell. {self._more(name)}"
+            for name in open_
         ]
 
     def _more(self, name: str) -> str:
@@ -96,21 +97,22 @@ def conclude(result: Any) -> Conclusion:
     blind = meeting.index[~meeting["needs_group"].astype(bool)].tolist()
     present = table.loc[BASELINE, "bound"]
     more_rows = {BASELINE: _more_rows(result, BASELINE, 0.025)} if present == "undecided" else {}
-    if not blind:
-        # The one that is nearest to being shown, of the kind that is still wanted.
-        left = useful[(useful["bound"] != "broken") & ~useful["confirmed"].astype(bool)]
-        left = left[~left["needs_group"].astype(bool)] if len(meeting) else left
-        rows = {
-            name: _more_rows(result, name, result.study.question.risk, to_hold=True)
-            for name in left.index
-        }
-        more_rows |= {name: rows[name] for name in sorted(rows, key=rows.__getitem__)[:1]}
-    costs = {name: _cost(result.study.problem, row) for name, row in meeting.iterrows()}
+    left = useful[(useful["bound"] != "broken") & ~useful["confirmed"].astype(bool)]
+    if len(meeting):
+        # Still wanted are one that is clearly cheaper, and a blind one if there is none yet.
+        cheaper = left["difference_low"] > meeting["difference_high"].iloc[0]
+        left = left[cheaper | (~left["needs_group"].astype(bool) & (not blind))]
+    risk = result.study.question.risk
+    rows = {name: _more_rows(result, name, risk, to_hold=True) for name in left.index}
+    more_rows |= {name: rows[name] for name in sorted(rows, key=rows.__getitem__)[:1]}
+    lead = -table.loc[CONSTANT, "difference"]
+    costs = {name: _cost(result.study.problem, row, lead) for name, row in meeting.iterrows()}
     cheapest, cheapest_blind = (next(iter(names), None) for names in (meeting.index, blind))
     return Conclusion(present, meeting.index.tolist(), cheapest, cheapest_blind, costs, more_rows)
 
 
-def _cost(problem: Problem, row: Any) -> str:
+def _cost(problem: Problem, row: Any, lead: float) -> str:
+    """`lead` is the present model's over the best constant decision."""
     is_cost = isinstance(problem.objective, ErrorCosts)
     figures = row[["difference", "difference_low", "difference_high"]].to_numpy(float)
     change, *ends = figures * (1 if figures[0] >= 0 else -1) * (1 if is_cost else 100)
@@ -120,8 +122,11 @@ def _cost(problem: Problem, row: Any) -> str:
     lottery = f" It decides {row['by_chance']:.1%} of cases by lottery." * bool(
         row["by_chance"] >= 5e-4
     )
+    weak = " That is little better than one decision for everybody." * bool(
+        lead > 0 and -row["difference"] > 0.75 * lead
+    )
     words = objective_words(problem)
-    return f"It {verb} {words} by {amount}{unit} (between {low} and {high}).{lottery}"
+    return f"It {verb} {words} by {amount}{unit} (between {low} and {high}).{lottery}{weak}"
 
 
 def _more_rows(result: Any, name: str, risk: float, *, to_hold: bool = False) -> float:
