@@ -179,6 +179,8 @@ def test_inside_post_processing_meta(kind, columns):
 def test_the_optimal_tree_equals_its_scikit_learn_twin(labels):
     true, _ = synthetic(**labels)
     true = Reweighing(**SIDES).fit_transform(true)
+    # With all thresholds as candidates, refining cannot take the two along different ties.
+    true.features[:, 0] = true.features[:, 0].round(1)
     params = {"constraints": "true_positive_rate_parity", "tol": 0.03, "depth": 3}
     result = OptimalTreeInprocessing(**SIDES, **params).fit(true).predict(true)
     assert abs(ClassificationMetric(true, result, **SIDES).equal_opportunity_difference()) <= 0.03

@@ -93,10 +93,12 @@ def test_the_rule_is_exact_on_the_real_scores_and_nearly_the_best(lazy, model, e
     groups["control_features"] = TABLE.get(extra.get("control_columns"))
     weight = TABLE.get(extra.get("weight"))
     in_memory = clone(model).fit(TABLE["p"], TABLE["y"], sample_weight=weight, **groups).rule_
-    assert 0 <= in_memory.objective_value - rule.objective_value + 1e-12 <= 2e-4
+    # A guarantee is tested on a grid of thresholds, and binning moves that grid either way.
+    least, most = (-2e-3, 2e-3) if model.confidence else (-1e-12, 2e-4)
+    assert least <= in_memory.objective_value - rule.objective_value <= most
 
     accepted = rule.predict_proba(TABLE["p"], **groups)[:, 1] * (1 if weight is None else weight)
-    cell = [rule.problem.blocks.encode(**groups), TABLE["y"]]
+    cell = [rule.problem.blocks.encode(N, **groups), TABLE["y"]]
     real = pd.Series(accepted).groupby(cell).sum().unstack()
     np.testing.assert_allclose(rule.accepted, real, rtol=1e-12)
 

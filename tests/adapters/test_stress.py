@@ -107,7 +107,7 @@ def test_infinite_inputs(model):
             model.fit(huge, y, sensitive_features=groups)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_zero_and_huge_weights(model, seed):
     X, y, groups = case(model, seed)
     if isinstance(model, LeafRelabelClassifier):

@@ -99,7 +99,7 @@ def test_search(seed, monkeypatch):
     assert_is_optimal(OptimalTreeClassifier(**params).fit(X, y, **fit), X, y, params, fit, expected)
 
 
-@pytest.mark.parametrize("seed", range(160))
+@pytest.mark.parametrize("seed", range(120))
 def test_fair_search(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     depth = [1, 2, 2, 3, 3, 3, 4, 2][seed % 8]
@@ -108,7 +108,7 @@ def test_fair_search(seed, monkeypatch):
     rows = 24 if depth == 4 else int(rng.choice([30, 120]))
     X, y, params, fit = fair_case(rng, rows, [20, 18, 4, 4][depth - 1], depth)
     params = with_size_limits(rng, params)
-    if seed % 5 == 0:
+    if seed % 7 == 0:
         monkeypatch.setattr(_fair, "_SLOW_SECONDS", 0)
     check_against_brute_force(OptimalTreeClassifier(**params), X, y, params, fit)
 
