@@ -265,8 +265,9 @@ class Tree(Rule):
                 texts.append((f"{self.features.describe(split, names)}?", ""))
             else:
                 right = f", {counts[label] / counts.sum():.0%} correct" if counts.any() else ""
+                digits = 10 if counts.sum() % 1 == 0 else max(4, len(f"{counts.sum():.0f}"))
                 rows = "row" if counts.sum() == 1 else "rows"
-                texts.append((str(classes[label]), f"{counts.sum():,.10g} {rows}{right}"))
+                texts.append((str(classes[label]), f"{counts.sum():,.{digits}g} {rows}{right}"))
         return texts
 
     def to_text(

@@ -113,7 +113,7 @@ class Question:
 class Study:
     """The base model is trained on `train`, unless it is frozen. Post-processors learn on
     `calibration`, and methods that train a model of their own on `both`. All are scored on
-    `test`."""
+    `test`. `params` go to the base model's ``fit``."""
 
     question: Question
     train: Part
