@@ -11,6 +11,7 @@ from _timing import geometric_mean, peak_gigabytes, reference, report, seconds
 from fair_odt_plugins import OptimalTreeClassifier
 
 DEPTH_5 = ["anneal", "diabetes", "heart-cleveland", "hypothyroid", "kr-vs-kp", "yeast"]
+DEPTH_6 = ["anneal", "heart-cleveland", "kr-vs-kp"]
 DEPTH_4 = sorted([*DEPTH_5, "australian-credit", "german-credit", "pendigits", "vehicle"])
 FAIR = ["adult", "communities", "german-credit", "oulad", "student-mat", "student-por"]
 
@@ -34,7 +35,7 @@ def beside_peer(name, ours, peer, X, peer_X, y, **groups):
 def unconstrained():
     from pystreed import STreeDClassifier
 
-    for depth, names, target in ((4, DEPTH_4, 10), (5, DEPTH_5, 3)):
+    for depth, names, target in ((4, DEPTH_4, 10), (5, DEPTH_5, 3), (6, DEPTH_6, 3)):
         print(f"Depth {depth}")
         ratios = []
         for name in names:
