@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fair_odt_plugins import BendersOCT, OptimalTreeClassifier, TooLargeError
 from fair_odt_plugins.datasets import load_adult, load_german_credit
 from fair_odt_plugins.metrics import parity_gap
-from fair_odt_plugins.trees.search import _listing
+from fair_odt_plugins.trees.search import _fair, _listing
 
 DP, TPR, EO = "demographic_parity", "true_positive_rate_parity", "equalized_odds"
 
@@ -238,3 +238,22 @@ def test_a_leaf_against_its_majority_is_marked():
 def test_an_amount_as_y_is_refused_by_name():
     with pytest.raises(ValueError, match="If it is an amount"):
         OptimalTreeClassifier().fit(np.arange(2000.0)[:, None], np.arange(2000) // 2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rough_bounds_above_depth_four_hold_and_leave_the_optimum_alone(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(2, size=(400, 6))
+    y, group = (
+        X[:, :5].sum(axis=1) % 2 + X[:, 5] > 2 * rng.random(400),
+        X[:, 5] + 1 > 3 * rng.random(400),
+    )
+    model = OptimalTreeClassifier(depth=5, constraints=DP, tol=0.15)
+    optimum, bounds = model.fit(X, y, sensitive_features=group).objective_value_, []
+    bound_roughly = _fair._FairSearch._bound_roughly
+    monkeypatch.setattr(_fair, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(
+        _fair._FairSearch, "_bound_roughly", lambda s: (bound_roughly(s), bounds.append(s.bound))
+    )
+    assert model.fit(X, y, sensitive_features=group).objective_value_ == optimum
+    assert optimum <= bounds[0] <= 1.02 * optimum

@@ -29,7 +29,7 @@ _BATCH = 4
 # Pricing that takes this long, or lists this long, mean that the proof may not come in time.
 _SLOW_SECONDS = 1
 _LONG_LISTS = 150_000
-_ROUGH_GAP = 0.0095
+_ROUGH_GAPS = (0.05, 0.0095, 0.005)
 
 
 def search_fair(task: Task, workers: Workers) -> Outcome:
@@ -105,7 +105,8 @@ class _FairSearch:
                 self.channels = Channels(self.task)
                 if self._pricing_seconds() > _SLOW_SECONDS:
                     self._grow()
-                    self._bound_roughly()
+                    with suppress(ListTooLong):
+                        self._bound_roughly()
                 self._close_gap(self._price())
         except OutOfTime:
             stopped_by = "time_limit"
@@ -128,8 +129,6 @@ class _FairSearch:
         """Deepen a level at a time, so that a deep search passes through a shallow one's trees."""
         self.has_grown, self.grower = True, Grower(self.channels, self.workers)
         task = self.task
-        if task.first_plan != task.best_leaf:
-            return
 
         def regrow(plan: Plan, depth: int, heights: tuple[int, ...]) -> Plan:
             for height in heights:
@@ -138,9 +137,10 @@ class _FairSearch:
             return plan
 
         with suppress(ListTooLong):
-            plan, before = task.best_leaf or 0, None
-            for depth in range(min(2, task.depth), task.depth + 1):
-                plan = regrow(plan, depth, (1, 3))
+            plan, before = task.first_plan or 0, None
+            if task.first_plan == task.best_leaf:
+                for depth in range(min(2, task.depth), task.depth + 1):
+                    plan = regrow(plan, depth, (1, 3))
             while task.depth > 4 and plan != before:
                 plan, before = regrow(plan, task.depth, (2, 1)), plan
 
@@ -150,10 +150,18 @@ class _FairSearch:
         prices, constant = channels.lagrangian(self.grower.multipliers)
         subtrees, lift = channels.priced(prices, self.workers), constant + channels.noise(prices)
         self.bound = min(self.bound, subtrees.gain.max(axis=1).sum() + lift)
-        if task.depth > subtrees.kernel_depth and self.value > 0:
-            floor = self.value * (1 + _ROUGH_GAP) - lift
+        if task.depth <= subtrees.kernel_depth or self.value <= 0:
+            return
+        subtrees = channels.priced_roughly(prices, self.workers)
+        # Each step finds the nodes of the one before it already solved.
+        for floor in (*(self.value * (1 + gap) - lift for gap in _ROUGH_GAPS), -np.inf):
             choice = subtrees.choose(subtrees.everyone, task.depth, task.max_splits, floor)
             self.bound = min(self.bound, max(choice.value, floor) + lift)
+            if choice.value > floor:
+                best = subtrees.follow(choice, subtrees.everyone, task.depth, task.max_splits)
+                self.known.append(plan := channels.in_classes(best))
+                self._offer(self.grower.regrow(plan, task.depth, 2))
+                return
 
     def _price(self) -> Pricing:
         best, known = None, self.known + ([self.plan] if isinstance(self.plan, Branch) else [])
