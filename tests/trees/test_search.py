@@ -257,3 +257,19 @@ def test_rough_bounds_above_depth_four_hold_and_leave_the_optimum_alone(seed, mo
     )
     assert model.fit(X, y, sensitive_features=group).objective_value_ == optimum
     assert optimum <= bounds[0] <= 1.02 * optimum
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"min_samples_leaf": 9000}, {"constraints": DP, "tol": 0.1}]
+)
+def test_a_large_table_with_no_time_to_search_it_gets_a_tree_from_a_sample(params):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80_000, 8))
+    y, group = X[:, :2].sum(axis=1) > 0, X[:, 0] + 3 * rng.normal(size=len(X)) > 0
+    fit = {"sensitive_features": group} if "tol" in params else {}
+    with pytest.warns(ConvergenceWarning):
+        model = OptimalTreeClassifier(depth=3, time_limit=0, **params).fit(X, y, **fit)
+    decisions = model.predict(X)
+    assert (decisions == y).sum() == model.objective_value_ > 0.7 * len(y)
+    assert pd.Series(model.apply(X)).value_counts().min() >= params.get("min_samples_leaf", 1)
+    assert np.ptp(pd.Series(decisions).groupby(group).mean()) <= params.get("tol", 1)

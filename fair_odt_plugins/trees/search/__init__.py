@@ -45,13 +45,22 @@ def search(task: Task, clock: Clock, threads: int | None, *, time_share: float =
     with clock.paused():
         from ._fair import search_fair
         from ._nodes import Workers
+        from ._sampling import fallback, pass_seconds
         from ._unconstrained import search_unconstrained
 
     threads = threads or cpu_count()
     with clock.allowing(clock.seconds_left * time_share), ThreadPoolExecutor(threads) as pool:
         try:
             workers = Workers(clock, threads, pool if threads > 1 else None)
-            return (search_unconstrained if task.problem is None else search_fair)(task, workers)
+            run = search_unconstrained if task.problem is None else search_fair
+            spare = fallback(task, workers, run)
+            if spare is not None and clock.seconds_left < pass_seconds(task):
+                return Outcome(task.best_of(task.first_plan, spare), task.first_bound)
+            outcome = run(task, workers)
+            # It depends on the clock, so it has no part in a search that finishes.
+            if spare is None or task.is_proved(outcome):
+                return outcome
+            return outcome._replace(plan=task.best_of(outcome.plan, spare))
         finally:
             # After Ctrl-C, this is what stops the threads.
             clock.deadline = -np.inf

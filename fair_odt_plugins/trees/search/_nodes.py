@@ -15,6 +15,9 @@ from ._lanes import LANES
 
 TABLE_BYTES = 512 * 2**20
 
+LARGE = 60_000
+"""From this many patterns, even laying out a node takes time that a user would notice."""
+
 # Python gets control back this often, to watch the clock and Ctrl-C.
 _SLICE_SECONDS = 0.02
 _VECTORS_A_SECOND = 1e9

@@ -8,7 +8,7 @@ from .._clock import OutOfTime
 from .._plan import Plan
 from .._task import Outcome, Task, whole_numbers
 from ._kernels import FORBIDDEN
-from ._nodes import Entries, LeafRule, Workers, compile_kernels, table_seconds
+from ._nodes import LARGE, Entries, LeafRule, Workers, compile_kernels, table_seconds
 from ._subtrees import Choice, Subtrees
 
 # Past the deadline, the first greedy tree may still take this long. It beats a single leaf.
@@ -24,7 +24,7 @@ def search_unconstrained(task: Task, workers: Workers) -> Outcome:
         search.run()
     except OutOfTime:
         with suppress(OutOfTime), workers.clock.allowing(_GRACE_SECONDS):
-            for lookahead in (1, 2):
+            for lookahead in (1, 2) if len(task.answers) < LARGE else ():
                 search.try_greedy(lookahead)
     return search.outcome
 
