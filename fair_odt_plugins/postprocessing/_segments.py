@@ -17,7 +17,9 @@ from ..solvers import ModelBuilder, solve
 from ..trees import Features, Split, Tree, candidate_tests, even_thresholds, infer_features
 
 _SCORE_BINS, _THRESHOLDS = 24, 16
-_SMALLEST_SHARE = 0.005
+
+# A segment needs this share of the rows, or this many: a rare group needs small ones.
+_SMALLEST_SHARE, _ENOUGH_ROWS = 0.005, 25
 _MOST_SEGMENTS = 32
 
 # A split's gain counts only beyond this many standard errors.
@@ -55,10 +57,12 @@ class _Offer(NamedTuple):
     test: int
 
 
-def grow_segments(problem: Problem, data: Segmentable, rows: Rows, most: int | None) -> Tree:
-    """A tree of `most` leaves or, without that, of as many as gain beyond chance.
+def grow_segments(
+    problem: Problem, data: Segmentable, rows: Rows, most: int | None, settling: Rows
+) -> Tree:
+    """A tree of up to `most` leaves or, without that, of as many as gain beyond chance.
 
-    Its labels and counts are blank.
+    Every leaf has some of the `settling` rows, to set its threshold. Labels and counts are blank.
     """
     grower = _Grower(problem, data, rows)
     splits: list[Split | None] = [None]
@@ -76,8 +80,32 @@ def grow_segments(problem: Problem, data: Segmentable, rows: Rows, most: int | N
         splits[node], children[node] = data.tests[test], [len(splits), len(splits) + 1]
         leaves |= dict(zip(children[node], (members[passes], members[~passes]), strict=True))
         splits, children = [*splits, None, None], [*children, [-1, -1], [-1, -1]]
+    splits, children = _without_empty_leaves(data, splits, children, settling.positions)
     blank = np.zeros(len(splits), dtype=int), np.zeros((len(splits), 2))
     return Tree(data.features, problem.labels.classes, tuple(splits), np.array(children), *blank)
+
+
+def _without_empty_leaves(
+    data: Segmentable, splits: list[Split | None], children: list[list[int]], rows: np.ndarray
+) -> tuple[list[Split | None], list[list[int]]]:
+    kept: list[Split | None] = []
+    below: list[list[int]] = []
+
+    def visit(node: int, rows: np.ndarray) -> int:
+        sides = []
+        if (test := splits[node]) is not None:
+            passes = data.features.passes(test, data.values[test.column][rows])
+            sides = list(zip(children[node], (rows[passes], rows[~passes]), strict=True))
+            if passes.all() or not passes.any():
+                return visit(*sides[0 if passes.all() else 1])
+        place = len(kept)
+        kept.append(test)
+        below.append([])
+        below[place] = [visit(*side) for side in sides] or [-1, -1]
+        return place
+
+    visit(0, rows)
+    return kept, below
 
 
 class _Grower:
@@ -98,7 +126,7 @@ class _Grower:
         scores = -data.scores[given]
         edges = np.quantile(scores, np.linspace(0, 1, _SCORE_BINS + 1)[1:-1], method="lower")
         self.bin = edges.searchsorted(scores)
-        self.smallest = max(1.0, _SMALLEST_SHARE * len(given))
+        self.smallest = np.clip(_SMALLEST_SHARE * len(given), 1, _ENOUGH_ROWS)
         # A bin's mean stands for a row's own gain, so that no split chases the luck of the labels.
         gain = np.bincount(self.piece, problem.worth[rows.positive * 1] * rows.stake)
         size = np.bincount(self.piece, rows.stake)

@@ -143,7 +143,7 @@ def fit_segment_thresholds(
     deadline, n_rows = time.monotonic() + time_limit, len(rows.positions)
     enough = spare is not None and spare.total()[problem.weight > 0].all()
     most = None if max_segments == "auto" else int(max_segments)
-    tree = grow_segments(problem, data, spare if spare and enough else rows, most)
+    tree = grow_segments(problem, data, spare if spare and enough else rows, most, rows)
     leaf, scores = rows.kept(tree.route(len(data.scores), data.values)), rows.kept(data.scores)
     order = np.argsort(-scores)
     order = order[np.argsort(leaf[order].astype(np.int16), kind="stable")]

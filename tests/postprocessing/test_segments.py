@@ -158,3 +158,12 @@ def test_group_shares_are_checked_sliced_and_refused_where_the_group_decides():
         RejectOptionClassifier(LogisticRegression()).fit(X, Y, sensitive_features=shares)
     with pytest.raises(ValueError, match="do not bin them: pass a GroupShares"):
         metric_frame(Y, Y, sensitive_features=rng.random(400))
+
+
+def test_a_segment_that_only_the_models_training_rows_reach_is_dropped():
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    base = DecisionTreeClassifier(min_samples_leaf=3, random_state=0)
+    model = SegmentThresholdClassifier(base, max_segments=150, tol=0.5)
+    rows = model.fit(X, Y, sensitive_features=SEX).rule_rows_
+    assert len(rows) < len(X) and model.rule_.to_frame()["rows"].min() >= 1
+    assert parity_gap(Y[rows], model.predict(X[rows]), sensitive_features=SEX[rows]) <= 0.5
