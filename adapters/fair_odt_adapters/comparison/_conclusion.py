@@ -117,7 +117,10 @@ def _cost(problem: Problem, row: Any, lead: float) -> str:
     figures = row[["difference", "difference_low", "difference_high"]].to_numpy(float)
     change, *ends = figures * (1 if figures[0] >= 0 else -1) * (1 if is_cost else 100)
     verb = "raises" if (figures[0] >= 0) != is_cost else "lowers"
-    amount, low, high = (f"{x:.3g}" if is_cost else f"{x:.1f}" for x in (change, *sorted(ends)))
+    amount, low, high = (
+        np.format_float_positional(x, 3, fractional=False, trim="-") if is_cost else f"{x:.1f}"
+        for x in (change, *sorted(ends))
+    )
     unit = " a case" if is_cost else " points"
     lottery = f" It decides {row['by_chance']:.1%} of cases by lottery." * bool(
         row["by_chance"] >= 5e-4

@@ -3,9 +3,11 @@
 import base64
 import io
 import platform
+import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -53,6 +55,11 @@ _METHODS = {
     "leaf_relabelling": ("Adjusted tree", "The present tree, with some of its decisions reversed."),
     "optimal_tree": ("Small tree", "A few yes-or-no questions, in place of the present model."),
 }
+_ANSWERS = (
+    (" = ", " is ", " is not "),
+    (" <= ", " is at most ", " is above "),
+    (" is missing", " is unknown", " is known"),
+)
 _TOOLKITS = {"fairlearn": "Fairlearn", "aif360": "AIF360"}
 
 
@@ -124,6 +131,8 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
         ),
         objective=objective_words(problem),
         is_cost=isinstance(problem.objective, ErrorCosts),
+        cost_decimals=_decimals(result.table.loc[CONSTANT, "objective"]),
+        answer_words=partial(_answer_words, has_gaps=_columns_with_gaps(study)),
         by=" and ".join(blocks.groups.names("group")) or "group",
         group_names=[blocks.name(block) for block in range(len(blocks))],
         fewest=FEWEST_TO_JUDGE,
@@ -142,7 +151,29 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
 def _title(name: str, toolkit: str) -> str:
     if (plain := name.removesuffix("_with_margin")) in _METHODS:
         return _METHODS[plain][0] + ", with a safety margin" * (plain != name)
-    return f"{_TOOLKITS[toolkit]} {name}" if toolkit in _TOOLKITS else name
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
+    return f"{_TOOLKITS[toolkit]} {spaced}" if toolkit in _TOOLKITS else name
+
+
+def _decimals(typical: float) -> int:
+    """Enough for four digits of a typical figure."""
+    return max(0, 3 - int(np.floor(np.log10(abs(typical) or 1))))
+
+
+def _columns_with_gaps(study: Study) -> set[str]:
+    table = read_table(study.both.X) if is_table(study.both.X) else []
+    return {c.name or f"x{i}" for i, c in enumerate(table) if pd.isna(c.values).any()}
+
+
+def _answer_words(test: str, answer: bool, has_gaps: set[str]) -> str:
+    """A stand-in's test, as it reads for the people who give this answer."""
+    for sign, yes, no in _ANSWERS:
+        column, found, value = test.partition(sign)
+        if found and not answer and sign == " <= " and column in has_gaps:
+            return f"“{column}{yes}{value}” is false"
+        if found:
+            return f"{column}{yes if answer else no}{value}"
+    return test if answer else f"{test} is false"
 
 
 def _model_name(study: Study) -> str:

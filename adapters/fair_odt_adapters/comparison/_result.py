@@ -26,7 +26,7 @@ from ..fairlearn import RejectOptionClassifier
 from ._conclusion import Conclusion, conclude
 from ._figures import Split, bounded_figures, column_of, objective_value, paired_difference
 from ._report import render
-from ._study import BASELINE, Study
+from ._study import BASELINE, CONSTANT, Study
 from ._tradeoff import has_tradeoff, plot_tradeoff, tradeoff_curve, varied
 
 # A net change in less than this share of a group, or in less than one person, counts as none.
@@ -229,6 +229,11 @@ class Comparison(Readable):
         study = self.study
         lines = [f"Asked: {study.question.request}. Scored on {len(study.test.y):,} held-out rows."]
         lines.append(str(self.conclusion))
+        unconfirmed = self.table.query("bound == 'held'").drop(
+            [BASELINE, CONSTANT], errors="ignore"
+        )
+        if names := [name for name, sure in unconfirmed["confirmed"].items() if not sure]:
+            lines.append(f"Held alone, but not allowing for all that were tried: {listing(names)}.")
         if self.small_groups:
             lines.append(f"Too small to judge: {listing(self.small_groups)}.")
         lines += [

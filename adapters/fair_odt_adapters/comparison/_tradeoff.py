@@ -199,9 +199,10 @@ def plot_tradeoff(
             row = points.loc[name]
             whisker = {"color": colour, "linewidth": 1, "alpha": 0.45}
             x, y = row[figure], row[height]
-            ax.plot(
-                [row[f"{figure}_low"], min(row[f"{figure}_high"], max(x, 1.5))], [y, y], **whisker
-            )
+            # One decision for everybody treats the groups alike for certain.
+            if row.get("selection_rate") not in (0, 1):
+                ends = [row[f"{figure}_low"], min(row[f"{figure}_high"], max(x, 1.5))]
+                ax.plot(ends, [y, y], **whisker)
             if not is_own:
                 ax.plot([x, x], [row.accuracy_low, row.accuracy_high], **whisker)
             mark = {"color": colour, "markeredgecolor": "black", "markersize": 8, "zorder": 3}
