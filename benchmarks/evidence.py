@@ -26,7 +26,7 @@ from fair_odt_plugins.metrics import parity_gap
 from fair_odt_plugins.problem import Blocks
 
 DP, EO = "demographic_parity", "equalized_odds"
-TOL, RUNS, PEER_RUNS = 0.05, 200, 50
+TOL, RUNS, PEER_RUNS = 0.05, 1000, 50
 TARGETS = {(DP, 2, 500): 0.71, (DP, 2, 2000): 0.755, (DP, 5, 2000): 0.75}
 TARGETS |= {(EO, 2, 2000): 0.69, (EO, 5, 2000): 0.66}
 

@@ -105,8 +105,8 @@ def thresholds():
             start = time.perf_counter()
             model.fit(X, y)
             rows[name, depth] += [time.perf_counter() - start, (model.predict(X) != y).sum()]
+        print(name, depth, np.round(rows[name, depth], 2).tolist(), flush=True)
     table = pd.DataFrame(rows, ["seconds", "errors", "ConTree seconds", "ConTree errors"]).T
-    print(table.round(2).to_string())
     report("Optima reached", (table["errors"] <= table["ConTree errors"]).sum(), at_least=9)
     report(
         "Share of its time", table["seconds"].sum() / table["ConTree seconds"].sum(), at_most=0.1
