@@ -1,7 +1,7 @@
 """A fair tree as one short vector: the sums over the rows that it accepts."""
 
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -83,9 +83,12 @@ class Channels:
             return self.priced(prices, workers)
         with workers.clock.paused():
             compile_kernels(np.float32, self.task.depth)
-        return self.priced(rounded, workers, np.float32)
+        subtrees = self.priced(rounded, workers)
+        # One entry for each pattern, and not for each of its channels, is less to count.
+        entries = Entries.of(subtrees.gain[:, 1:], np.float32)
+        return replace(subtrees, entries=entries, root=None)
 
-    def priced(self, prices: np.ndarray, workers: Workers, dtype: Any = np.float64) -> Subtrees:
+    def priced(self, prices: np.ndarray, workers: Workers) -> Subtrees:
         """The unconstrained problem in which class 1, accepting, gains `prices` on each channel."""
         entries, answers = self.entries, self.task.answers
         gain = np.zeros((len(answers), 2))
@@ -95,9 +98,7 @@ class Channels:
             channel, n_channels = np.maximum(1, entries.channel - self.width + 2), 2 + extra
         else:
             channel, n_channels = np.zeros_like(entries.channel), 1
-        entries = entries._replace(
-            weight=weight.astype(dtype), channel=channel, n_channels=n_channels
-        )
+        entries = entries._replace(weight=weight, channel=channel, n_channels=n_channels)
         rule, penalty = (
             LeafRule(self.min_leaf, FORBIDDEN, -1 if self.surplus is None else 1),
             self.task.penalty,
