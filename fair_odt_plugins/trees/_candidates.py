@@ -256,15 +256,17 @@ def threshold_between(values: np.ndarray, whole: bool) -> float:
 def _choose_cuts(below: np.ndarray, most: int) -> list[int]:
     """`below[k]` is the weight of each class in the first k levels."""
 
+    def total(weights: np.ndarray) -> np.ndarray:
+        return np.einsum("...k->...", weights)  # Far quicker than sum, along so short an axis.
+
     def entropy(weights: np.ndarray) -> np.ndarray:
-        total = weights.sum(axis=-1)
-        return xlogy(total, total) - xlogy(weights, weights).sum(axis=-1)
+        return xlogy(total(weights), total(weights)) - total(xlogy(weights, weights))
 
     def offers(start: int, stop: int) -> tuple[tuple[float, int], tuple[float, int]]:
         """The most telling cut of a range and its middle one, each after its merit."""
         left, whole = below[start + 1 : stop] - below[start], below[stop] - below[start]
         told = entropy(whole) - entropy(left) - entropy(np.maximum(whole - left, 0))
-        lighter = np.minimum(left.sum(axis=1), whole.sum() - left.sum(axis=1))
+        lighter = np.minimum(total(left), whole.sum() - total(left))
         best, middle = int(told.argmax()), int(lighter.argmax())
         return (told[best], start + 1 + best), (lighter[middle], start + 1 + middle)
 

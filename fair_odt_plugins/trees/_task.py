@@ -104,9 +104,15 @@ class Task:
     def value(self, plan: Plan | None) -> float:
         if plan is None:
             return -np.inf
-        decisions = decide(plan, self.answers)
-        gain = self.gain[np.arange(len(decisions)), decisions].sum()
-        return float(gain - self.penalty * count_splits(plan))
+        if plan not in self._values:
+            decisions = decide(plan, self.answers)
+            gain = self.gain[np.arange(len(decisions)), decisions].sum()
+            self._values[plan] = float(gain - self.penalty * count_splits(plan))
+        return self._values[plan]
+
+    @cached_property
+    def _values(self) -> dict[Plan, float]:
+        return {}
 
     def accepted(self, plan: Plan) -> np.ndarray:
         """The weight that a plan accepts in each cell."""
