@@ -97,7 +97,7 @@ class ModelBuilder:
         self.n_variables = 0
         self.n_rows = 0
         self._columns: list[np.ndarray] = []
-        self._blocks: list[sparse.csr_array] = []
+        self._entries = [(np.empty(0), np.empty(0, dtype=int), np.empty(0, dtype=int))]
         self._row_bounds: list[np.ndarray] = [np.empty((2, 0))]
 
     def add_variables(
@@ -129,11 +129,11 @@ class ModelBuilder:
         self, *parts: sparse.csr_array, lower: Any = -np.inf, upper: Any = np.inf
     ) -> np.ndarray:
         """Bound the sum of `parts`, and return the indices of the new rows."""
-        block = widen(parts[0], self.n_variables)
-        for part in parts[1:]:
-            block = block + widen(part, self.n_variables)
-        count = block.shape[0]
-        self._blocks.append(block)
+        count = parts[0].shape[0]
+        for part in parts:
+            part = part.tocsr()
+            rows = np.arange(self.n_rows, self.n_rows + count).repeat(np.diff(part.indptr))
+            self._entries.append((part.data, rows, part.indices))
         self._row_bounds.append(np.array([np.broadcast_to(v, count) for v in (lower, upper)]))
         self.n_rows += count
         return np.arange(self.n_rows - count, self.n_rows)
@@ -144,15 +144,7 @@ class ModelBuilder:
 
     def build(self) -> Model:
         objective, lower, upper, integer = np.hstack(self._columns)
-        blocks = [widen(block, self.n_variables) for block in self._blocks]
-        matrix = sparse.vstack([sparse.csr_array((0, self.n_variables)), *blocks], format="csr")
+        values, *places = map(np.concatenate, zip(*self._entries, strict=True))
+        matrix = sparse.csr_array((values, places), shape=(self.n_rows, self.n_variables))
         matrix.eliminate_zeros()
         return Model(objective, lower, upper, integer > 0, matrix, *np.hstack(self._row_bounds))
-
-
-def widen(matrix: sparse.csr_array, columns: int) -> sparse.csr_array:
-    """`matrix` with zero columns added on the right."""
-    matrix = matrix.tocsr()
-    return sparse.csr_array(
-        (matrix.data, matrix.indices, matrix.indptr), shape=(matrix.shape[0], columns)
-    )
