@@ -24,7 +24,7 @@ class Curve:
     accepted: np.ndarray
     staked: np.ndarray | None = None
 
-    @cached_property
+    @property
     def by_stake(self) -> "Curve":
         """The same curve, with each row counted as the objective counts it."""
         return self if self.staked is None else Curve(self.lowest, self.highest, self.staked)
