@@ -58,7 +58,7 @@ class Band:
     def offset(self) -> np.ndarray:
         return self._linear[1]
 
-    @property
+    @cached_property
     def matrix(self) -> sparse.csr_array:
         """Takes flattened shares to the rates, less their offsets."""
         cells = (2 * self.blocks[:, None] + [0, 1]).ravel()

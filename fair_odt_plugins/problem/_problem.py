@@ -180,13 +180,14 @@ class Problem:
         `overrun` is a variable by which every bound may be missed. The result reads from a linear
         program's solution what raising each band's rates would be worth.
         """
-        first, rows, sides = 0, [], []
+        first, rows, sides, scaled = 0, [], [], shares * RATE_SCALE
         for band in self.bands:
-            rates, offset = band.matrix @ shares * RATE_SCALE, band.offset * RATE_SCALE
+            rates, offset = band.matrix @ scaled, band.offset * RATE_SCALE
             low, high = model.add_variables(2, lower=-np.inf, upper=np.inf)
             for end, among, limit in ((low, band.low, "lower"), (high, band.high, "upper")):
                 part, extreme = slice(among.start, among.stop), model.pick([end] * len(among), -1)
-                rows.append(model.add_rows(rates[part], extreme, **{limit: -offset[part]}))
+                own = rates if len(among) == len(offset) else rates[part]
+                rows.append(model.add_rows(own, extreme, **{limit: -offset[part]}))
                 sides.append(first + np.array(among))
             first += len(band.sides)
             parts = [model.pick([high], band.slope), model.pick([low], -1)]
