@@ -101,7 +101,8 @@ def thresholds():
     rows = {}
     for (name, (X, y)), depth in product(numeric_sets().items(), (2, 3)):
         rows[name, depth] = []
-        for model in OptimalTreeClassifier(depth=depth, num_threads=1), ConTree(max_depth=depth):
+        peer = ConTree(max_depth=depth, time_limit=200)
+        for model in OptimalTreeClassifier(depth=depth, num_threads=1), peer:
             start = time.perf_counter()
             model.fit(X, y)
             rows[name, depth] += [time.perf_counter() - start, (model.predict(X) != y).sum()]

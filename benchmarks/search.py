@@ -1,6 +1,7 @@
 """The exact search beside pystreed (`pip install pystreed`): whole fits, one thread each."""
 
 import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -86,6 +87,7 @@ def rows():
 
 
 def prove(name, columns, constraint, depth, tol):
+    warnings.simplefilter("ignore")
     X, y, groups = load(f"fair/{name}", columns)
     model = OptimalTreeClassifier(depth=depth, constraints=constraint, tol=tol)
     model.fit(X[::500], y[::500], sensitive_features=np.arange(len(y[::500])) % 2)
