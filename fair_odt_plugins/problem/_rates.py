@@ -21,7 +21,6 @@ class Rate:
     name: str
     shares: tuple[Mapping[int, int], ...]
     words: str
-    lower_is_better: bool = False
 
     @cached_property
     def _counted(self) -> np.ndarray:
@@ -70,19 +69,9 @@ RATES = {
         Rate("selection_rate", ({0: 1, 1: 1},), "the share {0}"),
         Rate("true_positive_rate", ({1: 1},), "the share {0} among cases whose outcome was {2}"),
         Rate("true_negative_rate", ({0: 0},), "the share {1} among cases whose outcome was {3}"),
-        Rate(
-            "false_positive_rate",
-            ({0: 1},),
-            "the share {0} among cases whose outcome was {3}",
-            True,
-        ),
-        Rate(
-            "false_negative_rate",
-            ({1: 0},),
-            "the share {1} among cases whose outcome was {2}",
-            True,
-        ),
-        Rate("error_rate", ({0: 1, 1: 0},), "the share decided wrongly", True),
+        Rate("false_positive_rate", ({0: 1},), "the share {0} among cases whose outcome was {3}"),
+        Rate("false_negative_rate", ({1: 0},), "the share {1} among cases whose outcome was {2}"),
+        Rate("error_rate", ({0: 1, 1: 0},), "the share decided wrongly"),
         Rate(
             "average_odds",
             ({0: 1}, {1: 1}),
