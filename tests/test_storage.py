@@ -131,17 +131,20 @@ def test_a_relabelled_pipeline_takes_the_transformed_x(tmp_path):
     assert '"float": "inf"' in text and json.loads(text, parse_constant=pytest.fail)
 
 
-@pytest.mark.parametrize("kind", ["thresholds", "reject_option", "leaf_relabelling", "tree"])
-def test_files_of_version_1_decide_as_they_did(kind):
-    cases = pd.read_csv(STORED / "cases.csv")
-    rule = load_rule(STORED / f"v1_{kind}.json")
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.json")), ids=lambda path: path.stem)
+def test_stored_files_decide_as_they_did(path):
+    version, kind = path.stem.split("_", 1)
+    cases, rule = pd.read_csv(STORED / "cases.csv"), load_rule(path)
+    expected = cases if version == "v1" else pd.read_csv(STORED / f"{version}_decisions.csv")
     if kind in ("thresholds", "reject_option"):
         decisions = rule.predict(cases["score"], sensitive_features=cases["sex"], ids=cases["id"])
+    elif kind == "segment_thresholds":
+        decisions = rule.predict(cases, scores=cases["score"])
     else:
         decisions = rule.predict(
             cases[["duration", "age", "checking_status"][: 2 + (kind == "tree")]]
         )
-    assert decisions.tolist() == cases[kind].tolist()
+    assert decisions.tolist() == expected[kind].tolist()
 
 
 def test_serving_loads_no_solver_and_no_compiler():
