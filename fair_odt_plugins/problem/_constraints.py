@@ -102,7 +102,9 @@ class Constraint(ABC):
         if self.measure == "gap":
             return float(max((high - low for low, high in ends), default=np.nan))
         if self.measure == "ratio":
-            ends = [(low / high if high > 0 else 1.0, high) for low, high in ends]
+            ends = [
+                (low / high if high > 0 else np.inf if low > 0 else 1.0, 0) for low, high in ends
+            ]
         return float(min((low for low, _ in ends), default=np.nan))
 
 
