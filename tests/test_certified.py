@@ -132,3 +132,14 @@ def test_aif360_certifies_too(method):
     )
     model.fit(*[true, pred][: 1 + (method != "optimal_tree")])
     assert (getattr(model, "rule_", None) or model.tree_).confidence == 0.9
+
+
+def test_no_rule_is_certified_on_rows_of_one_class():
+    group = np.arange(40) % 2
+    asked = Parity("demographic_parity", ratio=0.8, reference=0)
+    model = RejectOptionClassifier("precomputed", constraints=asked, confidence=0.8, pos_label=1)
+    aside = model.fit(0.3 + 0.4 * group, group, sensitive_features=group).rule_rows_
+    assert "Reached: inf" in str(model.rule_)
+    y = np.where(np.isin(np.arange(40), aside), 0, group)
+    with pytest.raises(InfeasibleConstraintError, match="No useful rule"):
+        model.fit(0.3 + 0.4 * group, y, sensitive_features=group)

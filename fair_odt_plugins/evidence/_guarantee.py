@@ -110,7 +110,8 @@ class Trial:
         alike = replace(whole, weight=others * (problem.weight.sum() / others.sum()))
         rate = others[:, 1].sum() / others.sum()
         best, tried = None, []
-        for step, margin in enumerate(_MARGINS if not any(problem.undefined()) else ()):
+        can_tell = problem.weight.sum(axis=0).all() and not any(problem.undefined())
+        for step, margin in enumerate(_MARGINS if can_tell else ()):
             asked = list(tightened(alike, rate, margin))
             if asked in tried:
                 continue
