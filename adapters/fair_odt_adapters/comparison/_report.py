@@ -4,6 +4,7 @@ import base64
 import io
 import platform
 import re
+import textwrap
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -137,7 +138,7 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
         group_names=[blocks.name(block) for block in range(len(blocks))],
         fewest=FEWEST_TO_JUDGE,
         model_name=model_name or _model_name(study),
-        tradeoff=_picture(lambda ax: result.plot(ax, names=shown), caption),
+        tradeoff=_picture(partial(_draw_tradeoff, result, shown), caption),
         stand_ins=_stand_ins(study),
         strong=STRONG,
         rules={name: rule_of(result.models[name]) for name in featured[1:]},
@@ -146,6 +147,15 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
         most_rows=_MOST_TABLE_ROWS,
         versions=_versions(),
     )
+
+
+def _draw_tradeoff(result: Any, names: dict[str, str], figure: Any) -> None:
+    ax, problem = result.plot(figure, names=names), result.study.problem
+    is_cost = isinstance(problem.objective, ErrorCosts)
+    words = textwrap.fill(objective_words(problem), 40)
+    ax.set_ylabel(f"{words} (upward is {'cheaper' if is_cost else 'better'})")
+    if is_cost:
+        ax.yaxis.set_major_formatter(lambda value, _: f"{0 - value:,.6g}")
 
 
 def _title(name: str, toolkit: str) -> str:
