@@ -29,7 +29,7 @@ from fair_odt_plugins.evidence import FEWEST_TO_JUDGE, group_precision
 from fair_odt_plugins.inputs import is_table, unwrap
 from fair_odt_plugins.problem import USUAL_RATES, rates_of
 from fair_odt_plugins.support import require
-from fair_odt_plugins.trees import STRONG, column_stand_ins, read_table
+from fair_odt_plugins.trees import column_stand_ins, read_table
 
 from ._conclusion import objective_words
 from ._figures import column_of
@@ -140,7 +140,6 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
         model_name=model_name or _model_name(study),
         tradeoff=_picture(partial(_draw_tradeoff, result, shown), caption),
         stand_ins=_stand_ins(study),
-        strong=STRONG,
         rules={name: rule_of(result.models[name]) for name in featured[1:]},
         doubtful={name: _against_the_evidence(result, name) for name in result.models},
         sections={name: _section(model, study) for name, model in result.models.items()},

@@ -199,7 +199,7 @@ def plot_tradeoff(
             row = points.loc[name]
             whisker = {"color": colour, "linewidth": 1, "alpha": 0.45}
             x, y = row[figure], row[height]
-            # One decision for everybody treats the groups alike for certain.
+            # With one decision for everybody, a ratio can be 0/0, and its bar the whole axis.
             if row.get("selection_rate") not in (0, 1):
                 ends = [row[f"{figure}_low"], min(row[f"{figure}_high"], max(x, 1.5))]
                 ax.plot(ends, [y, y], **whisker)
