@@ -102,9 +102,8 @@ class Constraint(ABC):
         if self.measure == "gap":
             return float(max((high - low for low, high in ends), default=np.nan))
         if self.measure == "ratio":
-            ends = [
-                (low / high if high > 0 else np.inf if low > 0 else 1.0, 0) for low, high in ends
-            ]
+            ratios = (low / high if high > 0 else np.inf if low > 0 else 1.0 for low, high in ends)
+            return float(min(ratios, default=np.nan))
         return float(min((low for low, _ in ends), default=np.nan))
 
 
