@@ -260,13 +260,15 @@ def _choose_cuts(below: np.ndarray, most: int) -> list[int]:
         return np.einsum("...k->...", weights)  # Far quicker than sum, along so short an axis.
 
     def entropy(weights: np.ndarray) -> np.ndarray:
-        return xlogy(total(weights), total(weights)) - total(xlogy(weights, weights))
+        size = total(weights)
+        return xlogy(size, size) - total(xlogy(weights, weights))
 
     def offers(start: int, stop: int) -> tuple[tuple[float, int], tuple[float, int]]:
         """The most telling cut of a range and its middle one, each after its merit."""
         left, whole = below[start + 1 : stop] - below[start], below[stop] - below[start]
         told = entropy(whole) - entropy(left) - entropy(np.maximum(whole - left, 0))
-        lighter = np.minimum(total(left), whole.sum() - total(left))
+        size = total(left)
+        lighter = np.minimum(size, whole.sum() - size)
         best, middle = int(told.argmax()), int(lighter.argmax())
         return (told[best], start + 1 + best), (lighter[middle], start + 1 + middle)
 
