@@ -34,9 +34,10 @@ def fallback(
             plan = search(_sampled(task), workers).plan
         except InfeasibleConstraintError:
             return None
-    if plan is None or any(
-        task.size[rows].sum() < task.min_leaf for _, rows in leaf_members(plan, task.answers)
-    ):
+    if plan is None:
+        return None
+    sizes = (task.size[rows].sum() for _, rows in leaf_members(plan, task.answers))
+    if task.min_leaf and min(sizes) < task.min_leaf:
         return None
     return plan if task.problem is None else best_relabelling(task, plan)
 
@@ -57,6 +58,7 @@ def _sampled(task: Task) -> Task:
         gain=task.gain[kept],
         size=task.size[kept],
         penalty=task.penalty * share,
+        # Well over its share, so that a leaf is seldom too small on the whole table.
         min_leaf=min(task.min_leaf, 3 * task.min_leaf * share + 10),
         problem=problem,
         cells=cells,

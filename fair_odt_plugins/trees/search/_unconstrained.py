@@ -12,6 +12,7 @@ from ._nodes import LARGE, Entries, LeafRule, Workers, compile_kernels, table_se
 from ._subtrees import Choice, Subtrees
 
 # Past the deadline, the first greedy tree may still take this long. It beats a single leaf.
+# A large table cannot be laid out in that time, and gets a tree from a sample instead.
 _GRACE_SECONDS = 0.2
 
 
