@@ -2,7 +2,7 @@
 
 from ._base import OptimalTree
 from ._candidates import candidate_tests, even_thresholds, infer_features
-from ._stand_ins import STRONG, column_stand_ins, stand_ins_of
+from ._stand_ins import column_stand_ins, stand_ins_of
 from ._wrapped import read_tree
 from .features import Features, Split, read_table
 from .tree import RuleOnTree, Tree
