@@ -30,17 +30,7 @@ from ._encoding import (
 )
 from ._group_shares import GroupShares, split_rows
 from ._hidden import NOTHING_HIDDEN, Hidden
-from ._models import (
-    Precomputed,
-    ScoreColumn,
-    Scorer,
-    Trainer,
-    cut_params,
-    positive_column,
-    seeded_copy,
-    transform,
-    unwrap,
-    weight_parameter,
-)
+from ._models import Precomputed, ScoreColumn, Scorer, positive_column, transform, unwrap
 from ._parameters import as_list, check_choice, check_flag, check_number
 from ._tables import open_table
+from ._training import Trainer, cut_params, seeded_copy, weight_parameter
