@@ -12,7 +12,7 @@ from ..support import listing
 from ._rule import Rule, check_rule
 
 FORMAT = "fair-odt-plugins rule"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 64 * 2**20
 
 
