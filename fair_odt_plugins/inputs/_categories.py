@@ -1,7 +1,7 @@
 """Groups and strata: the combinations of values that some columns take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
@@ -44,7 +44,7 @@ class Categories:
     ) -> tuple["Categories", np.ndarray]:
         """The sorted categories and each row's position among them.
 
-        With `allow_missing`, the rows that lack any value form a category of Nones.
+        With `allow_missing`, a missing value is None. The row keeps its other columns' values.
         """
         columns = _read(data, argument)
         coded = [factorize(column, allow_missing=allow_missing) for column in columns]
@@ -66,9 +66,26 @@ class Categories:
     def encode(self, data: Any) -> np.ndarray:
         """Each row's position among the known categories. An unknown one is an error."""
         columns = self._in_fitted_order(_read(data, self.argument))
-        partly_known = (None,) * len(columns) in self._position
-        codes, combinations = _combine([factorize(c, allow_missing=partly_known) for c in columns])
+        coded = [factorize(column, allow_missing=self.has_missing) for column in columns]
+        codes, combinations = _combine(coded)
         return np.array(self.positions(combinations), dtype=np.intp)[codes]
+
+    def with_missing(self, data: Any) -> "Categories":
+        """These categories, and those of `data` that lack a value and have no unknown one."""
+        columns = self._in_fitted_order(_read(data, self.argument))
+        _, combinations = _combine([factorize(column, allow_missing=True) for column in columns])
+        known = [{None, *column} for column in zip(*self.values, strict=True)]
+        partial = [
+            combination
+            for combination in combinations
+            if None in combination and all(map(set.__contains__, known, combination))
+        ]
+        values = list(dict.fromkeys([*self.values, *partial]))
+        return replace(self, values=tuple(values[i] for i in sort_order(values)))
+
+    @cached_property
+    def has_missing(self) -> bool:
+        return any(None in combination for combination in self.values)
 
     def positions(self, combinations: Sequence[tuple[Any, ...]]) -> list[int]:
         """The position of each combination. An unknown one is an error."""
@@ -134,15 +151,13 @@ def _read(data: Any, argument: str) -> list[Column]:
 def _combine(
     coded: list[tuple[np.ndarray, list[Any]]],
 ) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
-    if (missing := np.logical_or.reduce([codes < 0 for codes, _ in coded])).any():
-        blanked = [np.where(missing, len(values), codes) for codes, values in coded]
-        coded = [
-            (
-                np.unique(codes, return_inverse=True)[1],
-                [[*values, None][i] for i in np.unique(codes)],
-            )
-            for codes, (_, values) in zip(blanked, coded, strict=True)
-        ]
+    """Each row's combination of values, with None for a missing one."""
+    coded = [
+        (np.where(codes < 0, len(values), codes), [*values, None])
+        if (codes < 0).any()
+        else (codes, values)
+        for codes, values in coded
+    ]
     codes, first = coded[0]
     combinations: list[tuple[Any, ...]] = [(value,) for value in first]
     for more_codes, values in coded[1:]:

@@ -12,6 +12,7 @@ from ._constraints import (
     MinimumRate,
     Parity,
     UndefinedRateWarning,
+    UnsupportedConstraintError,
     as_gaps,
     check_supported,
     needs_groups,

@@ -67,6 +67,26 @@ class Blocks:
             )
         return block
 
+    def with_missing(self, sensitive_features: Any, control_features: Any) -> "Blocks":
+        """These blocks, and one for each new way in which some rows lack a group."""
+        groups = self.groups.with_missing(sensitive_features)
+        moved = groups.positions(self.groups.values)
+        pairs = {(stratum, moved[group]) for stratum, group in self.pairs}
+        group = groups.encode(sensitive_features)
+        stratum = np.zeros_like(group)
+        if self.strata is not None:
+            stratum = self.strata.encode(control_features)
+        for key in pd.unique(stratum * len(groups) + group).tolist():
+            if None in groups.values[key % len(groups)]:
+                pairs.add(divmod(key, len(groups)))
+        return Blocks(groups, self.strata, tuple(sorted(pairs)))
+
+    def positions_in(self, wider: "Blocks") -> list[int]:
+        """Where each block is among the result of `with_missing`."""
+        moved = wider.groups.positions(self.groups.values)
+        position = {pair: block for block, pair in enumerate(wider.pairs)}
+        return [position[stratum, moved[group]] for stratum, group in self.pairs]
+
     def __len__(self) -> int:
         return len(self.pairs)
 
@@ -78,9 +98,13 @@ class Blocks:
     def group(self) -> np.ndarray:
         return np.array([group for _, group in self.pairs])
 
-    def by_stratum(self) -> list[np.ndarray]:
-        """The blocks of each stratum, less those of the rows whose group is missing."""
-        known = np.flatnonzero([None not in self.groups.values[group] for group in self.group])
+    def by_stratum(self, column: int | None = None) -> list[np.ndarray]:
+        """The blocks of each stratum that have this sensitive column, or else all of them."""
+        needed = slice(None) if column is None else slice(column, column + 1)
+        values = (self.groups.values[group][needed] for group in self.group)
+        known = np.flatnonzero([None not in value for value in values])
+        if not len(known):
+            raise ValueError("sensitive_features is missing in every row, so no group has a rate.")
         return np.split(known, np.flatnonzero(np.diff(self.stratum[known])) + 1)
 
     def describe(self, block: int) -> str:
@@ -96,7 +120,8 @@ class Blocks:
         """A block's name in a picture or a page."""
         stratum, group = self.pairs[block]
         where = () if self.strata is None else self.strata.values[stratum]
-        return ", ".join(map(str, where + self.groups.values[group])) or "everybody"
+        values = where + self.groups.values[group]
+        return ", ".join("not known" if v is None else str(v) for v in values) or "everybody"
 
     def index(self) -> pd.Index:
         """A pandas index with one entry a block."""
@@ -138,7 +163,10 @@ class Rows:
         missing_groups: str = "error",
         blocks: Blocks | None = None,
     ) -> "Rows":
-        """The rows, in the `blocks` of an earlier fit or else in their own."""
+        """The rows, in the `blocks` of an earlier fit or else in their own.
+
+        If missing groups are ignored, the rows' blocks may be more than the given ones.
+        """
         check_choice("missing_groups", missing_groups, ("error", "ignore"))
         groups, strata, n_given = sensitive_features, control_features, len(positive)
         origin = portion = None
@@ -157,6 +185,8 @@ class Rows:
             blocks, block = Blocks.learn(groups, strata, missing_groups == "ignore")
         else:
             blocks = blocks or Blocks.everybody()
+            if missing_groups == "ignore" and blocks.groups.columns:
+                blocks = blocks.with_missing(groups, strata)
             block = blocks.encode(len(positive), groups, strata)
         return cls(blocks, block, positive, weight, origin, n_given, None, portion)
 

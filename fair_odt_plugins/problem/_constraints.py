@@ -33,6 +33,10 @@ class InfeasibleConstraintError(ValueError):
         self.closest_gap = closest_gap
 
 
+class UnsupportedConstraintError(ValueError):
+    """The method does not take this kind of constraint."""
+
+
 class UndefinedRateWarning(UserWarning):
     """A group lacks the class that a rate needs, and is left out of that one constraint."""
 
@@ -171,22 +175,29 @@ class Parity(Constraint):
         options = {POOLING: self.by, REFERENCE: self.reference}
         return super().needs | {need for need, given in options.items() if given is not None}
 
-    def _group_of(self, blocks: Blocks, block: int) -> Any:
-        group, columns = blocks.group[block], blocks.groups.columns
+    def _column(self, blocks: Blocks) -> int | None:
+        """The position of `by` among the sensitive columns."""
+        columns = blocks.groups.columns
         if self.by is None:
-            return blocks.groups.labels[group]
-        if self.by not in (*columns, *range(len(columns))):
+            return None
+        if self.by in columns:
+            return columns.index(self.by)
+        if self.by not in range(len(columns)):
             known = listing(columns) if any(columns) else "unnamed, so give a position"
             raise ValueError(
                 f"by={self.by!r} is not one of the sensitive columns, which are {known}."
             )
-        return blocks.groups.values[group][
-            columns.index(self.by) if self.by in columns else int(self.by)
-        ]
+        return int(self.by)
+
+    def _group_of(self, blocks: Blocks, block: int) -> Any:
+        group = blocks.group[block]
+        if (column := self._column(blocks)) is None:
+            return blocks.groups.labels[group]
+        return blocks.groups.values[group][column]
 
     def sides(self, blocks: Blocks) -> list[list[np.ndarray]]:
         found = []
-        for members in blocks.by_stratum():
+        for members in blocks.by_stratum(self._column(blocks)):
             pools: dict[Any, list[int]] = {}
             for block in members.tolist():
                 pools.setdefault(self._group_of(blocks, block), []).append(block)
@@ -349,7 +360,7 @@ def check_supported(
     """Refuse a constraint that `needs` more than a method declares."""
     for constraint in constraints:
         if lacking := sorted(constraint.needs - set(supported)):
-            raise ValueError(
+            raise UnsupportedConstraintError(
                 f"{method} cannot take {constraint}: it does not support {lacking[0]}."
             )
 

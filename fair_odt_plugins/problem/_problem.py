@@ -286,7 +286,7 @@ def _check_cells(problem: Problem) -> None:
     for parity in (each for each in parities if max(map(len, each.sides(blocks))) < 2):
         found = (
             f"sensitive_features has only one group, "
-            f"{parity.describe_side(blocks, blocks.by_stratum()[0])}"
+            f"{parity.describe_side(blocks, parity.sides(blocks)[0][0])}"
             if blocks.strata is None
             else "Each stratum of control_features has only one group"
         )
