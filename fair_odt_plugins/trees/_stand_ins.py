@@ -1,27 +1,37 @@
 """How well each test of a blind rule reveals the group."""
 
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..inputs import Column, Columns
+from ..inputs import Column, factorize, to_floats
 from ..problem import Rows
-from ._candidates import candidate_tests, even_thresholds, infer_features
-from .features import Features, Split
+from ._candidates import candidate_tests, even_thresholds
+from .features import Feature, Features, Split
 
 # An answer that only a few people give reveals little, so it is pulled toward the overall share.
 _DOUBT_IN_ROWS = 10
+# "100% are in the group, against 99% of all" says next to nothing. So a rise in a group's share is
+# measured against the room that it has to rise, or against this much if it has less.
+_LEAST_ROOM = 0.25
 STRONG = 0.5
+
+# A numeric column is cut finely enough to set apart a small group at either end, such as the
+# oldest 1%, but not into slices so thin that one would look telling by chance.
+_ROWS_IN_A_SLICE = 250
+_FEWEST_THRESHOLDS = 16
+_MOST_THRESHOLDS = 200
+# The work grows with the square of the categories, and a rare one cannot be a strong proxy.
+_MOST_CATEGORIES = 1000
 
 
 class StandIn(NamedTuple):
     """Of the people who give this `answer` to the `test`, this `share` are in the `group`.
 
     `strength` runs from 0, where that is the group's `overall` share, to 1, where it is all of
-    them.
+    them. For a group of over 75% of the people it stays lower, as there is little to reveal.
     """
 
     test: str
@@ -53,7 +63,8 @@ def stand_ins(
     size = counts.sum(axis=-1, keepdims=True) / len(blocks.groups.columns)
     overall = counts[0].sum(axis=0) / size[0].sum()
     doubt = _DOUBT_IN_ROWS * weight.sum() / len(rows.positions)
-    strength = (counts - overall * size) / (size + doubt) / np.maximum(1 - overall, 1e-12)
+    lift = (counts - overall * size) / (size + doubt)
+    strength = lift / np.maximum(1 - overall, _LEAST_ROOM)
     found, names = [], [str(value) for _, value in members]
     for i, test in enumerate(tests):
         answer, group = np.unravel_index(strength[i].argmax(), strength[i].shape)
@@ -82,14 +93,56 @@ def stand_ins_of(
 
 
 def column_stand_ins(table: Sequence[Column], ignored: Collection[int], rows: Rows) -> pd.DataFrame:
-    """The most telling test of each column, strongest first. Dates and ids are passed over."""
+    """The most telling test of each column, strongest first.
+
+    A user's model may read what a tree would refuse, so no column is refused here.
+    """
     found: list[StandIn] = []
     for i in sorted(set(range(len(table))) - set(ignored)):
-        own = Columns([table[i]._replace(name=table[i].name or f"x{i}")])
-        with suppress(ValueError):
-            features = infer_features(own, ())
-            values = features.read(own, [0])[1]
-            tests = candidate_tests(features, values, lambda _, x: even_thresholds(x, 16))
-            found += stand_ins_of(features, tests, values, rows)[:1]
+        candidates: list[StandIn] = []
+        for feature, values in _readings(table[i], table[i].name or f"x{i}"):
+            features = Features((feature,), named=True)
+            tests = candidate_tests(features, {0: values}, _fine_thresholds)
+            candidates += stand_ins_of(features, tests, {0: values}, rows)
+        if candidates:
+            found.append(max(candidates, key=lambda each: each.strength))
     frame = pd.DataFrame(found, columns=list(StandIn._fields))
     return frame.sort_values("strength", ascending=False, ignore_index=True)
+
+
+def _fine_thresholds(position: int, values: np.ndarray) -> list[float]:
+    most = np.clip(len(values) // _ROWS_IN_A_SLICE, _FEWEST_THRESHOLDS, _MOST_THRESHOLDS)
+    return even_thresholds(values, int(most))
+
+
+def _readings(column: Column, name: str) -> Iterator[tuple[Feature, np.ndarray]]:
+    """Each way that a model could read the column. Numbers as text may be amounts or codes."""
+    kind = column.values.dtype.kind
+    if kind in "iuf":
+        yield Feature(name, "number"), to_floats(column)
+        return
+    if kind == "M":
+        dates = pd.DatetimeIndex(column.values)
+        years = dates.year + (dates.day_of_year - 1) / 366
+        yield Feature(f"year({name})", "number"), years.to_numpy(dtype=float)
+        return
+    try:
+        codes, values = factorize(column, allow_missing=True)
+    except TypeError:  # Cells such as lists, to which no test can be put.
+        return
+    yield _as_categories(name, codes, values)
+    numbers = pd.to_numeric(pd.Series(map(str, values), dtype=object), errors="coerce")
+    if numbers.count() > len(values) / 2:
+        # A missing value has the code -1, and so takes the last entry. A word, such as "Exempt",
+        # is not missing, and fails every threshold.
+        yield Feature(name, "number"), np.append(numbers.fillna(np.inf), np.nan)[codes]
+
+
+def _as_categories(name: str, codes: np.ndarray, values: list[Any]) -> tuple[Feature, np.ndarray]:
+    """The commonest values as categories, and each row's position as `Features.read` gives it."""
+    counts = np.bincount(codes[codes >= 0], minlength=len(values))
+    commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+    position = np.full(len(values), -1.0)
+    position[commonest] = np.arange(len(commonest))
+    feature = Feature(name, "category", tuple(values[code] for code in commonest))
+    return feature, np.append(position, np.nan)[codes]

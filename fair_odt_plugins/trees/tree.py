@@ -182,6 +182,7 @@ class Tree(Rule):
 
         Of the fitted people who give that ``answer`` to the ``test``, that ``share`` are in the
         ``group``. ``strength`` is 0 where it equals the ``overall`` share, and 1 where it is all.
+        For a group of over 75% of the people it stays lower, as there is little to reveal.
         """
         return pd.DataFrame(list(self.reveals), columns=list(StandIn._fields))
 
