@@ -165,7 +165,7 @@ def test_a_rule_that_accepts_nobody_says_why(model):
     rng = np.random.default_rng(0)
     X, groups = rng.integers(4, size=(4000, 1)), rng.integers(2, size=4000)
     with pytest.warns(
-        ConstantRuleWarning, match=r"0 for 4,000 of 4,000 .* only (9|10)% .*balanced"
+        ConstantRuleWarning, match=r"0 for ([\d,]+) of \1 .* only (9|10)% .*balanced"
     ) as seen:
         model.fit(X, (rng.random(4000) < 0.06 * X[:, 0]) * 1, sensitive_features=groups)
     assert {warning.filename for warning in seen} == {__file__}

@@ -269,5 +269,5 @@ def test_a_curve_fits_the_model_once_and_survives_an_unreachable_bound():
     curve = tradeoff_curve(
         model, X.iloc[:, :1], Y == "hire", sensitive_features=SIDE, tols=[0, 0.5, 1]
     )
-    assert Counting.fits == 2
+    assert Counting.fits == 1
     assert curve["error"].notna().tolist() == [True, False, False]

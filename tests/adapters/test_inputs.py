@@ -47,6 +47,13 @@ def acceptance(model, X=X, y=Y, groups=GROUPS, **fit):
     return model.predict_proba(X, sensitive_features=groups)[:, column]
 
 
+def on_all_rows(model, y=Y):
+    """With a prefit tree, if it has one, so that no row is kept from the rule."""
+    if isinstance(model, LeafRelabelClassifier):
+        model.set_params(estimator=model.estimator.fit(X, y), prefit=True)
+    return model
+
+
 def test_an_unknown_group_is_named_beside_the_known_ones(score_based):
     with pytest.raises(ValueError, match=r"'c', not seen in fit.*'a', 'b'"):
         score_based.predict([0.99], sensitive_features=["c"])
@@ -124,7 +131,8 @@ def test_every_container_gives_the_same_rule(make, convert):
 )
 def test_any_two_labels(make, labels, pos_label):
     y, params = np.array(labels)[Y], {"constraints": "true_positive_rate_parity"}
-    model, plain = make(pos_label=pos_label, **params), make(**params)
+    model = on_all_rows(make(pos_label=pos_label, **params), y)
+    plain = on_all_rows(make(**params))
     got, expected = acceptance(model, y=y), acceptance(plain)
     assert np.where(Y, got, 1 - got).mean() == pytest.approx(
         np.where(Y, expected, 1 - expected).mean()
@@ -143,10 +151,8 @@ def test_pos_label_is_asked_for_when_it_matters(make):
 
 def test_integer_weights_equal_repeated_rows(make):
     times = np.random.default_rng(1).integers(0, 4, 120)
-    model = make()
-    if isinstance(model, LeafRelabelClassifier):
-        # A held-out split would part a row from its copies.
-        model.set_params(estimator=model.estimator.fit(X, Y), prefit=True)
+    # A held-out split would part a row from its copies.
+    model = on_all_rows(make())
     weighted = clone(model).fit(X, Y, sensitive_features=GROUPS, sample_weight=times)
     repeated = model.fit(
         X.repeat(times, axis=0), Y.repeat(times), sensitive_features=GROUPS.repeat(times)
@@ -160,14 +166,14 @@ def test_integer_weights_equal_repeated_rows(make):
 def test_a_group_of_one_class_is_left_out_of_that_rate_only(make):
     groups = np.where((Y == 0) & (np.arange(120) < 30), "c", GROUPS)
     with pytest.warns(UndefinedRateWarning, match="true_positive_rate is undefined for 'c'"):
-        p = acceptance(make(constraints="equalized_odds", tol=0.3), groups=groups)
+        p = acceptance(on_all_rows(make(constraints="equalized_odds", tol=0.3)), groups=groups)
     assert np.ptp([p[(groups == g) & (Y == 0)].mean() for g in "abc"]) <= 0.3 + 1e-9
     assert np.ptp([p[(groups == g) & (Y == 1)].mean() for g in "ab"]) <= 0.3 + 1e-9
 
 
 def test_several_columns_are_intersected_and_matched_by_name(make):
     frame = pd.DataFrame({"g": GROUPS, "half": np.arange(120) // 60})
-    model = make(tol=0.2)
+    model = on_all_rows(make(tol=0.2))
     p = acceptance(model, groups=frame)
     assert np.ptp(pd.Series(p).groupby([frame["g"], frame["half"]]).mean()) <= 0.2 + 1e-9
     assert (model.predict_proba(X, sensitive_features=frame[["half", "g"]])[:, 1] == p).all()

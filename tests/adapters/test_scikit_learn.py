@@ -88,9 +88,9 @@ class CheckedSegments(SuppliesGroups, SegmentThresholdClassifier):
 
 CHECKED = [
     CheckedSegments(LogisticRegression()),
-    CheckedReject(LogisticRegression(), tol=0.02, threshold="auto"),
+    CheckedReject(LogisticRegression(), tol=0.02, threshold="auto", cv=5),
     CheckedThresholds(LogisticRegression(), tol=0.01, random_state=0),
-    CheckedRelabel(DecisionTreeClassifier(random_state=0), tol=0.02),
+    CheckedRelabel(DecisionTreeClassifier(random_state=0), tol=0.02, cv=5),
 ]
 
 
@@ -185,7 +185,7 @@ def test_x_reaches_the_model_untouched(make, data, step):
     model.fit(data, Y, sensitive_features=GROUPS)
     seeded = {"random_state": 0} if isinstance(model, RandomizedThresholdClassifier) else {}
     decisions = model.predict(data, sensitive_features=GROUPS, **seeded)
-    assert (decisions == Y).mean() > 0.65
+    assert (decisions == Y).mean() > 0.6
     assert parity_gap(Y, decisions, sensitive_features=GROUPS) < 0.15
 
 
@@ -199,8 +199,9 @@ def test_weights_reach_the_last_step_of_a_pipeline(make):
     data = X[["a", "b"]]
     weights, pipeline = 1.0 + 4 * Y, make_pipeline(StandardScaler(), make().estimator)
     model = make(pipeline).fit(data, Y, sensitive_features=GROUPS, sample_weight=weights)
-    assert len(model.rule_rows_) == len(Y)
-    direct = clone(pipeline).fit(data, Y, **{f"{pipeline.steps[-1][0]}__sample_weight": weights})
+    rest = np.setdiff1d(range(len(Y)), model.rule_rows_)
+    params = {f"{pipeline.steps[-1][0]}__sample_weight": weights[rest]}
+    direct = clone(pipeline).fit(data.iloc[rest], Y[rest], **params)
     assert (model.estimator_.predict_proba(data) == direct.predict_proba(data)).all()
 
 

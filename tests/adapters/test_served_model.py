@@ -99,14 +99,39 @@ def test_what_a_rule_prints_is_what_the_model_does_on_the_rows_that_it_names(see
     assert float(gap) <= 0.08
 
 
-def test_all_rows_are_used_only_by_a_model_that_does_not_flatter_them(tmp_path):
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_rows_of_a_rule_never_train_its_model(kind):
     X, y, sex = people(900)
-    plain, forest = (
-        RandomizedThresholdClassifier(base).fit(X, y, sensitive_features=sex)
-        for base in OTHERS[:3:2]
+    model = kind(TREES[0], tol=0.3).fit(X, y, sensitive_features=sex)
+    rest = np.setdiff1d(range(900), model.rule_rows_)
+    assert len(rest) == pytest.approx(600, abs=4)
+    expected = clone(TREES[0]).fit(X.iloc[rest], y[rest]).predict_proba(X)[:, 1]
+    assert (model.model_scores(X) == expected).all()
+
+
+def test_a_model_that_memorises_only_a_small_group_does_not_mislead_the_rule():
+    def draw(rows, seed):
+        rng = np.random.default_rng(seed)
+        small = rng.random(rows) < 0.02
+        grade = rng.integers(5, size=rows)
+        y = rng.random(rows) < 0.1 + 0.2 * grade
+        return np.c_[grade, small * rng.random(rows)], y, small
+
+    model = RandomizedThresholdClassifier(
+        RandomForestClassifier(10, random_state=0),
+        constraints="true_positive_rate_parity",
+        tol=0.02,
     )
-    assert len(plain.rule_rows_) == 900
-    assert (plain.estimator_.coef_ == LogisticRegression().fit(X, y).coef_).all()
+    X, y, small = draw(20_000, 0)
+    model.fit(X, y, sensitive_features=small)
+    X, y, small = draw(100_000, 1)
+    p = model.predict_proba(X, sensitive_features=small)[:, 1]
+    assert abs(p[y & small].mean() - p[y & ~small].mean()) < 0.1
+
+
+def test_a_saved_rule_decides_from_the_scores_of_the_served_model(tmp_path):
+    X, y, sex = people(900)
+    forest = RandomizedThresholdClassifier(OTHERS[2]).fit(X, y, sensitive_features=sex)
     rest = np.setdiff1d(range(900), forest.rule_rows_)
     assert len(rest) == pytest.approx(600, abs=4)
     scores = clone(OTHERS[2]).fit(X.iloc[rest], y[rest]).predict_proba(X)[:, 1]

@@ -25,7 +25,8 @@ def from_leaves(*leaves):
 
 
 def relabelled(X, y, groups, **params):
-    model = LeafRelabelClassifier(DecisionTreeClassifier(random_state=0), **params)
+    tree = DecisionTreeClassifier(random_state=0).fit(X, y)
+    model = LeafRelabelClassifier(tree, prefit=True, **params)
     return model.fit(X, y, sensitive_features=groups)
 
 

@@ -48,7 +48,7 @@ class LeafRelabelClassifier(PostProcessor):
         Whether `estimator` is fitted already.
     cv : int or splitter, optional
         How to hold rows out from the tree's training, for the relabelling. By default a third
-        are, unless the tree scores its own rows as it does new ones.
+        are.
     pos_label : optional
         The favourable label. It is asked for if the result depends on it and the labels are not
         0/1, -1/1 or boolean.
