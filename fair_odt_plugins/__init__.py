@@ -14,6 +14,7 @@ from .problem import (
 )
 from .rules import Cases, Rule, load_rule, predict_lazy, save_rule
 from .solvers import LicenceError, SolverError
+from .support import MethodInfo
 from .trees._task import TooLargeError
 from .trees.binarizer import Binarizer, binarize
 from .trees.optimal_tree import OptimalTreeClassifier
@@ -32,6 +33,7 @@ __all__ = [
     "InfeasibleConstraintError",
     "LeafRelabelRule",
     "LicenceError",
+    "MethodInfo",
     "MinimumRate",
     "OptimalTreeClassifier",
     "Parity",

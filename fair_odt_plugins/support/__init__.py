@@ -1,6 +1,7 @@
 """What every layer shares: messages, pictures and optional imports."""
 
 from ._display import Readable, listing, whole_if_possible
+from ._method_info import MethodInfo
 from ._optional import require
 from ._style import MARKERS, PALETTE, TEXT, axes
 from ._warnings import warn

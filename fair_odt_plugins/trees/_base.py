@@ -25,7 +25,7 @@ from ..inputs import (
     is_table,
 )
 from ..problem import Constraint, Constraints, Objective, Problem, needs_groups, pose, resolve
-from ..support import warn
+from ..support import MethodInfo, warn
 from ._candidates import Questions
 from ._clock import Clock
 from ._plan import Plan, renumber
@@ -61,6 +61,14 @@ class Solved(NamedTuple):
 
 class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     """A classifier that fits the best tree of a given depth. Subclasses say how."""
+
+    method_info = MethodInfo(
+        "Small tree",
+        "A few yes-or-no questions, in place of the present model.",
+        position=5,
+        review_settings={"depth": 3},
+        reads_columns=True,
+    )
 
     probabilities_are_decisions = True
 

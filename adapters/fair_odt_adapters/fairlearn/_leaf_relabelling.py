@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from fair_odt_plugins import Tree
+from fair_odt_plugins import MethodInfo, Tree
 from fair_odt_plugins.inputs import Scorer, transform, unwrap
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import (
@@ -78,6 +78,13 @@ class LeafRelabelClassifier(PostProcessor):
     >>> model.fit(X, y, sensitive_features=groups).predict(X).tolist()
     [0, 0, 0, 0, 0]
     """
+
+    method_info = MethodInfo(
+        "Adjusted tree",
+        "The present tree, with some of its decisions reversed.",
+        position=4,
+        needs_tree=True,
+    )
 
     _is_blind = True
 

@@ -3,6 +3,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fair_odt_plugins import MethodInfo
 from fair_odt_plugins.inputs import Hidden, Scorer, check_aligned
 from fair_odt_plugins.postprocessing import ThresholdRule, fit_thresholds, has_own_proof
 from fair_odt_plugins.problem import Constraints, Objective, Problem
@@ -70,6 +71,12 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
     >>> model.predict_proba(scores, sensitive_features=groups)[:, 1].round(2).tolist()
     [0.0, 0.0, 1.0, 0.83, 0.83]
     """
+
+    method_info = MethodInfo(
+        "Group cut-offs with a lottery",
+        "The present score, with a cut-off for each group, and a lottery near it.",
+        position=2,
+    )
 
     __metadata_request__predict: ClassVar = {
         "sensitive_features": True,

@@ -2,6 +2,7 @@ from typing import Any
 
 import numpy as np
 
+from fair_odt_plugins import MethodInfo
 from fair_odt_plugins.postprocessing import RejectOptionRule, fit_reject_option
 from fair_odt_plugins.postprocessing.reject_option import landmarks
 from fair_odt_plugins.problem import Constraints, Objective, Problem, check_supported, resolve
@@ -64,6 +65,13 @@ class RejectOptionClassifier(ScorePostProcessor):
     >>> model.predict(scores, sensitive_features=groups).tolist()
     [1, 0, 1, 0]
     """
+
+    method_info = MethodInfo(
+        "Group cut-offs",
+        "The present score, with a cut-off for each group.",
+        position=1,
+        review_settings={"threshold": "auto"},
+    )
 
     def __init__(
         self,

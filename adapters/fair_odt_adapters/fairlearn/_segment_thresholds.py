@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from fair_odt_plugins import MethodInfo
 from fair_odt_plugins.inputs import (
     Columns,
     Hidden,
@@ -69,6 +70,14 @@ class SegmentThresholdClassifier(PostProcessor):
     >>> model.fit(X, [1, 0, 1, 0], sensitive_features=list("abba")).predict(X).tolist()
     [1, 0, 1, 0]
     """
+
+    method_info = MethodInfo(
+        "Segment cut-offs",
+        "The present score, with a cut-off for each of a few segments of the cases.",
+        position=3,
+        reads_columns=True,
+        columns_parameter="segment_columns",
+    )
 
     _is_blind = True
 
