@@ -20,6 +20,14 @@ from ._columns import (
     to_floats,
     type_name,
 )
+from ._cutoff import CutoffClassifier, Fitted
+from ._decisions import (
+    acceptance_of,
+    final_step,
+    gives_decision_chances,
+    gives_only_scores,
+    taken_by,
+)
 from ._encoding import (
     BinaryLabels,
     class_array,

@@ -19,23 +19,25 @@ from ._columns import (
 )
 
 
-def encode_classes(y: Any) -> tuple[np.ndarray, tuple[Any, ...]]:
+def encode_classes(y: Any, argument: str = "y") -> tuple[np.ndarray, tuple[Any, ...]]:
     """Each row's position among the sorted classes, and those classes."""
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
-    column = read_column(y, "y")
+    column = read_column(y, argument)
     if getattr(y, "ndim", 1) == 2:
         warn(
-            "A column-vector y was passed when a 1d array was expected.",
+            f"A column-vector {argument} was passed when a 1d array was expected.",
             DataConversionWarning,
         )
     codes, values = factorize(column)
     if not values:
-        raise ValueError("y is empty: found 0 samples.")
+        raise ValueError(f"{argument} is empty: found 0 samples.")
     if any(isinstance(v, complex) for v in values):
-        raise ValueError("Complex data not supported in y.")
+        raise ValueError(f"Complex data not supported in {argument}.")
     if any(isinstance(v, float) and not v.is_integer() for v in values):
-        raise ValueError("Unknown label type: y is continuous, but it must hold class labels.")
+        raise ValueError(
+            f"Unknown label type: {argument} is continuous, but it must hold class labels."
+        )
     refuse_near_duplicates(column, values)
     if len(values) > 2:
         refuse_placeholders(column, codes, values)
