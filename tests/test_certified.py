@@ -117,6 +117,23 @@ def test_rows_that_depend_on_each_other_are_refused_and_strata_are_covered():
             assert oracles.excess([Parity(DP, 0.15)], p[:, 1], Y, GROUP, SHARE) <= 0
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_a_group_that_is_absent_from_a_stratum_is_refused(name):
+    group = np.arange(900) % 3
+    strata = np.where((np.arange(900) < 450) | (group == 2), "north", "south")
+    given = {"sensitive_features": group, "control_features": strata}
+    with pytest.raises(ValueError, match=r"no rows of 2 in stratum 'south'.*Merge"):
+        fitted(name, 0, 900, given, constraints=DP, tol=0.2)
+
+
+def test_a_constraint_by_one_column_needs_only_that_column_in_each_stratum():
+    rng = np.random.default_rng(0)
+    groups = pd.DataFrame({"sex": rng.integers(2, size=4000), "old": rng.integers(2, size=4000)})
+    given = {"sensitive_features": groups, "control_features": groups["old"]}
+    model, _ = fitted("relabel", 0, 4000, given, constraints=Parity(DP, 0.3, by="sex"))
+    assert model.rule_.confidence == 0.95
+
+
 @pytest.mark.parametrize(
     "method", ["reject_option", "segment_thresholds", "leaf_relabelling", "optimal_tree"]
 )

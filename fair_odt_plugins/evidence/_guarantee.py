@@ -7,6 +7,7 @@ a bound passes with probability at most 1 - confidence, and only the first such 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from ..inputs import factorize, read_column
 from ..problem import (
     PARITIES,
+    Blocks,
     Certificate,
     Constraint,
     Fairness,
@@ -57,11 +59,43 @@ def check_guarantee(problem: Problem, rows: Rows, confidence: float, groups: Any
 
 
 def check_defined(problem: Problem) -> None:
+    """Refuse to certify a rate that no row stands behind."""
+    for constraint in problem.constraints:
+        if absent := _absent_from_strata(constraint, problem.blocks):
+            raise ValueError(
+                f"confidence cannot be used for {constraint}: there are no rows of "
+                f"{listing(absent, show=str)}, so nothing shows how the rule treats them. Merge "
+                "strata or groups, or get more rows."
+            )
     for constraint, rate, names in problem.undefined():
         raise ValueError(
             f"confidence cannot be used for {constraint}: the rows say nothing about the "
             f"{rate.name} of {listing(names, show=str)}, where y has one class only."
         )
+
+
+def _absent_from_strata(constraint: Constraint, blocks: Blocks) -> list[str]:
+    """The groups that a constraint would read in some stratum, if they had rows there."""
+    if blocks.strata is None:
+        return []
+    pairs = tuple(product(range(len(blocks.strata)), range(len(blocks.groups))))
+    possible = replace(blocks, pairs=pairs)
+    seen = set(blocks.pairs)
+    return [
+        constraint.describe_side(possible, side)
+        for sides in constraint.sides(possible)
+        for side in sides
+        if seen.isdisjoint(pairs[block] for block in side)
+    ]
+
+
+def _check_testable(constraints: Sequence[Constraint]) -> None:
+    for constraint in constraints:
+        if any(len(rate.shares) > 1 for rate in constraint.rates):
+            raise ValueError(
+                f"confidence cannot take {constraint} in this method: its test is for a single "
+                "share of people. Use equalized_odds, which implies it."
+            )
 
 
 @dataclass(frozen=True)
@@ -77,12 +111,7 @@ class Trial:
         cls, problem: Problem, rows: Rows, confidence: float, one_in: int
     ) -> tuple["Trial", Problem, Rows]:
         """The trial, and the problem on the other rows. The split looks at no data."""
-        for constraint in problem.constraints:
-            if any(len(rate.shares) > 1 for rate in constraint.rates):
-                raise ValueError(
-                    f"confidence cannot take {constraint} in this method: its test is for a single "
-                    "share of people. Use equalized_odds, which implies it."
-                )
+        _check_testable(problem.constraints)
         aside = deal(rows.spread(np.ones(len(rows.block), dtype=int)), seed=1) % one_in == 1
         trial = cls(problem, rows.only(aside), confidence)
         return trial, *restrict(problem, rows, ~aside, "the rows that are not set aside")
@@ -99,7 +128,10 @@ class Trial:
         rule's probability of the positive decision, for every given row.
         """
         whole, rows = replace(self.whole, constraints=tuple(constraints)), self.rows
+        # These may differ from the constraints that the rows were set aside for.
         check_confidence(self.confidence, whole.constraints)
+        check_defined(whole)
+        _check_testable(whole.constraints)
         source = f"the {len(rows.block):,} rows set aside to certify it"
         certificate = Certificate(float(self.confidence), len(rows.block), "an exact test")
         problem = replace(whole.on(rows), source=source, certificate=certificate)
