@@ -1,9 +1,11 @@
 """Checks of an estimator's parameters."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral, Real
+from pickle import PicklingError
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -35,3 +37,27 @@ def check_flag(name: str, value: Any) -> None:
     """Refuse a parameter such as "no", which Python would take as true."""
     if not isinstance(value, Integral | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
+def check_unchanged(
+    prepared_with: Mapping[str, object], now: Mapping[str, object], may_change: Collection[str]
+) -> None:
+    """Refuse parameters, as `get_params` gives them, that were set too late to have an effect."""
+    changed = [
+        name
+        for name, value in now.items()
+        if name not in may_change and not _same_setting(prepared_with.get(name), value)
+    ]
+    if changed:
+        raise ValueError(
+            f"{listing(changed)} changed after prepare, whose result depends on that. Call "
+            "prepare again, or fit."
+        )
+
+
+def _same_setting(old: object, new: object) -> bool:
+    """By content, because a clone has copies, and models and splitters have no `==`."""
+    try:
+        return old is new or joblib.hash(old) == joblib.hash(new)
+    except (PicklingError, TypeError):
+        return False

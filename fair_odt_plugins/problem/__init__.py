@@ -1,5 +1,6 @@
 """What a method is asked: cells, rates, constraints and objectives."""
 
+from ._asking import ask_again
 from ._bands import ROUNDING, Band
 from ._cells import Blocks, Rows, share
 from ._constraints import (

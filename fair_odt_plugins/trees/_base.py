@@ -2,7 +2,7 @@
 
 import time
 from abc import ABCMeta, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -21,10 +21,20 @@ from ..inputs import (
     check_choice,
     check_flag,
     check_number,
+    check_unchanged,
     groups_from,
     is_table,
 )
-from ..problem import Constraint, Constraints, Objective, Problem, needs_groups, pose, resolve
+from ..problem import (
+    Constraint,
+    Constraints,
+    Objective,
+    Problem,
+    ask_again,
+    needs_groups,
+    pose,
+    resolve,
+)
 from ..support import MethodInfo, warn
 from ._candidates import Questions
 from ._clock import Clock
@@ -36,6 +46,23 @@ from .drawing import plot_tree
 from .features import read_table
 from .tree import Tree
 
+# The parameters that may change after `prepare`, because only the optimiser reads them.
+_SEARCH_PARAMETERS = frozenset(
+    {
+        "constraints",
+        "tol",
+        "max_splits",
+        "min_samples_leaf",
+        "time_limit",
+        "num_threads",
+        "verbose",
+        "solver",
+        "solver_params",
+        "gurobi_env",
+        "accelerate",
+    }
+)
+
 
 class PreparedTree(NamedTuple):
     """All of a tree's fit that does not depend on its bounds, and the seconds that it took."""
@@ -45,6 +72,7 @@ class PreparedTree(NamedTuple):
     task: Task
     kept: list[int]
     seconds: float
+    parameters: Mapping[str, object]
     trial: Trial | None = None
     X: Any = None
 
@@ -106,12 +134,26 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         sample = self._read_sample(X, y, weights, sample_weight, **groups)
         questions = self._ask(X, sample)
         task, kept = reduce(questions, sample, self.depth, self._lambda)
-        return PreparedTree(sample, questions, task, kept, time.monotonic() - start)
+        return PreparedTree(
+            sample, questions, task, kept, time.monotonic() - start, self.get_params()
+        )
 
     def fit_prepared(self, prepared: PreparedTree) -> Self:
-        """Find the tree, for this estimator's bounds, on the result of `prepare`."""
+        """Find the tree, for this estimator's bounds, on the result of `prepare`.
+
+        A change to a parameter that `prepare` used, such as `depth` or `confidence`, is an error.
+        """
+        self._check_prepared(prepared)
         solved = self._solve(prepared, None, self.time_limit - prepared.seconds)
         return self._conclude(solved, prepared)
+
+    def _check_prepared(self, prepared: PreparedTree) -> None:
+        may_change = _SEARCH_PARAMETERS
+        # Without constraints, `prepare` neither reads the groups nor hides their columns.
+        if prepared.sample.problem is None or self.get_params()["constraints"] is None:
+            may_change -= {"constraints"}
+        check_unchanged(prepared.parameters, self.get_params(), may_change)
+        self._check_parameters()
 
     def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
         sample = replace(prepared.sample, problem=problem)
@@ -307,7 +349,8 @@ class FairOptimalTree(OptimalTree):
     def fit_prepared(self, prepared: PreparedTree) -> Self:
         if prepared.sample.problem is None or self.constraints is None:
             return super().fit_prepared(prepared)
-        problem = prepared.sample.problem.asking(self.constraints, self.tol)
+        self._check_prepared(prepared)
+        problem = ask_again(prepared.sample.problem, self.constraints, self.tol)
         deadline = time.monotonic() + self.time_limit - prepared.seconds
 
         def fit(constraints: Constraints, time_share: float) -> Solved:

@@ -1,4 +1,4 @@
-"""What the three post-processors share as scikit-learn classifiers."""
+"""What the post-processors share as scikit-learn classifiers."""
 
 import copy
 import time
@@ -32,6 +32,7 @@ from fair_odt_plugins.inputs import (
     as_list,
     check_aligned,
     check_flag,
+    check_unchanged,
     class_array,
     groups_from,
     positive_column,
@@ -42,6 +43,7 @@ from fair_odt_plugins.problem import (
     Objective,
     Problem,
     Rows,
+    ask_again,
     needs_groups,
     pose,
     resolve,
@@ -51,6 +53,25 @@ from fair_odt_plugins.support import listing
 
 _ROUTED = {"sensitive_features": True, "control_features": True}
 
+# The parameters that may change after `prepare`, because only the search for the rule reads them.
+_RULE_PARAMETERS = frozenset(
+    {
+        "constraints",
+        "tol",
+        "time_limit",
+        "theta",
+        "threshold",
+        "raised_groups",
+        "lowered_groups",
+        "flip",
+        "draw_key",
+        "random_state",
+        "grid_size",
+        "method",
+        "max_segments",
+    }
+)
+
 
 @dataclass(frozen=True)
 class PreparedFit:
@@ -58,6 +79,7 @@ class PreparedFit:
 
     `counts` is what the method optimises over, and `state` what else the fitted estimator keeps.
     The `spare` rows are those that only trained the model. A `trial` certifies rules on `cases`.
+    `parameters` are those that the estimator had in `prepare`.
     """
 
     problem: Problem
@@ -68,6 +90,7 @@ class PreparedFit:
     spare: Rows | None = None
     trial: Trial | None = None
     cases: Cases = field(default_factory=Cases)
+    parameters: Mapping[str, object] | None = None
 
 
 class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
@@ -240,12 +263,28 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             scorer = Scorer.of(self.estimator, method, labels)
         named = rows if trial is None else trial.rows
         state = {"_group_columns": columns, "_origin": named.origin, "_n_given": rows.n_given}
-        prepared = PreparedFit(problem, rows, scorer, state=state, spare=spare, trial=trial)
+        prepared = PreparedFit(
+            problem,
+            rows,
+            scorer,
+            state=state,
+            spare=spare,
+            trial=trial,
+            parameters=self.get_params(),
+        )
         return self._count(Cases(X, None, members, control_features), prepared)
 
     def fit_prepared(self, prepared: PreparedFit) -> Self:
-        """Fit the rule, for this estimator's bounds, on the result of `prepare`."""
-        problem, rows = prepared.problem.asking(self.constraints, self.tol), prepared.rows
+        """Fit the rule on the result of `prepare`.
+
+        The bounds, and other parameters of the rule alone, may have changed since. A change to
+        one that `prepare` used, such as `confidence` or `objective`, is an error.
+        """
+        problem = ask_again(
+            prepared.problem, self.constraints, self.tol, needs_pos_label=self._needs_pos_label()
+        )
+        self._check_prepared(prepared, problem)
+        rows = prepared.rows
         deadline = time.monotonic() + getattr(self, "time_limit", np.inf)
 
         def fit(constraints: Constraints, time_share: float) -> Rule:
@@ -265,6 +304,19 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         self.estimator_, self._scorer = prepared.scorer.model, prepared.scorer
         self.__dict__.update(prepared.state)
         return self
+
+    def _check_prepared(self, prepared: PreparedFit, problem: Problem) -> None:
+        """Refuse changes since `prepare` that its result cannot serve."""
+        if prepared.parameters is None:
+            return
+        check_unchanged(prepared.parameters, self.get_params(), _RULE_PARAMETERS)
+        self._check_parameters()
+        needs_trial = self.confidence is not None and not self._has_own_proof(problem)
+        if needs_trial and prepared.trial is None:
+            raise ValueError(
+                "constraints or flip changed after prepare, and confidence now needs rows that "
+                "are set aside. Call prepare again, or fit."
+            )
 
     def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The parameters of the model's `fit`, and of the splitter."""
