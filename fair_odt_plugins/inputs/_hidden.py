@@ -1,6 +1,6 @@
 """The columns of X that hold the groups, which a blind method must not read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -10,19 +10,26 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from ..support import listing
-from ._columns import Column, factorize, is_table, read_columns, select_columns
+from ._columns import Column, Columns, factorize, is_table, read_columns, select_columns, sort_order
+from ._constants import Constant, insert_constants
+from ._copies import find_copies, joint_codes, sample_evenly
 from ._parameters import as_list
 
-# In fewer rows than this, a column could follow the groups by chance.
-_FEWEST_TO_MATCH = 30
+# To see whether a model reads some columns, so many rows are each given so many other values.
+_ROWS_TO_TRY = 4000
+_VALUES_TO_TRY = 6
 
 
 class Hidden(NamedTuple):
-    """Some `positions` in an X of this `width`, and their names if X had any."""
+    """Some `positions` in an X of this `width`, and their names if X had any.
+
+    A model is given `constants` in their place, so that its other columns keep their positions.
+    """
 
     positions: tuple[int, ...] = ()
     names: tuple[str | None, ...] = ()
     width: int = 0
+    constants: tuple[Constant, ...] = ()
 
     @classmethod
     def find(cls, X: Any, sensitive_columns: Any, groups: Any = None) -> "Hidden":
@@ -31,55 +38,112 @@ class Hidden(NamedTuple):
         if isinstance(X, pd.DataFrame):
             keys = [key for key in keys if key in X.columns or key not in X.index.names]
         if sparse.issparse(X):
-            table, groups = [Column(None, None, "X")] * X.shape[1], None
-        elif keys or is_table(X) or (isinstance(X, list) and X and np.ndim(X[0]) == 1):
-            table = read_columns(X, "X")
+            table = [Column(None, None, "X")] * X.shape[1]
+        elif keys or _has_columns(X):
+            X = table = Columns(read_columns(X, "X"))
         else:
             return cls()
         found = set(select_columns(table, keys, "sensitive_columns"))
-        for group in [] if groups is None else read_columns(groups, "sensitive_features"):
-            found.update(i for i, c in enumerate(table) if c.name and c.name == group.name)
-            known = np.flatnonzero(~pd.isna(group.values))
-            found.update(_restating(table, group, known))
+        if groups is not None:
+            names = {group.name for group in read_columns(groups, "sensitive_features")} - {None}
+            found.update(i for i, column in enumerate(table) if column.name in names)
+            found.update(find_copies(X, groups))
         positions = tuple(sorted(found))
         return cls(positions, tuple(table[i].name for i in positions), len(table))
+
+    def with_constants(self, X: Any) -> "Hidden":
+        """With each column's least value as its constant: a model that takes X can take that."""
+        constants = []
+        for position, column in zip(self.positions, self._read(X), strict=True):
+            codes, values = factorize(column, allow_missing=True)
+            row = np.argmax(codes == sort_order(values)[0]) if values else 0
+            constants.append(Constant.at(X, int(row), position))
+        return self._replace(constants=tuple(constants))
+
+    def with_numbers(self) -> "Hidden":
+        """With constants for a model that takes only numbers."""
+        return self._replace(constants=tuple(each.as_number() for each in self.constants))
 
     def drop(self, X: Any) -> Any:
         """X without these columns, which it may lack already."""
         if not self.positions:
             return X
-        if all(self.names) and nw.dependencies.is_into_dataframe(X):
+        if self._goes_by_name(X):
             return nw.from_native(X).drop(list(self.names), strict=False).to_native()
-        if isinstance(X, list):
+        if not hasattr(X, "shape"):
             X = np.array(X, dtype=object)
-        if X.shape[1] != self.width:
+        if X.shape[1:] != (self.width,):
             return X
         kept = [i for i in range(self.width) if i not in self.positions]
         return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, kept, axis=1)
 
-    def drop_within(self, value: Any) -> Any:
-        """A fit parameter, such as `eval_set`, with every table in it narrowed as X is."""
+    def mask(self, X: Any) -> Any:
+        """X with the `constants` in place of these columns, whether or not it has them."""
+        if not self.positions:
+            return X
+        others = self.drop(X)
+        if not self._goes_by_name(X) and others.shape[1:] != (self._others_width,):
+            # The model has the right words for an X of the wrong shape.
+            return X
+        return insert_constants(others, dict(zip(self.positions, self.constants, strict=True)))
+
+    def mask_within(self, value: Any) -> Any:
+        """A fit parameter, such as `eval_set`, with every table of X's columns in it masked."""
         if type(value) in (list, tuple) and self.positions:
-            return type(value)(map(self.drop_within, value))
-        return self.drop(value) if is_table(value) or sparse.issparse(value) else value
+            return type(value)(map(self.mask_within, value))
+        if (is_table(value) or sparse.issparse(value)) and value.shape[1] >= self._others_width:
+            return self.mask(value)
+        return value
 
     def sways(self, score: Callable[[Any], np.ndarray], X: Any) -> bool:
-        """Whether a model's scores change when some rows trade their values in these columns."""
-        if not self.positions or not is_table(X) or isinstance(X, list):
+        """Whether a model's scores change when rows are given other values in these columns."""
+        if not self.positions or not (_has_columns(X) or sparse.issparse(X)):
             return bool(self.positions)
-        rows = np.arange(0, X.shape[0], max(1, X.shape[0] // 2000))
-        sample = _safe_indexing(X, rows)
-        others = _safe_indexing(sample, np.random.default_rng(0).permutation(len(rows)))
-        if isinstance(X, np.ndarray):
-            traded = np.where(np.isin(np.arange(self.width), self.positions), others, sample)
-        elif isinstance(X, pd.DataFrame):
-            traded = sample.copy()
-            for position in self.positions:
-                traded.isetitem(position, others.iloc[:, position].array)
-        else:
-            columns = (nw.from_native(others)[name] for name in self.names)
-            traded = nw.from_native(sample).with_columns(columns).to_native()
-        return not np.allclose(score(sample), score(traded), rtol=1e-6, atol=0)
+        X = X.tocsr() if sparse.issparse(X) else X
+        here = self._located(X)
+        if not here.positions:
+            return False
+        pattern = joint_codes(here._read(X))
+        sizes = np.bincount(pattern)
+        if len(sizes) < 2:
+            # With no other value to try, nothing shows that the model is blind.
+            return True
+        # A rare group is sampled as much as a common one, and its values are among those tried.
+        sample = _safe_indexing(X, sample_evenly(pattern, _ROWS_TO_TRY / len(sizes)))
+        ranks = np.linspace(0, len(sizes) - 1, min(len(sizes), _VALUES_TO_TRY)).astype(int)
+        scores = score(sample)
+        for tried in np.argsort(sizes, kind="stable")[ranks]:
+            row = int(np.argmax(pattern == tried))
+            constants = tuple(Constant.at(X, row, position) for position in here.positions)
+            changed = score(here._replace(constants=constants).mask(sample))
+            if not np.allclose(scores, changed, rtol=1e-6, atol=0):
+                return True
+        return False
+
+    @property
+    def _others_width(self) -> int:
+        return self.width - len(self.positions)
+
+    def _goes_by_name(self, X: Any) -> bool:
+        if not all(self.names) or not nw.dependencies.is_into_dataframe(X):
+            return False
+        return any(isinstance(label, str) for label in nw.from_native(X).columns)
+
+    def _located(self, X: Any) -> "Hidden":
+        """Those of these columns that X has, in the places where it has them."""
+        if not self._goes_by_name(X):
+            return self
+        labels = nw.from_native(X).columns
+        positions = tuple(i for i, label in enumerate(labels) if label in self.names)
+        return Hidden(positions, tuple(labels[i] for i in positions), len(labels))
+
+    def _read(self, X: Any) -> list[Column]:
+        if not self.positions:
+            return []
+        if sparse.issparse(X):
+            return read_columns(X.tocsr()[:, list(self.positions)], "X")
+        table = read_columns(X, "X")
+        return [table[position] for position in self.positions]
 
     def __str__(self) -> str:
         return listing(self.names if all(self.names) else self.positions)
@@ -88,24 +152,6 @@ class Hidden(NamedTuple):
 NOTHING_HIDDEN = Hidden()
 
 
-def _restating(table: Sequence[Column], group: Column, known: np.ndarray) -> list[int]:
-    """The columns that vary, but never within a group: a copy, a recoding or a one-hot column."""
-    found = list(range(len(table)))
-    # The first rows rule out nearly every column.
-    for rows in (known[:256], known):
-        codes = pd.factorize(group.values[rows])[0] if found else []
-        if len(codes) < _FEWEST_TO_MATCH:
-            return []
-        first = np.unique(codes, return_index=True)[1]
-        alike = first[codes]
-        found = [i for i in found if ((v := _comparable(table[i], rows)) == v[alike]).all()]
-    if len(codes) < 5 * len(first):
-        return []
-    return [i for i in found if len(set(_comparable(table[i], known[first]))) > 1]
-
-
-def _comparable(column: Column, rows: Any) -> np.ndarray:
-    values = column.values[rows]
-    if isinstance(values, np.ndarray) and values.dtype != object:
-        return values
-    return factorize(column._replace(values=values), allow_missing=True)[0]
+def _has_columns(X: Any) -> bool:
+    """Whether X is a dense table, or a list of rows."""
+    return is_table(X) or (isinstance(X, list) and len(X) > 0 and np.ndim(X[0]) == 1)

@@ -59,7 +59,7 @@ class Scorer:
 
     def __call__(self, X: Any) -> np.ndarray:
         labels, method = self.labels, self.method
-        output = getattr(self.model, method)(self.hidden.drop(X))
+        output = getattr(self.model, method)(self.hidden.mask(X))
         classes = getattr(self.model, "classes_", None)
         if method == "predict" and classes is not None:
             return labels.is_positive(output, "The model's prediction").astype(float)

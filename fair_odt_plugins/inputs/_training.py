@@ -1,24 +1,39 @@
 """Training copies of the user's own model."""
 
-import inspect
+import copy
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import _safe_indexing, indexable
-from sklearn.utils.validation import _check_method_params
+from sklearn.utils.validation import _check_method_params, check_is_fitted
 
 from ..support import warn
 from ._encoding import BinaryLabels, read_weights
 from ._hidden import NOTHING_HIDDEN, Hidden
 from ._models import Scorer, unwrap
+from ._routing import (
+    declines_weights,
+    fit_requests,
+    is_routing,
+    request_weights,
+    requested,
+    weight_parameter,
+)
+
+# What XGBoost, LightGBM, CatBoost and linear models call a part of each row's score that is given.
+_OFFSETS = frozenset({"base_margin", "init_score", "baseline", "offset", "exposure"})
 
 
 class Trainer:
-    """Fits copies of a model on any of the given rows. `params` go to its `fit`."""
+    """Fits copies of a model on any of the given rows.
+
+    `params` go to its `fit`, and so does `sample_weight`, unless the model declines it. With
+    metadata routing on, `groups` go to a model that requests them, such as a search.
+    """
 
     def __init__(
         self,
@@ -28,40 +43,82 @@ class Trainer:
         labels: BinaryLabels,
         *,
         sample_weight: Any = None,
+        groups: Any = None,
         params: Mapping[str, Any] | None = None,
         method: str = "auto",
         hidden: Hidden = NOTHING_HIDDEN,
     ) -> None:
-        self.model, self.labels, self.method, self.hidden = model, labels, method, hidden
+        self.model = unfitted_copy(model)
+        self.labels = labels
+        self.method = method
         (self.X,) = indexable(X)
         # As a NumPy array of its classes, which any model can fit on.
         self.y = labels.decode(labels.is_positive(y))
-        self.params = {name: hidden.drop_within(value) for name, value in (params or {}).items()}
-        if sample_weight is None:
-            return
-        if (name := weight_parameter(model)) is not None:
-            self.params.setdefault(name, read_weights(sample_weight))
-        else:
-            warn(
-                f"{type(unwrap(model)[1]).__name__} does not take sample_weight, so the weights "
-                "count in the fair rule but not in training the model."
-            )
+        self.hidden = hidden.with_constants(self.X)
+        self.params = dict(params or {})
+        _refuse_offsets(self.model, self.params)
+        weight = read_weights(sample_weight)
+        self._routes = is_routing() or (weight is not None and self._weights_need_routing())
+        with config_context(enable_metadata_routing=self._routes):
+            self.params = self._per_row_params(weight, groups) | self.params
+
+    def _weights_need_routing(self) -> bool:
+        """Whether only routing can bring the weights. Other `params` are named for it being off."""
+        if self.params or weight_parameter(self.model) is not None:
+            return False
+        with config_context(enable_metadata_routing=True):
+            return weight_parameter(self.model) is not None
+
+    def _per_row_params(self, weight: np.ndarray | None, groups: Any) -> dict[str, Any]:
+        """The weights and the groups, as far as the model takes them and under its own names."""
+        params: dict[str, Any] = {}
+        if weight is not None and not (self._routes and declines_weights(self.model)):
+            if (name := weight_parameter(self.model)) is None:
+                warn(
+                    f"{type(unwrap(self.model)[1]).__name__} does not take sample_weight, so the "
+                    "weights count in the fair rule but not in training the model."
+                )
+            else:
+                params[name] = weight
+                if self._routes:
+                    request_weights(self.model)
+        if self._routes:
+            given = {"sample_weight": weight, "groups": groups}
+            params |= requested(self.model, {k: v for k, v in given.items() if v is not None})
+        return params
 
     def take(self, rows: np.ndarray) -> Any:
         return _safe_indexing(self.X, rows)
 
     def fit(self, rows: np.ndarray | None = None) -> Scorer:
+        """A trained copy. Score through the result, which masks the hidden columns in X."""
+        numeric = self.hidden.with_numbers()
+        try:
+            return self._fit(rows, self.hidden)
+        except Exception:
+            # Only a trial shows whether a model takes text, and each library has its own error.
+            pairs = zip(self.hidden.constants, numeric.constants, strict=True)
+            if all(own is number for own, number in pairs):
+                raise
+            return self._fit(rows, numeric)
+
+    def _fit(self, rows: np.ndarray | None, hidden: Hidden) -> Scorer:
         X, y, params = self.X, self.y, self.params
         if rows is not None:
             X, y, params = self.take(rows), y[rows], cut_params(params, y, rows)
-        fitted = clone(self.model)
+        params = {name: hidden.mask_within(value) for name, value in params.items()}
+        fitted = unfitted_copy(self.model)
         try:
-            fitted.fit(self.hidden.drop(X), y, **params)
-        except (KeyError, ValueError) as error:
-            if self.hidden.positions:
-                error.add_note(f"The model is not given the groups' columns, {self.hidden}.")
+            with config_context(enable_metadata_routing=self._routes):
+                fitted.fit(hidden.mask(X), y, **params)
+        except ValueError as error:
+            if hidden.positions:
+                error.add_note(
+                    f"The model is given a constant in place of the groups' columns, {hidden}. If "
+                    "it cannot take one, drop them from X and pass sensitive_features."
+                )
             raise
-        return Scorer.of(fitted, self.method, self.labels, self.hidden)
+        return Scorer.of(fitted, self.method, self.labels, hidden)
 
 
 def cut_params(params: Mapping[str, Any], y: Any, rows: np.ndarray) -> dict[str, Any]:
@@ -69,23 +126,42 @@ def cut_params(params: Mapping[str, Any], y: Any, rows: np.ndarray) -> dict[str,
     return _check_method_params(y, dict(params), rows)
 
 
+def unfitted_copy(model: Any) -> Any:
+    """A clone. An unfitted model that `clone` refuses, such as CatBoost's, is copied whole."""
+    try:
+        return clone(model)
+    except (RuntimeError, TypeError) as error:
+        if isinstance(error, RuntimeError) and not _is_fitted(model):
+            return copy.deepcopy(model)
+        raise TypeError(
+            f"An unfitted copy of {type(model).__name__} cannot be made. Pass a scikit-learn model "
+            "that is not fitted yet, or train it on other rows and pass it with prefit=True."
+        ) from error
+
+
 def seeded_copy(model: Any, seed: int) -> Any:
     """An unfitted clone in which every seed that was left open is set."""
-    params = model.get_params()
+    seeded = unfitted_copy(model)
+    params = seeded.get_params()
     open_seeds = [k for k in params if k.split("__")[-1] == "random_state" and params[k] is None]
-    return clone(model).set_params(**dict.fromkeys(open_seeds, seed))
+    return seeded.set_params(**dict.fromkeys(open_seeds, seed))
 
 
-def weight_parameter(model: Any) -> str | None:
-    """The name under which the model's `fit` takes sample weights, if it does."""
-    if isinstance(model, Pipeline):
-        inner = weight_parameter(model[-1])
-        if inner is None or get_config()["enable_metadata_routing"]:
-            return inner
-        return f"{model.steps[-1][0]}__{inner}"
-    # A search passes its fit parameters on to the model inside it.
-    if hasattr(model, "refit") and hasattr(model, "estimator"):
-        return weight_parameter(model.estimator)
-    taken = inspect.signature(model.fit).parameters.values()
-    takes = any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in taken)
-    return "sample_weight" if takes else None
+def _is_fitted(model: Any) -> bool:
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _refuse_offsets(model: Any, params: Mapping[str, Any]) -> None:
+    """A model that is trained with an offset needs it again for each score, and X lacks it."""
+    aliases = {alias for name, alias in fit_requests(model) if name in _OFFSETS}
+    for name, value in params.items():
+        if value is not None and (name.split("__")[-1] in _OFFSETS or name in aliases):
+            raise ValueError(
+                f"{name} is a part of each row's score, which predict would not be given. Make it "
+                "a column of X. Or train and score the model yourself, and pass the whole scores "
+                'as X, with estimator="precomputed".'
+            )

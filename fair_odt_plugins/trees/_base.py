@@ -220,6 +220,13 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     def feature_names_in_(self) -> np.ndarray:
         return self.tree_.features.names_in
 
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: None) -> None:
+        """SHAP sets this to None in its own copy, which it then gives arrays."""
+        if names is not None:
+            raise AttributeError("feature_names_in_ can only be set to None. Refit to rename.")
+        self.tree_ = replace(self.tree_, features=replace(self.tree_.features, named=False))
+
     def _fitted_tree(self) -> Tree:
         check_is_fitted(self, "tree_")
         return self.tree_

@@ -17,9 +17,9 @@ from .tree import Tree
 def read_tree(
     model: Any, X: Any, hidden: Hidden, groups: Any, rows: Rows
 ) -> tuple[Tree, np.ndarray]:
-    """The tree of a model that was fitted without the `hidden` columns, and each row's leaf."""
+    """The tree of a model that was fitted with the `hidden` columns masked, and each row's leaf."""
     transformers, final = unwrap(model)
-    raw = hidden.drop(X)
+    raw = hidden.mask(X)
     seen = transform(transformers, raw)
     tree = final.tree_
     if not isinstance(tree, Tree):
@@ -51,17 +51,11 @@ def _output_names(transformers: list[Any]) -> list[str] | None:
 
 
 def _with_ignored(tree: Tree, hidden: Hidden) -> Tree:
-    """The same tree, on an X that has the hidden columns too."""
-    if not hidden.positions:
-        return tree
-    place = [i for i in range(hidden.width) if i not in hidden.positions]
-    columns = dict(zip(place, tree.features.columns, strict=True))
-    columns |= {i: Feature(str(name), "ignored") for i, name in zip(*hidden[:2], strict=True)}
-    ordered = (columns[i] for i in range(hidden.width))
-    named = tree.features.named
-    features = tuple(f if named else f._replace(name=f"x{i}") for i, f in enumerate(ordered))
-    splits = tuple(split and split._replace(column=place[split.column]) for split in tree.splits)
-    return replace(tree, features=Features(features, named), splits=splits)
+    """The same tree, for an X that may lack the hidden columns."""
+    columns = list(tree.features.columns)
+    for position in hidden.positions:
+        columns[position] = Feature(columns[position].name, "ignored")
+    return replace(tree, features=replace(tree.features, columns=tuple(columns)))
 
 
 def _transformed(features: Features, values: dict[int, np.ndarray], raw: Any) -> Features:

@@ -49,7 +49,7 @@ def test_on_adult_it_is_blind_carries_over_and_names_its_stand_ins(adult, tmp_pa
     base = HistGradientBoostingClassifier(max_iter=30, random_state=0)
     model = SegmentThresholdClassifier(base, sensitive_columns="sex")
     model.fit(X[:32_561], adult.y[:32_561])
-    assert "sex" not in model.estimator_.feature_names_in_
+    assert (model.model_scores(X) == model.model_scores(X.drop(columns="sex"))).all()
     X, y, sex = X[32_561:].drop(columns="sex"), adult.y[32_561:], X["sex"][32_561:]
     decisions = model.predict(X)
     assert (

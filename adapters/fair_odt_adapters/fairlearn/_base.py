@@ -12,7 +12,12 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins.evidence import (
@@ -37,6 +42,7 @@ from fair_odt_plugins.inputs import (
     groups_from,
     positive_column,
     read_weights,
+    unfitted_copy,
 )
 from fair_odt_plugins.problem import (
     Constraints,
@@ -239,13 +245,14 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         scorer: Any
         spare = None
         if not precomputed and not self._is_prefit():
-            params, split_params = self._route(params)
+            params, split_params = self._route(params, weights)
             trainer = Trainer(
                 self.estimator,
                 X,
                 y,
                 labels,
                 sample_weight=sample_weight,
+                groups=groups,
                 params=params,
                 method=method,
                 hidden=Hidden.find(X, columns, members) if self._is_blind else NOTHING_HIDDEN,
@@ -303,6 +310,10 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         self.rule_: Any = rule
         self.estimator_, self._scorer = prepared.scorer.model, prepared.scorer
         self.__dict__.update(prepared.state)
+        # A plain attribute, because SHAP sets it.
+        self.__dict__.pop("feature_names_in_", None)
+        if (names := getattr(self.estimator_, "feature_names_in_", None)) is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
         return self
 
     def _check_prepared(self, prepared: PreparedFit, problem: Problem) -> None:
@@ -318,10 +329,14 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
                 "are set aside. Call prepare again, or fit."
             )
 
-    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _route(self, params: dict[str, Any], weights: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """The parameters of the model's `fit`, and of the splitter."""
         if not get_config()["enable_metadata_routing"]:
             return params, {}
+        # The costs are the rule's, and the model's too only if it asks for them.
+        routing = get_routing_for_object(self.estimator)
+        if weights is not None and routing.consumes("fit", ["weights"]):
+            params = params | {"weights": weights}
         routed = process_routing(self, "fit", **params)
         return dict(routed.estimator.fit), dict(routed.splitter.split)
 
@@ -352,14 +367,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
 
     @property
     def n_features_in_(self) -> int:
-        return self.estimator_.n_features_in_ + len(self._scorer.hidden.positions)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        names, hidden = list(self.estimator_.feature_names_in_), self._scorer.hidden
-        for position, name in zip(hidden.positions, hidden.names, strict=True):
-            names.insert(position, name)
-        return np.array(names, dtype=object)
+        return self.estimator_.n_features_in_
 
     def score(
         self,
@@ -383,13 +391,13 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         return float(np.average(correct, weights=read_weights(sample_weight)))
 
     def __sklearn_clone__(self) -> Self:
-        if not self.prefit:
+        if not hasattr(self.estimator, "fit") and not self.prefit:
             return super().__sklearn_clone__()
-        # A prefit model is an input, like the data: cloning it would throw its training away.
         shell = copy.copy(self)
         shell.estimator = None
         cloned = BaseEstimator.__sklearn_clone__(shell)
-        cloned.estimator = self.estimator
+        # A prefit model is an input, like the data: cloning it would throw its training away.
+        cloned.estimator = self.estimator if self.prefit else unfitted_copy(self.estimator)
         return cloned
 
     def __sklearn_tags__(self) -> Tags:

@@ -54,7 +54,7 @@ class LeafRelabelClassifier(PostProcessor):
         0/1, -1/1 or boolean.
     sensitive_columns : name, position or a list of them, optional
         Columns of X to read the groups from, in place of ``sensitive_features``. Either way, an
-        unfitted tree is not given the columns that hold the groups.
+        unfitted tree is given a constant in place of each column that holds the groups.
     missing_groups : {"error", "ignore"}, default="error"
         With ``"ignore"``, a row without a group counts in the objective, and in no group's rate.
 
@@ -163,7 +163,7 @@ class LeafRelabelClassifier(PostProcessor):
         transformers, final = unwrap(self.estimator_)
         if not transformers and self.rule_.tree.features.named and hasattr(X, "columns"):
             return self.rule_.tree.apply(X)
-        return final.apply(transform(transformers, self._scorer.hidden.drop(X)))
+        return final.apply(transform(transformers, self._scorer.hidden.mask(X)))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """A score that ranks the leaves, and is positive where the second class is decided."""
@@ -200,4 +200,4 @@ class LeafRelabelClassifier(PostProcessor):
 def _tree_input(scorer: Scorer, tree: Tree, X: Any) -> Any:
     if not (transformers := unwrap(scorer.model)[0]):
         return X
-    return tree.features.marked(transform(transformers, scorer.hidden.drop(X)))
+    return tree.features.marked(transform(transformers, scorer.hidden.mask(X)))

@@ -7,8 +7,11 @@ import numpy as np
 from sklearn.utils import Tags
 
 from fair_odt_plugins.inputs import (
+    as_list,
     check_aligned,
     groups_from,
+    is_table,
+    read_columns,
 )
 from fair_odt_plugins.postprocessing import score_curves
 from fair_odt_plugins.rules import Cases
@@ -20,6 +23,7 @@ class ScorePostProcessor(PostProcessor):
     """A post-processor that decides from the model's score and the group."""
 
     _group_columns: Any
+    _column_names: tuple[str | None, ...] = ()
 
     def landmarks(self) -> tuple[float, list[float]]:
         """The score that bins must be mirrored about, and those at which a bin must start."""
@@ -28,8 +32,22 @@ class ScorePostProcessor(PostProcessor):
     def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
         scores = fit.scorer(cases.X)
         check_aligned(scores=scores, y=fit.rows.spread(fit.rows.positive))
-        cases = cases._replace(X=None, scores=scores)
-        return replace(fit, counts=score_curves(scores, fit.rows), cases=cases)
+        names: tuple[str | None, ...] = ()
+        if self.sensitive_columns is not None and is_table(cases.X):
+            names = tuple(column.name for column in read_columns(cases.X, "X"))
+        return replace(
+            fit,
+            counts=score_curves(scores, fit.rows),
+            cases=cases._replace(X=None, scores=scores),
+            state={**fit.state, "_column_names": names},
+        )
+
+    def _group_columns_in(self, X: Any) -> Any:
+        """An array, as SHAP passes, has the groups where the fitted frame had them."""
+        names = self._column_names
+        if not isinstance(X, np.ndarray) or X.shape[1:] != (len(names),):
+            return self._group_columns
+        return [names.index(key) if key in names else key for key in as_list(self._group_columns)]
 
     def rule_inputs(
         self, X: Any, sensitive_features: Any = None, control_features: Any = None
@@ -39,7 +57,7 @@ class ScorePostProcessor(PostProcessor):
         return {
             "scores": self.model_scores(X),
             "sensitive_features": groups_from(
-                X, sensitive_features, self._group_columns, self.rule_.needs_group
+                X, sensitive_features, self._group_columns_in(X), self.rule_.needs_group
             ),
             "control_features": control_features,
         }

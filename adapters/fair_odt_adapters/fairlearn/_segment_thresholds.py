@@ -34,7 +34,7 @@ class SegmentThresholdClassifier(PostProcessor):
     Parameters
     ----------
     estimator : classifier or "precomputed"
-        The model. An unfitted one is not given the columns that hold the groups.
+        The model. An unfitted one gets a constant in place of each column that holds the groups.
     constraints : str, constraint object or a list of them, default="demographic_parity"
         What must hold on the rule's rows.
     tol : float, default=0.02

@@ -1,0 +1,103 @@
+"""How weights and groups reach the `fit` of a user's model, with metadata routing on or off."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn import get_config
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.semi_supervised import SelfTrainingClassifier
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+# Their `fit` takes any keyword, but refuses them all unless routing is on.
+_ONLY_BY_ROUTING = (
+    FixedThresholdClassifier,
+    TunedThresholdClassifierCV,
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+    OutputCodeClassifier,
+    SelfTrainingClassifier,
+)
+
+
+def is_routing() -> bool:
+    return get_config()["enable_metadata_routing"]
+
+
+def weight_parameter(model: Any) -> str | None:
+    """The name under which the model's `fit` takes sample weights, if it does."""
+    if isinstance(model, Pipeline):
+        inner = weight_parameter(model[-1])
+        if inner is None or is_routing():
+            return inner
+        return f"{model.steps[-1][0]}__{inner}"
+    if isinstance(model, _ONLY_BY_ROUTING):
+        return weight_parameter(model.estimator) if is_routing() else None
+    # A search passes its fit parameters on to the model inside it.
+    if hasattr(model, "refit") and hasattr(model, "estimator"):
+        return weight_parameter(model.estimator)
+    taken = inspect.signature(model.fit).parameters.values()
+    takes = any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in taken)
+    return "sample_weight" if takes else None
+
+
+def fit_requests(model: Any) -> Iterator[tuple[str, bool | str | None]]:
+    """Each `fit` parameter of a model and of those inside it, with what `set_fit_request` said."""
+    for part in _parts(model):
+        yield from _requests(part, "fit").items()
+
+
+def requested(model: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Those of `given` that the model asks for, under the names that its `fit` takes."""
+    routing = get_routing_for_object(model)
+    if hasattr(routing, "route_params"):
+        return {name: given[name] for name in routing.consumes("fit", given)}
+    wanted = {
+        name: name if alias is True else alias for name, alias in routing.fit.requests.items()
+    }
+    return {name: given[alias] for name, alias in wanted.items() if alias in given}
+
+
+def declines_weights(model: Any) -> bool:
+    """Whether every part that takes sample weights was told not to, or to take others."""
+    requests = [request for name, request in fit_requests(model) if name == "sample_weight"]
+    return bool(requests) and not {True, None, "sample_weight"} & set(requests)
+
+
+def request_weights(model: Any) -> None:
+    """Settle open requests as if routing were off: models and scorers take weights, and no others.
+
+    This changes the model, and needs routing to be on.
+    """
+    for part in _parts(model):
+        for method in ("fit", "score"):
+            if _requests(part, method).get("sample_weight", False) is None:
+                getattr(part, f"set_{method}_request")(sample_weight=hasattr(part, "predict"))
+        is_search = hasattr(part, "refit") and hasattr(part, "estimator")
+        if is_search and isinstance(getattr(part, "scoring", None), str):
+            part.scoring = get_scorer(part.scoring).set_score_request(sample_weight=True)
+
+
+def _parts(model: Any) -> list[Any]:
+    """A model and those inside it, less the frozen ones, which a clone shares with the user."""
+    params = model.get_params() if hasattr(model, "get_params") else {}
+    frozen = tuple(
+        f"{name}__" for name, part in params.items() if isinstance(part, FrozenEstimator)
+    )
+    inner = [part for name, part in params.items() if not name.startswith(frozen)]
+    return [
+        part
+        for part in (model, *inner)
+        if hasattr(part, "fit") and not isinstance(part, type | FrozenEstimator)
+    ]
+
+
+def _requests(part: Any, method: str) -> dict[str, bool | str | None]:
+    """A part's own requests. The public `get_metadata_routing` mixes in those of its parts."""
+    if not hasattr(part, "_get_metadata_request"):
+        return {}
+    return getattr(part._get_metadata_request(), method).requests
