@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..inputs import Column, factorize, to_floats
-from ..problem import Rows
+from ..problem import Rows, share
 from ._candidates import candidate_tests, even_thresholds
 from .features import Feature, Features, Split
 
@@ -47,35 +47,46 @@ class StandIn(NamedTuple):
 
 
 def stand_ins(
-    tests: Sequence[str], passing: Iterable[np.ndarray], rows: Rows
+    tests: Sequence[str], passing: Iterable[np.ndarray], rows: Rows, least_reach: float = 0
 ) -> tuple[StandIn, ...]:
-    """Each test's most telling answer, from the weight that passes it in each block."""
+    """Each test's most telling answer, from the weight that passes it in each block.
+
+    An answer counts only if at least the share `least_reach` of the group gives it.
+    """
     blocks, weight = rows.blocks, rows.total().sum(axis=1)
     members: dict[tuple[int, Any], list[int]] = {}
-    for block in np.concatenate(blocks.by_stratum()).tolist():
-        for key in enumerate(blocks.groups.values[blocks.group[block]]):
-            members.setdefault(key, []).append(block)
+    for block, group in enumerate(blocks.group):
+        for column, value in enumerate(blocks.groups.values[group]):
+            if value is not None:
+                members.setdefault((column, value), []).append(block)
     if not members or not tests:
         return ()
     passed = np.array(list(passing))
     sides = np.stack([weight - passed, passed], axis=1)
+    # By test, answer and group: the group's members, and all whose sensitive column is known.
     counts = np.stack([sides[..., each].sum(axis=-1) for each in members.values()], axis=-1)
-    size = counts.sum(axis=-1, keepdims=True) / len(blocks.groups.columns)
-    overall = counts[0].sum(axis=0) / size[0].sum()
+    columns = np.array([column for column, _ in members])
+    size = counts @ np.equal.outer(columns, columns)
+    overall = share(counts[0].sum(axis=0), size[0].sum(axis=0))
     doubt = _DOUBT_IN_ROWS * weight.sum() / len(rows.positions)
     lift = (counts - overall * size) / (size + doubt)
     strength = lift / np.maximum(1 - overall, _LEAST_ROOM)
+    strength[counts < least_reach * counts[0].sum(axis=0)] = 0
     found, names = [], [str(value) for _, value in members]
     for i, test in enumerate(tests):
         answer, group = np.unravel_index(strength[i].argmax(), strength[i].shape)
-        share = counts[i, answer, group] / (size[i, answer, 0] or 1)
-        figures = np.clip([share, overall[group], strength[i, answer, group]], 0, 1).tolist()
+        among = counts[i, answer, group] / (size[i, answer, group] or 1)
+        figures = np.clip([among, overall[group], strength[i, answer, group]], 0, 1).tolist()
         found.append(StandIn(test, bool(answer), names[group], *figures))
     return tuple(sorted(found, key=lambda each: -each.strength))
 
 
 def stand_ins_of(
-    features: Features, tests: Sequence[Split], values: dict[int, np.ndarray], rows: Rows
+    features: Features,
+    tests: Sequence[Split],
+    values: dict[int, np.ndarray],
+    rows: Rows,
+    least_reach: float = 0,
 ) -> tuple[StandIn, ...]:
     """The same, from the columns of the given rows. A deep tree has thousands of tests."""
     tables, width = {}, len(rows.blocks)
@@ -89,10 +100,12 @@ def stand_ins_of(
         table = np.bincount(level * width + rows.block, rows.weight, len(levels) * width)
         tables[column] = levels, table.reshape(-1, width)
     passing = (features.passes(t, tables[t.column][0]) @ tables[t.column][1] for t in tests)
-    return stand_ins([features.describe(test) for test in tests], passing, rows)
+    return stand_ins([features.describe(test) for test in tests], passing, rows, least_reach)
 
 
-def column_stand_ins(table: Sequence[Column], ignored: Collection[int], rows: Rows) -> pd.DataFrame:
+def column_stand_ins(
+    table: Sequence[Column], ignored: Collection[int], rows: Rows, least_reach: float = 0
+) -> pd.DataFrame:
     """The most telling test of each column, strongest first.
 
     A user's model may read what a tree would refuse, so no column is refused here.
@@ -103,7 +116,7 @@ def column_stand_ins(table: Sequence[Column], ignored: Collection[int], rows: Ro
         for feature, values in _readings(table[i], table[i].name or f"x{i}"):
             features = Features((feature,), named=True)
             tests = candidate_tests(features, {0: values}, _fine_thresholds)
-            candidates += stand_ins_of(features, tests, {0: values}, rows)
+            candidates += stand_ins_of(features, tests, {0: values}, rows, least_reach)
         if candidates:
             found.append(max(candidates, key=lambda each: each.strength))
     frame = pd.DataFrame(found, columns=list(StandIn._fields))
