@@ -43,6 +43,7 @@ from fair_odt_plugins.inputs import (
     positive_column,
     read_weights,
     unfitted_copy,
+    unwrap,
 )
 from fair_odt_plugins.problem import (
     Constraints,
@@ -403,6 +404,6 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        if hasattr(self.estimator, "__sklearn_tags__"):
+        if hasattr(unwrap(self.estimator)[1], "__sklearn_tags__"):
             tags.input_tags = copy.copy(get_tags(self.estimator).input_tags)
         return tags
