@@ -119,12 +119,12 @@ def _could_be_copy(value: np.ndarray, group: np.ndarray) -> bool:
 
 
 def _is_copy(value: np.ndarray, group: np.ndarray) -> bool:
-    n_groups = np.count_nonzero(np.bincount(group))
+    n_groups = int(np.count_nonzero(np.bincount(group)))
     if len(value) < max(_FEWEST_ROWS, _FEWEST_ROWS_A_GROUP * n_groups):
         return False
     typos, variation = _misses(value, group)
-    few = max(1.0, _MOST_TYPOS * len(value))
-    return typos <= few and typos < _MOST_TYPOS_OF_VARIATION * variation
+    are_few = typos <= 1 or typos <= _MOST_TYPOS * len(value)
+    return are_few and typos < _MOST_TYPOS_OF_VARIATION * variation
 
 
 def _misses(value: np.ndarray, group: np.ndarray) -> tuple[int, int]:
@@ -135,7 +135,9 @@ def _misses(value: np.ndarray, group: np.ndarray) -> tuple[int, int]:
     if not len(value):
         return 0, 0
     counts = sparse.csr_array((np.ones(len(value), dtype=np.intp), (group, value)))
-    return len(value) - counts.max(axis=1).sum(), len(value) - np.bincount(value).max()
+    like_group = int(counts.max(axis=1).sum())
+    like_all = int(np.bincount(value).max())
+    return len(value) - like_group, len(value) - like_all
 
 
 def _following_shares(

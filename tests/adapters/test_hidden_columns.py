@@ -125,7 +125,7 @@ FRAME = pd.DataFrame({"sex": MALE, "up": NOISE, "kind": rng.integers(4, size=N)}
 LABEL = (FRAME["up"] + FRAME["kind"] % 2 + rng.normal(0, 0.5, 900) > 0.5).to_numpy() * 1
 BY_POSITION = {
     "columns": make_pipeline(
-        make_column_transformer((StandardScaler(with_mean=False), [1]), ("passthrough", [2])),
+        make_column_transformer((StandardScaler(with_mean=False), [1, 2])),
         LogisticRegression(),
     ),
     "monotone": xgboost.XGBClassifier(n_estimators=5, monotone_constraints="(-1,1,0)", n_jobs=1),
@@ -166,7 +166,7 @@ def test_a_text_column_is_hidden_in_a_way_that_the_model_takes(dtype, container)
     X = CONTAINERS[container](FRAME.assign(sex=pd.Series(SEX[:900], dtype=dtype)))
     check_scores(LogisticRegression(), X, FRAME.assign(sex=0))
     encoder = OneHotEncoder(categories=[["f", "m"]])
-    columns = make_column_transformer((encoder, [0]), remainder="passthrough")
+    columns = make_column_transformer((encoder, [0]), (StandardScaler(), [1, 2]))
     check_scores(make_pipeline(columns, LogisticRegression()), X, FRAME.assign(sex="f"))
 
 
