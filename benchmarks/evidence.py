@@ -21,7 +21,7 @@ from _timing import FirstColumn, report
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, RejectOptionClassifier
 from fair_odt_plugins import InfeasibleConstraintError, Parity
 from fair_odt_plugins.datasets import load_adult, load_german_credit
-from fair_odt_plugins.evidence import measure_interval
+from fair_odt_plugins.evidence import Confusion, measure_interval
 from fair_odt_plugins.metrics import parity_gap
 from fair_odt_plugins.problem import Blocks
 
@@ -99,7 +99,9 @@ def coverage():
         for _ in range(2000):
             counts = rng.multinomial(rows, cells).reshape(-1, 2, 2).astype(float)
             low, high = measure_interval(
-                Parity(EO if rates == odds else DP, 0), Blocks.numbered(len(rows)), counts
+                Parity(EO if rates == odds else DP, 0),
+                Blocks.numbered(len(rows)),
+                Confusion.of_counts(counts),
             )
             covered += low <= truth <= high
         table[name, EO if rates == odds else DP, "zero" if not lead else "not zero"] = (

@@ -1,27 +1,43 @@
 """Whether a rule, or any model, still meets its bound on a new batch."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .evidence import group_rates, too_small_to_judge, verdict
+from .evidence import (
+    Confusion,
+    Status,
+    check_direction,
+    decides_all_alike,
+    group_rates,
+    judge,
+    too_small_to_judge,
+    worst_status,
+)
 from .inputs import (
     BinaryLabels,
+    CutoffClassifier,
+    Scorer,
+    acceptance_of,
     check_aligned,
     check_number,
     encode_classes,
+    final_step,
+    gives_only_scores,
     groups_from,
     sort_order,
+    transform,
 )
-from .metrics import decision_counts, rate_values, reached
+from .metrics import rate_values
 from .problem import (
-    RATES,
     USUAL_RATES,
+    Blocks,
     Constraint,
     Constraints,
     Problem,
+    Rate,
     Rows,
     needs_groups,
     rates_of,
@@ -29,6 +45,8 @@ from .problem import (
 )
 from .rules import Cases, Rule
 from .support import Readable, listing
+
+_DEFAULT_TOL = 0.02
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +59,7 @@ class MonitorReport(Readable):
         Broken if any constraint is, and held if all are.
     bounds : DataFrame
         By constraint: its ``measure`` (a gap, ratio or lowest rate), the ``estimate`` of that with
-        its ``low`` and ``high`` ends, its ``status``, and a ``note`` if labels are needed.
+        its ``low`` and ``high`` ends, its ``status``, and a ``note`` on why it has no verdict.
     by_group : DataFrame
         Each group's rows and rates, with intervals, beside the ``fitted_`` rates.
     small_groups : list of str
@@ -49,17 +67,19 @@ class MonitorReport(Readable):
     pos_label
         The decision that the rates count.
     shifts : list of str
-        The tested columns that have far more missing or unseen values than in fit.
+        The ways in which the scores, or the tested columns, have plainly changed since the fit.
+    notes : list of str
+        What else a reader of the verdict must know.
     """
 
-    status: str
+    status: Status
     bounds: pd.DataFrame
     by_group: pd.DataFrame
     small_groups: list[str]
     confidence: float
     pos_label: Any
     shifts: list[str]
-    from_shares: bool
+    notes: list[str]
 
     def summary(self) -> str:
         rows = self.by_group["rows"].sum()
@@ -69,9 +89,8 @@ class MonitorReport(Readable):
             lines.append(f"{name}: {row.status} ({row.note or span}).")
         if self.small_groups:
             lines.append(f"Too small to judge: {listing(self.small_groups)}.")
-        if self.from_shares:
-            lines.append("The groups are probabilities, so the true gaps may be wider than these.")
-        return "\n".join([*lines, *self.shifts, f"The rates are of deciding {self.pos_label!r}."])
+        lines += [*self.notes, *self.shifts, f"The rates are of deciding {self.pos_label!r}."]
+        return "\n".join(lines)
 
     def to_frame(self) -> pd.DataFrame:
         return self.by_group
@@ -89,6 +108,7 @@ def monitor(
     tol: float | None = None,
     pos_label: Any = None,
     confidence: float = 0.95,
+    missing_groups: str = "error",
 ) -> MonitorReport:
     """Each group's rates on a new batch, and whether the population behind it meets the bound.
 
@@ -98,7 +118,8 @@ def monitor(
     Parameters
     ----------
     rule : rule, tree, fitted classifier or array-like
-        A fitted or loaded rule, any model with ``predict``, or the decisions that were made.
+        A fitted or loaded rule, any model with ``predict``, or the decisions that were made. A
+        model that gives only probabilities, such as a LightGBM Booster, is taken to cut at 0.5.
     X : array-like, optional
         What it takes: a model's or a tree's input, or a rule's scores.
     y : array-like, optional
@@ -113,113 +134,198 @@ def monitor(
     pos_label : optional
         The favourable label. It is asked for if the verdict depends on it and the fit named none.
     confidence : float, default=0.95
+        The level of each interval.
+    missing_groups : {"error", "ignore"}, default="error"
+        With ``"ignore"``, a row is left out of those constraints that need a group it lacks.
     """
     check_number("confidence", confidence, 0.5, 1 - 1e-9)
-    groups = {"sensitive_features": sensitive_features, "control_features": control_features}
-    check_aligned(X=X, y=y, **groups)
+    people = {"sensitive_features": sensitive_features, "control_features": control_features}
+    check_aligned(X=X, y=y, **people)
     if constraints is None and tol is not None:
         raise ValueError("tol applies to a constraint's name. Give that too, with constraints=.")
-    rule, cases = _as_rule(rule, X, y, scores, groups)
-    problem, tol = rule.problem if rule.fairness else None, 0.02 if tol is None else tol
-    if constraints is None and not (problem and problem.constraints):
-        raise ValueError("The rule was fitted without a bound. Give one with constraints=.")
-    asked = (
-        problem.constraints if problem and constraints is None else resolve(constraints or (), tol)
-    )
-    if problem is None:
-        labels = BinaryLabels.choose(rule.classes, pos_label, matters=True)
+    given = None
+    if constraints is not None:
+        given = resolve(constraints, _DEFAULT_TOL if tol is None else tol)
+
+    own_rule, cases = _own_rule(rule, X, scores, people)
+    if own_rule is None:
+        batch = _decided_by_model(rule, X, y, people, pos_label)
     else:
-        labels = _favourable(problem, pos_label, asked, are_own=constraints is None)
-    probabilities = rule.chances(cases)
-    if not len(probabilities):
+        batch = _decided_by_rule(own_rule, cases, pos_label, given)
+    if not len(batch.acceptance):
         raise ValueError("The batch is empty.")
-    known = problem.blocks if problem and problem.blocks.groups.columns else None
+    fitted = own_rule.fairness if own_rule else None
+    asked = given or (fitted.problem.constraints if fitted else ())
+    if not asked:
+        raise ValueError("The rule was fitted without a bound. Give one with constraints=.")
+
+    known = fitted.problem.blocks if fitted and fitted.problem.blocks.groups.columns else None
     if known is None and needs_groups(asked):
         groups_from(X, sensitive_features, None)
-    positive = np.zeros(len(probabilities), dtype=bool) if y is None else labels.is_positive(y)
-    missing = "ignore" if known and None in known.groups.labels else "error"
-    rows = Rows.learn(positive, None, sensitive_features, control_features, missing, known)
-    blocks, counts = (
-        rows.blocks,
-        decision_counts(rows, rows.kept(probabilities[:, labels.positive])),
-    )
-    judged = [c for c in asked if y is not None or not any(r.needs_labels for r in c.rates)]
-    rates = rates_of(judged)
-    by_group = group_rates(
-        blocks, counts, [*USUAL_RATES[: 1 if y is None else 3], *rates], confidence
-    )
-
-    fitted = None
-    if problem is not None and problem.blocks == blocks:
-        fitted = problem.counts(rule.accepted)
-        fitted = fitted if labels.positive == problem.labels.positive else fitted[:, ::-1, ::-1]
-        for name in by_group.columns[1::3]:
-            place = by_group.columns.get_loc(name)
-            by_group.insert(place, f"fitted_{name}", rate_values(RATES[name], fitted))
-    bounds = {str(c): (c.measure, np.nan, 0.0, 1.0, "undecided", "needs the labels") for c in asked}
-    status = "undecided"
-    if judged:
-        status, each = verdict(
-            judged,
-            blocks,
-            counts,
-            confidence,
-            expected=None if fitted is None else fitted.sum(axis=2),
+    if known is not None and known.groups.has_missing:
+        missing_groups = "ignore"
+    labels = batch.labels
+    positive = np.zeros(len(batch.acceptance), bool) if y is None else labels.is_positive(y)
+    rows = Rows.learn(positive, None, sensitive_features, control_features, missing_groups, known)
+    if y is not None:
+        _check_direction(
+            batch, Problem(labels, rows.blocks, rows.total(), (), "accuracy_score"), rows
         )
-        for c, figures in zip(judged, each, strict=True):
-            bounds[str(c)] = (c.measure, reached(c, blocks, counts), *figures, "")
-    columns = ["measure", "estimate", "low", "high", "status", "note"]
+    confusion = Confusion.of(rows, rows.kept(batch.acceptance))
+
+    judged = [c for c in asked if y is not None or not any(r.needs_labels for r in c.rates)]
+    rates = list(dict.fromkeys([*USUAL_RATES[: 1 if y is None else 3], *rates_of(judged)]))
+    by_group = group_rates(rows.blocks, confusion, rates, confidence)
+    is_constant_rule = False
+    if fitted is not None:
+        counts = fitted.problem.counts(fitted.accepted)
+        if labels.positive != fitted.problem.labels.positive:
+            counts = counts[:, ::-1, ::-1]
+        is_constant_rule = decides_all_alike(counts)
+        if known is not None or not rows.blocks.groups.columns:
+            _add_fitted_rates(by_group, rates, counts, fitted.problem.blocks, rows.blocks)
+    bounds = _bounds(asked, judged, rows.blocks, confusion, confidence)
+    if decides_all_alike(confusion.counts) and not is_constant_rule:
+        cause = "every row got the same decision; give all who applied, and not only those"
+        bounds.loc[bounds["status"] == "held", ["status", "note"]] = "undecided", cause
+    small = too_small_to_judge(rates_of(judged) or USUAL_RATES[:1], confusion)
     return MonitorReport(
-        "undecided" if status == "held" and len(judged) < len(asked) else status,
-        pd.DataFrame(bounds.values(), pd.Index(bounds, name="constraint"), columns),
+        worst_status(bounds["status"]),
+        bounds,
         by_group,
-        [blocks.name(block) for block in too_small_to_judge(rates or USUAL_RATES[:1], counts)],
+        [rows.blocks.name(block) for block in small],
         confidence,
         labels.pos_label,
-        rule.shifts(cases),
-        rows.portion is not None,
+        own_rule.shifts(cases) if own_rule else [],
+        [*batch.notes, *_notes_on_groups(rows)],
     )
 
 
-@dataclass(frozen=True, repr=False)
-class _Decisions(Rule):
-    """Decisions that were made already, and come in place of X."""
+class _Batch(NamedTuple):
+    """Each row's probability of the favourable decision."""
 
-    classes: tuple[Any, ...]
-    fairness = None
-
-    def chances(self, cases: Cases) -> np.ndarray:
-        second = BinaryLabels.choose(self.classes, None, matters=False).is_positive(cases.X, "rule")
-        return np.column_stack([~second, second]).astype(float)
+    labels: BinaryLabels
+    acceptance: np.ndarray
+    notes: tuple[str, ...] = ()
 
 
-def _as_rule(given: Any, X: Any, y: Any, scores: Any, groups: dict[str, Any]) -> tuple[Rule, Cases]:
-    rule = getattr(given, "rule_", getattr(given, "tree_", given))
-    if rule is given and isinstance(rule, Rule):
-        return rule, rule.cases(X, scores=scores, **groups)
-    if isinstance(rule, Rule):
-        if rule.takes_scores:
-            return rule, Cases(**given.rule_inputs(X, **groups))
-        return rule, Cases(given.tree_input(X) if hasattr(given, "tree_input") else X)
-    decisions = given.predict(X) if hasattr(given, "predict") else given
-    check_aligned(decisions=decisions, y=y, **groups)
-    known = [getattr(given, "classes_", None), y, decisions]
-    found = {label for each in known if each is not None for label in encode_classes(each)[1]}
-    classes = list({0, 1} if len(found) == 1 and found <= {0, 1} else found)
-    return _Decisions(tuple(classes[i] for i in sort_order(classes))), Cases(decisions)
+def _own_rule(given: Any, X: Any, scores: Any, people: dict[str, Any]) -> tuple[Rule | None, Cases]:
+    """The `Rule` that is given, or that is at the end of a model, and what it takes."""
+    if isinstance(given, Rule):
+        return given, given.cases(X, scores=scores, **people)
+    transformers, final = final_step(given)
+    rule = getattr(final, "rule_", getattr(final, "tree_", None))
+    if not isinstance(rule, Rule):
+        return None, Cases()
+    X = transform(transformers, X)
+    if rule.takes_scores:
+        return rule, Cases(**final.rule_inputs(X, **people))
+    return rule, Cases(final.tree_input(X) if hasattr(final, "tree_input") else X)
+
+
+def _decided_by_rule(
+    rule: Rule, cases: Cases, pos_label: Any, given: tuple[Constraint, ...] | None
+) -> _Batch:
+    if rule.fairness is None:
+        labels = BinaryLabels.choose(rule.classes, pos_label, matters=True)
+    else:
+        labels = _favourable(rule.problem, pos_label, given)
+    return _Batch(labels, rule.chances(cases)[:, labels.positive])
 
 
 def _favourable(
-    problem: Problem, pos_label: Any, asked: tuple[Constraint, ...], *, are_own: bool
+    problem: Problem, pos_label: Any, given: tuple[Constraint, ...] | None
 ) -> BinaryLabels:
     """The rule's labels, unless the user names the favourable one or the verdict needs it named."""
-    own, matters = problem.labels, not all(constraint.is_symmetric for constraint in asked)
+    own = problem.labels
     if pos_label is None and own.chosen:
         return own
+    matters = not all(constraint.is_symmetric for constraint in given or problem.constraints)
     labels = BinaryLabels.choose(own.classes, pos_label, matters=matters)
-    if are_own and matters and labels.positive != own.positive:
+    if given is None and matters and labels.positive != own.positive:
         raise ValueError(
             f"The rule's own bounds are for pos_label={own.pos_label!r}. To judge "
             f"{labels.pos_label!r} instead, give the bounds with constraints=."
         )
     return labels
+
+
+def _decided_by_model(model: Any, X: Any, y: Any, people: dict[str, Any], pos_label: Any) -> _Batch:
+    """For any other model, or for decisions that were made already."""
+    if not hasattr(model, "predict"):
+        check_aligned(decisions=model, y=y, **people)
+        labels = _labels(encode_classes(model, "the decisions")[1], "The decisions", y, pos_label)
+        return _Batch(labels, labels.is_positive(model).astype(float))
+    if X is None:
+        raise ValueError("A model needs its input. Pass X, or pass the decisions that were made.")
+    classes = np.asarray(getattr(model, "classes_", ())).tolist()
+    if not classes and y is None:
+        predicted = pd.unique(np.ravel(model.predict(X)))
+        classes = predicted.tolist() if predicted.dtype.kind != "f" else []
+    labels = _labels(classes, "The model's classes", y, pos_label)
+    notes: tuple[str, ...] = ()
+    if gives_only_scores(model, X, labels):
+        scorer = Scorer.of(model, "auto", labels)
+        remedy = "Pass the decisions that were made."
+        model = CutoffClassifier.at_even_odds(scorer, scorer(X), False, remedy)
+        notes = ("The model gives only scores, which are cut at 0.5 here.",)
+    acceptance = acceptance_of(model, X, labels, people)
+    check_aligned(decisions=acceptance, y=y, **people)
+    return _Batch(labels, acceptance, notes)
+
+
+def _labels(decided: Any, subject: str, y: Any, pos_label: Any) -> BinaryLabels:
+    """The two labels, of which a batch's decisions and outcomes may each show only one."""
+    outcomes = () if y is None else encode_classes(y)[1]
+    found = {*decided, *outcomes}
+    if len(found) > 2 and len(outcomes) <= 2:
+        beside = f", but y holds {listing(outcomes)}" if outcomes else ""
+        raise ValueError(
+            f"{subject} are {listing(decided)}{beside}. Write decisions and outcomes with the same "
+            "two labels, so that accepting has the label of a good outcome."
+        )
+    classes = list({0, 1} if len(found) < 2 and found <= {0, 1} else found)
+    return BinaryLabels.choose([classes[i] for i in sort_order(classes)], pos_label, matters=True)
+
+
+def _check_direction(batch: _Batch, problem: Problem, rows: Rows) -> None:
+    remedy = (
+        "Check that the labels mean in the decisions what they mean in y, and that any scores run "
+        "the way that they did in fit."
+    )
+    check_direction(batch.acceptance, problem, rows, "The decisions", remedy)
+
+
+def _add_fitted_rates(
+    by_group: pd.DataFrame, rates: list[Rate], counts: np.ndarray, fitted: Blocks, now: Blocks
+) -> None:
+    for rate in rates:
+        values = np.full(len(now), np.nan)
+        values[fitted.positions_in(now)] = rate_values(rate, counts)
+        by_group.insert(by_group.columns.get_loc(rate.name), f"fitted_{rate.name}", values)
+
+
+def _bounds(
+    asked: tuple[Constraint, ...],
+    judged: list[Constraint],
+    blocks: Blocks,
+    confusion: Confusion,
+    confidence: float,
+) -> pd.DataFrame:
+    rows = {str(c): (c.measure, np.nan, 0.0, 1.0, "undecided", "needs the labels") for c in asked}
+    findings = judge(judged, blocks, confusion, confidence)
+    for constraint, finding in zip(judged, findings, strict=True):
+        rows[str(constraint)] = (constraint.measure, *finding, "")
+    columns = ["measure", "estimate", "low", "high", "status", "note"]
+    return pd.DataFrame(rows.values(), pd.Index(rows, name="constraint"), columns)
+
+
+def _notes_on_groups(rows: Rows) -> list[str]:
+    notes = []
+    if rows.portion is not None:
+        notes.append("The groups are probabilities, so the true gaps may be wider than these.")
+    if unknown := rows.total()[rows.blocks.lacks_a_group].sum():
+        notes.append(
+            f"{unknown:,.0f} rows lack a group. They count only in constraints that do not need it."
+        )
+    return notes

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binom
 
 from fair_odt_plugins import MinimumRate, Parity
-from fair_odt_plugins.evidence import verdict
+from fair_odt_plugins.evidence import Confusion, measure_interval
 from fair_odt_plugins.problem import Blocks
 
 
@@ -17,7 +17,9 @@ def ends(constraint, cells):
     found = np.empty((*(sizes + 1), 2))
     for hits in product(*(range(n + 1) for n in sizes)):
         counts = np.stack([sizes - hits, hits], axis=1).reshape(-1, 2, 2).astype(float)
-        found[hits] = verdict([constraint], Blocks.numbered(len(cells)), counts)[1][0][:2]
+        found[hits] = measure_interval(
+            constraint, Blocks.numbered(len(cells)), Confusion.of_counts(counts)
+        )
     return found.squeeze()
 
 

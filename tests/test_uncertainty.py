@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, RejectOptionClassifier
 from fair_odt_plugins import MinimumRate, OptimalTreeClassifier, Parity, monitor
-from fair_odt_plugins.evidence import group_rates, measure_interval
+from fair_odt_plugins.evidence import Confusion, group_rates, measure_interval
 from fair_odt_plugins.problem import PARITIES, RATES, Blocks
 
 ODDS = ("true_positive_rate", "false_positive_rate")
@@ -49,13 +49,15 @@ def test_intervals_cover_the_truth(measure, rates, sizes, true_positive):
     covered = 0
     for _ in range(40):
         counts = rng.multinomial(sizes, cells).reshape(-1, 2, 2).astype(float)
-        low, high = measure_interval(constraint, Blocks.numbered(len(sizes)), counts)
+        low, high = measure_interval(
+            constraint, Blocks.numbered(len(sizes)), Confusion.of_counts(counts)
+        )
         covered += low - 1e-12 <= figure <= high + 1e-12
     assert covered >= 37
 
 
 def test_a_rates_interval_is_exact_and_a_gaps_is_not_wasteful():
-    counts = np.array([[[700.0, 100], [60, 140]], [[400, 100], [100, 400]]])
+    counts = Confusion.of_counts(np.array([[[700.0, 100], [60, 140]], [[400, 100], [100, 400]]]))
     table = group_rates(Blocks.numbered(2), counts, [RATES["false_negative_rate"]])
     low, high = table["false_negative_rate_low"], table["false_negative_rate_high"]
     np.testing.assert_allclose([low[0], high[0]], binomtest(60, 200).proportion_ci())
@@ -147,3 +149,19 @@ def test_a_plain_model_its_decisions_and_one_of_ours_are_judged_alike(rule):
         assert report.status == "broken"
     ours = fitted(RandomizedThresholdClassifier("precomputed", tol=0.05))
     assert str(monitor(ours, scores, **asked)) == str(monitor(rule, scores, **asked))
+
+
+def test_a_group_without_positives_leaves_equalized_odds_undecided():
+    group = np.arange(30_000) % 3
+    y = (np.arange(30_000) % 2 == 0) & (group < 2)
+    report = monitor(y, y=y, sensitive_features=group, constraints="equalized_odds", tol=0.1)
+    assert report.status == "undecided"
+
+
+def test_decisions_in_other_words_or_the_other_way_round_are_named_as_the_cause():
+    scores, y, groups = batch(5000, 0.1, 1)
+    given = {"y": y, "sensitive_features": groups, "constraints": "demographic_parity"}
+    with pytest.raises(ValueError, match=r"The decisions are 'N', 'Y', but y holds 0, 1"):
+        monitor(np.where(scores > 0.5, "Y", "N"), **given)
+    with pytest.raises(ValueError, match="decisions rank clearly worse than chance"):
+        monitor((scores < 0.5) * 1, **given)

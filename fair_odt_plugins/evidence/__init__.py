@@ -1,15 +1,22 @@
 """What may be claimed about people whom a rule has not seen."""
 
 from ._cautions import ConstantRuleWarning, SmallGroupWarning, warn_if_constant, warn_of_weak_rule
+from ._direction import check_direction
 from ._guarantee import Trial, check_defined, check_guarantee, tightened
 from ._intervals import (
     FEWEST_TO_JUDGE,
+    Confusion,
+    Finding,
+    Status,
     accuracy_interval,
+    decides_all_alike,
     group_precision,
     group_rates,
+    judge,
     measure_interval,
+    small_sides,
     too_small_to_judge,
-    verdict,
+    worst_status,
 )
 from ._planning import check_confidence, rows_needed, shortfalls
 from ._splits import Splitting, train_honestly

@@ -13,6 +13,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import betainc, betaincinv
 
+from ..problem import share
+
 _GRID = 600
 _MOST_PAIRS = 40
 _HIGHEST_RATIO = 1e3
@@ -23,6 +25,20 @@ class Shares(NamedTuple):
 
     hits: np.ndarray
     misses: np.ndarray
+
+    def independent(self, squares: "Shares") -> "Shares":
+        """As many independent rows as these weights are worth, given their sums of `squares`.
+
+        The design effect is the larger of Kish's, and of the share's own estimated variance over a
+        binomial one's (Korn and Graubard, 1998). They differ where the heavy rows decide alike.
+        """
+        total = self.hits + self.misses
+        rate = share(self.hits, total)
+        kish = share(squares.hits + squares.misses, total)
+        own = (1 - rate) * share(squares.hits, self.hits)
+        own += rate * share(squares.misses, self.misses)
+        effect = np.maximum(kish, own)
+        return Shares(share(self.hits, effect), share(self.misses, effect))
 
     def at(self, index: np.ndarray | int) -> "Shares":
         return Shares(self.hits[index], self.misses[index])

@@ -12,7 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inputs import Categories, GroupShares, check_choice, split_rows, take_rows
+from ..inputs import (
+    Categories,
+    GroupShares,
+    check_choice,
+    factorize,
+    read_column,
+    read_weights,
+    split_rows,
+    take_rows,
+)
 
 
 @dataclass(frozen=True)
@@ -98,6 +107,11 @@ class Blocks:
     def group(self) -> np.ndarray:
         return np.array([group for _, group in self.pairs])
 
+    @cached_property
+    def lacks_a_group(self) -> np.ndarray:
+        """Whether each block has rows of which some sensitive column is missing."""
+        return np.array([None in self.groups.values[group] for group in self.group])
+
     def by_stratum(self, column: int | None = None) -> list[np.ndarray]:
         """The blocks of each stratum that have this sensitive column, or else all of them."""
         needed = slice(None) if column is None else slice(column, column + 1)
@@ -142,6 +156,7 @@ class Rows:
 
     `origin` has each one's position among the `n_given` rows, unless they are just those. A given
     row whose group is a set of probabilities is several rows here, each with a `portion` of it.
+    Rows of one `person` are not independent.
     """
 
     blocks: Blocks
@@ -152,6 +167,7 @@ class Rows:
     n_given: int = 0
     cost: np.ndarray | None = None
     portion: np.ndarray | None = None
+    person: np.ndarray | None = None
 
     @classmethod
     def learn(
@@ -227,6 +243,33 @@ class Rows:
             weight = factor if weight is None else factor * weight
         sums = np.bincount(self.cell, weight, minlength=2 * len(self.blocks))
         return sums.reshape(-1, 2).astype(np.float64)
+
+    def with_costs_and_people(self, weights: Any, groups: Any) -> "Rows":
+        """With a fit's `weights`, the costs of errors, and scikit-learn's `groups`."""
+        cost = read_weights(weights, "weights")
+        person = None if groups is None else factorize(read_column(groups, "groups"))[0]
+        return replace(
+            self,
+            cost=None if cost is None else self.kept(cost),
+            person=None if person is None else self.kept(person),
+        )
+
+    def of_whole_person(self, amounts: np.ndarray) -> np.ndarray:
+        """For each row, the sum of `amounts` over the rows that stand or fall with it."""
+        person = self.origin if self.person is None else self.person
+        return amounts if person is None else np.bincount(person, amounts)[person]
+
+    def squares(self, factor: np.ndarray | None = None) -> np.ndarray:
+        """As `total`, with each row also scaled by its whole person's weight.
+
+        Over any set of cells, these add up to at least the sum of each person's squared weight
+        there. That gives the number of independent rows that the set is worth.
+        """
+        if self.weight is None and self.person is None:
+            return self.total(factor)
+        weight = np.ones(len(self.block)) if self.weight is None else self.weight
+        whole = self.of_whole_person(weight)
+        return self.total(whole if factor is None else whole * factor)
 
     def sizes(self, weight: np.ndarray) -> np.ndarray:
         """The people behind each cell of this `weight`, which may only compare them."""

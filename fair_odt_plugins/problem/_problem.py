@@ -51,7 +51,7 @@ class Problem:
     If errors have costs of their own, the objective counts each row by its *stake*, its weight
     times that cost, and `stake` has the total of the negatives and of the positives.
     `source` says which rows those are. Every bound may be missed by `allowance`, one for all bands
-    or one for each.
+    or one for each. `squares` and `stake_squares` are as in `Rows.squares`, for intervals.
     """
 
     labels: BinaryLabels
@@ -63,6 +63,8 @@ class Problem:
     allowance: float | tuple[float, ...] = 0.0
     stake: np.ndarray | None = None
     certificate: Certificate | None = None
+    squares: np.ndarray | None = None
+    stake_squares: np.ndarray | None = None
 
     @cached_property
     def bands(self) -> list[Band]:
@@ -124,8 +126,16 @@ class Problem:
 
     def on(self, rows: Rows) -> "Problem":
         """The same question, of other rows."""
+        weight = rows.total()
+        is_plain = rows.weight is None and rows.person is None
+        has_costs = rows.cost is not None
         return replace(
-            self, weight=rows.total(), stake=None if rows.cost is None else rows.staked()
+            self,
+            blocks=rows.blocks,
+            weight=weight,
+            squares=weight if is_plain else rows.squares(),
+            stake=rows.staked() if has_costs else None,
+            stake_squares=rows.staked(rows.of_whole_person(rows.stake)) if has_costs else None,
         )
 
     def excess(self, accepted: np.ndarray) -> np.ndarray:
@@ -244,6 +254,7 @@ def pose(
     sample_weight: Any = None,
     control_features: Any = None,
     weights: Any = None,
+    groups: Any = None,
     missing_groups: str = "error",
     needs_pos_label: bool = False,
 ) -> tuple[Problem, Rows]:
@@ -258,6 +269,7 @@ def pose(
         control_features=control_features,
         sample_weight=sample_weight,
         weights=weights,
+        groups=groups,
     )
     if sensitive_features is None and needs_groups(constraints):
         raise ValueError("sensitive_features is required here, and none was given.")
@@ -270,9 +282,7 @@ def pose(
         sensitive_features,
         control_features,
         missing_groups,
-    )
-    if (cost := read_weights(weights, "weights")) is not None:
-        rows = replace(rows, cost=rows.kept(cost))
+    ).with_costs_and_people(weights, groups)
     problem = Problem(labels, rows.blocks, np.empty(0), tuple(constraints), objective).on(rows)
     _check_cells(problem)
     return problem, rows
