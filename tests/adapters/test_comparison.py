@@ -106,7 +106,7 @@ def test_figures_are_fairlearns_on_rows_that_nothing_learned_from(result):
     expected = changes.groupby(GROUPS[test]).sum()
     assert (result.who_pays.loc["reject_option"][list(changes)] == expected).all(axis=None)
     assert result.models["reject_option"].estimator_ is result.models["unmitigated"]
-    assert GROUPS.name not in result.models["optimal_tree"].feature_names_in_
+    assert GROUPS.name not in result.models["optimal_tree"].tree_.columns
 
 
 class Broken(BaseEstimator):

@@ -58,25 +58,27 @@ def test_a_frozen_model_is_judged_as_it_decides_on_the_users_own_test_set(result
     assert precision == pytest.approx(precision_score(y[women], accepted[women]))
     assert len(result.study.calibration.y) == len(Y)
     assert "must retrain" in result.table.loc["ExponentiatedGradient", "error"]
-    assert result.table.loc["best_constant", "accuracy"] == pytest.approx(1 - y.mean())
+    rate = (MODEL.predict_proba(X)[:, 1] >= 0.6).mean()
+    assert result.table.loc["best_constant", "selection_rate"] == pytest.approx(rate)
     assert result.table["needs_group"].dropna().tolist() == [False, True, True, False, False]
 
 
 def test_the_conclusion_is_made_from_the_table(result):
     answer, table = result.conclusion, result.table
     assert (answer.present, answer.cheapest_blind) == ("broken", "segment_thresholds_with_margin")
-    assert answer.cheapest == table.loc[answer.meeting, "objective"].idxmax()
+    assert answer.cheapest == table.loc[answer.meeting, "cost"].idxmin()
     assert (
         table.loc[answer.meeting, "ratio_low"] > 0.8
     ).all() and "best_constant" not in answer.meeting
-    assert f"{abs(100 * table.loc[answer.cheapest_blind, 'difference']):.1f} points" in str(answer)
+    assert f"{abs(100 * table.loc[answer.cheapest_blind, 'cost']):.1f} points" in str(answer)
 
 
 def test_a_difference_has_the_paired_interval(result):
     (X_new, y, _), name = LATER, "segment_thresholds_with_margin"
     before = (MODEL.predict_proba(X_new)[:, 1] >= 0.6) == y
     lead = (result.models[name].predict(X_new) == y) * 1.0 - before
-    ends = lead.mean() + np.array([-1.96, 1.96]) * lead.std() / np.sqrt(len(y))
+    # Three alternatives have a result, and their intervals hold together.
+    ends = lead.mean() + np.array([-2.394, 2.394]) * lead.std() / np.sqrt(len(y))
     np.testing.assert_allclose(
         result.table.loc[name, ["difference_low", "difference_high"]].astype(float), ends, atol=1e-6
     )
@@ -149,15 +151,14 @@ def test_copies_of_a_person_do_not_narrow_an_interval():
     assert width(5) == pytest.approx(width(1))
 
 
-def test_several_splits_are_averaged_and_confidence_reaches_the_methods():
+def test_the_verdict_is_the_first_splits_and_confidence_reaches_the_methods():
     each = [review(methods=["reject_option"], random_state=seed).table for seed in range(3)]
-    table = review(methods=["reject_option"], n_splits=3).table
-    np.testing.assert_allclose(table["objective"], np.mean([t["objective"] for t in each], axis=0))
-    width = table["difference_high"] - table["difference_low"]
-    assert (
-        width["reject_option"]
-        < 1.2 * (each[0]["difference_high"] - each[0]["difference_low"])["reject_option"]
-    )
+    result = review(methods=["reject_option"], n_splits=3)
+    assert result.table.drop(columns="fit_seconds").equals(each[0].drop(columns="fit_seconds"))
+    for column in ("objective", "ratio", "bound"):
+        expected = [table.loc["reject_option", column] for table in each]
+        assert result.by_split.loc["reject_option", column].tolist() == expected
+    assert "Fitted again on 2 other splits" in result.to_html()
     sure = review(methods=["randomized_thresholds"], confidence=0.95)
     assert sure.models["randomized_thresholds"].rule_.confidence == 0.95
 

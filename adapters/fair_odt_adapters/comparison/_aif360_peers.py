@@ -3,15 +3,20 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fair_odt_plugins.inputs import BinaryLabels, Categories, CutoffClassifier, acceptance_of
 from fair_odt_plugins.support import require
 
-from ._parts import Part
-from ._study import CannotDo, Entry, Study
+from ._peers import only_parity, rate_names, unheeded
+from ._randomized import RandomizedClassifier
+from ._registered import with_approval_rate
+from ._study import CannotDo, Entry, Present, Study
 
 _DRAWS = 20
 _SIDES = {"unprivileged_groups": [{"side": 0}], "privileged_groups": [{"side": 1}]}
@@ -29,6 +34,9 @@ _CALIBRATED_COSTS: dict[tuple[str, ...], str] = {
     ("true_negative_rate",): "fpr",
 }
 
+Chances = Callable[[Any, Any], np.ndarray]
+"""Takes a fitted algorithm and a dataset to each row's chance of the favourable label."""
+
 
 @contextmanager
 def _contained() -> Iterator[None]:
@@ -44,92 +52,162 @@ def _contained() -> Iterator[None]:
         np.random.set_state(state)  # noqa: NPY002
 
 
-def _algorithms() -> Any:
+def _algorithms() -> ModuleType:
     with _contained():
         return require("aif360.algorithms.postprocessing", "aif360")
 
 
+@dataclass(frozen=True)
+class Datasets:
+    """Makes AIF360's dataset of the present model's scores and decisions."""
+
+    present: Present
+    groups: Categories
+    privileged: int
+    labels: BinaryLabels
+
+    def predicted(self, X: Any, sensitive_features: Any) -> Any:
+        frame = pd.DataFrame(
+            {
+                "side": self.groups.encode(sensitive_features) == self.privileged,
+                "label": acceptance_of(self.present.decider, X, self.labels, {}),
+            }
+        )
+        dataset = require("aif360.datasets", "aif360").BinaryLabelDataset(
+            df=frame.astype(float), label_names=["label"], protected_attribute_names=["side"]
+        )
+        dataset.scores = self.present.merit(X)[:, None]
+        return dataset
+
+
+class Aif360Classifier(RandomizedClassifier):
+    """A fitted AIF360 post-processor, as `peer`, on the present model's scores."""
+
+    def __init__(self, peer: Any, datasets: Datasets, chances: Chances) -> None:
+        self.peer = peer
+        self.datasets = datasets
+        self.chances = chances
+        self.labels = datasets.labels
+
+    def acceptance(self, X: Any, sensitive_features: Any) -> np.ndarray:
+        with _contained():
+            return self.chances(self.peer, self.datasets.predicted(X, sensitive_features))
+
+
 def reject_option(study: Study) -> Entry:
-    parity = study.only_parity
-    if parity.tol is None or study.rate_names not in _REJECT_METRICS:
+    parity = only_parity(study)
+    if parity.tol is None or rate_names(study) not in _REJECT_METRICS:
         raise CannotDo(f"It has no metric for {parity}.")
-    metric, kind = _REJECT_METRICS[study.rate_names], _algorithms().RejectOptionClassification
-    bounds = {"metric_name": metric, "metric_ub": parity.tol, "metric_lb": -parity.tol}
+    metric = _REJECT_METRICS[rate_names(study)]
+    peer = _algorithms().RejectOptionClassification(
+        **_SIDES, metric_name=metric, metric_ub=parity.tol, metric_lb=-parity.tol
+    )
     asked = f"{metric.lower()} within {parity.tol:g}; maximises balanced accuracy"
-    return _post_processor(study, asked, lambda: kind(**_SIDES, **bounds), draws=1)
+    return _post_processor(study, asked, peer, _own_labels)
+
+
+def _own_labels(peer: Any, dataset: Any) -> np.ndarray:
+    return peer.predict(dataset).labels[:, 0]
 
 
 def _refuse_an_approval_rate(study: Study) -> None:
-    if study.question.approval_rate is not None:
+    if study.question.asked_rate is not None:
         raise CannotDo("It cannot keep to an approval rate.")
 
 
 def equalized_odds(study: Study) -> Entry:
     _refuse_an_approval_rate(study)
-    kind = _algorithms().EqOddsPostprocessing
     asked = "equalized_odds, exactly: it has no other constraint, and no tolerance"
-    return _post_processor(study, asked, lambda: kind(**_SIDES))
+    return _post_processor(study, asked, _algorithms().EqOddsPostprocessing(**_SIDES), _flip_rates)
+
+
+def _flip_rates(peer: Any, dataset: Any) -> np.ndarray:
+    """Its own `predict` flips a share of each batch, rounded down: nobody who comes alone."""
+    # Its solution lists the privileged side first, and in each side the accepted first.
+    by_side_and_label = peer.model_params.x.reshape(2, 2)[::-1, ::-1]
+    side, label = dataset.protected_attributes[:, 0], dataset.labels[:, 0]
+    return by_side_and_label[side.astype(int), label.astype(int)]
 
 
 def calibrated_equalized_odds(study: Study) -> Entry:
     _refuse_an_approval_rate(study)
-    kind = _algorithms().CalibratedEqOddsPostprocessing
-    cost = _CALIBRATED_COSTS.get(study.rate_names, "weighted")
-    asked = f"equal generalized error cost ({cost}) with calibrated scores: it takes no bound"
-    return _post_processor(study, asked, lambda: kind(**_SIDES, cost_constraint=cost))
+    cost = _CALIBRATED_COSTS.get(rate_names(study), "weighted")
+    peer = _algorithms().CalibratedEqOddsPostprocessing(**_SIDES, cost_constraint=cost)
+    threshold = _todays_threshold(study)
+    asked = (
+        f"equal generalized error cost ({cost}) with calibrated scores, cut at {threshold:.4g}: "
+        "it takes no bound"
+    )
+    return _post_processor(study, asked, peer, _MixedWithBaseRate(threshold))
+
+
+def _todays_threshold(study: Study) -> float:
+    """The least probability of the favourable label that is accepted today."""
+    decider, merit = study.present.decider, study.calibration_merit
+    if isinstance(decider, CutoffClassifier):
+        return 1 - decider.threshold if decider.lower_is_better else decider.threshold
+    accepted = study.todays_calibration == 1
+    return 0.5 if (accepted == (merit > 0.5)).all() else float(merit[accepted].min(initial=1))
+
+
+@dataclass(frozen=True)
+class _MixedWithBaseRate:
+    """By chance, a row's score gives way to its side's base rate. Either is then cut."""
+
+    threshold: float
+
+    def __call__(self, peer: Any, dataset: Any) -> np.ndarray:
+        is_privileged = dataset.protected_attributes[:, 0] == 1
+        mix = np.where(is_privileged, peer.priv_mix_rate, peer.unpriv_mix_rate).clip(0, 1)
+        base_rate = np.where(is_privileged, peer.base_rate_priv, peer.base_rate_unpriv)
+        by_score = dataset.scores[:, 0] >= self.threshold
+        return mix * (base_rate >= self.threshold) + (1 - mix) * by_score
 
 
 def from_class(kind: type, study: Study) -> Entry:
     """A registered post-processor that takes the two sides, `constraints` and `tol`."""
     question = study.question
-    settings = {
-        **_SIDES,
-        "constraints": question.at_approval_rate(question.constraints),
-        "tol": question.tol,
-    }
-    return _post_processor(study, question.request, lambda: kind(**settings))
+    constraints = with_approval_rate(question.constraints, study)
+    peer = kind(**_SIDES, constraints=constraints, tol=question.tol)
+    return _post_processor(study, question.request, peer, _mean_of_draws, "approval rate")
 
 
-def _post_processor(
-    study: Study, asked: str, make: Callable[[], Any], draws: int = _DRAWS
-) -> Entry:
-    asked += study.unheeded("sample_weight")
-    if len(study.problem.blocks) != 2:
-        raise CannotDo(f"It compares two groups, and there are {len(study.problem.blocks)}.")
-    if (
-        not hasattr(study.base, "predict_proba")
-        or np.abs(study.scores(study.test) - 0.5).max() > 0.5
-    ):
+def _mean_of_draws(peer: Any, dataset: Any) -> np.ndarray:
+    total = np.zeros(len(dataset.labels))
+    for seed in range(_DRAWS):
+        peer.seed = seed
+        total += _own_labels(peer, dataset)
+    return total / _DRAWS
+
+
+def _post_processor(study: Study, asked: str, peer: Any, chances: Chances, *heeded: str) -> Entry:
+    asked += unheeded(study, "sample_weight", *heeded)
+    problem, part = study.problem, study.calibration
+    if len(problem.blocks) != 2:
+        raise CannotDo(f"It compares two groups, and there are {len(problem.blocks)}.")
+    if study.calibration_merit.min() < 0 or study.calibration_merit.max() > 1:
         raise CannotDo("It needs a base model that gives probabilities.")
+    datasets = Datasets(study.present, problem.blocks.groups, _ahead(study), problem.labels)
 
-    def fit() -> Any:
+    def fit(seconds: float) -> Aif360Classifier:
         with _contained():
-            model = make()
-            model.fit(*_datasets(study, study.calibration))
-        return model
+            predicted = datasets.predicted(part.X, part.people["sensitive_features"])
+            if part.rows.weight is not None:
+                predicted.instance_weights = part.rows.weight
+            true = predicted.copy(deepcopy=True)
+            true.labels = part.rows.positive[:, None].astype(float)
+            peer.fit(true, predicted)
+        return Aif360Classifier(peer, datasets, chances)
 
-    def decide(model: Any) -> np.ndarray:
-        # The mean of several draws, so that it is not charged for the noise of one.
-        with _contained():
-            dataset, total = _datasets(study, study.test)[1], 0.0
-            for draw in range(draws):
-                model.seed = (study.seed + draw) % 2**32
-                total = total + model.predict(dataset).labels[:, 0]
-        return np.asarray(total) / draws
-
-    return Entry(asked, fit, decide)
+    return Entry(asked, fit)
 
 
-def _datasets(study: Study, part: Part) -> tuple[Any, Any]:
-    """The true labels, and the model's. The group with the higher base rate is the privileged."""
-    weight = study.both.rows.total()
-    privileged = (weight[:, 1] / weight.sum(axis=1)).argmax()
-    frame = pd.DataFrame({"side": part.rows.block == privileged, "label": part.rows.positive})
-    true = require("aif360.datasets", "aif360").BinaryLabelDataset(
-        df=frame.astype(float), label_names=["label"], protected_attribute_names=["side"]
-    )
-    true.instance_weights = part.per_row.get("sample_weight", true.instance_weights)
-    predicted = true.copy(deepcopy=True)
-    predicted.scores = study.scores(part)[:, None]
-    predicted.labels = study.base_decisions(part)[:, None].astype(float)
-    return true, predicted
+def _ahead(study: Study) -> int:
+    """The group that today's decisions favour, among the people whom the constraints are about."""
+    rows = study.calibration.rows
+    problem = study.problem.on(rows)
+    shares = problem.shares(rows.total(study.todays_calibration))
+    accepted = np.zeros(len(problem.blocks))
+    for band in problem.bands:
+        accepted[band.blocks] += (np.abs(band.terms) * shares[band.blocks]).sum(axis=1)
+    return int(accepted.argmax())

@@ -1,34 +1,36 @@
 """Fairlearn's own methods, each used as its documentation advises."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from fairlearn import reductions
 from fairlearn.postprocessing import ThresholdOptimizer
 from sklearn.base import BaseEstimator
 
-from fair_odt_plugins.inputs import seeded_copy, weight_parameter
-from fair_odt_plugins.problem import Parity
+from fair_odt_plugins.inputs import BinaryLabels, Categories, seeded_copy, weight_parameter
+from fair_odt_plugins.problem import Band
 
 from ._parts import Part
-from ._study import CannotDo, Entry, Study
+from ._peers import only_parity, rate_names, unheeded
+from ._randomized import RandomizedClassifier
+from ._study import CannotDo, Entry, Present, Study
 
 # A gap in a rate is a gap in its complement.
 _MOMENTS = {
-    ("selection_rate",): (reductions.DemographicParity, [[1], [1]]),
-    ("true_positive_rate",): (reductions.TruePositiveRateParity, [[0], [1]]),
-    ("false_negative_rate",): (reductions.TruePositiveRateParity, [[0], [1]]),
-    ("false_positive_rate",): (reductions.FalsePositiveRateParity, [[1], [0]]),
-    ("true_negative_rate",): (reductions.FalsePositiveRateParity, [[1], [0]]),
-    ("true_positive_rate", "false_positive_rate"): (reductions.EqualizedOdds, [[1, 0], [0, 1]]),
-    ("error_rate",): (reductions.ErrorRateParity, [[1], [1]]),
+    ("selection_rate",): reductions.DemographicParity,
+    ("true_positive_rate",): reductions.TruePositiveRateParity,
+    ("false_negative_rate",): reductions.TruePositiveRateParity,
+    ("false_positive_rate",): reductions.FalsePositiveRateParity,
+    ("true_negative_rate",): reductions.FalsePositiveRateParity,
+    ("true_positive_rate", "false_positive_rate"): reductions.EqualizedOdds,
+    ("error_rate",): reductions.ErrorRateParity,
 }
 
 
 class Scores(BaseEstimator):
     """A fitted model whose only input is its score."""
 
-    def fit(self, X: Any, y: Any) -> "Scores":
+    def fit(self, X: Any, y: Any) -> Self:
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -38,119 +40,165 @@ class Scores(BaseEstimator):
         return True
 
 
-def _names(part: Part) -> np.ndarray:
-    """Each row's group as text, so that Fairlearn's errors can name it."""
-    blocks = part.rows.blocks
-    return np.array([blocks.describe(block) for block in range(len(blocks))])[part.rows.block]
+class ThresholdOptimizerClassifier(RandomizedClassifier):
+    """Fairlearn's fitted ``ThresholdOptimizer``, as `peer`, on the present model's scores."""
+
+    def __init__(
+        self, peer: ThresholdOptimizer, present: Present, groups: Categories, labels: BinaryLabels
+    ) -> None:
+        self.peer = peer
+        self.present = present
+        self.groups = groups
+        self.labels = labels
+
+    def acceptance(self, X: Any, sensitive_features: Any) -> np.ndarray:
+        scores = self.present.merit(X)
+        names = _names(self.groups)[self.groups.encode(sensitive_features)]
+        chance = np.zeros(len(scores))
+        for name, mix in self.peer.interpolated_thresholder_.interpolation_dict.items():
+            own = scores[names == name]
+            ignored = mix.get("p_ignore", 0)
+            mixed = mix.p0 * mix.operation0(own) + mix.p1 * mix.operation1(own)
+            constant = mix.get("prediction_constant", 0)
+            chance[names == name] = ignored * constant + (1 - ignored) * mixed
+        return chance
+
+
+class ReductionClassifier(RandomizedClassifier):
+    """A fitted Fairlearn reduction, as `peer`, that decides in the review's own labels."""
+
+    needs_group = False
+
+    def __init__(self, peer: Any, labels: BinaryLabels) -> None:
+        self.peer = peer
+        self.labels = labels
+
+    @classmethod
+    def trained(cls, peer: Any, part: Part, labels: BinaryLabels) -> Self:
+        blocks, block = part.rows.blocks, part.rows.block
+        strata = {} if blocks.strata is None else {"control_features": blocks.stratum[block]}
+        y = part.rows.positive.astype(int)
+        peer.fit(part.X, y, sensitive_features=blocks.group[block], **strata)
+        return cls(peer, labels)
+
+    @property
+    def predictors_(self) -> Any:
+        return self.peer.predictors_
+
+    @property
+    def weights_(self) -> Any:
+        """The chance of each predictor. A ``GridSearch`` uses only its best one."""
+        return self.peer.weights_ if hasattr(self.peer, "weights_") else {self.peer.best_idx_: 1.0}
+
+    def acceptance(self, X: Any, sensitive_features: Any) -> np.ndarray:
+        used = [(self.predictors_[i], weight) for i, weight in self.weights_.items() if weight]
+        return np.sum([weight * predictor.predict(X) for predictor, weight in used], axis=0)
+
+
+def is_reduction(model: Any) -> bool:
+    return isinstance(model, reductions.ExponentiatedGradient | reductions.GridSearch)
+
+
+def _names(groups: Categories) -> np.ndarray:
+    """Each group as text, so that Fairlearn's errors can name it."""
+    return np.array([repr(label) for label in groups.labels])
 
 
 def threshold_optimizer(study: Study) -> Entry:
-    parity = study.only_parity
+    parity, problem = only_parity(study), study.problem
     if parity.needs:
         raise CannotDo(f"It has no constraint for {parity}.")
     name = "equalized_odds" if parity.name == "average_odds" else parity.name
     tol = None if name == "equalized_odds" else parity.tol or None
     asked = str(parity) if tol or parity.tol == 0 else f"{name}, exactly: it has no such tolerance"
-    balanced = study.problem.objective == "balanced_accuracy_score"
-    objective = study.problem.objective if balanced else "accuracy_score"
-    asked += study.unheeded("objective" * balanced)
+    if problem.objective == "balanced_accuracy_score":
+        objective = "balanced_accuracy_score"
+        asked += unheeded(study, "objective")
+    else:
+        objective = "accuracy_score"
+        asked += unheeded(study)
 
-    def fit() -> Any:
-        model = ThresholdOptimizer(
+    def fit(seconds: float) -> ThresholdOptimizerClassifier:
+        peer = ThresholdOptimizer(
             estimator=Scores(), prefit=True, constraints=name, objective=objective, tol=tol
         )
-        part = study.calibration
-        scores = study.scores(part)[:, None]
-        return model.fit(scores, part.rows.positive * 1, sensitive_features=_names(part))
+        rows, groups = study.calibration.rows, problem.blocks.groups
+        peer.fit(
+            study.calibration_merit[:, None],
+            rows.positive.astype(int),
+            sensitive_features=_names(groups)[rows.block],
+        )
+        return ThresholdOptimizerClassifier(peer, study.present, groups, problem.labels)
 
-    def decide(model: Any) -> np.ndarray:
-        # Its exact probabilities, so that it is not charged for the noise of one draw.
-        scores, groups = study.scores(study.test), _names(study.test)
-        chance = np.zeros(len(scores))
-        for group, mix in model.interpolated_thresholder_.interpolation_dict.items():
-            own, ignored = scores[groups == group], mix.get("p_ignore", 0)
-            mixed = mix.p0 * mix.operation0(own) + mix.p1 * mix.operation1(own)
-            chance[groups == group] = (
-                ignored * mix.get("prediction_constant", 0) + (1 - ignored) * mixed
-            )
-        return chance
-
-    return Entry(asked, fit, decide)
+    return Entry(asked, fit)
 
 
 def exponentiated_gradient(study: Study) -> Entry:
     if not study.question.can_retrain or study.params:
         why = "it passes on no fit keywords" if study.question.can_retrain else "this one is frozen"
         raise CannotDo(f"It must retrain the model, and {why}.")
-    parity, part, estimator = study.only_parity, study.both, study.question.estimator
-    if study.rate_names not in _MOMENTS or (parity.tol is None and "negative_rate" in parity.name):
+    parity, estimator = only_parity(study), study.question.present.source
+    is_ratio = parity.tol is None
+    if rate_names(study) not in _MOMENTS or (is_ratio and "negative_rate" in parity.name):
         raise CannotDo(f"It has no constraint for {parity}.")
     if (weight_name := weight_parameter(estimator)) is None:
         raise CannotDo("It needs a base model that takes sample_weight.")
-    moment, labels = _MOMENTS[study.rate_names]
-    sizes = part.rows.total() @ labels
-    shares = sizes / sizes.sum(axis=0)
-    if parity.tol is None:
-        bound = {"ratio_bound": _ratio_to_overall(study, parity)}
+    if is_ratio:
+        bound = {"ratio_bound": min(_ratio_to_overall(*each) for each in _todays_rates(study))}
         limit = f"ratio to the overall rate >= {bound['ratio_bound']:.3g}"
     else:
-        # It bounds each group's distance from the overall rate. With two groups, the smaller one's
-        # distance is the gap times the larger one's share.
-        bound = {
-            "difference_bound": parity.tol * (shares.max(axis=0).min() if len(shares) == 2 else 0.5)
-        }
-        limit = f"distance from the overall rate <= {bound['difference_bound']:.3g}"
-    costs = study.problem.worth * [-1, 1]
-    heeds = bool((costs > 0).all())
-    options = (
-        {
-            "objective": reductions.ErrorRate(
-                costs=dict(zip(("fp", "fn"), costs / costs.max(), strict=True))
-            )
-        }
-        if heeds
-        else {}
-    )
-    limit += study.unheeded("control_features", "objective" * heeds)
+        distance = min(_distance_from_overall(*each) for each in _todays_rates(study))
+        bound = {"difference_bound": distance}
+        limit = f"distance from the overall rate <= {distance:.3g}"
+    options, heeded = {}, ["control_features"]
+    false_positive, false_negative = costs = study.problem.worth * [-1, 1]
+    if (costs > 0).all():
+        relative = {"fp": false_positive / costs.max(), "fn": false_negative / costs.max()}
+        options["objective"] = reductions.ErrorRate(costs=relative)
+        heeded.append("objective")
 
-    def fit() -> Any:
-        model = reductions.ExponentiatedGradient(
+    def fit(seconds: float) -> ReductionClassifier:
+        peer = reductions.ExponentiatedGradient(
             seeded_copy(estimator, study.seed),
-            moment(**bound),
+            _MOMENTS[rate_names(study)](**bound),
             sample_weight_name=weight_name,
             **options,
         )
-        blocks, block = part.rows.blocks, part.rows.block
-        strata = {} if blocks.strata is None else {"control_features": blocks.stratum[block]}
-        return model.fit(
-            part.X, part.rows.positive * 1, sensitive_features=blocks.group[block], **strata
-        )
+        return ReductionClassifier.trained(peer, study.both, study.problem.labels)
 
-    def decide(model: Any) -> np.ndarray:
-        used = [(model.predictors_[i], weight) for i, weight in model.weights_.items() if weight]
-        return np.clip(sum(weight * each.predict(study.test.X) for each, weight in used), 0, 1)
-
-    return Entry(
-        f"{parity}, as each group's {limit}; retrains the model",
-        fit,
-        decide,
-        lambda _: study.base_reads_group,
-    )
+    asked = f"{parity}, as each group's {limit}{unheeded(study, *heeded)}; retrains the model"
+    return Entry(asked, fit)
 
 
-def _ratio_to_overall(study: Study, parity: Parity) -> float:
-    """Its bound is on each group's ratio to the overall rate, both ways.
+def _todays_rates(study: Study) -> list[tuple[Band, np.ndarray, np.ndarray]]:
+    """Each band, with its groups' rates under the present model, and their sizes."""
+    rows = study.calibration.rows
+    problem = study.problem.on(rows)
+    shares = problem.shares(rows.total(study.todays_calibration))
+    return [
+        (band, band.rates(shares), band.rate.rows_behind(band.pool(problem.weight)))
+        for band in problem.bands
+    ]
 
-    This is the tightest one that allows the present model's groups to be just at the ratio that is
-    asked for. The square root of that ratio would be stricter.
+
+def _distance_from_overall(band: Band, rates: np.ndarray, sizes: np.ndarray) -> float:
+    """A reduction bounds each group's distance from the overall rate, and not the gap.
+
+    This is that distance once today's rates are drawn together to just the gap that is asked for.
     """
-    part, bounds = study.calibration, []
-    problem = study.problem.on(part.rows)
-    shares = problem.shares(part.rows.total(study.base_decisions(part)))
-    for band in problem.bands:
-        rates, sizes = band.rates(shares), band.rate.rows_behind(band.pool(problem.weight))
-        relative = np.clip(rates / (rates.max() or 1), parity.bound, 1)
-        relative[rates.argmin()] = parity.bound
-        overall = np.average(relative, weights=sizes)
-        bounds.append(min(overall, parity.bound / overall))
-    return float(min(bounds))
+    places = (rates - rates.min()) / np.ptp(rates) if np.ptp(rates) else sizes == sizes.min()
+    overall = np.average(places, weights=sizes)
+    return float(band.slack * max(overall, 1 - overall))
+
+
+def _ratio_to_overall(band: Band, rates: np.ndarray, sizes: np.ndarray) -> float:
+    """A reduction bounds each group's ratio to the overall rate, both ways.
+
+    This is the tightest bound that allows today's groups to be just at the ratio that is asked
+    for. The square root of that ratio would be stricter.
+    """
+    ratio = band.slope
+    relative = np.clip(rates / (rates.max() or 1), ratio, 1)
+    relative[rates.argmin()] = ratio
+    overall = np.average(relative, weights=sizes)
+    return float(min(overall, ratio / overall))

@@ -6,31 +6,37 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import joblib
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing, check_random_state, indexable
 
 from fair_odt_plugins.inputs import (
+    Categories,
     GroupShares,
     check_aligned,
-    factorize,
     is_table,
-    read_column,
     read_columns,
     read_weights,
 )
 from fair_odt_plugins.problem import Problem, Rows
+from fair_odt_plugins.support import listing
 
 TEST, CALIBRATION, TRAIN = range(3)
+_TEST_ARGUMENTS = ("X", "y", "sensitive_features", "control_features")
 
 
 class Part(NamedTuple):
-    """Some rows, with `per_row` as the keywords of a fit and `rows` as the same in cells."""
+    """Some rows, with `per_row` as the keywords of a fit and `rows` as the same in cells.
+
+    `positions` says where each row was among those that the user gave.
+    """
 
     X: Any
     y: np.ndarray
     per_row: dict[str, Any]
     rows: Rows
+    positions: np.ndarray
 
     @classmethod
     def read(
@@ -53,24 +59,24 @@ class Part(NamedTuple):
             raise ValueError("A comparison needs each person's own group, and not GroupShares.")
         if (weights is None) != (problem.stake is None):
             raise ValueError("Give weights for both the rows and the test set, or for neither.")
-        positive, blocks = problem.labels.is_positive(y), problem.blocks
+        blocks = problem.blocks
+        positive = problem.labels.is_positive(y)
         rows = Rows.learn(positive, read_weights(sample_weight), **people, blocks=blocks)
-        if (cost := read_weights(weights, "weights")) is not None:
-            rows = replace(rows, cost=rows.kept(cost))
-        per_row = {"sample_weight": rows.weight, "weights": rows.cost}
-        if groups is not None:
-            per_row["groups"] = rows.kept(factorize(read_column(groups, "groups"))[0])
-        kinds = (blocks.groups, blocks.group), (blocks.strata, blocks.stratum)
-        for name, (categories, codes) in zip(people, kinds, strict=True):
-            if categories is not None and categories.columns:
-                names = categories.columns if all(categories.columns) else None
-                table = pd.DataFrame(list(categories.values), columns=names).astype("category")
-                per_row[name] = table.iloc[codes[rows.block]].reset_index(drop=True)
-        (X,) = indexable(X)
-        X = X if rows.origin is None else _safe_indexing(X, rows.origin)
-        given = {name: values for name, values in per_row.items() if values is not None}
-        rows = replace(rows, origin=None, n_given=len(rows.block))
-        return cls(X, problem.labels.decode(rows.positive), given, rows)
+        rows = rows.with_costs_and_people(weights, groups)
+        per_row = {
+            "sensitive_features": _as_table(blocks.groups, blocks.group[rows.block]),
+            "control_features": _as_table(blocks.strata, blocks.stratum[rows.block]),
+            "sample_weight": rows.weight,
+            "weights": rows.cost,
+            "groups": rows.person,
+        }
+        return cls(
+            X if rows.origin is None else take_input(X, rows.origin),
+            problem.labels.decode(rows.positive),
+            {name: values for name, values in per_row.items() if values is not None},
+            replace(rows, origin=None, n_given=len(rows.block)),
+            rows.positions,
+        )
 
     def take(self, marked: np.ndarray) -> "Part":
         if marked.all():
@@ -81,23 +87,23 @@ class Part(NamedTuple):
             if isinstance(table, pd.DataFrame):
                 table.index = pd.RangeIndex(len(index))
         rows = replace(self.rows.only(marked), origin=None, n_given=len(index))
-        return Part(_safe_indexing(self.X, index), self.y[index], per_row, rows)
+        X = take_input(self.X, index) if len(index) else None
+        return Part(X, self.y[index], per_row, rows, self.positions[index])
+
+    def at_most(self, count: int) -> "Part":
+        """A random sample of about so many rows, if there are more."""
+        return self.take(np.random.default_rng(0).random(len(self.y)) < count / len(self.y))
 
     @property
     def people(self) -> dict[str, Any]:
         return {name: values for name, values in self.per_row.items() if "features" in name}
 
     @property
-    def independence(self) -> float:
-        """What a unit of weight counts for in an interval: less if rows repeat or vary in it."""
-        rows = self.rows
-        weight = np.ones(len(rows.block)) if rows.weight is None else rows.weight
-        person = self.per_row.get("groups", np.arange(len(weight)))
-        own = np.bincount(person, weight)[person] * weight
-        seen = np.bincount(rows.block) > 0
-        return float(
-            (np.bincount(rows.block, weight)[seen] / np.bincount(rows.block, own)[seen]).min()
-        )
+    def has_repeated_people(self) -> bool:
+        return self.rows.person is not None and np.bincount(self.rows.person).max() > 1
+
+    def mean(self, values: np.ndarray) -> float:
+        return float(np.average(values, weights=self.rows.weight))
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -112,22 +118,43 @@ class Part(NamedTuple):
         return digest.hexdigest()[:16]
 
 
-def read_test(problem: Problem, test: Any) -> Part:
-    """From (X, y, groups) and perhaps the strata, or from a dict of `fit`'s arguments."""
-    return Part.read(problem, **test) if isinstance(test, Mapping) else Part.read(problem, *test)
+def take_input(X: Any, index: np.ndarray) -> Any:
+    return _safe_indexing(indexable(X)[0], index)
+
+
+def _as_table(categories: Categories | None, codes: np.ndarray) -> pd.DataFrame | None:
+    if categories is None or not categories.columns:
+        return None
+    names = categories.columns if all(categories.columns) else None
+    table = pd.DataFrame(list(categories.values), columns=names).astype("category")
+    return table.iloc[codes].reset_index(drop=True)
+
+
+def read_test_argument(test: Any, X: Any) -> dict[str, Any]:
+    """A user's `test=` as the keywords of `Part.read`, with its columns in the order of X's."""
+    given = dict(test if isinstance(test, Mapping) else zip(_TEST_ARGUMENTS, test, strict=False))
+    if not {"X", "y"} <= set(given):
+        raise ValueError("test must be (X, y, sensitive_features), or a dict with those keys.")
+    if all(map(nw.dependencies.is_into_dataframe, (X, given["X"]))):
+        wanted, present = list(X.columns), list(given["X"].columns)
+        if absent := [name for name in wanted if name not in present]:
+            raise ValueError(f"The test set lacks these columns of X: {listing(absent)}.")
+        if wanted != present:
+            given["X"] = given["X"][wanted]
+    return given
 
 
 def assign(whole: Part, shares: np.ndarray, seed: int, *, by_label: bool) -> np.ndarray:
     """Each row's part, with every group in its `shares`. A person's rows stay together."""
-    block, cell = whole.rows.block, whole.rows.cell if by_label else whole.rows.block
-    person: Any = slice(None)
-    if "groups" in whole.per_row:
-        _, first, person = np.unique(
-            whole.per_row["groups"], return_index=True, return_inverse=True
-        )
+    block = whole.rows.block
+    cell = whole.rows.cell if by_label else block
+    person: np.ndarray | slice = slice(None)
+    if whole.rows.person is not None:
+        _, first, person = np.unique(whole.rows.person, return_index=True, return_inverse=True)
         block, cell = block[first], cell[first]
     order = np.lexsort((check_random_state(seed).random(len(cell)), cell))
-    part, used = np.empty(len(order), dtype=int), np.flatnonzero(shares)
+    part = np.empty(len(order), dtype=int)
+    used = np.flatnonzero(shares)
     for members in np.split(order, np.bincount(block).cumsum()[:-1]):
         # The rules must know a group, so a tiny one goes to calibration first.
         few = [each for each in (CALIBRATION, TEST, TRAIN) if each in used][: len(members)]

@@ -1,4 +1,4 @@
-"""Registered methods, and models that a user adds, as entries of a comparison."""
+"""Registered methods, and estimators that a user adds, as entries of a comparison."""
 
 import inspect
 from dataclasses import replace
@@ -7,182 +7,252 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
+from sklearn import get_config
 from sklearn.base import clone
-from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
 
-from fair_odt_plugins import Rule
+from fair_odt_plugins import Capacity, MethodInfo
 from fair_odt_plugins.evidence import tightened
-from fair_odt_plugins.inputs import Columns, unwrap
-from fair_odt_plugins.problem import resolve
-from fair_odt_plugins.trees import OptimalTree, read_table
+from fair_odt_plugins.inputs import Columns, as_list, is_table, taken_by, unfitted_copy, unwrap
+from fair_odt_plugins.problem import Constraint, Constraints, resolve
+from fair_odt_plugins.trees import read_table
 from fair_odt_plugins.trees.search import MAX_TESTS
 
-from ..fairlearn import LeafRelabelClassifier, RejectOptionClassifier, SegmentThresholdClassifier
+from ._fairlearn_peers import ReductionClassifier, is_reduction
 from ._parts import Part
-from ._study import CannotDo, Entry, Study
+from ._study import CERTIFIED_RATE_ROOM, RATE_ROOM, CannotDo, Entry, Study
 
-TREE_DEPTH = 3
+# A method on fine-grained scores can keep the approval rate this closely, given so many rows in it.
+_LEAST_RATE_ROOM, _ROWS_IN_THE_ROOM = 0.002, 5
 
-
-def present_model(study: Study) -> Entry:
-    question, cut = study.question, "its own decisions"
-    if question.threshold is not None:
-        cut = f"scores from {question.threshold:g}"
-    elif question.approval_rate is not None:
-        cut = f"the top {question.approval_rate:.1%} of its scores"
-    return Entry(
-        f"nothing: {cut}",
-        lambda: study.base,
-        lambda _: study.base_decisions(study.test) * 1.0,
-        lambda _: study.base_reads_group,
-    )
+# How often the test rows should confirm a rule that is fitted with a margin.
+_POWER = 0.9
 
 
-def best_constant(study: Study) -> Entry:
-    problem, part = study.problem.on(study.both.rows), study.both
-    accepts = bool(problem.worth @ problem.at_stake > 0)
-    label = problem.labels.decode(np.array([accepts]))
-
-    def fit() -> Any:
-        return DummyClassifier(strategy="constant", constant=label).fit(part.y[:, None], part.y)
-
-    asked = "nothing: everybody gets the same decision"
-    return Entry(asked, fit, lambda _: np.full(len(study.test.y), accepts * 1.0), lambda _: False)
+def info_of(model: Any) -> MethodInfo:
+    return getattr(model, "method_info", MethodInfo())
 
 
-def challenger(given: Any, study: Study) -> Entry:
-    """Another model, or another column of scores, at the approval rate if there is one."""
-    rate = study.question.approval_rate
-    if rate is None and isinstance(given, str):
-        part = study.calibration
-        rate = float(np.average(study.base_decisions(part), weights=part.rows.weight))
-
-    def decide(model: Any) -> np.ndarray:
-        threshold = None if rate is None else study.threshold_for(model, rate)
-        return study.decisions(model, threshold, study.test) * 1.0
-
-    asked = "its own decisions" if rate is None else f"to accept {rate:.1%}"
-    return Entry(asked, lambda: study.fitted(given), decide, study.reads_group)
-
-
-def from_class(kind: type, study: Study, *, with_margin: bool = False) -> Entry:
-    """A Fairlearn-style class, given those of the study's settings that it takes."""
-    question, taken = study.question, inspect.signature(kind).parameters
-    constraints, confidence = question.constraints, question.confidence
-    if with_margin:
-        constraints, confidence = _with_margin(study), None
-    offered = {
-        "constraints": question.at_approval_rate(constraints, certified=confidence is not None),
-        "tol": question.tol,
-        "objective": study.problem.objective,
-        "confidence": confidence,
-        "depth": TREE_DEPTH,
-        "random_state": study.seed,
-    }
-    if kind is RejectOptionClassifier:
-        # AIF360's searches the centre too.
-        offered["threshold"] = "auto"
-    return from_estimator(kind(**{k: v for k, v in offered.items() if k in taken}), study)
-
-
-def _with_margin(study: Study) -> list[Any]:
-    """Bounds so far inside that the test rows can confirm a rule nine times in ten."""
-    both, test = study.both.rows.total(), study.test.rows.total().sum() * study.test.independence
-    part = study.calibration
-    luck = np.sqrt(1 + len(study.test.y) / len(part.y))
-    errors = -ndtri(study.question.risk) + ndtri(0.9) * luck
-    rate = np.clip(np.average(study.base_decisions(part), weights=part.rows.weight), 0.05, 0.95)
-    return list(tightened(replace(study.problem, weight=both * test / both.sum()), rate, errors))
+def from_class(kind: type, study: Study, *, risk: float | None = None) -> Entry:
+    """A Fairlearn-style class. With a `risk`, it aims to be confirmed at that risk."""
+    info = info_of(kind)
+    terms = _terms(study) | dict(info.review_settings)
+    if risk is not None:
+        terms |= {"constraints": _with_margin(study, risk), "confidence": None}
+    model = kind(**taken_by(kind, terms))
+    return _entry(model, study, is_ours=True, avoids_proxies=True)
 
 
 def from_estimator(template: Any, study: Study) -> Entry:
-    """A Fairlearn-style estimator. One whose `estimator` is None gets the fitted base model."""
-    model, params = clone(template), template.get_params(deep=False)
+    """A user's estimator. One that declares itself a method inherits the terms it does not set."""
+    if is_reduction(template):
+        if "sample_weight" in study.both.per_row:
+            raise CannotDo("It does not take sample_weight.")
+        return Entry(
+            "its own settings",
+            lambda _: ReductionClassifier.trained(
+                clone(template), study.both, study.problem.labels
+            ),
+        )
+    model = unfitted_copy(template)
+    step = _innermost(model)[1]
+    is_ours = hasattr(step, "method_info")
+    if is_ours:
+        step.set_params(**_inherited(step, study))
+    return _entry(model, study, is_ours=is_ours, avoids_proxies=False)
+
+
+def _terms(study: Study) -> dict[str, Any]:
+    question, problem = study.question, study.problem
+    terms = {
+        "constraints": question.constraints,
+        "tol": question.tol or 0.0,
+        "objective": problem.objective,
+        "confidence": question.confidence,
+        "random_state": study.seed,
+    }
+    if problem.blocks.groups.has_missing:
+        terms["missing_groups"] = "ignore"
+    return terms
+
+
+def _inherited(step: Any, study: Study) -> dict[str, Any]:
+    """The review's terms, for the parameters that are still at their defaults."""
+    parameters = inspect.signature(type(step)).parameters
+    terms = {
+        name: value
+        for name, value in taken_by(type(step), _terms(study)).items()
+        if _is_same(getattr(step, name), parameters[name].default)
+    }
+    has_names = any(isinstance(each, str) for each in as_list(study.question.constraints))
+    if "tol" not in terms and not has_names and step.constraints is not None:
+        # Its own tol would have no effect on the review's constraint objects.
+        terms.pop("constraints", None)
+    is_plain_accuracy = study.problem.objective == "accuracy_score" and study.problem.stake is None
+    if is_plain_accuracy or getattr(step, "obj_mode", "acc") != "acc":
+        terms.pop("objective", None)
+    return terms
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    return type(value) is type(default) and value == default
+
+
+def _with_margin(study: Study, risk: float) -> list[Constraint]:
+    """Bounds so far inside that the test rows can confirm a rule most of the time."""
+    problem = study.problem.on(study.both.rows)
+    assert problem.squares is not None
+    independent = problem.weight**2 / np.maximum(problem.squares, np.finfo(float).tiny)
+    # With weights that differ by label, a rate over both labels is worth fewer rows than the two.
+    whole = problem.weight.sum(axis=1) ** 2 / np.maximum(problem.squares.sum(axis=1), 1e-300)
+    independent *= np.minimum(1, whole / np.maximum(independent.sum(axis=1), 1e-300))[:, None]
+    expected = independent * len(study.test.y) / len(study.both.y)
+    luck = np.sqrt(1 + len(study.test.y) / len(study.calibration.y))
+    errors = -ndtri(risk) + ndtri(_POWER) * luck
+    rate = float(np.clip(study.todays_rate, 0.05, 0.95))
+    return list(tightened(replace(problem, weight=expected), rate, errors))
+
+
+def with_approval_rate(
+    constraints: Constraints, study: Study, room: float = RATE_ROOM
+) -> Constraints:
+    """With the held approval rate as one more constraint."""
+    if study.held_rate is None:
+        return constraints
+    at_least, at_most = np.clip(study.held_rate + np.array([-room, room]), 0, 1).round(6).tolist()
+    return [*as_list(constraints), Capacity(at_most, at_least)]
+
+
+def _rate_room(step: Any, study: Study, corrects_scores: bool) -> float:
+    """An optimiser spends any room on its objective, so each gets only what it needs."""
+    if getattr(step, "confidence", None) is not None:
+        return CERTIFIED_RATE_ROOM
+    if not corrects_scores:
+        return RATE_ROOM
+    merit = study.calibration_merit
+    largest_tie = np.unique(merit, return_counts=True)[1].max()
+    needed = max(largest_tie, _ROWS_IN_THE_ROOM) / len(merit)
+    return float(np.clip(needed, _LEAST_RATE_ROOM, RATE_ROOM))
+
+
+def _innermost(model: Any) -> tuple[str, Any]:
+    """The estimator inside Pipelines and searches, and the prefix that its keywords need."""
+    if isinstance(model, Pipeline):
+        prefix, step = _innermost(model[-1])
+        routes = get_config()["enable_metadata_routing"]
+        return ("" if routes else f"{model.steps[-1][0]}__{prefix}"), step
+    return _innermost(model.estimator) if _is_search(model) else ("", model)
+
+
+def _is_search(model: Any) -> bool:
+    return hasattr(model, "refit") and hasattr(model, "cv") and hasattr(model, "estimator")
+
+
+def _entry(model: Any, study: Study, *, is_ours: bool, avoids_proxies: bool) -> Entry:
+    step, info = _innermost(model)[1], info_of(_innermost(model)[1])
+    params = step.get_params(deep=False)
     if params.get("pos_label", True) is None and study.problem.labels.chosen:
-        model.set_params(pos_label=study.problem.labels.pos_label)
-    wraps_base = "prefit" in params and params.get("estimator", True) is None
-    if wraps_base:
-        model.set_params(estimator=study.base, prefit=True)
-        if isinstance(model, LeafRelabelClassifier) and not hasattr(unwrap(study.base)[1], "tree_"):
-            raise CannotDo("It needs the base model to be a single decision tree.")
-    part = study.calibration if wraps_base else study.both
-    if isinstance(model, SegmentThresholdClassifier) and model.segment_columns is None:
-        model.set_params(segment_columns=_readable(study))
-    per_row = _taken_by(model.fit, part.per_row)
-    if isinstance(model, OptimalTree):
-        if model.obj_mode in ("acc", "balance") and getattr(model, "objective", None) is None:
-            per_row.pop("weights", None)
-        if (
-            getattr(model, "confidence", None)
-            and part.independence < 1
-            and "groups" in part.per_row
-        ):
-            raise CannotDo("Its guarantee is for independent rows, and groups= repeat.")
+        step.set_params(pos_label=study.problem.labels.pos_label)
+    wraps_present = "prefit" in params and params.get("estimator", True) is None
+    if wraps_present:
+        _give_present_model(step, study)
+    if is_ours and "constraints" in params and study.held_rate is not None:
+        corrects_scores = wraps_present and not info.needs_tree
+        if not any(isinstance(each, Capacity) for each in as_list(step.constraints)):
+            room = _rate_room(step, study, corrects_scores)
+            step.set_params(constraints=with_approval_rate(step.constraints, study, room))
+    part = study.calibration if wraps_present else study.both
+    X = part.X
+    if info.reads_columns and step is model:
+        X = _keep_from_columns(step, study, part, avoids_proxies)
+    keywords = _fit_keywords(model, part)
+    has_limit = is_ours and "time_limit" in params
 
-    def fit() -> Any:
-        return model.fit(features(model, part, study), part.y, **per_row)
+    def fit(seconds: float) -> Any:
+        if has_limit:
+            step.set_params(time_limit=min(params["time_limit"], seconds))
+        model.fit(X, part.y, **keywords)
+        if has_limit and step is model:
+            # A later refit of the model that is handed over owes nothing to the review's clock.
+            step.set_params(time_limit=params["time_limit"])
+        return model
 
-    def needs_group(fitted: Any) -> bool:
-        if (rule := rule_of(fitted)) is None:
-            return bool(_taken_by(fitted.predict, part.people)) or study.reads_group(fitted)
-        return bool(rule.needs_group or getattr(getattr(rule, "tree", rule), "reads_groups", ()))
-
-    return Entry(_asked(model), fit, lambda fitted: _acceptance(fitted, study), needs_group)
+    keeps_time = has_limit and step is model
+    return Entry(_asked(step) if is_ours else "its own settings", fit, keeps_time)
 
 
-def rule_of(model: Any) -> Any:
-    rule = getattr(model, "rule_", getattr(model, "tree_", None))
-    return rule if isinstance(rule, Rule) else None
+def _give_present_model(step: Any, study: Study) -> None:
+    present = study.present
+    if present.scorer is None:
+        raise CannotDo("It needs the present model's scores, and that one decides by group.")
+    if info_of(step).needs_tree and not hasattr(unwrap(present.model)[1], "tree_"):
+        raise CannotDo("It needs the base model to be a single decision tree.")
+    if study.problem.blocks.groups.has_missing and not hasattr(step, "missing_groups"):
+        raise CannotDo("It needs every row's group.")
+    step.set_params(estimator=present.model, prefit=True)
+    if present.lower_is_better:
+        if not hasattr(step, "lower_is_better"):
+            raise CannotDo("It takes no scores of which lower ones are better.")
+        step.set_params(lower_is_better=True)
 
 
-def _readable(study: Study) -> list[int]:
-    """The positions of the columns of X that are neither the groups nor given scores."""
-    if "precomputed" in study.question.score_columns:
+def _keep_from_columns(step: Any, study: Study, part: Part, avoids_proxies: bool) -> Any:
+    """Keeps its tests from the given scores, and perhaps from close proxies. Returns its X."""
+    score_columns, X = study.question.score_columns, part.X
+    if "precomputed" in score_columns:
         raise CannotDo("It needs columns of X beside the scores.")
-    X, scores = study.test.X, study.question.score_columns
     if sparse.issparse(X) and X.shape[1] > MAX_TESTS:
         raise CannotDo(f"It takes at most {MAX_TESTS:,} features.")
-    table = enumerate(read_table(X))
-    return [i for i, c in table if c.name not in scores and i not in study.hidden.positions]
+    if not is_table(X):
+        if sparse.issparse(X) or np.ndim(X[0]) == 1:
+            return X
+        raise CannotDo("It needs X to be a table.")
+    table = read_table(X)
+    barred = {i for i, column in enumerate(table) if column.name in score_columns}
+    if avoids_proxies:
+        barred.update(study.group_columns.proxy_positions)
+    if parameter := info_of(step).columns_parameter:
+        barred.update(study.group_columns.hidden.positions)
+        if getattr(step, parameter) is None:
+            step.set_params(**{parameter: [i for i in range(len(table)) if i not in barred]})
+        return X
+    if not barred:
+        return X
+    # No test can use a constant, and the fitted tree still takes the user's own X.
+    constant = np.full(len(part.y), 0.5)
+    return Columns(c._replace(values=constant) if i in barred else c for i, c in enumerate(table))
 
 
-def features(model: Any, part: Part, study: Study) -> Any:
-    """X; for an optimal tree, only the columns that it may read."""
-    if not isinstance(model, OptimalTree) or getattr(model, "sensitive_columns", None) is not None:
-        return part.X
-    readable, table = _readable(study), read_table(part.X)
-    return Columns(table[i] for i in readable)
+def _fit_keywords(model: Any, part: Part) -> dict[str, Any]:
+    prefix, step = _innermost(model)
+    keywords = taken_by(step.fit, part.per_row)
+    parameters = inspect.signature(step.fit).parameters.values()
+    if "sample_weight" in part.per_row and "sample_weight" not in keywords:
+        if not any(each.kind is each.VAR_KEYWORD for each in parameters):
+            raise CannotDo("It does not take sample_weight.")
+        keywords["sample_weight"] = part.per_row["sample_weight"]
+    counts_errors_alike = getattr(step, "obj_mode", None) in ("acc", "balance")
+    if counts_errors_alike and getattr(step, "objective", None) is None:
+        keywords.pop("weights", None)
+    if getattr(step, "confidence", None) and part.has_repeated_people:
+        raise CannotDo("Its guarantee is for independent rows, and groups= repeat.")
+    keywords = {prefix + name: value for name, value in keywords.items()}
+    if _is_search(model) and hasattr(model.cv, "split") and "groups" in part.per_row:
+        keywords["groups"] = part.per_row["groups"]
+    return keywords
 
 
-def _acceptance(model: Any, study: Study) -> np.ndarray:
-    """Exact probabilities where the method gives those of its decisions, or else its decisions."""
-    X, labels, people = features(model, study.test, study), study.problem.labels, study.test.people
-    if hasattr(model, "rule_"):
-        return model.predict_proba(X, **_taken_by(model.predict_proba, people))[:, labels.positive]
-    return labels.is_positive(model.predict(X, **_taken_by(model.predict, people))) * 1.0
-
-
-def _taken_by(method: Any, keywords: dict[str, Any]) -> dict[str, Any]:
-    taken = inspect.signature(method).parameters
-    return {name: value for name, value in keywords.items() if name in taken}
-
-
-def _asked(model: Any) -> str:
-    if not type(model).__module__.startswith("fair_odt"):
-        params = model.get_params(deep=False)
-        given = [f"{name}={params[name]!r}" for name in ("constraints", "tol") if name in params]
-        return ", ".join(given) or "its own settings"
-    if getattr(model, "theta", None) is not None:
-        return f"theta={model.theta}, with no bound"
-    if getattr(model, "constraints", None) is None:
-        return f"no bound; depth {model.depth}"
-    asked = " and ".join(map(str, resolve(model.constraints, model.tol)))
-    if model.confidence:
-        asked += f" in the population, with confidence {model.confidence}"
-    if getattr(model, "threshold", None) == "auto":
-        asked += "; searches the centre too"
-    if isinstance(model, OptimalTree):
-        asked += f"; trains its own tree of depth {model.depth}"
-    return asked + f"; maximises {model.objective}" * (
-        model.objective not in (None, "accuracy_score")
-    )
+def _asked(step: Any) -> str:
+    params = step.get_params(deep=False)
+    if "constraints" not in params:
+        return "its own settings"
+    if params.get("theta") is not None:
+        return f"theta={params['theta']}, with no bound"
+    asked = " and ".join(map(str, resolve(params["constraints"], params.get("tol"))))
+    if params.get("confidence"):
+        asked += f" in the population, with confidence {params['confidence']}"
+    for name in info_of(step).review_settings:
+        asked += f"; {name}={params[name]!r}"
+    if params.get("objective") not in (None, "accuracy_score"):
+        asked += f"; maximises {params['objective']}"
+    return asked

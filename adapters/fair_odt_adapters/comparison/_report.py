@@ -3,11 +3,11 @@
 import base64
 import io
 import platform
-import re
 import textwrap
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
@@ -25,43 +25,27 @@ from fair_odt_plugins import (
     Tree,
     plots,
 )
-from fair_odt_plugins.evidence import FEWEST_TO_JUDGE, group_precision
-from fair_odt_plugins.inputs import is_table, unwrap
-from fair_odt_plugins.problem import USUAL_RATES, rates_of
+from fair_odt_plugins.evidence import FEWEST_TO_JUDGE, Confusion, group_precision
+from fair_odt_plugins.inputs import final_step, is_table, transform
+from fair_odt_plugins.problem import USUAL_RATES, Blocks, rates_of
 from fair_odt_plugins.support import require
-from fair_odt_plugins.trees import column_stand_ins, read_table
+from fair_odt_plugins.trees import read_table
 
-from ._conclusion import objective_words
 from ._figures import column_of
-from ._registered import features, rule_of
+from ._given_models import GivenScores
+from ._group_use import rule_of
 from ._study import BASELINE, CONSTANT, Study
+from ._wording import figure_name, figure_text, objective_words
 
 _PACKAGES = ("fair-odt-plugins", "fairlearn", "aif360", "scikit-learn", "numpy", "scipy", "pandas")
 _MOST_LEAVES_DRAWN = 32
 _MOST_TABLE_ROWS = 200
 
-# Each method's name for a reader, and what it does.
-_METHODS = {
-    BASELINE: ("Present model", "The model as it decides today."),
-    CONSTANT: ("One decision for everybody", "No model at all. An alternative must beat this."),
-    "reject_option": ("Group cut-offs", "The present score, with a cut-off for each group."),
-    "randomized_thresholds": (
-        "Group cut-offs with a lottery",
-        "The present score, with a cut-off for each group, and a lottery near it.",
-    ),
-    "segment_thresholds": (
-        "Segment cut-offs",
-        "The present score, with a cut-off for each of a few segments of the cases.",
-    ),
-    "leaf_relabelling": ("Adjusted tree", "The present tree, with some of its decisions reversed."),
-    "optimal_tree": ("Small tree", "A few yes-or-no questions, in place of the present model."),
-}
 _ANSWERS = (
     (" = ", " is ", " is not "),
     (" <= ", " is at most ", " is above "),
     (" is missing", " is unknown", " is known"),
 )
-_TOOLKITS = {"fairlearn": "Fairlearn", "aif360": "AIF360"}
 
 
 class Picture(NamedTuple):
@@ -90,14 +74,15 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
     is_text = isinstance(truths[0], str) or not labels.chosen
     outcomes = [f"“{label}”" for label in truths] if is_text else ["good", "bad"]
     decided = decisions or (outcomes if is_text else ("accepted", "refused"))
-    titles = {name: _title(name, toolkit) for name, toolkit in result.table["toolkit"].items()}
+    titles = {name: method.title for name, method in result.methods.items()}
     named = list(
         dict.fromkeys(
             filter(None, [conclusion.cheapest, conclusion.cheapest_blind, *conclusion.more_rows])
         )
     )
     featured = [BASELINE, *(name for name in named if name != BASELINE)]
-    drawn = [*featured, *result.challengers, *result.tradeoffs, CONSTANT]
+    challengers = [name for name, each in result.methods.items() if each.toolkit == "challenger"]
+    drawn = [*featured, *challengers, *result.tradeoffs, CONSTANT]
     caption = (
         "Points are the main options, with thin bars for their ranges. A line shows what a method "
         "reaches as it is made stricter. The dotted line is the requirement."
@@ -108,13 +93,11 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
         study=study,
         question=study.question,
         conclusion=conclusion,
-        answer=conclusion.sentences(lambda name: f"“{titles[name]}”"),
+        answer=conclusion.sentences(lambda name: f"“{titles[name]}”", decided[0]),
         baseline=BASELINE,
         constant=CONSTANT,
         titles=titles,
-        about={
-            name: _METHODS.get(name.removesuffix("_with_margin"), ("", ""))[1] for name in titles
-        },
+        about={name: method.description for name, method in result.methods.items()},
         featured=featured,
         decided=decided,
         outcomes=outcomes,
@@ -125,11 +108,13 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
         rates=list(
             dict.fromkeys(["selection_rate", *(r.name for r in rates_of(problem.constraints))])
         ),
-        figures=list(
-            dict.fromkeys(
-                column_of(c) for c in problem.constraints if column_of(c) != "selection_rate"
-            )
-        ),
+        figures={
+            place: figure_name(constraint, problem)
+            for place, constraint in enumerate(problem.constraints)
+            if column_of(constraint) != "selection_rate"
+        },
+        figure_text=figure_text,
+        group_use={name: _group_use(result, name) for name in result.models},
         objective=objective_words(problem),
         is_cost=isinstance(problem.objective, ErrorCosts),
         cost_decimals=_decimals(result.table.loc[CONSTANT, "objective"]),
@@ -139,7 +124,7 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
         fewest=FEWEST_TO_JUDGE,
         model_name=model_name or _model_name(study),
         tradeoff=_picture(partial(_draw_tradeoff, result, shown), caption),
-        stand_ins=_stand_ins(study),
+        stand_ins=study.group_columns.stand_ins,
         rules={name: rule_of(result.models[name]) for name in featured[1:]},
         doubtful={name: _against_the_evidence(result, name) for name in result.models},
         sections={name: _section(model, study) for name, model in result.models.items()},
@@ -157,11 +142,19 @@ def _draw_tradeoff(result: Any, names: dict[str, str], figure: Any) -> None:
         ax.yaxis.set_major_formatter(lambda value, _: f"{0 - value:,.6g}")
 
 
-def _title(name: str, toolkit: str) -> str:
-    if (plain := name.removesuffix("_with_margin")) in _METHODS:
-        return _METHODS[plain][0] + ", with a safety margin" * (plain != name)
-    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
-    return f"{_TOOLKITS[toolkit]} {spaced}" if toolkit in _TOOLKITS else name
+def _group_use(result: Any, name: str) -> str:
+    """The answer to whether an option uses the group to decide."""
+    use = result.group_use[name]
+    if use.reads_group:
+        return "Yes"
+    if added := use.added_proxies(result.group_use[BASELINE]):
+        return f"Yes, through {'; '.join(added)}"
+    if use.proxy_columns:
+        return f"Not directly; its score reads {', '.join(use.proxy_columns)}"
+    rule = rule_of(result.models[name])
+    if not isinstance(getattr(result.models[name], "estimator", None), GivenScores):
+        return "No"
+    return "No, unless the given scores do" if rule else "Not known: only its scores were given"
 
 
 def _decimals(typical: float) -> int:
@@ -186,20 +179,9 @@ def _answer_words(test: str, answer: bool, has_gaps: set[str]) -> str:
 
 
 def _model_name(study: Study) -> str:
-    if isinstance(given := study.question.estimator, str):
+    if isinstance(given := study.question.present.source, str):
         return "the given scores" if given == "precomputed" else f"the scores in “{given}”"
-    final = unwrap(study.base)[1]
-    return type(unwrap(getattr(final, "best_estimator_", final))[1]).__name__
-
-
-def _stand_ins(study: Study) -> pd.DataFrame | None:
-    """For each column, the test that says most about the group; None unless X is a plain table."""
-    part = study.both.take(np.arange(len(study.both.y)) % max(1, len(study.both.y) // 50_000) == 0)
-    if not is_table(part.X):
-        return None
-    table = read_table(part.X)
-    skipped = {i for i, column in enumerate(table) if column.name in study.question.score_columns}
-    return column_stand_ins(table, skipped | set(study.hidden.positions), part.rows)
+    return type(final_step(study.present.model)[1]).__name__
 
 
 def _against_the_evidence(result: Any, name: str) -> list[dict[str, Any]]:
@@ -208,19 +190,18 @@ def _against_the_evidence(result: Any, name: str) -> list[dict[str, Any]]:
     rule, rows, (loss, gain) = rule_of(model), study.test.rows, np.abs(study.problem.worth)
     if not isinstance(tree := getattr(rule, "tree", rule), Tree) or study.problem.worth[0] >= 0:
         return []
-    X = features(model, study.test, study)
-    leaf = np.searchsorted(
-        tree.leaves, tree.apply(model.tree_input(X) if hasattr(model, "tree_input") else X)
+    transformers, final = final_step(model)
+    X = transform(transformers, study.test.X)
+    node = tree.apply(final.tree_input(X) if hasattr(final, "tree_input") else X)
+    by_leaf = replace(
+        rows, blocks=Blocks.numbered(len(tree.leaves)), block=np.searchsorted(tree.leaves, node)
     )
-    accepted = result.splits[0].runs[name].acceptance * (1 if rows.weight is None else rows.weight)
-    counts = np.bincount(4 * leaf + 2 * rows.positive + 1, accepted, 4 * len(tree.leaves)).reshape(
-        -1, 2, 2
-    )
-    figures, clauses = group_precision(counts * study.test.independence), tree.clauses()
+    confusion = Confusion.of(by_leaf, result.assessments[name].acceptance)
+    figures, clauses = group_precision(confusion), tree.clauses()
     return [
         {
             "who": "; ".join(condition.words for condition in clauses[i].conditions) or "everybody",
-            "accepted": round(counts[i].sum()),
+            "accepted": round(confusion.counts[i, :, 1].sum()),
             "precision": figures["precision"][i],
         }
         for i in np.flatnonzero(figures["precision_high"] < loss / (loss + gain))
@@ -229,9 +210,10 @@ def _against_the_evidence(result: Any, name: str) -> list[dict[str, Any]]:
 
 def _section(model: Any, study: Study) -> Section | None:
     rule, picture = rule_of(model), None
+    transformers, model = final_step(model)
     if isinstance(rule, RejectOptionRule | ThresholdRule) and rule.needs_group:
         part = study.calibration
-        inputs = model.rule_inputs(part.X, **part.people)
+        inputs = model.rule_inputs(transform(transformers, part.X), **part.people)
         if isinstance(rule, RejectOptionRule):
             caption = (
                 "Each group's scores. Those above the centre are accepted, and the rest "

@@ -1,7 +1,7 @@
 """What a comparison found, as tables and pictures."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,20 +12,23 @@ import pandas as pd
 from sklearn.base import clone
 
 from fair_odt_plugins.evidence import (
+    Finding,
     accuracy_interval,
     group_precision,
     group_rates,
+    measure_interval,
     too_small_to_judge,
-    verdict,
 )
-from fair_odt_plugins.metrics import accuracy, decision_counts
-from fair_odt_plugins.problem import USUAL_RATES, rates_of, resolve, share
+from fair_odt_plugins.metrics import accuracy, reached
+from fair_odt_plugins.problem import USUAL_RATES, Constraint, rates_of, share
 from fair_odt_plugins.support import Readable, listing, whole_if_possible
 
-from ..fairlearn import RejectOptionClassifier
+from ._assessment import Assessment, Assessor, Estimate
 from ._conclusion import Conclusion, conclude
-from ._figures import Split, bounded_figures, column_of, objective_value, paired_difference
+from ._figures import by_column, column_of, worst
+from ._group_use import GroupUse
 from ._report import render
+from ._runs import Method, Run
 from ._study import BASELINE, CONSTANT, Study
 from ._tradeoff import has_tradeoff, plot_tradeoff, tradeoff_curve, varied
 
@@ -35,126 +38,199 @@ _SECONDS_A_POINT = 2
 
 
 class Comparison(Readable):
-    """The result of `compare`. Every figure is on the held-out rows, with 95% intervals.
+    """The result of `compare`. Every figure is from an option's own decisions on the test rows.
 
     Attributes
     ----------
     conclusion : Conclusion
         The answer. Print it, or see ``present``, ``meeting``, ``cheapest`` and ``cheapest_blind``.
+    models : dict
+        By method, the fitted object that was measured, with any cut-off of its own. Its ``predict``
+        takes X, and ``sensitive_features`` if it decides by group.
     table : DataFrame
         By method: ``accuracy``, ``gap``, ``ratio`` and any ``lowest_rate``, each with its ``_low``
-        and ``_high`` end; the ``objective``, and its paired ``difference`` from the present
-        model's; ``selection_rate``; ``bound`` ("held", "broken" or "undecided"), and whether it is
-        ``confirmed`` once all the candidates are allowed for; ``needs_group``; the share decided
-        ``by_chance``; ``levels_down``; ``toolkit``, ``fit_seconds``, what it was ``asked``, its
-        warnings as ``notes``, and its ``error``.
+        and ``_high`` end; the ``objective``, its paired ``difference`` from the present model's,
+        and its ``cost``, which gives no credit for another approval rate; ``selection_rate``, and
+        whether it ``keeps_rate``; ``bound`` ("held", "broken" or "undecided"), and whether it is
+        ``confirmed`` once all the alternatives are allowed for; ``needs_group``, and the
+        ``close_proxies`` that it reads; the share decided ``by_chance``; ``levels_down``;
+        ``toolkit``, ``fit_seconds``, what it was ``asked``, its warnings as ``notes``, and its
+        ``error``.
+    by_constraint : DataFrame
+        By method and constraint: the ``estimate`` of its figure, ``low``, ``high`` and ``status``.
     by_group : DataFrame
         By method and group: each rate, and ``precision``, with its interval.
     who_pays : DataFrame
         By method and group: the expected number of decisions changed from the unmitigated model's
         ``to_positive`` and ``to_negative``, and the ``net`` change as a share of the group.
+    by_split : DataFrame
+        By method and split: the main figures, and ``bound``. Split 0 is that of all the above.
+    test_rows : ndarray
+        The positions of the test rows in X, or in a test set of your own.
+    approval_range : (float, float) or None
+        The least and the most of the test rows that an alternative may accept.
     small_groups : list
-        The groups with too few held-out rows to judge a constrained rate.
-    models : dict
-        The fitted models of the first split, by method.
+        The groups with too few test rows to judge a constrained rate.
     fingerprints : list of str
         A hash of the data, and of any test set of your own.
     """
 
     def __init__(
-        self, study: Study, splits: Sequence[Split], fingerprints: list[str], challengers: list[str]
+        self,
+        splits: Iterator[tuple[Study, dict[str, Run]]],
+        methods: Mapping[str, Method],
+        fingerprints: list[str],
+        n_splits: int,
     ) -> None:
-        self.study, self.splits, self.fingerprints, self.challengers = (
-            study,
-            splits,
-            fingerprints,
-            challengers,
-        )
-        # A method that fails on any split has no result: the others would flatter it.
-        self._runs = {
-            name: next((s.runs[name] for s in splits if s.runs[name].error), run)
-            for name, run in splits[0].runs.items()
-        }
-        self.models = {name: run.model for name, run in self._runs.items() if run.error is None}
-        self.counts = {name: self._mean(name, _counts) for name in self.models}
-        self._rates, blocks = rates_of(study.problem.constraints), study.problem.blocks
-        self.small_blocks = too_small_to_judge(self._rates, self.counts[BASELINE]).tolist()
-        self.small_groups = blocks.index()[self.small_blocks].tolist()
+        self.methods = methods
+        self.fingerprints = fingerprints
+        self.n_splits = n_splits
+        self.study, self.runs = next(splits)
+        self.models = {name: run.model for name, run in self.runs.items() if run.error is None}
+        self.assessor, self.assessments = _assess(self.study, self.runs)
+        each_split = [self.assessments, *(_assess(*split)[1] for split in splits)]
+        self.by_split = self._by_split(each_split)
+        self.test_rows = self.study.test.positions
+        self.approval_range = self.study.approval_range
+        problem = self.study.problem
+        self._rates = rates_of(problem.constraints)
+        small = too_small_to_judge(self._rates, self.assessments[BASELINE].confusion)
+        self.small_blocks = [i for i in small.tolist() if not problem.blocks.lacks_a_group[i]]
+        self.small_groups = problem.blocks.index()[self.small_blocks].tolist()
 
-    def _mean(self, name: str, figure: Any) -> Any:
-        """Of a function of the test part, the method's acceptance and the baseline's."""
-        each = [
-            figure(s.test, s.runs[name].acceptance, s.runs[BASELINE].acceptance)
-            for s in self.splits
-        ]
-        return np.mean(each, axis=0)
+    def _by_split(self, splits: list[dict[str, Assessment]]) -> pd.DataFrame:
+        rows = {
+            (name, number): {
+                **{k: v.value for k, v in self._bounded_figures(each[name]).items()},
+                "objective": each[name].objective,
+                "cost": each[name].cost.value,
+                "selection_rate": each[name].selection_rate,
+                "bound": each[name].bound,
+            }
+            for name in self.methods
+            for number, each in enumerate(splits)
+            if name in each
+        }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", "split"])
+
+    @cached_property
+    def group_use(self) -> dict[str, GroupUse]:
+        study = self.study
+        return {
+            name: study.group_columns.used_by(model, study.test.X, study.problem.labels)
+            for name, model in self.models.items()
+            if name != CONSTANT
+        } | {CONSTANT: GroupUse()}
+
+    def needs_group(self, name: str) -> bool:
+        return self.group_use[name].needs_group(self.group_use[BASELINE])
 
     @cached_property
     def table(self) -> pd.DataFrame:
         rows = [
             {
-                "toolkit": run.toolkit,
+                "toolkit": self.methods[name].toolkit,
                 **(self._figures(name) if run.error is None else {}),
                 "fit_seconds": run.seconds,
                 "asked": run.asked,
                 "notes": run.notes,
                 "error": run.error,
             }
-            for name, run in self._runs.items()
+            for name, run in self.runs.items()
         ]
-        return pd.DataFrame(rows, index=pd.Index(list(self._runs), name="method"))
-
-    def judge(self, name: str, risk: float = 0.025) -> tuple[str, list[tuple[float, float, str]]]:
-        """A method's verdict, and each constraint's interval, at this risk on either side."""
-        problem = self.study.problem
-        counts = self.counts[name]
-        return verdict(
-            problem.constraints, problem.blocks, counts, 1 - 2 * risk, expected=problem.weight
-        )
+        return pd.DataFrame(rows, index=pd.Index(list(self.runs), name="method"))
 
     def _figures(self, name: str) -> dict[str, Any]:
-        problem, counts, changes = self.study.problem, self.counts[name], self.who_pays.loc[name]
-        net = changes["net"][changes["net"].abs() >= np.maximum(_NEGLIGIBLE, 1 / changes["rows"])]
-        lead, status = paired_difference(problem, self.splits, name, BASELINE), self.judge(name)[0]
-        return {
-            "accuracy": accuracy(counts),
-            **dict(zip(("accuracy_low", "accuracy_high"), accuracy_interval(counts), strict=True)),
-            **bounded_figures(problem.constraints, problem.blocks, counts),
-            "objective": self._mean(name, lambda test, p, _: objective_value(problem, test, p)),
-            **dict(zip(("difference", "difference_low", "difference_high"), lead, strict=True)),
-            "selection_rate": counts[..., 1].sum() / counts.sum(),
-            "bound": status,
-            "confirmed": status == "held"
-            and self.judge(name, self.study.question.risk)[0] == "held",
-            "needs_group": any(split.runs[name].needs_group for split in self.splits),
-            "by_chance": self._mean(
-                name, lambda test, p, _: np.average(p % 1 > 1e-9, weights=test.rows.weight)
-            ),
-            "levels_down": bool(len(net) and net.max() < 0) if problem.labels.chosen else None,
+        option, use = self.assessments[name], self.group_use[name]
+        confusion = option.confusion
+        estimates = {
+            "accuracy": Estimate(accuracy(confusion.counts), *accuracy_interval(confusion)),
+            **self._unbounded_figures(option),
+            **self._bounded_figures(option),
+            "difference": option.difference,
+            "cost": option.cost,
         }
+        figures: dict[str, Any] = {}
+        for column, (value, low, high) in estimates.items():
+            figures |= {column: value, f"{column}_low": low, f"{column}_high": high}
+        return figures | {
+            "objective": option.objective,
+            "selection_rate": option.selection_rate,
+            "keeps_rate": option.keeps_rate,
+            "bound": option.bound,
+            "confirmed": option.confirmed,
+            "needs_group": self.needs_group(name),
+            "close_proxies": ", ".join(use.proxy_tests or use.proxy_columns),
+            "by_chance": self.study.test.mean(option.by_chance),
+            "levels_down": self._levels_down(name),
+        }
+
+    def _bounded_figures(self, option: Assessment) -> dict[str, Estimate]:
+        """Each kind of figure where it is worst, with the intervals that the verdict is from."""
+        found: dict[str, list[Finding]] = {}
+        for constraint, finding in zip(
+            self.study.problem.constraints, option.findings, strict=True
+        ):
+            found.setdefault(column_of(constraint), []).append(finding)
+        return {column: _worst(column, [f[:3] for f in each]) for column, each in found.items()}
+
+    def _unbounded_figures(self, option: Assessment) -> dict[str, Estimate]:
+        problem, confusion = self.study.problem, option.confusion
+
+        def measured(constraint: Constraint, among: int) -> tuple[float, ...]:
+            ends = measure_interval(constraint, problem.blocks, confusion, shared_among=among)
+            return reached(constraint, problem.blocks, confusion.counts), *ends
+
+        bounded = set(map(column_of, problem.constraints))
+        return {
+            column: _worst(column, [measured(constraint, len(each)) for constraint in each])
+            for column, each in by_column(problem.constraints).items()
+            if column not in bounded
+        }
+
+    def _levels_down(self, name: str) -> bool | None:
+        if not self.study.problem.labels.chosen:
+            return None
+        changes = self.who_pays.loc[name]
+        net = changes["net"][changes["net"].abs() >= np.maximum(_NEGLIGIBLE, 1 / changes["rows"])]
+        return bool(len(net) and net.max() < 0)
 
     @cached_property
     def conclusion(self) -> Conclusion:
         return conclude(self)
 
     @cached_property
+    def by_constraint(self) -> pd.DataFrame:
+        names = pd.Index([str(each) for each in self.study.problem.constraints], name="constraint")
+        frames = {
+            name: pd.DataFrame(option.findings, index=names)
+            for name, option in self.assessments.items()
+        }
+        return pd.concat(frames, names=["method"])
+
+    @cached_property
     def by_group(self) -> pd.DataFrame:
         blocks, rates = self.study.problem.blocks, [*USUAL_RATES, *self._rates]
         rows = self.who_pays.loc[BASELINE, "rows"].to_numpy()
         frames = {
-            name: group_rates(blocks, counts, rates).assign(rows=rows, **group_precision(counts))
-            for name, counts in self.counts.items()
+            name: group_rates(blocks, option.confusion, rates).assign(
+                rows=rows, **group_precision(option.confusion)
+            )
+            for name, option in self.assessments.items()
         }
         return pd.concat(frames, names=["method"])
 
     @cached_property
     def who_pays(self) -> pd.DataFrame:
+        rows, before = self.study.test.rows, self.study.todays_test
+        size = rows.total().sum(axis=1)
         frames = {}
-        for name in self.models:
-            size, up, down = self._mean(name, _changes)
+        for name, option in self.assessments.items():
+            up = rows.total(option.acceptance * (1 - before)).sum(axis=1)
+            down = rows.total((1 - option.acceptance) * before).sum(axis=1)
             columns = {"rows": whole_if_possible(size), "to_positive": up, "to_negative": down}
             columns["net"] = share(up - down, size)
-            frames[name] = pd.DataFrame(columns, index=self.study.problem.blocks.index())
+            frames[name] = pd.DataFrame(columns, index=rows.blocks.index())
         return pd.concat(frames, names=["method"])
 
     @cached_property
@@ -164,7 +240,7 @@ class Comparison(Readable):
 
     @cached_property
     def tradeoffs(self) -> dict[str, pd.DataFrame]:
-        """The `tradeoff_curve` of each of this project's post-processors, on the first split."""
+        """The `tradeoff_curve` of each of this project's post-processors."""
         study, first, curves = self.study, self.bounded[0], {}
         least, most = first.allowed
         bound, fairest = (most, 0) if first.measure == "gap" else (least, 1)
@@ -175,14 +251,13 @@ class Comparison(Readable):
         tols = sorted({*np.abs(fairest - reach.clip(0, 1)).round(4).tolist(), bound})
         part, test = study.calibration, {"X": study.test.X, "y": study.test.y, **study.test.per_row}
         for name, model in self.models.items():
-            if name == BASELINE or name.endswith("_with_margin") or not has_tradeoff(model):
+            is_given = name == BASELINE or self.methods[name].toolkit == "challenger"
+            if is_given or name.endswith("_with_margin") or not has_tradeoff(model):
                 continue
-            asked = resolve(model.constraints, model.tol)
-            slow = isinstance(model, RejectOptionClassifier) and any(c.needs for c in asked)
             same = (
                 varied(model.constraints, model.tol)[0].measure == first.measure != "share accepted"
             )
-            if getattr(model, "prefit", False) and same and not slow:
+            if getattr(model, "prefit", False) and same:
                 model = clone(model).set_params(confidence=None)
                 if hasattr(model, "time_limit"):
                     model.set_params(time_limit=_SECONDS_A_POINT)
@@ -237,7 +312,7 @@ class Comparison(Readable):
         if self.small_groups:
             lines.append(f"Too small to judge: {listing(self.small_groups)}.")
         lines += [
-            f"No result from {name}: {run.error}" for name, run in self._runs.items() if run.error
+            f"No result from {name}: {run.error}" for name, run in self.runs.items() if run.error
         ]
         return "\n".join(lines)
 
@@ -246,15 +321,19 @@ class Comparison(Readable):
 
     def shown_frame(self) -> pd.DataFrame:
         figure = column_of(self.bounded[0])
-        shown = [figure, "bound", "objective", "selection_rate", "needs_group", "by_chance"]
+        shown = [figure, "bound", "objective", "cost", "selection_rate", "needs_group", "by_chance"]
         return self.table.loc[list(self.models), list(dict.fromkeys(shown))]
 
 
-def _counts(test: Any, acceptance: np.ndarray, before: np.ndarray) -> np.ndarray:
-    """As many independent rows as these are worth."""
-    return decision_counts(test.rows, acceptance) * test.independence
+def _assess(study: Study, runs: Mapping[str, Run]) -> tuple[Assessor, dict[str, Assessment]]:
+    """A method without a result has no chance to be wrongly confirmed, so it takes no risk."""
+    decided = {name: run.acceptance for name, run in runs.items() if run.error is None}
+    assessor = Assessor(study, len(decided.keys() - {BASELINE, CONSTANT}))
+    return assessor, {
+        name: assessor.assess(acceptance, is_present=name == BASELINE)
+        for name, acceptance in decided.items()
+    }
 
 
-def _changes(test: Any, after: np.ndarray, before: np.ndarray) -> list[np.ndarray]:
-    moves = None, after * (1 - before), (1 - after) * before
-    return [test.rows.total(each).sum(axis=1) for each in moves]
+def _worst(column: str, figures: list[tuple[float, ...]]) -> Estimate:
+    return Estimate(*(worst(column, values) for values in zip(*figures, strict=True)))

@@ -1,29 +1,35 @@
-"""The question, and the split and the base model that every compared method shares."""
+"""The question, and the split and the present model that every compared method shares."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.frozen import FrozenEstimator
 
+from fair_odt_plugins.evidence import check_direction
 from fair_odt_plugins.inputs import (
-    BinaryLabels,
-    Hidden,
-    Precomputed,
-    ScoreColumn,
+    CutoffClassifier,
     Scorer,
     Trainer,
-    class_array,
+    acceptance_of,
+    final_step,
+    gives_only_scores,
     seeded_copy,
 )
-from fair_odt_plugins.problem import Capacity, Parity, Problem
+from fair_odt_plugins.problem import Constraints, Problem
 
+from ._given_models import GivenModel, GivenScores
+from ._group_use import GroupColumns, decides_by_group
 from ._parts import Part
 
 BASELINE, CONSTANT = "unmitigated", "best_constant"
+
+# A method is fitted to within this of the approval rate; with `confidence`, within the second.
+RATE_ROOM, CERTIFIED_RATE_ROOM = 0.01, 0.03
+
+# The test rows may miss it by two standard errors more, but by at most this much more.
+_MOST_RATE_NOISE = 0.02
 
 
 class CannotDo(Exception):
@@ -31,43 +37,15 @@ class CannotDo(Exception):
 
 
 class Entry(NamedTuple):
-    """A method as it is compared: what it is asked, how to fit it, and then how to decide.
+    """What a method is asked, and how to fit it within so many seconds.
 
-    `decide` gives each test row's probability of the favourable decision, from `fit`'s result, and
-    `needs_group` says whether that depends on the group itself.
+    The result of `fit` is all that the review measures, and is what it hands over. Unless the
+    method `keeps_time` by itself, it is interrupted.
     """
 
     asked: str
-    fit: Callable[[], Any]
-    decide: Callable[[Any], np.ndarray]
-    needs_group: Callable[[Any], bool] = lambda model: True
-
-
-class GivenScores(ClassifierMixin, BaseEstimator):
-    """A fitted model whose scores are a column of X, or all of X if that is "precomputed"."""
-
-    def __init__(self, column: str, labels: BinaryLabels) -> None:
-        self.column, self.labels = column, labels
-
-    @property
-    def classes_(self) -> np.ndarray:
-        return class_array(self.labels.classes)
-
-    def fit(self, X: Any, y: Any) -> "GivenScores":
-        return self
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        read = Precomputed() if self.column == "precomputed" else ScoreColumn(self.column, 0)
-        return self.labels.both_columns(read(X))
-
-    def predict(self, X: Any) -> np.ndarray:
-        scores = self.predict_proba(X)[:, self.labels.positive]
-        if scores.min() < 0 or scores.max() > 1:
-            raise ValueError(
-                "The scores are not probabilities, so it is unknown who is accepted today. Give "
-                "threshold= or approval_rate=."
-            )
-        return self.labels.decode(scores > 0.5)
+    fit: Callable[[float], Any]
+    keeps_time: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,45 +53,54 @@ class Question:
     """All that does not depend on the split."""
 
     problem: Problem
-    constraints: Any
+    constraints: Constraints
     tol: float | None
-    estimator: Any
+    present: GivenModel
     threshold: float | None
-    approval_rate: float | None
+    approval_rate: float | Literal["free"] | None
     confidence: float | None
     score_columns: tuple[str, ...]
-    n_candidates: int
 
     @property
     def can_retrain(self) -> bool:
-        return not isinstance(self.estimator, FrozenEstimator | str)
+        return self.present.is_trainable
 
     @property
     def request(self) -> str:
         return " and ".join(map(str, self.problem.constraints))
 
     @property
-    def risk(self) -> float:
-        """Each candidate's share of the 5% risk of wrongly saying that any meets the bound."""
-        return 0.05 / max(2, self.n_candidates)
+    def asked_rate(self) -> float | None:
+        return None if isinstance(self.approval_rate, str) else self.approval_rate
 
-    def at_approval_rate(self, constraints: Any, *, certified: bool = False) -> Any:
-        """With the approval rate as one more constraint, and room to reach it."""
+    @property
+    def holds_rate(self) -> bool:
         if self.approval_rate is None:
-            return constraints
-        room = 0.03 if certified else 0.01
-        ends = (
-            np.clip([self.approval_rate + room, self.approval_rate - room], 0, 1).round(6).tolist()
-        )
-        given = constraints if isinstance(constraints, list | tuple) else [constraints]
-        return [*given, Capacity(*ends)]
+            return self.threshold is not None
+        return self.approval_rate != "free"
+
+
+@dataclass(frozen=True)
+class Present:
+    """The present `model`, and the same with today's cut-off as the `decider`."""
+
+    model: Any
+    decider: Any
+    scorer: Scorer | None
+    lower_is_better: bool
+
+    def merit(self, X: Any) -> np.ndarray:
+        """Scores of which higher ones are better. Probabilities stay probabilities."""
+        if self.scorer is None:
+            raise CannotDo("It needs the present model's scores, and that one decides by group.")
+        return 1 - self.scorer(X) if self.lower_is_better else self.scorer(X)
 
 
 @dataclass(frozen=True)
 class Study:
-    """The base model is trained on `train`, unless it is frozen. Post-processors learn on
+    """The present model is trained on `train`, unless it is frozen. Post-processors learn on
     `calibration`, and methods that train a model of their own on `both`. All are scored on
-    `test`. `params` go to the base model's ``fit``."""
+    `test`. `params` go to the present model's ``fit``."""
 
     question: Question
     train: Part
@@ -127,88 +114,116 @@ class Study:
     def problem(self) -> Problem:
         return self.question.problem
 
-    def fitted(self, model: Any, params: Mapping[str, Any] | None = None) -> Any:
-        """A column of scores or a frozen model as it is, and any other trained on `train`."""
-        if isinstance(model, str):
-            return GivenScores(model, self.problem.labels)
-        if isinstance(model, FrozenEstimator):
-            return model
-        part = self.train if len(self.train.y) else self.both
-        weight, copy = part.per_row.get("sample_weight"), seeded_copy(model, self.seed)
+    def fitted(self, given: GivenModel, part: Part, params: Mapping[str, Any] | None = None) -> Any:
+        """A column of scores or a fitted model as it is, and any other trained on `part`."""
+        if given.is_column:
+            return GivenScores(given.source, self.problem.labels)
+        if not given.is_trainable:
+            return given.source
         trainer = Trainer(
-            copy, part.X, part.y, self.problem.labels, sample_weight=weight, params=params
+            seeded_copy(given.source, self.seed),
+            part.X,
+            part.y,
+            self.problem.labels,
+            sample_weight=part.rows.weight,
+            groups=part.rows.person,
+            params=params,
         )
         return trainer.fit().model
 
-    def scorer(self, model: Any) -> Scorer:
-        return Scorer.of(model, "auto", self.problem.labels)
+    def checked_scores(
+        self, given: GivenModel, model: Any, part: Part, name: str
+    ) -> tuple[Scorer, np.ndarray]:
+        """A model's scores on rows that it has not seen, unless they run the wrong way."""
+        scorer = Scorer.of(model, "auto", self.problem.labels)
+        scores = scorer(part.X)
+        if given.lower_is_better:
+            remedy = "Higher scores seem to be better, so take it out of lower_is_better."
+        else:
+            setting = "True" if name == BASELINE else f"[{name!r}], or add it to that list"
+            remedy = f"If they measure risk, pass lower_is_better={setting}. Else check pos_label."
+        merit = -scores if given.lower_is_better else scores
+        subject = "The present model's scores" if name == BASELINE else f"The scores of {name!r}"
+        check_direction(merit, self.problem.on(part.rows), part.rows, subject, remedy)
+        return scorer, scores
 
-    def threshold_for(self, model: Any, rate: float) -> float:
-        """The threshold that comes nearest to accepting this share of the calibration rows."""
-        levels, level = np.unique(-self.scorer(model)(self.calibration.X), return_inverse=True)
-        accepted = np.bincount(level, self.calibration.rows.weight).cumsum()
-        return float(-levels[np.abs(accepted / accepted[-1] - rate).argmin()])
-
-    def decisions(self, model: Any, threshold: float | None, part: Part) -> np.ndarray:
-        if threshold is not None:
-            return self.scorer(model)(part.X) >= threshold
-        return self.problem.labels.is_positive(model.predict(part.X), "The model's prediction")
-
-    def reads_group(self, model: Any) -> bool:
-        return self.hidden.sways(self.scorer(model), self.test.X)
-
-    @cached_property
-    def hidden(self) -> Hidden:
-        """The columns of X that hold the groups."""
-        return Hidden.find(self.both.X, None, self.both.per_row.get("sensitive_features"))
-
-    @cached_property
-    def base(self) -> Any:
-        return self.fitted(self.question.estimator, self.params)
+    def has_own_decisions(self, given: GivenModel, model: Any) -> bool:
+        if given.is_column or given.lower_is_better:
+            return False
+        return not gives_only_scores(model, self.calibration.X, self.problem.labels)
 
     @cached_property
-    def threshold(self) -> float | None:
-        """The base model's, unless it decides by its own `predict`."""
-        rate, given = self.question.approval_rate, self.question.threshold
-        return self.threshold_for(self.base, rate) if given is None and rate is not None else given
+    def present(self) -> Present:
+        question, part = self.question, self.calibration
+        given = question.present
+        model = self.fitted(given, self.train, self.params)
+        is_cut = question.threshold is not None or question.asked_rate is not None
+        if decides_by_group(final_step(model)[1]):
+            if is_cut:
+                raise ValueError(
+                    "The present model decides by group, so it has no one cut-off. Leave out "
+                    "threshold and approval_rate."
+                )
+            return Present(model, model, None, False)
+        scorer, scores = self.checked_scores(given, model, part, BASELINE)
+        lower = given.lower_is_better
+        if question.threshold is not None:
+            decider = CutoffClassifier.at(scorer, scores, question.threshold, lower)
+        elif (rate := question.asked_rate) is not None:
+            decider = CutoffClassifier.at_rate(scorer, scores, part.rows.weight, rate, lower)
+        elif self.has_own_decisions(given, model):
+            decider = model
+        else:
+            remedy = "Give threshold= or approval_rate=."
+            decider = CutoffClassifier.at_even_odds(scorer, scores, lower, remedy)
+        return Present(model, decider, scorer, lower)
+
+    def acceptance(self, model: Any, part: Part) -> np.ndarray:
+        """Each row's chance of the favourable decision, by the model's own decisions."""
+        return acceptance_of(model, part.X, self.problem.labels, part.people)
 
     @cached_property
-    def base_reads_group(self) -> bool:
-        return self.reads_group(self.base)
+    def todays_calibration(self) -> np.ndarray:
+        return self.acceptance(self.present.decider, self.calibration)
 
-    @property
-    def only_parity(self) -> Parity:
-        """The one constraint, for a peer that takes no more."""
-        (first, *others) = self.question.at_approval_rate(self.problem.constraints)
-        if (
-            others
-            or not isinstance(first, Parity)
-            or first.by is not None
-            or first.reference is not None
-        ):
-            raise CannotDo(
-                "It takes one plain parity, and no floor, reference group or approval rate."
-            )
-        return first
+    @cached_property
+    def todays_test(self) -> np.ndarray:
+        return self.acceptance(self.present.decider, self.test)
 
-    @property
-    def rate_names(self) -> tuple[str, ...]:
-        return tuple(rate.name for rate in self.problem.constraints[0].rates)
+    @cached_property
+    def calibration_merit(self) -> np.ndarray:
+        return self.present.merit(self.calibration.X)
 
-    def scores(self, part: Part) -> np.ndarray:
-        return self.scorer(self.base)(part.X)
+    @cached_property
+    def todays_rate(self) -> float:
+        """The share of the calibration rows that the present model really accepts."""
+        return self.calibration.mean(self.todays_calibration)
 
-    def base_decisions(self, part: Part) -> np.ndarray:
-        return self.decisions(self.base, self.threshold, part)
+    @cached_property
+    def held_rate(self) -> float | None:
+        """The approval rate that every alternative must keep, if there is one."""
+        question = self.question
+        if not question.holds_rate:
+            return None
+        names_another = question.threshold is not None and question.asked_rate is not None
+        return question.asked_rate if names_another else self.todays_rate
 
-    def unheeded(self, *heeded: str) -> str:
-        """What the question has that a peer cannot take, for the end of what it is asked."""
-        if "control_features" in self.both.per_row and "control_features" not in heeded:
-            raise CannotDo("It takes no strata.")
-        given = {
-            "objective": self.problem.objective != "accuracy_score",
-            "confidence": self.question.confidence,
-        }
-        given |= {name: name in self.both.per_row for name in ("weights", "sample_weight")}
-        left = [name for name, is_given in given.items() if is_given and name not in heeded]
-        return f"; it is not given the {', '.join(left)}" * bool(left)
+    @cached_property
+    def approval_range(self) -> tuple[float, float] | None:
+        """The shares of the test rows that keep `held_rate`.
+
+        It moves with the present model's own share of those rows, which may be of another period.
+        """
+        if self.held_rate is None:
+            return None
+        centre = self.held_rate + self.test.mean(self.todays_test) - self.todays_rate
+        rows = self.test.rows
+        variance = self.held_rate * (1 - self.held_rate) * rows.squares().sum()
+        noise = 2 * np.sqrt(variance) / rows.total().sum()
+        room = RATE_ROOM if self.question.confidence is None else CERTIFIED_RATE_ROOM
+        reach = room + min(float(noise), _MOST_RATE_NOISE)
+        return max(0.0, centre - reach), min(1.0, centre + reach)
+
+    @cached_property
+    def group_columns(self) -> GroupColumns:
+        return GroupColumns.find(self.both, self.question.score_columns)

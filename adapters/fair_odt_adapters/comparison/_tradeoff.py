@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -26,11 +27,10 @@ from fair_odt_plugins.problem import (
 from fair_odt_plugins.support import MARKERS, PALETTE, TEXT, axes
 
 from ._figures import bounded_figures, column_of, objective_value
-from ._parts import read_test
+from ._parts import Part, read_test_argument
 
 _BOUNDS = {"gap": (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3)}
 _BOUNDS["ratio"] = (0.99, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.3)
-_TEST_KEYS = ("X", "y", "sensitive_features", "control_features")
 _SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
@@ -104,17 +104,17 @@ def tradeoff_curve(
         ]
         try:
             fitted = copy.copy(template).set_params(constraints=asked).fit_prepared(prepared)
-        except InfeasibleConstraintError as error:
+        except (InfeasibleConstraintError, TimeoutError) as error:
             points.append({"error": str(error)})
             continue
         rule = fitted.rule_ if hasattr(fitted, "rule_") else fitted.tree_
         problem = rule.problem
         points.append(
-            _figures("", rule, problem.counts(rule.accepted), rule.objective_value, moved)
+            _figures("", problem, problem.counts(rule.accepted), rule.objective_value, moved)
         )
         if test:
-            held_out = held_out or _HeldOut(fitted, problem, test)
-            points[-1] |= _figures("test_", rule, *held_out.judge(fitted), moved)
+            held_out = held_out or _HeldOut(fitted, problem, read_test_argument(test, X))
+            points[-1] |= _figures("test_", held_out.problem, *held_out.judge(fitted), moved)
     own = (
         getattr(model, "objective", None) not in (None, "accuracy_score") or "weights" in fit_params
     )
@@ -124,9 +124,9 @@ def tradeoff_curve(
 
 
 def _figures(
-    prefix: str, rule: Any, counts: np.ndarray, objective: float, moved: list[Constraint]
+    prefix: str, problem: Problem, counts: np.ndarray, objective: float, moved: list[Constraint]
 ) -> dict[str, float]:
-    figures = bounded_figures(moved, rule.problem.blocks, counts, ends=False)
+    figures = bounded_figures(moved, problem.blocks, counts)
     figures |= {"accuracy": accuracy(counts), "objective": objective}
     return {prefix + name: value for name, value in figures.items()}
 
@@ -134,14 +134,16 @@ def _figures(
 class _HeldOut:
     """The test rows, read and scored once."""
 
-    def __init__(self, fitted: Any, problem: Problem, test: Any) -> None:
-        given = dict(test if isinstance(test, Mapping) else zip(_TEST_KEYS, test, strict=False))
+    def __init__(self, fitted: Any, problem: Problem, given: dict[str, Any]) -> None:
         required = needs_groups(problem.constraints)
         groups = given.get("sensitive_features")
         given["sensitive_features"] = groups_from(
             given["X"], groups, fitted.sensitive_columns, required
         )
-        self.problem, self.part = problem, read_test(problem, given)
+        if problem.blocks.groups.has_missing:
+            people = given["sensitive_features"], given.get("control_features")
+            problem = replace(problem, blocks=problem.blocks.with_missing(*people))
+        self.problem, self.part = problem, Part.read(problem, **given)
         self.inputs = None
         if hasattr(fitted, "rule_inputs"):
             self.inputs = fitted.rule_inputs(self.part.X, **self.part.people)
@@ -152,7 +154,7 @@ class _HeldOut:
         else:
             chances = fitted.rule_.predict_proba(**self.inputs)
         acceptance = chances[:, self.problem.labels.positive]
-        value = objective_value(self.problem, self.part, acceptance)
+        value = objective_value(self.problem, self.part.rows, acceptance)
         return decision_counts(self.part.rows, acceptance), value
 
 

@@ -1,0 +1,138 @@
+"""Which methods a review runs, and what each is called."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from fair_odt_plugins import MethodInfo
+from fair_odt_plugins.inputs import as_list
+from fair_odt_plugins.support import listing
+
+from ..registry import ENTRY_POINT_GROUP
+from . import _aif360_peers, _fairlearn_peers, _plain_options, _registered
+from ._assessment import risk_for_each
+from ._given_models import GivenModel
+from ._runs import Method
+from ._study import BASELINE, CONSTANT, Entry, Study
+
+_OURS = "fair-odt-plugins"
+_WITH_MARGIN = "_with_margin"
+
+PRESENT = Method(
+    "scikit-learn", _plain_options.present_model, "Present model", "The model as it decides today."
+)
+NO_MODEL = Method(
+    "scikit-learn",
+    _plain_options.best_constant,
+    "No model",
+    "One decision for everybody, or a lottery if a rate must be kept. An alternative must beat it.",
+)
+
+
+def _peers(toolkit: str, title: str, **entries: Callable[[Study], Entry]) -> dict[str, Method]:
+    return {
+        name: Method(toolkit, entry, f"{title} {re.sub('(?<=[a-z])(?=[A-Z])', ' ', name)}")
+        for name, entry in entries.items()
+    }
+
+
+_PEERS = _peers(
+    "fairlearn",
+    "Fairlearn",
+    ThresholdOptimizer=_fairlearn_peers.threshold_optimizer,
+    ExponentiatedGradient=_fairlearn_peers.exponentiated_gradient,
+) | _peers(
+    "aif360",
+    "AIF360",
+    RejectOptionClassification=_aif360_peers.reject_option,
+    EqOddsPostprocessing=_aif360_peers.equalized_odds,
+    CalibratedEqOddsPostprocessing=_aif360_peers.calibrated_equalized_odds,
+)
+
+
+def choose_alternatives(methods: Any, challengers: Mapping[str, GivenModel]) -> dict[str, Method]:
+    """The challengers, and then the `methods` in their order."""
+    wanted = None if methods is None else _as_items(methods)
+    # A margin must be set before it is known how many alternatives give a result.
+    n_methods = len(_known(risk=0) if wanted is None else wanted)
+    known = _known(risk_for_each(len(challengers) + n_methods))
+    chosen: dict[str, Method] = {}
+
+    def add(name: str, method: Method, taken: Mapping[str, Method]) -> None:
+        if name in (BASELINE, CONSTANT, *taken):
+            raise ValueError(f"Two methods are named {name!r}.")
+        chosen[name] = method
+
+    for name, given in challengers.items():
+        entry = partial(_plain_options.challenger, name, given)
+        add(name, Method("challenger", entry, name), known)
+    for item in known if wanted is None else wanted:
+        if isinstance(item, tuple) and len(item) == 2:
+            add(str(item[0]), _own_method(str(item[0]), item[1]), chosen)
+        elif isinstance(item, str) and item in known:
+            chosen[item] = known[item]
+        elif item not in (BASELINE, CONSTANT):
+            raise ValueError(
+                f"methods holds {item!r}, which is neither a (name, estimator) pair nor one of "
+                f"{listing(known, most=50)}."
+            )
+    return chosen
+
+
+def _as_items(methods: Any) -> list[Any]:
+    return list(methods.items()) if isinstance(methods, Mapping) else as_list(methods)
+
+
+def _own_method(name: str, estimator: Any) -> Method:
+    package = type(estimator).__module__.partition(".")[0]
+    toolkit = _OURS if package.startswith("fair_odt") else package
+    entry = partial(_registered.from_estimator, estimator)
+    return Method(toolkit, entry, name, _registered.info_of(estimator).description)
+
+
+def _known(risk: float) -> dict[str, Method]:
+    """Every registered method, those that declare themselves again with a margin, and the peers.
+
+    A method that is registered in both styles runs once, in Fairlearn's.
+    """
+    points: dict[str, EntryPoint] = {}
+    for point in sorted(entry_points(group=ENTRY_POINT_GROUP), key=_listing_order):
+        toolkit, _, name = point.name.partition(".")
+        if toolkit in ("fairlearn", "aif360"):
+            points.setdefault(name, point)
+    plain, with_margin = {}, {}
+    for name, point in points.items():
+        package = point.dist.name if point.dist else point.name.partition(".")[0]
+        info = _declared(point)
+        title = info.title or name
+        plain[name] = Method(package, partial(_load, point, None), title, info.description)
+        if info.title:
+            with_margin[name + _WITH_MARGIN] = Method(
+                package,
+                partial(_load, point, risk),
+                f"{title}, with a safety margin",
+                f"{info.description} It aims inside the requirement, so the test can confirm it.",
+            )
+    return plain | with_margin | _PEERS
+
+
+def _declared(point: EntryPoint) -> MethodInfo:
+    """A class that cannot be imported declares nothing, and fails when it is run."""
+    if not point.name.startswith("fairlearn."):
+        return MethodInfo()
+    try:
+        return _registered.info_of(point.load())
+    except ImportError:
+        return MethodInfo()
+
+
+def _listing_order(point: EntryPoint) -> tuple[bool, int, str]:
+    return not point.name.startswith("fairlearn."), _declared(point).position, point.name
+
+
+def _load(point: EntryPoint, risk: float | None, study: Study) -> Entry:
+    if point.name.startswith("aif360."):
+        return _aif360_peers.from_class(point.load(), study)
+    return _registered.from_class(point.load(), study, risk=risk)
