@@ -43,6 +43,8 @@ class CutoffClassifier(Fitted):
         Whether the scores measure risk.
     """
 
+    needs_group = False
+
     def __init__(
         self, estimator: Any, threshold: float, labels: BinaryLabels, lower_is_better: bool = False
     ) -> None:
