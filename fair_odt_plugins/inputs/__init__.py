@@ -1,6 +1,7 @@
 """The one reader of users' columns, labels, groups, weights and parameters."""
 
 from ._categories import Categories, groups_from
+from ._column_order import ColumnOrder
 from ._columns import (
     MISSING_TEXT,
     PLACEHOLDERS,

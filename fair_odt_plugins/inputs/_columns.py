@@ -1,7 +1,7 @@
 """Read lists, NumPy, pandas and Polars as plain columns, without changing them."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral, Number
 from typing import Any, NamedTuple
 
@@ -23,11 +23,15 @@ PLACEHOLDERS = frozenset(
 
 
 class Column(NamedTuple):
-    """A NumPy or pandas array, with the name that it had and the argument that it came in."""
+    """A NumPy or pandas array, with the name that it had and the argument that it came in.
+
+    Only text is a `name`. `label` is whatever its frame called it, such as 2023 or a tuple.
+    """
 
     values: Any
     name: str | None
     argument: str
+    label: Hashable | None = None
 
     @property
     def title(self) -> str:
@@ -58,8 +62,8 @@ def read_columns(data: Any, argument: str) -> list[Column]:
         data = data.to_frame(index=False)
     if isinstance(data, pd.DataFrame | Mapping):
         return [
-            read_column(values, argument)._replace(name=_name(name))
-            for name, values in data.items()
+            read_column(values, argument)._replace(name=_name(label), label=label)
+            for label, values in data.items()
         ]
     if isinstance(data, pd.Series | pd.Index):
         plain = isinstance(data.dtype, np.dtype) and data.dtype.kind not in "mM"
@@ -120,7 +124,7 @@ def _narwhals_column(series: Any, argument: str) -> Column:
         values = pd.Categorical(values)
     elif values.dtype.kind in "mM":
         values = pd.array(values)
-    return Column(values, _name(series.name), argument)
+    return Column(values, _name(series.name), argument, series.name)
 
 
 def select_columns(columns: Sequence[Column], wanted: Any, argument: str) -> list[int]:
@@ -134,7 +138,10 @@ def select_columns(columns: Sequence[Column], wanted: Any, argument: str) -> lis
             positions.append(names.index(key))
         else:
             known = listing(names) if any(names) else f"{len(names)} columns without names"
-            raise ValueError(f"{argument} names {key!r}, which is not one column of X: {known}.")
+            message = f"{argument} names {key!r}, which is not one column of X: {known}."
+            if not isinstance(key, str) and key in [column.label for column in columns]:
+                message += " Only text is a name: give its position, or use X.rename(columns=str)."
+            raise ValueError(message)
     return positions
 
 

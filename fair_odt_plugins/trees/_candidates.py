@@ -16,6 +16,8 @@ from scipy.special import xlogy
 from ..inputs import (
     PLACEHOLDERS,
     Column,
+    ColumnOrder,
+    Columns,
     factorize,
     refuse_near_duplicates,
     sort_order,
@@ -101,7 +103,8 @@ def binary_tests(
             answers[:, place] = read_feature(Feature(names[i], "binary"), table[i])
     columns = [Feature(n, "ignored" if i in ignored else "binary") for i, n in enumerate(names)]
     tests = [Split(i, "is true") for i in used]
-    return Questions(Features(tuple(columns), named), tests, pack_rows(answers[keep]))
+    features = Features(tuple(columns), named, column_order=ColumnOrder.of(X))
+    return Questions(features, tests, pack_rows(answers[keep]))
 
 
 def _binary_block(X: Any) -> np.ndarray | None:
@@ -121,7 +124,7 @@ def infer_features(table: Sequence[Column], ignored: Collection[int]) -> Feature
         Feature(name, "ignored") if i in ignored else infer_feature(name, table[i])
         for i, name in enumerate(names)
     )
-    return Features(tuple(columns), named)
+    return Features(tuple(columns), named, column_order=ColumnOrder.of(Columns(table)))
 
 
 def infer_feature(name: str, column: Column, *, as_category: bool = False) -> Feature:

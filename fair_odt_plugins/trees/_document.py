@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
 
+from ..inputs import ColumnOrder
 from ..rules import write_value, write_values
 from ..rules.schema import Position, Share, Strict, Threshold, Value, Weight, require
 from ._stand_ins import StandIn
@@ -20,6 +21,7 @@ def write_tree(tree: Any) -> dict[str, Any]:
         "reads_groups": list(tree.reads_groups),
         "stand_ins": [each._asdict() for each in tree.reveals],
         "columns_are_named": tree.features.named,
+        "column_labels": list(tree.features.column_order.labels),
         "columns": [_describe_column(feature) for feature in tree.features.columns],
         "nodes": [_describe_node(tree, node) for node in range(len(tree.splits))],
     }
@@ -104,6 +106,7 @@ class TreeDocument(Strict):
     stand_ins: list[StandInEntry] = Field(default_factory=list)
     maximised: str = ""
     columns_are_named: bool
+    column_labels: list[str] = Field(default_factory=list)
     input: Literal["raw", "transformed"] = "raw"
     reads_groups: list[str] = Field(default_factory=list)
     columns: Annotated[list[Column], Field(min_length=1)]
@@ -133,8 +136,14 @@ class TreeDocument(Strict):
         """The arguments of `Tree`."""
         nodes, columns = self.nodes, tuple(column.feature() for column in self.columns)
         tests = [node.test for node in nodes]
+        features = Features(
+            columns,
+            named=self.columns_are_named,
+            transformed=self.input == "transformed",
+            column_order=ColumnOrder(tuple(self.column_labels)),
+        )
         return {
-            "features": Features(columns, self.columns_are_named, self.input == "transformed"),
+            "features": features,
             "splits": tuple(
                 t and Split(t.column, t.operator, t.value, t.missing_passes) for t in tests
             ),

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..inputs import Column, Columns, check_choice, check_number, select_columns
+from ..inputs import Column, ColumnOrder, Columns, check_choice, check_number, select_columns
 from ..support import listing
 from ._candidates import (
     candidate_tests,
@@ -81,7 +81,7 @@ class Binarizer(TransformerMixin, BaseEstimator):
         names, named = column_names([column.name for column in table])
         kinds = self._given_kinds(table)
         columns = [self._feature(name, table[i], kinds.get(i)) for i, name in enumerate(names)]
-        features = Features(tuple(columns), named)
+        features = Features(tuple(columns), named, column_order=ColumnOrder.of(table))
         _, values = features.read(table, features.used)
         tests = candidate_tests(
             features, values, lambda i, column: self._thresholds(names[i], column, kinds.get(i))

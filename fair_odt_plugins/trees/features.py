@@ -1,14 +1,14 @@
 """The columns that a tree or a binarizer reads, and the yes/no tests that it puts to them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..inputs import Column, factorize, read_columns, spelling, to_floats, type_name
+from ..inputs import Column, ColumnOrder, factorize, read_columns, spelling, to_floats, type_name
 from ..rules import Condition
 from ..support import listing, warn
 
@@ -66,11 +66,13 @@ class Features:
     """The columns of X in fitting. `named` says whether X gave them their names.
 
     If `transformed`, X is not the user's own, but what a Pipeline's transformers made of it.
+    `column_order` guards a frame that is read by position.
     """
 
     columns: tuple[Feature, ...]
     named: bool
     transformed: bool = False
+    column_order: ColumnOrder = field(default_factory=ColumnOrder)
 
     @property
     def names(self) -> list[str]:
@@ -112,6 +114,7 @@ class Features:
 
     def read(self, X: Any, used: Iterable[int]) -> tuple[int, dict[int, np.ndarray]]:
         """The number of rows, and the `used` columns as numbers; a category is its position."""
+        self.column_order.check(X, "X")
         is_sparse, used = sparse.issparse(X), set(used)
         table = [Column(None, None, "X")] * X.shape[1] if is_sparse else read_table(X)
         place, is_marked = self._locate([column.name for column in table], used)
@@ -203,7 +206,8 @@ class Features:
 
     def _locate(self, names: list[str | None], used: set[int]) -> tuple[dict[int, int], bool]:
         """Where the fitted columns are in an X with these names, and whether it is `marked`."""
-        if None not in names and (self.named or self.transformed):
+        has_names = any(names) if self.named else None not in names
+        if has_names and (self.named or self.transformed):
             position = {name: i for i, name in enumerate(names)}
             is_marked = all(self.columns[i].title in position for i in used)
             if not is_marked and not self.named:

@@ -1,0 +1,77 @@
+"""Columns that could be misread are read right, or refused by name."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+from fair_odt_adapters.fairlearn import (
+    LeafRelabelClassifier,
+    RandomizedThresholdClassifier,
+    RejectOptionClassifier,
+    SegmentThresholdClassifier,
+)
+from fair_odt_plugins import BendersOCT, Binarizer, OptimalTreeClassifier, load_rule, save_rule
+
+N = 600
+rng = np.random.default_rng(0)
+VALUES = rng.random((N, 3))
+Y = (VALUES[:, 0] + VALUES[:, 1] / 2 > 0.75) * 1
+SEX = rng.integers(2, size=N)
+LABELS = [
+    ["inc", 2023, 2024],
+    [0, 1, 2],
+    [7, 5, 6],
+    ["", "a", "b"],
+    pd.MultiIndex.from_tuples([("pay", 2023), ("pay", 2024), ("age", 2024)]),
+]
+MOVED = "Put them in the fitted order"
+
+
+@pytest.mark.parametrize("labels", LABELS)
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_a_tree_that_reads_by_position_refuses_reordered_columns(labels, is_binary, tmp_path):
+    X = pd.DataFrame(VALUES > 0.5 if is_binary else VALUES, columns=labels)
+    model = (BendersOCT(depth=1) if is_binary else OptimalTreeClassifier()).fit(X, Y)
+    save_rule(model.tree_, tmp_path / "tree.json")
+    saved, binarizer = load_rule(tmp_path / "tree.json"), Binarizer().fit(X)
+    for read in (model.predict, saved.predict, binarizer.transform):
+        assert np.array_equal(read(X), read(X.to_numpy()))
+        with pytest.raises(ValueError, match=MOVED):
+            read(X.iloc[:, ::-1])
+
+
+def test_labels_that_a_file_turned_into_text_are_still_checked():
+    X = pd.DataFrame(VALUES, columns=LABELS[0])
+    model = OptimalTreeClassifier().fit(X, Y)
+    as_text = pl.DataFrame({str(label): X[label].to_numpy() for label in X})
+    assert (model.predict(as_text) == model.predict(X)).all()
+    with pytest.raises(ValueError, match=MOVED):
+        model.predict(as_text.select("2024", "2023", "inc"))
+
+
+def test_the_groups_may_be_left_out_of_a_frame_that_is_read_by_position():
+    X = pd.DataFrame(np.column_stack([SEX, VALUES]))
+    model = OptimalTreeClassifier(depth=1, sensitive_columns=0).fit(X, Y)
+    for without in (X[[1, 2, 3]], pd.DataFrame(VALUES)):
+        assert (model.predict(without) == model.predict(X)).all()
+    with pytest.raises(ValueError, match=MOVED):
+        model.predict(X[[2, 1, 3]])
+
+
+def test_a_tree_with_names_finds_them_beside_other_labels():
+    X = pd.DataFrame(VALUES, columns=["a", "b", "c"])
+    model = OptimalTreeClassifier().fit(X, Y)
+    assert (model.predict(X[["c", "b", "a"]].rename(columns={"c": 2024})) == model.predict(X)).all()
+
+
+@pytest.mark.parametrize("labels", LABELS)
+def test_segments_refuse_a_score_column_that_has_moved(labels):
+    X = pd.DataFrame(VALUES, columns=labels)
+    model = SegmentThresholdClassifier("precomputed", score_column=1, max_segments=1, tol=0.2)
+    model.fit(X, Y, sensitive_features=SEX)
+    with pytest.raises(ValueError, match=MOVED):
+        model.predict(X.iloc[:, [0, 2, 1]])
