@@ -282,7 +282,8 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         """The tree as a fitted ``DecisionTreeClassifier``.
 
         It reads the same X, unless some column is categorical. Then it reads one 0/1 column for
-        each test, as ``tree_.answers(X)`` gives them.
+        each test, as ``tree_.answers(X)`` gives them. scikit-learn rounds X to float32, so a tree
+        that needs more digits, as for dates held as 20240103, is refused.
         """
         return to_sklearn(self._fitted_tree())
 

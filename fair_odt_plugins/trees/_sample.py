@@ -23,6 +23,7 @@ from ._task import (
     pack_columns,
     whole_numbers,
 )
+from .conversion import beyond_float32
 from .features import Features, Split
 from .tree import Tree
 
@@ -154,6 +155,8 @@ def rescore(
     """The tree and its objective, from the given rows and weights and not the reduced ones."""
     features, tests, *_ = questions
     tree = _as_tree(plan, features, tests, sample.classes)
+    if questions.values is not None:
+        tree = replace(tree, beyond_float32=beyond_float32(tree, questions.values))
     answers = questions.answers(tree.tests)
     plan = renumber(plan, {tests.index(test): i for i, test in enumerate(tree.tests)})
     leaf = np.empty(len(answers), dtype=np.intp)

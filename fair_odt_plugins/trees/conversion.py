@@ -7,8 +7,12 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier, _tree
 
 from ..problem import share
+from ..support import listing
 from .features import Feature, Features, Split
 from .tree import Tree
+
+# Values that span less than this share of their size are dates or serial numbers, not amounts.
+_NARROW_SPAN = 0.1
 
 
 def from_sklearn(model: DecisionTreeClassifier, names: Sequence[str] | None = None) -> Tree:
@@ -38,6 +42,26 @@ def from_sklearn(model: DecisionTreeClassifier, names: Sequence[str] | None = No
     )
 
 
+def beyond_float32(tree: Tree, values: dict[int, np.ndarray]) -> tuple[str, ...]:
+    """The tests that scikit-learn, which rounds X to float32, would answer differently."""
+    return tuple(
+        tree.features.describe(test)
+        for test in tree.tests
+        if test.operator == "<=" and _float32_blurs(test.value, values[test.column])
+    )
+
+
+def _float32_blurs(threshold: float, values: np.ndarray) -> bool:
+    """Whether a value above the threshold rounds to the same float32 as the threshold does."""
+    nearest = values[values > threshold].min(initial=np.inf)
+    span = np.nanmax(values) - np.nanmin(values)
+    if span < _NARROW_SPAN * abs(threshold):
+        # New rows will fill the gaps between the fitted dates.
+        nearest = min(nearest, np.floor(threshold) + 1)
+    with np.errstate(over="ignore"):
+        return bool(np.float32(nearest) == np.float32(threshold))
+
+
 def to_sklearn(tree: Tree) -> DecisionTreeClassifier:
     """A fitted ``DecisionTreeClassifier`` with the same node numbers and decisions.
 
@@ -46,6 +70,12 @@ def to_sklearn(tree: Tree) -> DecisionTreeClassifier:
     """
     features = tree.features
     reads_tests = bool(tree.tests) and any(f.kind == "category" for f in features.columns)
+    if tree.beyond_float32 and not reads_tests:
+        raise ValueError(
+            "scikit-learn's trees round X to float32, which keeps 7 digits, and would decide "
+            f"{listing(tree.beyond_float32)} differently. Subtract a constant from such a column, "
+            "or turn a date into a number of days, and fit again. Or use this tree's own predict."
+        )
     names = [features.describe(split) for split in tree.tests] if reads_tests else features.names
     nodes: Any = np.zeros(len(tree.splits), dtype=_tree.NODE_DTYPE)
     nodes["left_child"], nodes["right_child"] = tree.children.T

@@ -39,6 +39,8 @@ class Tree(Rule):
         The columns that hold the groups, and that a prefit tree tests or a prefit model reads.
     maximised : str
         The objective of an optimal tree, as its parameters gave it.
+    beyond_float32 : tuple of str
+        The tests that need double precision. Only a fit can tell, and a file does not keep them.
     """
 
     kind = "tree"
@@ -53,6 +55,7 @@ class Tree(Rule):
     reads_groups: tuple[str, ...] = ()
     maximised: str = ""
     reveals: tuple[StandIn, ...] = ()
+    beyond_float32: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for array in (self.children, self.label, self.counts):

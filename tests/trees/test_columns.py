@@ -75,3 +75,41 @@ def test_segments_refuse_a_score_column_that_has_moved(labels):
     model.fit(X, Y, sensitive_features=SEX)
     with pytest.raises(ValueError, match=MOVED):
         model.predict(X.iloc[:, [0, 2, 1]])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        20240101 + np.arange(28),
+        20240101 + 9 * np.arange(28),  # These stay apart in float32, but the days between do not.
+        0.5 + np.arange(28) * 1e-9,
+    ],
+)
+def test_to_sklearn_refuses_a_threshold_that_float32_would_move(values):
+    X = pd.DataFrame({"day": values})
+    refused = 0
+    for cut in range(10, 18):
+        model = OptimalTreeClassifier(depth=1).fit(X, np.arange(28) >= cut)
+        try:
+            plain = model.to_sklearn()
+        except ValueError as error:
+            assert "day <=" in str(error) and "Subtract" in str(error)
+            refused += 1
+            continue
+        for rows in (X, pd.DataFrame({"day": np.arange(values[0], values[-1])})):
+            assert (plain.predict(rows) == model.predict(rows)).all()
+    assert refused
+
+
+def test_to_sklearn_of_a_relabelled_optimal_tree_refuses_too():
+    X = pd.DataFrame({"day": 20240101 + np.arange(N) % 28})
+    y = X["day"] > 20240103
+    model = LeafRelabelClassifier(OptimalTreeClassifier(depth=1).fit(X, y), prefit=True, tol=0.5)
+    with pytest.raises(ValueError, match="day <= 20240103"):
+        model.fit(X, y, sensitive_features=SEX).to_sklearn()
+
+
+def test_to_sklearn_takes_large_amounts():
+    X = pd.DataFrame({"income": (VALUES[:, 0] * 1e9).round()})
+    model = OptimalTreeClassifier(depth=2).fit(X, Y)
+    assert (model.to_sklearn().predict(X) == model.predict(X)).all()
