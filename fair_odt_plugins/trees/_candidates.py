@@ -1,6 +1,7 @@
 """From the columns of X to candidate yes/no tests."""
 
 import datetime
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -33,6 +34,10 @@ _DATE_TEXT = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|(19|20)\d\d-(0[1-9]|1[0-2])"
     rf"|(\d\d?[- ])?{_MONTH}[-. ]+(\d\d?,? )?(\d\d){{1,2}})([ t]\d\d?:.*)?"
 )
+# With no more distinct numbers than this, a test for each does no harm, even if they are amounts.
+_FEW_NUMBERS = 10
+# Whole numbers that are all multiples of this much or more are rounded amounts, and not codes.
+_ROUND_AMOUNT = 1000
 _SAMPLE_ROWS = 20_000
 _TIMES = datetime.date | datetime.time | datetime.timedelta | pd.Period
 
@@ -139,6 +144,8 @@ def infer_feature(name: str, column: Column, *, as_category: bool = False) -> Fe
         _refuse_dates(column, values)
         _refuse_numbers_as_text(column, values)
         _refuse_ids(column, values)
+    elif not as_category:
+        _refuse_amounts_as_categories(column, values)
     refuse_near_duplicates(column, values)
     return Feature(name, "category", tuple(values[i] for i in sort_order(values)))
 
@@ -167,11 +174,40 @@ def _refuse_numbers_as_text(column: Column, values: list[Any]) -> None:
     others = [v for v, text in zip(values, texts, strict=True) if not _NUMBER_TEXT.fullmatch(text)]
     numbers = len(values) - len(others)
     only_numbers = all(spelling(value) in {*PLACEHOLDERS, "unknown"} for value in others)
-    if numbers > (2 if only_numbers else max(10, len(others))):
+    if numbers > (2 if only_numbers else max(_FEW_NUMBERS, len(others))):
         beside = f", beside {listing(others, most=3)}" if others else ""
         raise ValueError(
             f"{column.title} holds numbers as text{beside}. Convert it with pandas.to_numeric if "
             "they are amounts, or make it a pandas Categorical if they are codes."
+        )
+
+
+def _refuse_amounts_as_categories(column: Column, values: list[Any]) -> None:
+    """A Categorical of numbers is taken for codes, unless they are plainly amounts.
+
+    A cast to category is the quick way to get a column with a few "Exempt" past a model.
+    """
+    texts = [spelling(value) for value in values]
+    numbers = [text for text in texts if _NUMBER_TEXT.fullmatch(text)]
+    words = [v for v, text in zip(values, texts, strict=True) if not _NUMBER_TEXT.fullmatch(text)]
+    has_lettered_codes = any(re.search(r"\d", str(word)) for word in words)
+    if len(numbers) <= max(_FEW_NUMBERS, len(words)) or has_lettered_codes:
+        return
+    have_decimals = 2 * sum(bool(re.search("[.%$€£]", text)) for text in numbers) > len(numbers)
+    seldom_repeat = len(numbers) > max(100, len(column.values) / 2)
+    are_round = all(map(str.isdecimal, numbers)) and math.gcd(*map(int, numbers)) >= _ROUND_AMOUNT
+    if words:
+        # US mortgage data puts "Exempt" in its amounts, of which some are small whole numbers.
+        are_amounts = have_decimals or seldom_repeat or are_round or "exempt" in texts
+    else:
+        are_amounts = have_decimals and seldom_repeat
+    if are_amounts:
+        beside = f" beside {listing(words, most=3)}," if words else ""
+        raise ValueError(
+            f"{column.title} is categorical, but holds {len(numbers):,} distinct numbers, such as "
+            f"{numbers[0]},{beside} which look like amounts. Convert it with "
+            'pandas.to_numeric(column.astype(object), errors="coerce"), or put a letter before '
+            "each value if they are codes."
         )
 
 

@@ -113,3 +113,47 @@ def test_to_sklearn_takes_large_amounts():
     X = pd.DataFrame({"income": (VALUES[:, 0] * 1e9).round()})
     model = OptimalTreeClassifier(depth=2).fit(X, Y)
     assert (model.to_sklearn().predict(X) == model.predict(X)).all()
+
+
+def with_word(values, word):
+    return pd.Categorical([word if i % 50 == 0 else value for i, value in enumerate(values)])
+
+
+RATIOS = (VALUES[:, 0] * 100).round(2)
+CODES = rng.choice(np.arange(10, 9920, 37), N)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        with_word(RATIOS, "Exempt"),
+        with_word(RATIOS.astype(str), "Exempt"),
+        with_word(RATIOS.round().astype(int), "Exempt"),
+        with_word([f"{ratio:.1f}%" for ratio in RATIOS // 3], "?"),
+        with_word(5000 + 10_000 * RATIOS.astype(int), "not given"),
+        with_word((VALUES[:, 0] * 1e5).astype(int), "refused"),
+        with_word(RATIOS, None),
+    ],
+)
+def test_amounts_that_were_cast_to_category_are_refused(column):
+    X = pd.DataFrame({"loan_to_value": column})
+    for model in (OptimalTreeClassifier(depth=1), Binarizer()):
+        with pytest.raises(ValueError, match=r"'loan_to_value'.*pandas\.to_numeric"):
+            model.fit(X, Y)
+    assert Binarizer(categorical_cols=["loan_to_value"]).fit(X).tests_
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Categorical(CODES.astype(float)),
+        with_word(CODES.astype(str), "X"),
+        with_word(CODES, "Unknown"),
+        with_word([f"{code / 100:.2f}" for code in CODES], "V58.61"),
+        pd.Categorical(RATIOS // 5 / 4),
+        pd.cut(RATIOS, 20),
+    ],
+)
+def test_codes_that_were_cast_to_category_are_categories(column):
+    model = OptimalTreeClassifier(depth=1).fit(pd.DataFrame({"job": column}), Y)
+    assert len(model.candidate_tests_) == len(set(column))
