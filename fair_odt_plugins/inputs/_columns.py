@@ -241,9 +241,17 @@ def to_floats(column: Column) -> np.ndarray:
 
 
 def check_aligned(**arguments: Any) -> None:
-    """Rows are matched by position, so refuse what shows that the positions disagree."""
+    """Rows are matched by position, so refuse what shows that the positions disagree.
+
+    An `X` that is a list or tuple of arrays may be a model's several inputs, or its rows. A method
+    that reads it as rows checks their number itself.
+    """
     given = {name: data for name, data in arguments.items() if data is not None}
     lengths = {name: n for name, data in given.items() if (n := _length(data)) is not None}
+    others = {length for name, length in lengths.items() if name != "X"}
+    if others and lengths.get("X") not in others and (rows := _rows_in_each(given.get("X"))):
+        # If neither count fits, the larger is the likelier one to show in the message.
+        lengths["X"] = rows if rows in others else max(rows, lengths["X"])
     if len(set(lengths.values())) > 1:
         counts = ", ".join(f"{name} has {length}" for name, length in lengths.items())
         raise ValueError(f"Found inconsistent numbers of samples (rows): {counts}.")
@@ -262,6 +270,14 @@ def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
     if index.equals(other) or index.nlevels != other.nlevels:
         return False
     return bool(index.isin(other).all() and other.isin(index).all())
+
+
+def _rows_in_each(inputs: Any) -> int | None:
+    """The length that all the arrays in a list or tuple have, if it is one of arrays."""
+    if type(inputs) not in (list, tuple) or not any(hasattr(each, "shape") for each in inputs):
+        return None
+    lengths = set(map(_length, inputs))
+    return lengths.pop() if len(lengths) == 1 else None
 
 
 def _length(data: Any) -> int | None:

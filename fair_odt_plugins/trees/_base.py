@@ -87,6 +87,12 @@ class Solved(NamedTuple):
     plan: Plan
 
 
+def _check_rows(X: Any, y: Any) -> None:
+    """To a tree, a list of arrays is a list of rows, and never a model's several inputs."""
+    if type(X) in (list, tuple):
+        check_aligned(X=range(len(X)), y=y)
+
+
 class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     """A classifier that fits the best tree of a given depth. Subclasses say how."""
 
@@ -206,6 +212,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return "the solver's time limit" if in_time else f"time_limit={self.time_limit:g} s"
 
     def _read_sample(self, X: Any, y: Any, weights: Any, sample_weight: Any) -> Sample:
+        _check_rows(X, y)
         return read_sample(y, weights, sample_weight, self.obj_mode)
 
     @property
@@ -382,6 +389,7 @@ class FairOptimalTree(OptimalTree):
         sensitive_features: Any = None,
         control_features: Any = None,
     ) -> Sample:
+        _check_rows(X, y)
         objective, mode = self.objective, self.obj_mode
         if objective is not None:
             if mode == "balance":

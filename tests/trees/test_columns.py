@@ -10,7 +10,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
-    RandomizedThresholdClassifier,
     RejectOptionClassifier,
     SegmentThresholdClassifier,
 )
@@ -157,3 +156,51 @@ def test_amounts_that_were_cast_to_category_are_refused(column):
 def test_codes_that_were_cast_to_category_are_categories(column):
     model = OptimalTreeClassifier(depth=1).fit(pd.DataFrame({"job": column}), Y)
     assert len(model.candidate_tests_) == len(set(column))
+
+
+class TwoInputs:
+    """A model that takes its inputs as Keras does."""
+
+    def __init__(self):
+        self.model = LogisticRegression().fit(VALUES, Y)
+
+    def predict_proba(self, inputs):
+        return self.model.predict_proba(np.column_stack(inputs))
+
+
+@pytest.mark.parametrize("method", [RejectOptionClassifier])
+@pytest.mark.parametrize(
+    "inputs", [[VALUES[:, :2], VALUES[:, 2:]], (VALUES[:, :2], VALUES[:, 2]), list(VALUES.T)]
+)
+def test_a_prefit_model_may_take_several_arrays(method, inputs):
+    base = TwoInputs()
+    model = method(base, prefit=True).fit(inputs, Y, sensitive_features=SEX)
+    plain = method(base.model, prefit=True).fit(VALUES, Y, sensitive_features=SEX)
+    expected = plain.predict_proba(VALUES, sensitive_features=SEX)
+    assert np.allclose(model.predict_proba(inputs, sensitive_features=SEX), expected)
+    for rows in (slice(1), slice(2), slice(None)):
+        some = [each[rows] for each in inputs]
+        assert len(model.predict(some, sensitive_features=SEX[rows])) == len(SEX[rows])
+    assert model.score(inputs, Y, sensitive_features=SEX) > 0.9
+    with pytest.raises(ValueError, match=f"X has {N}, y has {N - 1}"):
+        clone(model).fit(inputs, Y[1:], sensitive_features=SEX[1:])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        OptimalTreeClassifier(constraints="demographic_parity"),
+        RejectOptionClassifier(LogisticRegression().fit(VALUES, Y), prefit=True),
+        LeafRelabelClassifier(DecisionTreeClassifier()),
+    ],
+)
+def test_a_list_of_rows_is_still_counted(model):
+    for rows in (list(VALUES[1:]), VALUES[1:].tolist()):
+        with pytest.raises(ValueError, match=f"X has {N - 1}, y has {N}"):
+            model.fit(rows, Y, sensitive_features=SEX)
+
+
+@pytest.mark.parametrize("model", [OptimalTreeClassifier(), BendersOCT()])
+def test_a_tree_takes_a_list_of_arrays_as_rows(model):
+    with pytest.raises(ValueError, match=f"X has 3, y has {N}"):
+        model.fit(list(VALUES.T > 0.5), Y)
