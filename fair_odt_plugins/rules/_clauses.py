@@ -24,6 +24,7 @@ class Condition:
     besides: tuple[Any, ...] = ()
     if_present: bool = True
     if_missing: bool = True
+    is_fixed: bool = False  # The column holds the groups, so no reason suggests changing it.
 
     @property
     def is_numeric(self) -> bool:

@@ -124,7 +124,8 @@ class _Decide:
         rule = self.rule
         X = None if rule.columns is None else take(rule.columns or frame.columns[:1])
         cases = Cases(X, *map(take, ([self.score], self.groups, self.strata, [self.ids])))
-        positive = rule.problem.labels.positive if rule.fairness else -1
+        label = rule.favourable_label
+        positive = -1 if label is None else rule.classes.index(label)
         added = {self.probability: rule.chances(cases)[:, positive]}
         if self.decision is not None:
             added[self.decision] = rule.decide(cases)

@@ -54,7 +54,7 @@ def reasons(
 
 def _effort(condition: Condition, values: np.ndarray) -> Any:
     """1 for each column that must change, and a little more the further it must move."""
-    if condition.kind == "group":
+    if condition.kind == "group" or condition.is_fixed:
         return np.inf
     if not condition.is_numeric:
         return 1.01

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..inputs import BinaryLabels, class_array, read_finite
 from ..problem import Fairness, Problem
-from ..support import Readable
+from ..support import Readable, listing
 from ._clauses import Clause
 from ._reasons import reasons
 
@@ -126,11 +126,11 @@ class Rule(Readable):
         cases = self.cases(X, **others)
         if self.uses_chance and cases.ids is None:
             raise ValueError("The rule decides some rows by chance. Pass the ids that it drew by.")
-        decisions, favourable = self.decide(cases), None
-        if len(self.classes) == 2:
-            labels = BinaryLabels.choose(self.classes, pos_label, matters=False)
-            labels = self.problem.labels if self.fairness and pos_label is None else labels
-            favourable = labels.positive if labels.chosen else None
+        decisions = self.decide(cases)
+        label = self.favourable_label if pos_label is None else pos_label
+        if label is not None and label not in self.classes:
+            raise ValueError(f"pos_label={label!r} is not a label: {listing(self.classes)}.")
+        favourable = None if label is None else self.classes.index(label)
         scores = read_finite(cases.scores, "The score") if self.takes_scores else None
         decided = pd.Index(self.classes).get_indexer(decisions)
         table = reasons(self.clauses(), self.read(cases), scores, decided, favourable)
@@ -150,6 +150,17 @@ class Rule(Readable):
     def shifts(self, cases: Cases) -> list[str]:
         """A sentence for each way in which the input has plainly changed since the fit."""
         return []
+
+    @property
+    def favourable_label(self) -> Any:
+        """The `pos_label` of the fit, or else 1 among 0/1 or -1/1 labels. None if it is unknown."""
+        if self.fairness is not None:
+            labels = self.problem.labels
+        elif len(self.classes) == 2:
+            labels = BinaryLabels.choose(self.classes, None, matters=False)
+        else:
+            return None
+        return labels.pos_label if labels.chosen else None
 
     @property
     def needs_group(self) -> bool:

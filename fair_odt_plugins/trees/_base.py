@@ -395,7 +395,7 @@ class FairOptimalTree(OptimalTree):
             if mode == "balance":
                 raise ValueError('Give objective or obj_mode="balance", and not both.')
             mode = "acc" if weights is None else "custom"
-        sample = read_sample(y, weights, sample_weight, mode)
+        sample = read_sample(y, weights, sample_weight, mode).favouring(self.pos_label)
         constraints: tuple[Constraint, ...] = ()
         groups = None
         if self.constraints is not None:

@@ -15,7 +15,8 @@ Range = Annotated[list[Threshold], Field(min_length=2, max_length=2)]
 
 
 def write_tree(tree: Any) -> dict[str, Any]:
-    return {
+    named_label = {} if tree.pos_label is None else {"pos_label": write_value(tree.pos_label)}
+    return named_label | {
         "maximised": tree.maximised,
         "input": "transformed" if tree.features.transformed else "raw",
         "reads_groups": list(tree.reads_groups),
@@ -105,6 +106,7 @@ class StandInEntry(Strict):
 class TreeDocument(Strict):
     stand_ins: list[StandInEntry] = Field(default_factory=list)
     maximised: str = ""
+    pos_label: Value = None
     columns_are_named: bool
     column_labels: list[str] = Field(default_factory=list)
     input: Literal["raw", "transformed"] = "raw"
@@ -116,6 +118,7 @@ class TreeDocument(Strict):
     def _is_a_tree(self, info: ValidationInfo) -> Self:
         children: list[int] = []
         labels = info.context or ()
+        require(self.pos_label in (None, *labels), "pos_label must be one of the labels")
         for place, node in enumerate(self.nodes):
             require(node.node == place, f"node {node.node} is at position {place}")
             require(len(node.counts) == len(labels), f"node {place} needs a count a label")
@@ -154,5 +157,6 @@ class TreeDocument(Strict):
             "counts": np.array([node.counts for node in nodes]),
             "reads_groups": tuple(self.reads_groups),
             "maximised": self.maximised,
+            "pos_label": self.pos_label,
             "reveals": tuple(StandIn(**dict(each)) for each in self.stand_ins),
         }

@@ -10,6 +10,7 @@ from scipy import sparse
 from ..inputs import encode_classes, read_weights
 from ..problem import Problem, Rows, share
 from ..solvers import SolverError
+from ..support import listing
 from ._candidates import Questions
 from ._plan import Branch, Plan, leaf_members, renumber
 from ._stand_ins import stand_ins
@@ -36,6 +37,7 @@ class Sample:
 
     The objective is `base`, plus the worth of each row that is given its `target` class.
     `keep` picks them from the given rows. `hidden` has the columns of X that no test may read.
+    `pos_label` is the class that the user named as the favourable one, if any.
     """
 
     classes: tuple[Any, ...]
@@ -49,6 +51,16 @@ class Sample:
     problem: Problem | None = None
     rows: Rows | None = None
     floor: Floor | None = None
+    pos_label: Any = None
+
+    def favouring(self, pos_label: Any) -> "Sample":
+        """With this class as the favourable one. With only one class, there is no choice."""
+        if pos_label is None or len(self.classes) == 1:
+            return self
+        if pos_label not in self.classes:
+            known = listing(self.classes)
+            raise ValueError(f"pos_label={pos_label!r} is not a label of y: {known}.")
+        return replace(self, pos_label=self.classes[self.classes.index(pos_label)])
 
     def with_floor(self, positive: int, precision: float) -> "Sample":
         """With a least precision for accepting leaves, in whole numbers so that ties are exact."""
@@ -181,7 +193,8 @@ def rescore(
     counts = tree.sum_upward(sample.by_class(leaf, len(tree.splits), sample.label, sample.size))
     correct = sample.base + sample.worth[decisions == sample.target].sum()
     value = (1 - split_cost) * correct - split_cost * tree.n_splits
-    return replace(tree, counts=counts, fairness=fairness), float(value)
+    tree = replace(tree, counts=counts, fairness=fairness, pos_label=sample.pos_label)
+    return tree, float(value)
 
 
 def _as_tree(plan: Plan, features: Features, tests: list[Split], classes: tuple[Any, ...]) -> Tree:

@@ -79,7 +79,7 @@ class FlowOCT(_StrongTree, FairOptimalTree):
         `InfeasibleConstraintError`. Some rows are set aside to certify the rule.
     pos_label : optional
         The favourable label. It is asked for if the result depends on it and the labels are not
-        0/1, -1/1 or boolean.
+        0/1, -1/1 or boolean. The tree keeps it, for `explain` and `predict_lazy`.
     sensitive_columns : name, position or a list of them, optional
         Columns of X to read the groups from. They are never split on, and need not be binary.
     missing_groups : {"error", "ignore"}, default="error"

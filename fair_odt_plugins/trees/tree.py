@@ -1,7 +1,7 @@
 """The one tree type, shared by every estimator and by leaf relabelling."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -39,6 +39,8 @@ class Tree(Rule):
         The columns that hold the groups, and that a prefit tree tests or a prefit model reads.
     maximised : str
         The objective of an optimal tree, as its parameters gave it.
+    pos_label : optional
+        The label that an optimal tree's fit named, if any. Read `favourable_label` instead.
     beyond_float32 : tuple of str
         The tests that need double precision. Only a fit can tell, and a file does not keep them.
     """
@@ -56,6 +58,7 @@ class Tree(Rule):
     maximised: str = ""
     reveals: tuple[StandIn, ...] = ()
     beyond_float32: tuple[str, ...] = ()
+    pos_label: Any = None
 
     def __post_init__(self) -> None:
         for array in (self.children, self.label, self.counts):
@@ -68,13 +71,25 @@ class Tree(Rule):
         by_name = features.named or features.transformed
         return [features.columns[i].title for i in (tested if by_name else features.used)]
 
+    @property
+    def favourable_label(self) -> Any:
+        if self.fairness is None and self.pos_label is not None:
+            return self.pos_label
+        return super().favourable_label
+
     def chances(self, cases: Cases) -> np.ndarray:
         return self.predict_proba(cases.X)
 
     def clauses(self) -> list[Clause]:
         """One for each leaf, in the order of `leaves`."""
         paths = dict(self.walk())
-        return [Clause(self.features.conditions(paths[i]), int(self.label[i])) for i in self.leaves]
+        groups = {each.title for each in self.features.columns if each.name in self.reads_groups}
+        clauses = []
+        for leaf in self.leaves:
+            conditions = self.features.conditions(paths[leaf])
+            marked = tuple(replace(each, is_fixed=each.column in groups) for each in conditions)
+            clauses.append(Clause(marked, int(self.label[leaf])))
+        return clauses
 
     def read(self, cases: Cases) -> dict[str, np.ndarray]:
         found = {}
