@@ -162,12 +162,16 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         self._check_parameters()
 
     def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
-        sample = replace(prepared.sample, problem=problem)
         task = replace(prepared.task, problem=problem)
         with Clock(max(0, seconds), self.verbose, unit=task.unit) as clock:
             outcome = self._optimise(task, clock)
             clock.show(task.value(outcome.plan), outcome.bound)
             limit = self._limit(outcome, in_time=clock.seconds_left > 0.1)
+        return self._solved(prepared, task, outcome, limit)
+
+    def _solved(self, prepared: PreparedTree, task: Task, outcome: Outcome, limit: str) -> Solved:
+        """The outcome as a tree, re-scored on the data. `limit` names what may have stopped it."""
+        sample = replace(prepared.sample, problem=task.problem)
         if outcome.plan is None:
             raise TimeoutError(
                 f"No tree that meets the constraints was found within {limit}. "

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -13,8 +13,15 @@ class OutOfTime(Exception):
     """Unwinds a search to where it can return its best tree."""
 
 
+def working_time() -> float:
+    """`time.monotonic` less every clock's pauses, for a deadline that spans several searches."""
+    return time.monotonic() - Clock.paused_seconds
+
+
 class Clock:
     """Use it in a `with` block, which closes the bar."""
+
+    paused_seconds: ClassVar[float] = 0.0
 
     def __init__(self, time_limit: float, verbose: bool = False, *, unit: float = 1) -> None:
         self.start = time.monotonic()
@@ -58,11 +65,13 @@ class Clock:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
+        """Leave the block out of the limit. It is for compiling, which a process does once."""
         before = time.monotonic()
         yield
         pause = time.monotonic() - before
         self.start += pause
         self.deadline += pause
+        Clock.paused_seconds += pause
 
     @contextmanager
     def allowing(self, seconds: float) -> Iterator[None]:

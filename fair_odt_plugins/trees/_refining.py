@@ -1,6 +1,5 @@
 """Better thresholds, from around a tree that is optimal on the present ones."""
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import zip_longest
@@ -9,6 +8,7 @@ import numpy as np
 
 from ._base import PreparedTree, Solved
 from ._candidates import Questions, even_thresholds, is_whole, threshold_between
+from ._clock import working_time
 from ._plan import Branch, Plan
 from ._sample import Sample, reduce
 from .features import Split
@@ -31,12 +31,18 @@ def refine(
     """Solve, and then again on better thresholds until the tree stops improving.
 
     A round has as many tests as keep it quick. The last one has all the first tests and the
-    tree's, so that the proof covers them.
+    tree's, so that the proof covers them. The `deadline` is in `working_time`.
     """
+
+    def is_late() -> bool:
+        """Laying out the last round takes about as long as preparing the first did."""
+        return working_time() + prepared.seconds >= deadline
+
     proved = best = solve(prepared)
-    if proved.status != "optimal" or not depth or time.monotonic() >= deadline:
+    if proved.status != "optimal" or not depth or is_late():
         return proved
-    thresholds, first = _Thresholds(prepared.questions, prepared.sample), prepared.questions.tests
+    thresholds = _Thresholds(prepared.questions, prepared.sample, is_late)
+    first = prepared.questions.tests
     room = _room_for_tests(
         depth, len(prepared.task.answers), fair=prepared.task.problem is not None
     )
@@ -44,7 +50,11 @@ def refine(
     def rounds() -> Iterator[tuple[list[Split], bool]]:
         """Tests to try, until some do better, and whether they include the first."""
         near = thresholds.around(best.tree)[: max(room - len(best.tree.tests), 2**depth)]
-        yield near, False
+        if not is_late():
+            yield near, False
+        if is_late():
+            yield first, True
+            return
         finer = thresholds.evenly(room - len(near) - len(first))
         if finer or len(near) + len(first) <= room:
             yield near + first + finer, True
@@ -57,7 +67,7 @@ def refine(
 
     while thresholds.order and not is_perfect():
         for tests, has_first in rounds():
-            if time.monotonic() >= deadline and best is proved:
+            if best is proved and is_late():
                 return proved
             found = solve(_starting_from(best.tree, prepared, tests, depth, split_cost))
             is_better = found.value > best.value + 1e-9 * abs(best.value)
@@ -88,15 +98,20 @@ def _starting_from(
 
 
 class _Thresholds:
-    """The numeric columns that have values between their candidate thresholds."""
+    """The numeric columns that have values between their candidate thresholds.
 
-    def __init__(self, questions: Questions, sample: Sample) -> None:
+    A wide table takes seconds to sort and scan, so the columns that are left once it `is_late`
+    are passed over.
+    """
+
+    def __init__(self, questions: Questions, sample: Sample, is_late: Callable[[], bool]) -> None:
         self.questions, self.sample = questions, sample
+        self.is_late = is_late
         self.values = questions.values or {}
         self.order: dict[int, np.ndarray] = {}
         self.gaps: dict[int, int] = {}
         for i, column in self.values.items() if len(sample.label) <= MOST_ROWS else ():
-            if questions.features.columns[i].kind == "number":
+            if questions.features.columns[i].kind == "number" and not is_late():
                 order = np.argsort(column, kind="stable")[: np.count_nonzero(~np.isnan(column))]
                 gaps = np.count_nonzero(column[order[1:]] > column[order[:-1]])
                 if gaps > sum(test[:2] == (i, "<=") for test in questions.tests):
@@ -113,6 +128,8 @@ class _Thresholds:
         asked = dict(zip(tree.tests, self._answers(tree), strict=True))
         offers = []
         for node, path in tree.walk():
+            if self.is_late():
+                break
             inside = np.ones(len(self.sample.label), dtype=bool)
             for test, answer in path:
                 inside &= asked[test] == answer
@@ -136,6 +153,8 @@ class _Thresholds:
         assert self.gain is not None
         total, best, near = self.gain[inside].sum(axis=0), [], []
         for i, order in self.order.items():
+            if self.is_late():
+                break
             rows = order[inside[order]]
             values = self.values[i][rows]
             if not len(ends := np.flatnonzero(values[1:] > values[:-1])):

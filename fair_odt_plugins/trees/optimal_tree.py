@@ -1,6 +1,6 @@
 """The optimal tree by exact search, on raw columns."""
 
-import time
+import copy
 from collections import Counter
 from dataclasses import replace
 from typing import Any, Self
@@ -20,7 +20,7 @@ from ._candidates import (
     infer_features,
     informative_thresholds,
 )
-from ._clock import Clock
+from ._clock import Clock, working_time
 from ._refining import refine
 from ._sample import Sample
 from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError
@@ -154,9 +154,9 @@ class OptimalTreeClassifier(FairOptimalTree):
 
     def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
         def solve(prepared: PreparedTree) -> Solved:
-            return FairOptimalTree._solve(self, prepared, problem, deadline - time.monotonic())
+            return FairOptimalTree._solve(self, prepared, problem, deadline - working_time())
 
-        deadline, depth = time.monotonic() + seconds, min(self.depth, self._most_splits)
+        deadline, depth = working_time() + seconds, min(self.depth, self._most_splits)
         return refine(solve, prepared, depth, self._lambda, deadline)
 
     def fit_sizes(self, X: Any, y: Any, **fit_params: Any) -> dict[int, Self]:
@@ -164,27 +164,41 @@ class OptimalTreeClassifier(FairOptimalTree):
 
         It takes what `fit` does, and returns a fitted copy for each `max_splits` up to this
         estimator's, less those that cannot meet the constraints. They share one `time_limit`.
+        The sizes that it does not reach get the best tree so far, and that `status_`.
         """
         if self.confidence is not None:
             raise ValueError(
                 "confidence holds for one tree, and not for the pick of many. Choose max_splits "
                 "without it, and then fit with both."
             )
-        deadline = time.monotonic() + self.time_limit
-        prepared, fitted = self.prepare(X, y, **fit_params), {}
+        deadline = working_time() + self.time_limit
+        prepared = self.prepare(X, y, **fit_params)
+        fitted: dict[int, Self] = {}
         largest = min(self._most_splits, 2**self.depth - 1)
         for most in range(largest + 1):
+            if fitted and working_time() >= deadline:
+                return fitted | self._without_search(prepared, range(most, largest + 1))
             model = clone(self).set_params(max_splits=most)
-            seconds = (deadline - time.monotonic()) / min(4, largest + 1 - most)
+            seconds = (deadline - working_time()) / min(4, largest + 1 - most)
             try:
                 solved = model._solve(prepared, prepared.sample.problem, seconds)
-            except (InfeasibleConstraintError, TimeoutError):
-                if most == largest:
+            except (InfeasibleConstraintError, TimeoutError) as error:
+                is_out_of_time = isinstance(error, TimeoutError) and working_time() >= deadline
+                if most == largest or is_out_of_time:
                     raise
                 continue
             fitted[most], prepared = model._conclude(solved, prepared), solved.prepared
             prepared = prepared._replace(task=replace(prepared.task, start=solved.plan))
         return fitted
+
+    def _without_search(self, prepared: PreparedTree, sizes: range) -> dict[int, Self]:
+        """A fitted copy for each size, with the task's starting tree and a bound for any size."""
+        outcome = Outcome(prepared.task.start, prepared.task.first_bound)
+        limit = self._limit(outcome, in_time=False)
+        model = clone(self)._conclude(
+            self._solved(prepared, prepared.task, outcome, limit), prepared
+        )
+        return {most: copy.copy(model).set_params(max_splits=most) for most in sizes}
 
     @property
     def _most_splits(self) -> int:
