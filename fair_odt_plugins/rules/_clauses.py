@@ -6,6 +6,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ._spans import Span, rounded
+
+# The significant digits that single precision holds.
+FLOAT32_DIGITS = 7
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -39,6 +44,15 @@ class Condition:
         return np.where(pd.isna(values), self.if_missing, passes & self.if_present)
 
     @property
+    def span(self) -> Span:
+        """The numbers that pass, with a "float32" threshold cut to the digits that it has."""
+        low, high = self.above, self.at_most
+        if self.kind == "float32":
+            low = rounded(low, FLOAT32_DIGITS)
+            high = rounded(high, FLOAT32_DIGITS)
+        return Span(low, high, has_low=False, has_high=True)
+
+    @property
     def words(self) -> str:
         """What it asks of a value that is there, if one can meet it."""
         if not self.if_present:
@@ -47,9 +61,7 @@ class Condition:
             return f"{self.column} is {str(self.among == (True,)).lower()}"
         if self.among is not None:
             return f"{self.column} is {' or '.join(map(str, self.among))}"
-        digits = 7 if self.kind == "float32" else 15
-        ends = {"above": self.above, "at most": self.at_most}
-        parts = [f"{word} {end:,.{digits}g}" for word, end in ends.items() if np.isfinite(end)]
+        parts = [self.span.words(",")] if self.span.ends else []
         if self.besides:
             parts.append(f"something other than {' or '.join(map(str, self.besides))}")
         return f"{self.column} is {' and '.join(parts) or 'given'}"
@@ -65,3 +77,15 @@ class Clause(NamedTuple):
     decision: int
     scores: tuple[float, float] | None = None
     chance: float = 1.0
+
+
+def float32_edge(threshold: float) -> float:
+    """The largest double that is at most `threshold` once it is rounded to single precision."""
+    if not np.isfinite(threshold):
+        return threshold
+    below = np.float32(threshold)
+    if float(below) > threshold:
+        below = np.nextafter(below, np.float32(-np.inf))
+    above = np.nextafter(below, np.float32(np.inf))
+    middle = float(below) / 2 + float(above) / 2
+    return middle if np.float32(middle) == below else float(np.nextafter(middle, -np.inf))

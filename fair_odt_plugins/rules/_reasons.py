@@ -1,13 +1,18 @@
 """Each decision's reasons, in words that an applicant could be sent."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ._clauses import Clause, Condition
+from ._clauses import FLOAT32_DIGITS, Clause, Condition, float32_edge
+from ._spans import ALL_DIGITS, Span, numeral, rounded
+
+# The significant digits of a score, unless it takes more to tell it from a threshold.
+_SCORE_DIGITS = 4
 
 
 def reasons(
@@ -35,18 +40,26 @@ def reasons(
             nearer = (distance < least) & (decided != clause.decision)
             nearest[nearer], least[nearer] = place, distance[nearer]
 
+    # With no favourable label, a rule on scores is worded as if the last one were.
+    accepting = 1 if favourable is None else favourable
+    spans = [_score_span(clause, accepting) for clause in clauses]
     table: dict[str, list[Any]] = {"reasons": [], "nearest": [], "threshold": []}
     for row in range(rows):
-        clause, score = clauses[own[row]], None if scores is None else float(scores[row])
+        clause, span = clauses[own[row]], spans[own[row]]
         words = [_fact(c, values[c.column][row]) for c in clause.conditions]
-        words += _score_words(clause, score)
+        threshold = np.nan
+        if scores is not None and span is not None:
+            words += _score_facts(span, scores[row], clause.chance)
+            threshold = min(span.ends, key=lambda end: abs(end - scores[row]), default=np.nan)
+        changes = []
+        if nearest[row] >= 0:
+            target, span = clauses[nearest[row]], spans[nearest[row]]
+            unmet = [c for c in target.conditions if not holds(c)[row]]
+            changes = [_change(c, values[c.column][row]) for c in unmet]
+            if scores is not None and span is not None and scores[row] not in span:
+                changes.append(f"the score is {span.narrowed(_SCORE_DIGITS).words()}")
         table["reasons"].append("; ".join(words) or "everybody gets this decision")
-        ends = [end for end in clause.scores or () if np.isfinite(end)]
-        table["threshold"].append(min(ends, key=lambda end: abs(end - score), default=np.nan))
-        other = clauses[nearest[row]] if nearest[row] >= 0 else Clause((), 0)
-        changes = [c.words for c in other.conditions if not holds(c)[row]]
-        if score is not None and other.scores and not other.scores[0] <= score < other.scores[1]:
-            changes.append(f"the score is {_span(other.scores, score)}")
+        table["threshold"].append(threshold)
         table["nearest"].append("; ".join(changes) or None)
     frame = pd.DataFrame(table).assign(score=scores)
     return frame[["reasons", *(["score", "threshold"] if scores is not None else []), "nearest"]]
@@ -65,28 +78,74 @@ def _effort(condition: Condition, values: np.ndarray) -> Any:
 
 
 def _fact(condition: Condition, value: Any) -> str:
-    return f"{condition.column} is not given" if pd.isna(value) else condition.words
+    """A condition that the value meets, in words that are true of it."""
+    if pd.isna(value):
+        return f"{condition.column} is not given"
+    if condition.kind == "float32" and condition.span.ends:
+        least, most = _before_rounding(value)
+        if least not in condition.span or most not in condition.span:
+            wider = _exact_span(condition).widened(FLOAT32_DIGITS)
+            return f"{condition.column} is {wider.words(',')}"
+    return condition.words
 
 
-def _score_words(clause: Clause, score: float | None) -> list[str]:
-    if score is None or clause.scores is None:
-        return []
-    span = _span(clause.scores, score)
-    shown = f"{score:.{_digits(clause.scores, score)}g}"
-    words = [f"the score, {shown}, is {span}" if span else "the score makes no difference here"]
-    lottery = (
-        f"such cases are drawn by lot, with a chance of {100 * clause.chance:.3g}% to be accepted"
-    )
-    return words + [lottery] * (clause.chance < 1)
+def _change(condition: Condition, value: Any) -> str:
+    """A condition that the value fails, in words that ask for enough."""
+    if condition.kind != "float32" or not condition.if_present or not condition.span.ends:
+        return condition.words
+    span = _exact_span(condition).narrowed(FLOAT32_DIGITS)
+    # "Above 25.5" needs no rounding up to 25.50001, except for somebody who is at 25.5.
+    if condition.span.low == condition.above != value:
+        span = replace(span, low=condition.above)
+    return f"{condition.column} is {span.words(',')}"
 
 
-def _span(ends: tuple[float, float], score: float) -> str:
-    named = zip(("at least", "below"), ends, strict=True)
-    digits = _digits(ends, score)
-    return " and ".join(f"{word} {end:.{digits}g}" for word, end in named if np.isfinite(end))
+def _exact_span(condition: Condition) -> Span:
+    """The numbers that pass a "float32" condition, as they were before they were rounded."""
+    low = float32_edge(condition.above)
+    high = float32_edge(condition.at_most)
+    return Span(low, high, has_low=False, has_high=True)
 
 
-def _digits(ends: tuple[float, float], score: float) -> int:
-    """Enough that a score never looks equal to a threshold that it is not."""
-    others = [end for end in ends if end != score]
-    return next(d for d in range(4, 18) if all(f"{e:.{d}g}" != f"{score:.{d}g}" for e in others))
+def _before_rounding(value: float) -> tuple[float, float]:
+    """The least and the most that a number can have been, which single precision made `value`."""
+    return -float32_edge(-value), float32_edge(value)
+
+
+def _score_span(clause: Clause, accepting: int) -> Span | None:
+    """A clause's scores, with each threshold named by the score on its accepted side.
+
+    So an acceptance reads "at least" and "at most", and a refusal "below" and "above".
+    """
+    if clause.scores is None:
+        return None
+    low, high = clause.scores
+    if clause.decision != accepting:
+        return Span(_just_below(low), high, has_low=False, has_high=False)
+    if clause.chance < 1:
+        return Span(low, high, has_low=True, has_high=False)
+    return Span(low, _just_below(high), has_low=True, has_high=True)
+
+
+def _just_below(end: float) -> float:
+    return float(np.nextafter(end, -np.inf)) if np.isfinite(end) else end
+
+
+def _score_facts(span: Span, score: float, chance: float) -> list[str]:
+    if span.ends:
+        digits = _digits(span, score)
+        shown = numeral(rounded(score, digits))
+        facts = [f"the score, {shown}, is {span.widened(digits).words()}"]
+    else:
+        facts = ["the score makes no difference here"]
+    if chance < 1:
+        facts.append(
+            f"such cases are drawn by lot, with a chance of {100 * chance:.3g}% to be accepted"
+        )
+    return facts
+
+
+def _digits(span: Span, score: float) -> int:
+    """Enough that the score, as it is shown, is on its own side of each threshold."""
+    enough = (d for d in range(_SCORE_DIGITS, ALL_DIGITS) if rounded(score, d) in span)
+    return next(enough, ALL_DIGITS)
