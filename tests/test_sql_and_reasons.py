@@ -1,12 +1,12 @@
-"""SQL on real engines, and reasons in words, against `predict`."""
+"""Reasons in words and SQL, against `predict`. The hard cases for SQL are in tests/sql."""
 
-import sqlite3
+import operator
+import re
 
 import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-import sqlglot
 from sklearn.tree import DecisionTreeClassifier
 
 from fair_odt_adapters.fairlearn import (
@@ -15,7 +15,8 @@ from fair_odt_adapters.fairlearn import (
     RejectOptionClassifier,
     SegmentThresholdClassifier,
 )
-from fair_odt_plugins import BendersOCT, OptimalTreeClassifier, predict_lazy
+from fair_odt_plugins import OptimalTreeClassifier, Rule, predict_lazy
+from fair_odt_plugins.rules import Clause
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 NAME, WORDS = 'job"`; DROP TABLE t; --', ["it's", "a\\", "%_", "艺术", "') OR 1=1 --"]
@@ -33,19 +34,6 @@ def people(seed, rows=1500):
     return X.assign(score=score, sex=sex), np.where(rng.random(rows) < score, "o'k", "no")
 
 
-def in_duckdb(sql, table):
-    connection = duckdb.connect()
-    connection.register("t", table)
-    return [row[0] for row in connection.sql(f"SELECT {sql} FROM t").fetchall()]
-
-
-def in_sqlite(sql, table):
-    connection = sqlite3.connect(":memory:")
-    table.to_sql("t", connection)
-    return [row[0] for row in connection.execute(f"SELECT {sql} FROM t")]
-
-
-ENGINES = {"duckdb": in_duckdb, "sqlite": in_sqlite}
 COMMON = {"pos_label": "o'k", "sensitive_columns": "sex", "constraints": "demographic_parity"}
 MODELS = {
     "tree": (OptimalTreeClassifier(depth=3, tol=0.2, **COMMON), ["a b", NAME, "select", "owns"]),
@@ -67,46 +55,15 @@ def fitted(name, seed):
     return model, getattr(model, "rule_", None) or model.tree_, [*columns, "sex"]
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", MODELS)
-def test_sql_decides_as_predict_does(name, seed):
-    model, rule, columns = fitted(name, seed)
-    table = people(100 + seed)[0]
+def test_duckdb_decides_as_predict_does_in_sql_and_lazily(name):
+    model, rule, columns = fitted(name, 0)
+    table = people(100)[0]
     table.loc[::7, NAME], table.loc[::11, NAME], table.loc[::13, "select"] = "new", " ", np.nan
-    edges = [c.at_most for clause in rule.clauses() for c in clause.conditions if c.column == "a b"]
-    near = [e * (1 + shift) for e in edges if e < np.inf for shift in (0, 1e-8, -1e-8, 5e-8)]
-    table.loc[: len(near) - 1, "a b"] = near
-    expected = model.predict(table[columns]).tolist()
-    for dialect, run in ENGINES.items():
-        assert run(rule.to_sql(dialect), table) == expected
-    lazy = predict_lazy(rule, duckdb.from_df(table), score="score").select("decision")
-    assert [row[0] for row in lazy.fetchall()] == expected
-    assert isinstance(sqlglot.parse_one(rule.to_sql("postgres"), "postgres"), sqlglot.exp.Case)
-
-
-@pytest.mark.parametrize("dialect", ENGINES)
-def test_an_unknown_group_a_missing_score_and_an_absent_column_get_no_decision(dialect):
-    sql = fitted("reject", 0)[1].to_sql(dialect, columns={"score": "p"})
-    table = pd.DataFrame(
-        {"p": [0.99, 0.99, 0.99, np.nan, np.inf], "sex": ["f", "x", None, "f", "f"]}
-    )
-    assert ENGINES[dialect](sql, table) == ["o'k", None, None, None, None]
-    with pytest.raises((duckdb.Error, sqlite3.Error)):
-        ENGINES[dialect](sql, table[["sex"]])
-
-
-def test_duckdbs_nan_is_missing_and_binary_columns_may_be_booleans():
-    X = pd.DataFrame({"x": [1.0, 2, 3, np.nan]})
-    tree = DecisionTreeClassifier().fit(X, [1, 0, 0, 1])
-    model = LeafRelabelClassifier(tree, prefit=True).fit(
-        X, [1, 0, 0, 1], sensitive_features=list("aabb")
-    )
-    assert duckdb.sql(f"SELECT {model.rule_.to_sql()} FROM (SELECT 'nan'::DOUBLE x)").fetchall()[
-        0
-    ] == (1,)
-    bits = pd.DataFrame({"p": [True, True, False, False], "q": [0, 1, 0, 1]})
-    for dialect, run in ENGINES.items():
-        assert run(BendersOCT().fit(bits, [0, 1, 1, 0]).to_sql(dialect), bits) == [0, 1, 1, 0]
+    expected = [(decision,) for decision in model.predict(table[columns])]
+    relation = duckdb.from_df(table)
+    assert relation.select(rule.to_sql()).fetchall() == expected
+    assert predict_lazy(rule, relation, score="score").select("decision").fetchall() == expected
 
 
 def test_a_lottery_has_no_sql_and_its_reasons_need_the_ids():
@@ -152,3 +109,112 @@ def test_the_threshold_in_a_reason_is_the_one_that_decides(name):
     assert refused["nearest"].str.fullmatch(r"the score is at least [\d.e-]+").all()
     raised = table.loc[refused.index].assign(score=refused["threshold"])
     assert (model.predict(raised[columns]) == "o'k").all()
+
+
+BOUND = r"(at least|at most|above|below) (-?\d[\d,.e+-]*)"
+COMPARE = {
+    "at least": operator.ge,
+    "at most": operator.le,
+    "above": operator.gt,
+    "below": operator.lt,
+}
+
+
+def bounds(text):
+    """Each (column, word, number) that the text states."""
+    for part in text.split("; "):
+        column = "score" if part.startswith("the score") else part.split(" is ")[0]
+        for word, number in re.findall(BOUND, part):
+            yield column, word, float(number.replace(",", ""))
+
+
+def check_reasons(table, found, predict):
+    """Every reason is true, and each number that `nearest` allows at its ends is accepted."""
+    typed = []
+    for person, (_, row) in zip(table.to_dict("records"), found.iterrows(), strict=True):
+        shown = re.search(r"the score, (\S+), is", row["reasons"])
+        for column, word, number in bounds(row["reasons"]):
+            assert COMPARE[word](person[column], number), (person, row["reasons"])
+            assert column != "score" or COMPARE[word](float(shown[1]), number)
+        if row["decision"] == 0:
+            asked = list(bounds(row["nearest"]))
+            assert not all(COMPARE[word](person[c], number) for c, word, number in asked)
+            # The least step above a number, in the single precision that a tree may compare in.
+            values = [(c, n + abs(n) * 2e-7 if word == "above" else n) for c, word, n in asked]
+            typed += [person | dict(values), person | dict(reversed(values))]
+    assert typed and (predict(pd.DataFrame(typed)) == 1).all()
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 850, 1e6])
+def test_reasons_on_scores_are_true_and_the_nearest_score_is_accepted(scale):
+    rng = np.random.default_rng(0)
+    for _ in range(4):
+        sex = rng.choice(list("abc"), 300)
+        chance = rng.random(300) ** np.where(sex == "a", 2, 1)
+        model = RejectOptionClassifier("precomputed", tol=0.1, threshold=scale / 2)
+        model.fit(chance * scale, (rng.random(300) < chance) * 1, sensitive_features=sex)
+        rule = model.rule_
+        ends = np.array([t for steps in rule.steps for t in steps.thresholds])
+        scores = np.outer(ends, [1, 1 - 1e-15, 1 - 1e-6, 1 + 1e-6, 0.999, 0.5]).ravel()
+        table = pd.DataFrame({"score": np.repeat(scores, 3), "sex": list("abc") * len(scores)})
+
+        def predict(rows, rule=rule):
+            return rule.predict(rows["score"], sensitive_features=rows["sex"])
+
+        check_reasons(table, rule.explain(table["score"], sensitive_features=table["sex"]), predict)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 0.1, 1, 12345.678])
+@pytest.mark.parametrize("single_precision", [True, False])
+def test_reasons_on_columns_are_true_and_the_nearest_values_are_accepted(scale, single_precision):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"p": rng.integers(-9, 30, 300) * scale, "q": rng.normal(size=300) * scale})
+    y = (np.sin(X["p"] / scale / 4) + np.cos(2 * X["q"] / scale) > 0.3) * 1
+    if single_precision:
+        model = LeafRelabelClassifier(DecisionTreeClassifier(max_depth=5, random_state=0), tol=0.5)
+        rule = model.fit(X, y, sensitive_features=rng.integers(2, size=300)).rule_
+    else:
+        rule = OptimalTreeClassifier(depth=3).fit(X, y).tree_
+    table = X.copy()
+    for name in X:
+        ends = {
+            c.at_most for clause in rule.clauses() for c in clause.conditions if c.column == name
+        }
+        ends = sorted(ends - {np.inf})
+        near = np.outer(ends, [1, 1 - 2e-16, 1 + 3e-16, 1 - 4e-8, 1 + 4e-8]).ravel()
+        printed = [float(f"{end:.7g}") for end in ends]
+        table[name] = rng.choice([*near, *printed, *X[name][:20]], len(X))
+    check_reasons(table, rule.explain(table), rule.predict)
+
+
+class UpTo(Rule):
+    """It accepts scores up to a limit."""
+
+    takes_scores = True
+    classes = (0, 1)
+    fairness = None
+
+    def __init__(self, limit):
+        self.limit = limit
+
+    def chances(self, cases):
+        return np.eye(2)[(np.asarray(cases.scores) <= self.limit) * 1]
+
+    def clauses(self):
+        end = np.nextafter(self.limit, np.inf)
+        return [Clause((), 1, (-np.inf, end)), Clause((), 0, (end, np.inf))]
+
+
+@pytest.mark.parametrize("limit", [0, 4, 0.3, 0.306876, -0.306826])
+def test_a_rule_that_accepts_low_scores_reads_naturally(limit):
+    rule = UpTo(limit)
+    table = pd.DataFrame({"score": limit + np.array([-1, -1e-9, 0, 1e-9, 1])})
+    found = rule.explain(table["score"])
+    check_reasons(table, found, lambda rows: rule.decide(rule.cases(rows["score"])))
+    assert (found["threshold"] == limit).all()
+    decided = duckdb.from_df(table).select(rule.to_sql()).fetchall()
+    assert decided == [(1,), (1,), (1,), (0,), (0,)]
+    if limit == 4:
+        assert found["reasons"][2] == "the score, 4, is at most 4"
+        assert found["reasons"][4] == "the score, 5, is above 4"
+        assert found["nearest"][4] == "the score is at most 4"

@@ -1,94 +1,172 @@
-"""Clauses as one SQL expression. SQLGlot quotes every name and value."""
+"""Clauses as one SQL expression: a CASE with a branch for each clause."""
 
-import datetime
-import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
-from sqlglot import exp
 
-from ..inputs import MISSING_TEXT
-from ._clauses import Clause, Condition
+from ._clauses import Clause, Condition, float32_edge
+from ._dialects import Dialect, find_dialect, one_of
+
+# A double tells apart all numbers with up to this many digits.
+_DOUBLE_DIGITS = 15
 
 
 def write_sql(
-    clauses: Sequence[Clause], classes: Sequence[Any], names: Mapping[str, str], dialect: str
+    clauses: Sequence[Clause], classes: Sequence[object], names: Mapping[str, str], dialect: str
 ) -> str:
-    writer, branches = _Writer(names, dialect), []
+    """`names` has the table's name for a column, where it differs from the rule's."""
+    engine = find_dialect(dialect)
+    writer = _Writer(clauses, names, engine)
+    branches = [f"WHEN {test} THEN NULL" for test in writer.unreadable()]
     for clause in clauses:
-        tests = [writer.test(condition) for condition in clause.conditions]
-        if clause.scores is not None:
-            # Finite ends keep an infinite score out, and a NaN, which some engines sort last.
-            low, high = np.clip(clause.scores, -sys.float_info.max, sys.float_info.max)
-            tests += [
-                writer.column("score") >= _number(low),
-                writer.column("score") < _number(high),
-            ]
-        decision = _literal(classes[clause.decision])
-        if not tests:
-            return decision.sql(dialect)
-        branches.append(exp.If(this=exp.and_(*tests, copy=False), true=decision))
-    return exp.Case(ifs=branches).sql(dialect, copy=False, pretty=True)
+        decision = engine.literal(classes[clause.decision])
+        tests = writer.tests(clause)
+        if not tests and not branches:
+            return decision
+        branches.append(f"WHEN {_all(tests)}\n  THEN {decision}")
+    return "\n  ".join(["CASE", *branches]) + "\nEND"
 
 
 class _Writer:
-    def __init__(self, names: Mapping[str, str], dialect: str) -> None:
-        self.names, self.dialect = names, dialect
+    """The tests of one rule. One that is NULL counts as false, so none is ever negated alone."""
 
-    def column(self, name: str) -> Any:
-        quoted = exp.to_identifier(self.names.get(name, name), quoted=True)
-        # SQLite takes a double-quoted name that it cannot find for text. Backticks are an error.
-        return exp.var(quoted.sql("mysql")) if self.dialect == "sqlite" else exp.column(quoted)
+    def __init__(
+        self, clauses: Sequence[Clause], names: Mapping[str, str], engine: Dialect
+    ) -> None:
+        self.engine = engine
+        conditions = [condition for clause in clauses for condition in clause.conditions]
+        own = list(dict.fromkeys(condition.column for condition in conditions))
+        self.score = None
+        if any(clause.scores is not None for clause in clauses):
+            self.score = _score_name(own, names)
+            own.append(self.score)
+        in_table = {name: names.get(name, name) for name in own}
+        if engine.ignores_case_of_names:
+            _refuse_names_alike(in_table)
+        self.quoted = {name: engine.quote(table_name) for name, table_name in in_table.items()}
+        self.numeric = dict.fromkeys(c.column for c in conditions if c.is_numeric)
+        # The values that a column is compared with are all that is known of its type.
+        self.values: dict[str, set[object]] = defaultdict(set)
+        for condition in conditions:
+            self.values[condition.column].update(condition.among or condition.besides)
 
-    def test(self, condition: Condition) -> Any:
-        column, parts = self.column(condition.column), []
-        if condition.kind == "binary":
-            return exp.cast(column, "int").eq(int(condition.among == (True,)))
-        if condition.among is not None:
-            return column.isin(*map(_literal, condition.among))
-        if condition.above > -np.inf:
-            parts.append(column > _number(_edge(condition.above, condition.kind)))
-        if condition.at_most < np.inf:
-            parts.append(column <= _number(_edge(condition.at_most, condition.kind)))
-        if condition.besides:
-            parts.append(column.isin(*map(_literal, condition.besides)).not_())
-        blanks = ["nan", "-nan", "NaN"] if condition.is_numeric else sorted(MISSING_TEXT)
-        text = exp.cast(column, "text")
-        missing = column.is_(exp.null()).or_(exp.Trim(this=text).isin(*blanks))
+    def unreadable(self) -> list[str]:
+        """A test for each kind of row that `predict` refuses, and a clause would otherwise take."""
+        engine = self.engine
+        tests = []
+        if self.score is not None:
+            score = engine.as_number(self.quoted[self.score])
+            tests.append(f"{score} IS NULL OR {engine.is_infinite(score)}")
+        if engine.reads_any_text_as_number:
+            for name in self.numeric:
+                column = self.quoted[name]
+                missing = _any([engine.is_blank(column), engine.is_among(column, ["NaN", "-nan"])])
+                tests.append(f"{engine.as_number(column)} IS NULL AND NOT {missing}")
+        return tests
+
+    def tests(self, clause: Clause) -> list[str]:
+        """All of these hold for a row in the clause."""
+        tests = [test for condition in clause.conditions for test in self._condition(condition)]
+        if self.score is not None and clause.scores is not None:
+            score = self.engine.as_number(self.quoted[self.score])
+            low, high = clause.scores
+            if low > -np.inf:
+                tests.append(f"{score} {self._end(low, '>=', '>')}")
+            if high < np.inf:
+                tests.append(f"{score} {self._end(high, '<', '<=')}")
+        return tests
+
+    def _end(self, end: float, operator: str, operator_before: str) -> str:
+        """The shorter way to write an end: "<= 0" is "< 5e-324", which some engines refuse."""
+        before = float(np.nextafter(end, -np.inf))
+        if len(repr(before)) < len(repr(float(end))) - 1:
+            return f"{operator_before} {self.engine.double(before)}"
+        return f"{operator} {self.engine.double(end)}"
+
+    def _condition(self, condition: Condition) -> list[str]:
         if not condition.if_present:
-            return missing if condition.if_missing else exp.false()
+            return [self._is_missing(condition) if condition.if_missing else "1 = 0"]
+        if condition.among is not None:
+            return [self._is_among(condition.column, condition.among)]
+        tests = self._bounds(condition)
+        if condition.besides:
+            tests.append(f"NOT ({self._is_among(condition.column, condition.besides)})")
         if condition.if_missing:
-            return exp.or_(exp.and_(*parts), missing) if parts else exp.true()
-        return exp.and_(*parts, *([] if condition.at_most < np.inf else [missing.not_()]))
+            return [_any([_all(tests), self._is_missing(condition)])] if tests else []
+        if condition.is_numeric and tests:
+            return tests  # A missing number is NULL, which passes no bound.
+        return [*tests, f"NOT ({self._is_missing(condition)})"]
+
+    def _bounds(self, condition: Condition) -> list[str]:
+        number = self.engine.as_number(self.quoted[condition.column])
+        tests = []
+        for operator, threshold in ((">", condition.above), ("<=", condition.at_most)):
+            if np.isfinite(threshold):
+                edge = float32_edge(threshold) if condition.kind == "float32" else threshold
+                tests.append(f"{number} {operator} {self.engine.double(edge)}")
+        return tests
+
+    def _is_among(self, name: str, values: Sequence[object]) -> str:
+        column = self.quoted[name]
+        texts = [value for value in values if isinstance(value, str)]
+        tests = [self.engine.is_among(column, texts)] if texts else []
+        literals = defaultdict(list)
+        for value in values:
+            if not isinstance(value, str):
+                literal = self.engine.literal(int(value) if isinstance(value, bool) else value)
+                literals[self._read_as(value, column)].append(literal)
+        return _any([*tests, *(one_of(read, listed) for read, listed in literals.items())])
+
+    def _is_missing(self, condition: Condition) -> str:
+        column = self.quoted[condition.column]
+        if condition.is_numeric:
+            return f"{self.engine.as_number(column)} IS NULL"
+        values = self.values[condition.column]
+        if not values or any(isinstance(value, str) for value in values):
+            return _any([f"{column} IS NULL", self.engine.is_blank(column)])
+        return f"{min(self._read_as(value, column) for value in values)} IS NULL"
+
+    def _read_as(self, value: object, column: str) -> str:
+        """The column, in the form in which it can be compared with a value that is not text."""
+        if isinstance(value, bool):
+            return self.engine.as_flag(column)
+        return self.engine.as_number(column) if _fits_a_double(value) else column
 
 
-def _edge(threshold: float, kind: str) -> float:
-    """The largest number that is at most `threshold`, once it is rounded as its column is."""
-    if kind != "float32":
-        return threshold
-    below = np.float32(threshold)
-    below = below if float(below) <= threshold else np.nextafter(below, np.float32(-np.inf))
-    middle = float(below) / 2 + float(np.nextafter(below, np.float32(np.inf))) / 2
-    return middle if np.float32(middle) == below else float(np.nextafter(middle, -np.inf))
+def _fits_a_double(value: object) -> bool:
+    if isinstance(value, int | Decimal):
+        return len(Decimal(value).as_tuple().digits) <= _DOUBLE_DIGITS
+    return isinstance(value, float)
 
 
-def _number(value: float) -> Any:
-    """With an exponent, so that it is read as a double and not as a decimal."""
-    text = repr(abs(float(value)))
-    size = exp.Literal(this=text if "e" in text else f"{text}e0", is_string=False)
-    return exp.Neg(this=size) if value < 0 else size
+def _score_name(columns: Sequence[str], names: Mapping[str, str]) -> str:
+    """The name by which `columns=` knows the model's scores."""
+    if "score" not in columns:
+        return "score"
+    if "model_score" not in names:
+        raise ValueError(
+            "The rule tests a column named 'score', and takes the model's scores as well. Say "
+            "which column of the table has the model's, with columns={'model_score': ...}."
+        )
+    return "model_score"
 
 
-def _literal(value: Any) -> Any:
-    if isinstance(value, float) and np.isfinite(value):
-        return _number(value)
-    if isinstance(value, Decimal):
-        return exp.Literal.number(value)
-    if isinstance(value, str | int | datetime.date):
-        return exp.convert(value)
-    raise ValueError(
-        f"SQL has no way to write {value!r}. Convert such labels, groups or categories to text, "
-        f"and fit again."
-    )
+def _refuse_names_alike(in_table: Mapping[str, str]) -> None:
+    seen: dict[str, str] = {}
+    for name in in_table.values():
+        other = seen.setdefault(name.lower(), name)
+        if other != name:
+            raise ValueError(
+                f"The rule reads both {other!r} and {name!r}, which are one column to an engine "
+                "that ignores case. Give the table's name for one of them with columns=."
+            )
+
+
+def _all(tests: Sequence[str]) -> str:
+    return "\n    AND ".join(tests) or "1 = 1"
+
+
+def _any(tests: Sequence[str]) -> str:
+    return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
