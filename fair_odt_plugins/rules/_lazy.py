@@ -69,10 +69,7 @@ def predict_lazy(
         )
     decide = _Decide(rule, score, groups, strata, ids, decision, probability)
     frame, schema = open_table(table, decide.reads)
-    if taken := [name for name in (decision, probability) if name in schema]:
-        raise ValueError(
-            f"The table already has a column {taken[0]!r}. Choose another name for it."
-        )
+    _refuse_taken_names(list(schema), decision, probability, frame.implementation.is_duckdb())
 
     if isinstance(frame, nw.DataFrame):
         return decide(table)
@@ -90,6 +87,24 @@ def predict_lazy(
     if frame.implementation.is_duckdb():
         return _in_duckdb(table, decide)
     raise TypeError(f"predict_lazy does not run on {frame.implementation}.")
+
+
+def _refuse_taken_names(
+    columns: list[Any], decision: str | None, probability: str, ignore_case: bool
+) -> None:
+    def key(name: Any) -> Any:
+        return name.lower() if ignore_case else name
+
+    taken = {key(name): name for name in columns}
+    for parameter, name in (("probability", probability), ("decision", decision)):
+        if name is None:
+            continue
+        if key(name) in taken:
+            raise ValueError(
+                f"The table already has a column {taken[key(name)]!r}, so the new one cannot be "
+                f"{name!r}. Choose another name with {parameter}=."
+            )
+        taken[key(name)] = name
 
 
 @dataclass(frozen=True)
@@ -133,46 +148,68 @@ class _Decide:
 
 
 def _in_duckdb(table: Any, decide: _Decide) -> Any:
-    """DuckDB hands batches over as pandas, which would round large integers and decimals.
+    """DuckDB ignores the case of names, and renames a column whose name is taken.
 
-    So the table's own columns make the trip as text, beside copies of those that the rule reads.
+    So the work is done under names of our own, and the user's are put back at the end.
     """
     duckdb = require("duckdb", "duckdb")
-    column, carried = duckdb.ColumnExpression, [f"carried {i}" for i in range(len(table.columns))]
-    own = [duckdb.SQLExpression(f"#{i + 1}") for i in range(len(carried))]
-    read = decide.reads or table.columns[:1]
-    kinds = dict(zip(table.columns, map(str, table.types), strict=True))
-    if any(_NOT_AS_TEXT.search(kind) for kind in kinds.values()):
-        return _by_join(table, read, decide)
-    exact = [name for name in read if name != decide.score and _EXACT.fullmatch(kinds[name])]
-    inputs = table.select(
-        *(each.cast("VARCHAR").alias(name) for each, name in zip(own, carried, strict=True)),
-        *(
-            (each.cast("VARCHAR") if name in exact else each).alias(name)
-            for each, name in zip(own, table.columns, strict=True)
-            if name in read
-        ),
-    )
+    own = [f"own_{i}" for i in range(len(table.columns))]
+    renamed = table.select(", ".join(f"#{i + 1} AS {name}" for i, name in enumerate(own)))
+    read = {name: own[table.columns.index(name)] for name in decide.reads or table.columns[:1]}
+    if any(_NOT_AS_TEXT.search(str(kind)) for kind in table.types):
+        decided = _by_join(renamed, read, decide)
+    else:
+        decided = _by_batch(renamed, read, decide)
+    names = [*table.columns, decide.probability]
+    if decide.decision is not None:
+        names.append(decide.decision)
+    pairs = zip(decided.columns, names, strict=True)
+    return decided.select(*(duckdb.ColumnExpression(ours).alias(name) for ours, name in pairs))
+
+
+def _by_batch(table: Any, read: dict[str, str], decide: _Decide) -> Any:
+    """The table and its new columns. `read` says where each column is that the rule reads.
+
+    DuckDB hands batches over as pandas, which would round large integers and decimals. So the
+    table's own columns make the trip as text, beside copies of those that the rule reads.
+    """
+    duckdb = require("duckdb", "duckdb")
+    kinds = dict(zip(table.columns, table.types, strict=True))
+    exact = [n for n in read if n != decide.score and _EXACT.fullmatch(str(kinds[read[n]]))]
+    selected = [f"CAST({own} AS VARCHAR) AS {own}" for own in kinds]
+    for name, own in read.items():
+        copy = f"CAST({own} AS VARCHAR)" if name in exact else own
+        selected.append(f"{copy} AS read_{own}")
+    inputs = table.select(", ".join(selected))
+
+    def new_columns(batch: pd.DataFrame) -> dict[str, Any]:
+        given = pd.DataFrame({name: batch[f"read_{own}"] for name, own in read.items()})
+        for name in exact:
+            given[name] = given[name].map(Decimal, na_action="ignore")
+        added = decide.columns(nw.from_native(given))
+        return {f"new_{i}": values for i, values in enumerate(added.values())}
 
     def run(batch: pd.DataFrame) -> pd.DataFrame:
-        batch = batch.assign(**{n: batch[n].map(Decimal, na_action="ignore") for n in exact})
-        return batch[carried].astype("string").assign(**decide.columns(nw.from_native(batch)))
+        return batch[list(kinds)].astype("string").assign(**new_columns(batch))
 
-    added = decide.columns(nw.from_native(inputs.limit(0).df()))
+    added = new_columns(inputs.limit(0).df())
     types = {name: _DUCKDB_TYPES.get(new.dtype.kind, "VARCHAR") for name, new in added.items()}
-    originals = zip(carried, table.types, table.columns, strict=True)
-    schema = dict.fromkeys(carried, "VARCHAR") | types
+    schema = dict.fromkeys(kinds, "VARCHAR") | types
     return inputs.map(run, schema={k: duckdb.sqltype(v) for k, v in schema.items()}).select(
-        *(column(text).cast(kind).alias(name) for text, kind, name in originals),
-        duckdb.StarExpression(exclude=carried),
+        *(duckdb.ColumnExpression(own).cast(kind).alias(own) for own, kind in kinds.items()),
+        *map(duckdb.ColumnExpression, added),
     )
 
 
-def _by_join(table: Any, read: list[str], decide: _Decide) -> Any:
+def _by_join(table: Any, read: dict[str, str], decide: _Decide) -> Any:
     """For a table with types that text would change: decide the inputs apart, and join them on."""
-    names = ['"{}"'.format(name.replace('"', '""')) for name in read]
-    decided = _in_duckdb(table.select(", ".join(names)).distinct(), decide).set_alias("decided")
-    numbered = table.select('*, row_number() OVER () AS "row of table"').set_alias("own")
-    same = " AND ".join(f"own.{name} IS NOT DISTINCT FROM decided.{name}" for name in names)
-    joined = numbered.join(decided, same).select(f"own.*, decided.* EXCLUDE ({', '.join(names)})")
-    return joined.order('"row of table"').select('* EXCLUDE ("row of table")')
+    kinds = dict(zip(table.columns, map(str, table.types), strict=True))
+    # A column's own collation could take "a" and "A" for one value.
+    keys = {own: f'{own} COLLATE "C"' if kinds[own] == "VARCHAR" else own for own in read.values()}
+    inputs = table.select(", ".join(f"{key} AS {own}" for own, key in keys.items())).distinct()
+    decided = _by_batch(inputs, read, decide).set_alias("decided")
+    numbered = table.select("*, row_number() OVER () AS place").set_alias("given")
+    same = [f"given.{key} IS NOT DISTINCT FROM decided.{own}" for own, key in keys.items()]
+    joined = numbered.join(decided, " AND ".join(same))
+    selected = joined.select(f"given.*, decided.* EXCLUDE ({', '.join(keys)})")
+    return selected.order("place").select("* EXCLUDE (place)")

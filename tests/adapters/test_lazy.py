@@ -21,7 +21,7 @@ from fair_odt_adapters.fairlearn import (
     RejectOptionClassifier,
     fit_lazy,
 )
-from fair_odt_plugins import predict_lazy
+from fair_odt_plugins import OptimalTreeClassifier, predict_lazy
 
 N = 60_000
 rng = np.random.default_rng(0)
@@ -217,3 +217,43 @@ def test_decimal_ids_and_groups_are_alike_in_every_engine(lazy):
     expected = model.predict(table["p"], sensitive_features=exact["band"], ids=table["id"])
     result = collected(predict_lazy(model.rule_, lazy(exact), score="p", ids="id"))
     assert list(result["decision"]) == expected.tolist()
+
+
+@pytest.mark.parametrize("name", ["Decision", "PROBABILITY"])
+def test_duckdb_finds_a_taken_name_whatever_its_case(rule, name):
+    table = TABLE[:50].assign(**{name: "old"})
+    with pytest.raises(ValueError, match=f"already has a column '{name}'"):
+        predict_lazy(rule, duckdb.from_df(table), score="p", ids="id")
+    assert name.lower() in predict_lazy(rule, table, score="p", ids="id")
+
+
+def test_the_two_new_columns_need_two_names(rule):
+    for table, name in ((TABLE[:50], "new"), (duckdb.from_df(TABLE[:50]), "NEW")):
+        with pytest.raises(ValueError, match="another name with decision="):
+            predict_lazy(rule, table, score="p", ids="id", probability="new", decision=name)
+
+
+@pytest.mark.parametrize("nested", ["1 AS v", "1::VARIANT AS v"])
+def test_duckdb_takes_any_other_names(rule, nested):
+    others = '2 AS "P", 3 AS "Row of table", 4 AS place, 5 AS new_0, 6 AS "OWN_0"'
+    table = duckdb.from_df(TABLE[:200]).select(f'{others}, p, sex, id AS "Carried 0", {nested}')
+    result = predict_lazy(rule, table, score="p", ids="Carried 0", decision="Own_1")
+    expected = rule.predict(SCORE[:200], sensitive_features=SEX[:200], ids=TABLE["id"][:200])
+    assert result.columns == [*table.columns, "probability", "Own_1"]
+    assert [row[-1] for row in result.fetchall()] == expected.tolist()
+    assert [row[:-2] for row in result.fetchall()] == table.fetchall()
+
+
+def test_duckdbs_join_tells_values_apart_that_a_collation_does_not():
+    grades = pd.DataFrame({"grade": pd.Categorical(["a", "A"])})
+    tree = OptimalTreeClassifier(depth=1).fit(grades, [0, 1]).tree_
+    connection = duckdb.connect()
+    connection.execute("CREATE TABLE t (grade TEXT COLLATE NOCASE, v VARIANT)")
+    connection.execute("INSERT INTO t VALUES ('a', 1), ('A', 2)")
+    assert predict_lazy(tree, connection.table("t")).select("decision").fetchall() == [(0,), (1,)]
+
+
+def test_a_duckdb_table_may_have_times_with_a_zone():
+    table = duckdb.from_df(TABLE[:500]).select("*, TIMESTAMPTZ '2020-01-01 10:00:00+00' AS seen")
+    rule = fit_lazy(reject(), table, **COLUMNS).rule_
+    assert len(predict_lazy(rule, table, score="p").df()) == 500
