@@ -8,6 +8,7 @@ from ._columns import (
     Column,
     Columns,
     check_aligned,
+    check_rows,
     factorize,
     is_table,
     missing_error,

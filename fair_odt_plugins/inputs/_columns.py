@@ -244,7 +244,7 @@ def check_aligned(**arguments: Any) -> None:
     """Rows are matched by position, so refuse what shows that the positions disagree.
 
     An `X` that is a list or tuple of arrays may be a model's several inputs, or its rows. A method
-    that reads it as rows checks their number itself.
+    that reads it as rows also calls `check_rows`.
     """
     given = {name: data for name, data in arguments.items() if data is not None}
     lengths = {name: n for name, data in given.items() if (n := _length(data)) is not None}
@@ -264,6 +264,16 @@ def check_aligned(**arguments: Any) -> None:
                     "Rows are matched by position: align them with .loc, or pass .to_numpy() if "
                     "the positions are right."
                 )
+
+
+def check_rows(X: Any, y: Any) -> None:
+    """For a method that reads or splits X, to which a list of arrays can only be a list of rows."""
+    if type(X) in (list, tuple) and _length(y) not in (None, len(X)):
+        raise ValueError(
+            f"Found inconsistent numbers of samples (rows): X has {len(X)}, y has {_length(y)}. "
+            "X must be one table here. Only a rule on a prefit model's score and the group takes "
+            "a list of several inputs."
+        )
 
 
 def _is_reordered(index: pd.Index, other: pd.Index) -> bool:

@@ -21,6 +21,7 @@ from ..inputs import (
     check_choice,
     check_flag,
     check_number,
+    check_rows,
     check_unchanged,
     groups_from,
     is_table,
@@ -85,12 +86,6 @@ class Solved(NamedTuple):
     limit: str
     prepared: PreparedTree
     plan: Plan
-
-
-def _check_rows(X: Any, y: Any) -> None:
-    """To a tree, a list of arrays is a list of rows, and never a model's several inputs."""
-    if type(X) in (list, tuple):
-        check_aligned(X=range(len(X)), y=y)
 
 
 class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
@@ -216,7 +211,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return "the solver's time limit" if in_time else f"time_limit={self.time_limit:g} s"
 
     def _read_sample(self, X: Any, y: Any, weights: Any, sample_weight: Any) -> Sample:
-        _check_rows(X, y)
+        check_rows(X, y)
         return read_sample(y, weights, sample_weight, self.obj_mode)
 
     @property
@@ -393,7 +388,7 @@ class FairOptimalTree(OptimalTree):
         sensitive_features: Any = None,
         control_features: Any = None,
     ) -> Sample:
-        _check_rows(X, y)
+        check_rows(X, y)
         objective, mode = self.objective, self.obj_mode
         if objective is not None:
             if mode == "balance":

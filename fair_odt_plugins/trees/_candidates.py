@@ -38,6 +38,8 @@ _DATE_TEXT = re.compile(
 _FEW_NUMBERS = 10
 # Whole numbers that are all multiples of this much or more are rounded amounts, and not codes.
 _ROUND_AMOUNT = 1000
+# In a small table, this many codes, such as occupations, may each appear only once or twice.
+_MANY_CODES = 300
 _SAMPLE_ROWS = 20_000
 _TIMES = datetime.date | datetime.time | datetime.timedelta | pd.Period
 
@@ -194,7 +196,7 @@ def _refuse_amounts_as_categories(column: Column, values: list[Any]) -> None:
     if len(numbers) <= max(_FEW_NUMBERS, len(words)) or has_lettered_codes:
         return
     have_decimals = 2 * sum(bool(re.search("[.%$€£]", text)) for text in numbers) > len(numbers)
-    seldom_repeat = len(numbers) > max(100, len(column.values) / 2)
+    seldom_repeat = len(numbers) > max(_MANY_CODES, len(column.values) / 2)
     are_round = all(map(str.isdecimal, numbers)) and math.gcd(*map(int, numbers)) >= _ROUND_AMOUNT
     if words:
         # US mortgage data puts "Exempt" in its amounts, of which some are small whole numbers.
