@@ -1,7 +1,7 @@
 """Groups and strata: the combinations of values that some columns take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..support import listing
+from ._column_order import ColumnOrder
 from ._columns import (
     Column,
     Columns,
@@ -34,6 +35,7 @@ class Categories:
     argument: str
     columns: tuple[str | None, ...]
     values: tuple[tuple[Any, ...], ...]
+    column_order: ColumnOrder = field(default_factory=ColumnOrder, compare=False)
 
     @classmethod
     def learn(
@@ -60,7 +62,8 @@ class Categories:
             )
         order = sort_order(combinations)
         names = tuple(column.name for column in columns)
-        learned = cls(argument, names, tuple(combinations[position] for position in order))
+        in_order = tuple(combinations[position] for position in order)
+        learned = cls(argument, names, in_order, ColumnOrder.of(Columns(columns)))
         return learned, np.argsort(order).astype(np.int32)[codes]
 
     def encode(self, data: Any) -> np.ndarray:
@@ -105,6 +108,7 @@ class Categories:
             raise ValueError(
                 f"{self.argument} has {len(columns)} columns, but had {len(self.columns)} in fit."
             )
+        self.column_order.check(Columns(columns), self.argument)
         names = [column.name for column in columns]
         if tuple(names) == self.columns or None in names or None in self.columns:
             return columns

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from ..inputs import BinaryLabels, Categories, sort_order
+from ..inputs import BinaryLabels, Categories, ColumnOrder, sort_order
 from ..problem import (
     CONSTRAINTS,
     Blocks,
@@ -71,6 +71,8 @@ def _describe_fairness(fairness: Fairness) -> dict[str, Any]:
         "stakes": None if problem.stake is None else _cells(problem.stake),
         "sensitive_columns": list(blocks.groups.columns),
         "control_columns": [] if blocks.strata is None else list(blocks.strata.columns),
+        "sensitive_labels": list(blocks.groups.column_order.labels),
+        "control_labels": [] if blocks.strata is None else list(blocks.strata.column_order.labels),
         "groups": groups,
     }
 
@@ -124,6 +126,8 @@ def _rebuild_fairness(
     strata, stratum = _categories(
         "control_features", stored.control_columns, [e.stratum for e in stored.groups]
     )
+    groups = replace(groups, column_order=ColumnOrder(tuple(stored.sensitive_labels)))
+    strata = replace(strata, column_order=ColumnOrder(tuple(stored.control_labels)))
     pairs = list(zip(stratum, group, strict=True))
     entries = [stored.groups[place] for place in sort_order(pairs)]
     weight, accepted = (

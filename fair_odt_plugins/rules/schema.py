@@ -73,6 +73,8 @@ class Fairness(Strict):
     stakes: Cells | None = None
     sensitive_columns: list[str | None]
     control_columns: list[str | None]
+    sensitive_labels: list[str] = Field(default_factory=list)
+    control_labels: list[str] = Field(default_factory=list)
     groups: Annotated[list[Group], Field(min_length=1)]
 
     @model_validator(mode="after")

@@ -38,7 +38,7 @@ from ..problem import (
 )
 from ..support import MethodInfo, warn
 from ._candidates import Questions
-from ._clock import Clock
+from ._clock import Clock, working_time
 from ._plan import Plan, renumber
 from ._sample import Sample, read_sample, reduce, rescore
 from ._task import Outcome, Task
@@ -365,10 +365,10 @@ class FairOptimalTree(OptimalTree):
             return super().fit_prepared(prepared)
         self._check_prepared(prepared)
         problem = ask_again(prepared.sample.problem, self.constraints, self.tol)
-        deadline = time.monotonic() + self.time_limit - prepared.seconds
+        deadline = working_time() + self.time_limit - prepared.seconds
 
         def fit(constraints: Constraints, time_share: float) -> Solved:
-            seconds = (deadline - time.monotonic()) * time_share
+            seconds = (deadline - working_time()) * time_share
             return self._solve(prepared, problem.asking(constraints, None), seconds)
 
         def acceptance(solved: Solved) -> np.ndarray:

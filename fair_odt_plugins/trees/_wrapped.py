@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..inputs import Column, Columns, Hidden, is_table, read_columns, to_floats, transform, unwrap
+from ..inputs import (
+    Column,
+    ColumnOrder,
+    Columns,
+    Hidden,
+    is_table,
+    read_columns,
+    to_floats,
+    transform,
+    unwrap,
+)
 from ..problem import Rows
 from ._stand_ins import stand_ins_of
 from .conversion import from_sklearn
@@ -29,6 +39,8 @@ def read_tree(
     features = tree.features.noting_missing(values)
     if transformers:
         features = _transformed(features, values, raw)
+    elif not features.named:
+        features = replace(features, column_order=ColumnOrder.of(raw))
     table = Columns(Column(values[i], features.names[i], "X") for i in tested)
     reads = Hidden.find(table, None, groups).names if table else ()
     tree = replace(

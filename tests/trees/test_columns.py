@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
+    RandomizedThresholdClassifier,
     RejectOptionClassifier,
     SegmentThresholdClassifier,
 )
@@ -74,6 +75,34 @@ def test_segments_refuse_a_score_column_that_has_moved(labels):
     model.fit(X, Y, sensitive_features=SEX)
     with pytest.raises(ValueError, match=MOVED):
         model.predict(X.iloc[:, [0, 2, 1]])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        RejectOptionClassifier(LogisticRegression(), sensitive_columns=0, tol=0.2),
+        LeafRelabelClassifier(DecisionTreeClassifier(max_depth=2), sensitive_columns=0, tol=0.2),
+    ],
+)
+def test_a_post_processor_refuses_reordered_columns(model):
+    X = pd.DataFrame(np.column_stack([SEX, VALUES]))
+    model.fit(X, Y).predict(X)
+    readers = [model.predict] if model.rule_.takes_scores else [model.predict, model.rule_.predict]
+    for read in readers:
+        with pytest.raises(ValueError, match=MOVED):
+            read(X[[0, 2, 1, 3]])
+
+
+@pytest.mark.parametrize("labels", [[0, 1], ["sex", 62]])
+def test_groups_that_are_read_by_position_keep_their_order(labels, tmp_path):
+    groups = pd.DataFrame(np.column_stack([SEX, np.arange(N) % 2]), columns=labels)
+    model = RejectOptionClassifier("precomputed", tol=0.3)
+    model.fit(VALUES[:, 0], Y, sensitive_features=groups)
+    save_rule(model.rule_, tmp_path / "rule.json")
+    for rule in (model, load_rule(tmp_path / "rule.json")):
+        rule.predict(VALUES[:, 0], sensitive_features=groups)
+        with pytest.raises(ValueError, match=MOVED):
+            rule.predict(VALUES[:, 0], sensitive_features=groups.iloc[:, ::-1])
 
 
 @pytest.mark.parametrize(
@@ -168,7 +197,7 @@ class TwoInputs:
         return self.model.predict_proba(np.column_stack(inputs))
 
 
-@pytest.mark.parametrize("method", [RejectOptionClassifier])
+@pytest.mark.parametrize("method", [RejectOptionClassifier, RandomizedThresholdClassifier])
 @pytest.mark.parametrize(
     "inputs", [[VALUES[:, :2], VALUES[:, 2:]], (VALUES[:, :2], VALUES[:, 2]), list(VALUES.T)]
 )
@@ -204,3 +233,15 @@ def test_a_list_of_rows_is_still_counted(model):
 def test_a_tree_takes_a_list_of_arrays_as_rows(model):
     with pytest.raises(ValueError, match=f"X has 3, y has {N}"):
         model.fit(list(VALUES.T > 0.5), Y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        RejectOptionClassifier(LogisticRegression()),
+        SegmentThresholdClassifier(TwoInputs(), prefit=True),
+    ],
+)
+def test_a_method_that_reads_or_splits_x_refuses_several_inputs(model):
+    with pytest.raises(ValueError, match="X must be one table"):
+        model.fit([VALUES[:, :2], VALUES[:, 2:]], Y, sensitive_features=SEX)

@@ -15,6 +15,7 @@ from fair_odt_plugins.inputs import (
     Categories,
     GroupShares,
     check_aligned,
+    check_rows,
     is_table,
     read_columns,
     read_weights,
@@ -55,6 +56,7 @@ class Part(NamedTuple):
         check_aligned(
             X=X, y=y, sample_weight=sample_weight, weights=weights, groups=groups, **people
         )
+        check_rows(X, y)
         if isinstance(sensitive_features, GroupShares):
             raise ValueError("A comparison needs each person's own group, and not GroupShares.")
         if (weights is None) != (problem.stake is None):

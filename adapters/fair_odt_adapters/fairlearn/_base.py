@@ -29,6 +29,7 @@ from fair_odt_plugins.evidence import (
 )
 from fair_odt_plugins.inputs import (
     NOTHING_HIDDEN,
+    ColumnOrder,
     GroupShares,
     Hidden,
     Precomputed,
@@ -37,6 +38,7 @@ from fair_odt_plugins.inputs import (
     as_list,
     check_aligned,
     check_flag,
+    check_rows,
     check_unchanged,
     class_array,
     groups_from,
@@ -123,6 +125,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
     sensitive_columns: Any
     _origin: np.ndarray | None
     _n_given: int
+    _column_order: ColumnOrder
 
     @abstractmethod
     def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
@@ -209,6 +212,8 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         per_row = {"sample_weight": sample_weight, "control_features": control_features}
         per_row["weights"] = weights
         check_aligned(X=X, y=y, sensitive_features=sensitive_features, groups=groups, **per_row)
+        if self._is_blind or not self._is_prefit():
+            check_rows(X, y)
         # AIF360's PostProcessingMeta names the classes of X's columns, and has groups in the index.
         precomputed = isinstance(self.estimator, str)
         classes = params.pop("labels", None)
@@ -271,6 +276,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             scorer = Scorer.of(self.estimator, method, labels)
         named = rows if trial is None else trial.rows
         state = {"_group_columns": columns, "_origin": named.origin, "_n_given": rows.n_given}
+        state["_column_order"] = ColumnOrder.of(X)
         prepared = PreparedFit(
             problem,
             rows,
@@ -355,6 +361,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
     def model_scores(self, X: Any) -> np.ndarray:
         """The model's score for each row, as `rule_` takes it."""
         check_is_fitted(self)
+        self._column_order.check(X, "X")
         return self._scorer(X)
 
     @property

@@ -155,6 +155,7 @@ class LeafRelabelClassifier(PostProcessor):
     def tree_input(self, X: Any) -> Any:
         """These rows as `rule_` takes them: through the Pipeline's transformers, if it has any."""
         check_is_fitted(self)
+        self._column_order.check(X, "X")
         return _tree_input(self._scorer, self.rule_.tree, X)
 
     def apply(self, X: Any) -> np.ndarray:
@@ -163,6 +164,7 @@ class LeafRelabelClassifier(PostProcessor):
         transformers, final = unwrap(self.estimator_)
         if not transformers and self.rule_.tree.features.named and hasattr(X, "columns"):
             return self.rule_.tree.apply(X)
+        self._column_order.check(X, "X")
         return final.apply(transform(transformers, self._scorer.hidden.mask(X)))
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -123,7 +123,9 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
     def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
         X, groups = cases.X, cases.sensitive_features
         # Seeded draws follow a row's contents, if those tell more than its score and group do.
-        hidden = Hidden.find(X, None, groups) if isinstance(fit.scorer, Scorer) else None
+        has_several_inputs = type(X) in (list, tuple) and len(X) != fit.rows.n_given
+        has_contents = isinstance(fit.scorer, Scorer) and not has_several_inputs
+        hidden = Hidden.find(X, None, groups) if has_contents else None
         seeds = hidden if hidden is not None and rows_differ(hidden.drop(X)) else None
         return super()._count(cases, replace(fit, state={**fit.state, "_seeds_from": seeds}))
 
