@@ -19,4 +19,5 @@ from ._intervals import (
     worst_status,
 )
 from ._planning import check_confidence, rows_needed, shortfalls
+from ._ranges import describe_fairness
 from ._splits import Splitting, train_honestly

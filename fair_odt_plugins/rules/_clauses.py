@@ -1,6 +1,6 @@
 """A rule as a list of clauses that do not overlap, which SQL and reasons are both written from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -30,6 +30,8 @@ class Condition:
     if_present: bool = True
     if_missing: bool = True
     is_fixed: bool = False  # The column holds the groups, so no reason suggests changing it.
+    # All that a "category" column held in fit.
+    categories: tuple[Any, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def is_numeric(self) -> bool:

@@ -47,7 +47,8 @@ class _Writer:
             _refuse_names_alike(in_table)
         self.quoted = {name: engine.quote(table_name) for name, table_name in in_table.items()}
         self.numeric = dict.fromkeys(c.column for c in conditions if c.is_numeric)
-        # The values that a column is compared with are all that is known of its type.
+        self.categories = {c.column: c.categories for c in conditions if c.categories}
+        # The values that each column is compared with.
         self.values: dict[str, set[object]] = defaultdict(set)
         for condition in conditions:
             self.values[condition.column].update(condition.among or condition.besides)
@@ -64,7 +65,19 @@ class _Writer:
                 column = self.quoted[name]
                 missing = _any([engine.is_blank(column), engine.is_among(column, ["NaN", "-nan"])])
                 tests.append(f"{engine.as_number(column)} IS NULL AND NOT {missing}")
+        for name in self.categories:
+            if tested := {_folded(value) for value in self.values[name] if isinstance(value, str)}:
+                tests.append(self._is_misspelt(name, tested))
         return tests
+
+    def _is_misspelt(self, name: str, tested: set[str]) -> str:
+        """Whether it is a tested category in another case, or with other spaces around it."""
+        engine = self.engine
+        column = self.quoted[name]
+        known = [c for c in self.categories[name] if isinstance(c, str) and _folded(c) in tested]
+        is_alike = engine.is_among(f"LOWER(TRIM({engine.as_text(column)}))", sorted(tested))
+        is_readable = _any([engine.is_among(column, known), engine.is_blank(column)])
+        return _all([is_alike, f"NOT {is_readable}"])
 
     def tests(self, clause: Clause) -> list[str]:
         """All of these hold for a row in the clause."""
@@ -123,7 +136,7 @@ class _Writer:
         column = self.quoted[condition.column]
         if condition.is_numeric:
             return f"{self.engine.as_number(column)} IS NULL"
-        values = self.values[condition.column]
+        values = condition.categories or self.values[condition.column]
         if not values or any(isinstance(value, str) for value in values):
             return _any([f"{column} IS NULL", self.engine.is_blank(column)])
         return f"{min(self._read_as(value, column) for value in values)} IS NULL"
@@ -133,6 +146,10 @@ class _Writer:
         if isinstance(value, bool):
             return self.engine.as_flag(column)
         return self.engine.as_number(column) if _fits_a_double(value) else column
+
+
+def _folded(text: str) -> str:
+    return text.strip(" ").lower()
 
 
 def _fits_a_double(value: object) -> bool:

@@ -173,7 +173,8 @@ class Features:
         merged: dict[int, Condition] = {}
         for (column, operator, value, missing_passes), yes in path:
             feature: Any = self.columns[column]
-            so_far = merged.get(column) or Condition(feature.title, feature.kind)
+            untested = Condition(feature.title, feature.kind, categories=feature.categories)
+            so_far = merged.get(column, untested)
             change: dict[str, Any]
             if operator == "is missing":
                 change, missing_passes = {"if_present": so_far.if_present and not yes}, True

@@ -179,6 +179,12 @@ def test_categories_of_each_type(engine, kind, values):
         assert engine.decide(tree_for(pd.Categorical(stored["x"]), decisions)) == decisions
 
 
+def test_a_misspelt_category_gets_no_decision(engine):
+    tree = tree_for(["Peña", "law", "sea"], [1, 0, 0])
+    engine.store(pd.DataFrame({"x": ["Peña", "peña", " PEña ", "Pena", None]}))
+    assert engine.decide(tree) == [1, None, None, 0, 0]
+
+
 def test_padded_text_is_matched_as_the_driver_returns_it(engine):
     stored = engine.store(pd.DataFrame({"x": ["a", "b", None] * 2}), x="padded")
     for decisions in ([1, 0, 0] * 2, [0, 0, 1] * 2):

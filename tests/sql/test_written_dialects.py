@@ -46,7 +46,7 @@ def test_oracle_marks_a_literal_that_is_no_number():
     assert re.search(r"e\+200d\b", tree_for({"x": [1e200, 3e200]}, [0, 1]).to_sql("oracle"))
 
 
-@pytest.mark.parametrize("decisions", [[1, 0, 0], [0, 1, 0]])
+@pytest.mark.parametrize("decisions", [[1, 0, 0], [0, 1, 0], [0, 0, 1]])
 def test_redshift_casts_no_boolean(decisions):
     assert "CAST" not in tree_for({"owns": [True, False, None]}, decisions).to_sql("redshift")
 
