@@ -11,30 +11,40 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from ..problem import ROUNDING, Band, Problem
-from ..solvers import ModelBuilder, Solution, SolverError, solve
+from ..problem import ROUNDING, Band, InfeasibleConstraintError, Problem
+from ..solvers import ModelBuilder, Settings, Solution, SolverError, solve
 from ._choices import Choices
 from ._curves import Curve
-from ._cut_search import Link, best_cuts
+from ._cut_search import CutSearch, Link
 from ._mixtures import Mixture, hull_vertices, least_random
 from ._score_rule import Steps, accepted_weight
+from ._time_limit import check_deadline, has_passed, out_of_time
 
 # The objective is scaled to about this, so that the solver's tolerance is far below one row.
 _OBJECTIVE_SCALE = 1e4
 _SOLVER_ROUNDING = 1e-9
 
 
-def best_steps(problem: Problem, curves: Sequence[Curve], flip: bool = False) -> list[Steps]:
-    """The best mixture of thresholds for each block, checked on the curves."""
-    vertices = [hull_vertices(curve, flip) for curve in curves]
-    if problem.stake is not None and (by_stake := _best_by_stake(problem, curves, flip)):
+def best_steps(
+    problem: Problem, curves: Sequence[Curve], flip: bool, deadline: float
+) -> tuple[list[Steps], bool]:
+    """The best mixture of thresholds for each block, and whether the search finished.
+
+    The mixtures are checked on the curves.
+    """
+    if problem.stake is not None and (by_stake := _best_by_stake(problem, curves, flip, deadline)):
         return by_stake
+    vertices = [hull_vertices(curve, flip) for curve in curves]
     program = HullProgram(problem, curves, vertices)
-    solution = program.solve()
-    pairs = zip(program.mixtures(solution), curves, strict=True)
-    steps = [least_random(mixture, curve, flip).steps(curve) for mixture, curve in pairs]
+    solution = program.solve(deadline)
+    # The objective is at its best now. What time is left goes to using less chance.
+    steps = []
+    for mixture, curve in zip(program.mixtures(solution), curves, strict=True):
+        simplest = mixture if has_passed(deadline) else least_random(mixture, curve, flip)
+        steps.append(simplest.steps(curve))
     if not any(constraint.needs for constraint in problem.constraints):
-        _drop_needless_chance(problem, curves, steps, program.prices(solution))
+        _drop_needless_chance(problem, curves, steps, program.prices(solution), deadline)
+    finished = not has_passed(deadline)
     accepted = accepted_weight(steps, curves)
     shortfall = solution.bound - (program.gain * problem.shares(accepted)).sum()
     if max(float(problem.excess(accepted)), shortfall / _OBJECTIVE_SCALE) > _SOLVER_ROUNDING:
@@ -42,10 +52,12 @@ def best_steps(problem: Problem, curves: Sequence[Curve], flip: bool = False) ->
             "The thresholds do not reach on the data what the linear program promised. The "
             "sample weights may span too wide a range."
         )
-    return steps
+    return steps, finished
 
 
-def _best_by_stake(problem: Problem, curves: Sequence[Curve], flip: bool) -> list[Steps] | None:
+def _best_by_stake(
+    problem: Problem, curves: Sequence[Curve], flip: bool, deadline: float
+) -> tuple[list[Steps], bool] | None:
     """With costs, a cut inside the hull can be the best, so every cut is on offer."""
     parts, offers = [], []
     for block, curve in enumerate(curves):
@@ -56,14 +68,14 @@ def _best_by_stake(problem: Problem, curves: Sequence[Curve], flip: bool) -> lis
             gain, cuts = np.append(gain, gain[-1] - gain), np.tile(cuts, 2)
         parts.append((cells, gain))
         offers.append(Mixture(cuts, np.arange(len(cuts)) > curve.last_cut, gain))
-    choices = Choices.of(problem, parts)
+    choices = Choices.of(problem, parts, deadline)
     if choices.relaxed.bound == -np.inf:
         return None
     each = zip(offers, np.split(choices.relaxed.weights, choices.starts[1:]), curves, strict=True)
     steps = [offer.weighted(weights).steps(curve) for offer, weights, curve in each]
     if problem.excess(accepted_weight(steps, curves)) > _SOLVER_ROUNDING:
         raise SolverError("The thresholds miss the bound on the data. Narrow the weights' range.")
-    return steps
+    return steps, choices.relaxed.is_best
 
 
 def _gain(problem: Problem) -> np.ndarray:
@@ -112,12 +124,23 @@ class HullProgram:
             model.add_rows(reliance, upper=caps)
         self.model = model.build()
 
-    def solve(self) -> Solution:
-        if (solution := solve(self.model)).x is not None:
+    def solve(self, deadline: float) -> Solution:
+        check_deadline(deadline)
+        solution = solve(self.model, Settings(deadline))
+        if solution.x is not None:
             return solution
+        if solution.status == "time_limit":
+            raise out_of_time()
         problem, curves = self.problem, self.curves
         program = HullProgram(problem, curves, self.vertices, self.caps, closest=True)
-        pairs = zip(program.mixtures(solve(program.model)), curves, strict=True)
+        nearest = solve(program.model, Settings(deadline))
+        if nearest.x is None:
+            raise InfeasibleConstraintError(
+                f"Thresholds on these scores cannot meet "
+                f"{' and '.join(map(str, problem.constraints))}. Loosen a bound, or raise "
+                "time_limit to learn the closest that they reach."
+            )
+        pairs = zip(program.mixtures(nearest), curves, strict=True)
         closest = accepted_weight([mixture.steps(curve) for mixture, curve in pairs], curves)
         raise problem.infeasible(closest, "Thresholds on these scores", "Loosen a bound.")
 
@@ -134,12 +157,18 @@ class HullProgram:
 
 
 def _drop_needless_chance(
-    problem: Problem, curves: Sequence[Curve], steps: list[Steps], prices: np.ndarray
+    problem: Problem,
+    curves: Sequence[Curve],
+    steps: list[Steps],
+    prices: np.ndarray,
+    deadline: float,
 ) -> None:
     """Where plain thresholds tie with the optimum, put them in `steps`."""
     gain = _gain(problem)
     reached = (gain * problem.shares(accepted_weight(steps, curves))).sum(axis=1)
     for members in problem.blocks.by_stratum():
+        if has_passed(deadline):
+            return
         if not any(steps[block].chance(curves[block]) for block in members):
             continue
         bands = [band for band in problem.bands if band.blocks[0] in members]
@@ -150,8 +179,8 @@ def _drop_needless_chance(
         along = partial(_along, points)
         links = [Link.from_band(band, members[0], along) for band in bands]
         values = [gain[block] @ points[block] for block in members]
-        plain = best_cuts(values, links, at_least=reached[members].sum() - 1e-8)
-        if plain is not None:
+        search = CutSearch(values, links, at_least=reached[members].sum() - 1e-8)
+        if (plain := search.run(deadline).cuts) is not None:
             for block, choice in zip(members, plain, strict=True):
                 steps[block] = Mixture.of([cuts[block][choice]], [1.0]).steps(curves[block])
 

@@ -1,6 +1,7 @@
 """The integer program in which each part of a rule takes one of several options."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -11,6 +12,7 @@ from scipy import sparse
 
 from ..problem import Problem
 from ..solvers import Cuts, ModelBuilder, Settings, Solution, SolverError, solve
+from ._time_limit import advice_on_closest, check_deadline, has_passed, out_of_time
 
 # The solver cannot be trusted with a smaller share of a cell than this.
 _FAINT = 1e-6
@@ -23,26 +25,51 @@ class Mix(NamedTuple):
     weights: np.ndarray
     regret: np.ndarray
     bound: float
+    is_best: bool = True
+
+
+class Found(NamedTuple):
+    """The best feasible pick, whether the search finished, and how much more another could add."""
+
+    pick: np.ndarray | None
+    finished: bool
+    optimality_gap: float
+
+
+def objective_steps(loss: np.ndarray) -> tuple[float, float]:
+    """The smallest step between options' losses, and how much a pick must gain to be better.
+
+    In units of that step accuracy is whole, which shortens a proof.
+    """
+    tiny = 1e-9 * loss.max()
+    steps = np.diff(np.unique(loss))
+    unit = max(steps[steps > tiny].min(initial=np.inf), 100 * tiny) if tiny else 1.0
+    is_whole = np.abs(loss / unit - (loss / unit).round()).max() < 1e-5
+    return unit, 0.99 * unit if is_whole else tiny
 
 
 @dataclass(frozen=True)
 class Choices:
     """Option i belongs to part `owner[i]`, accepts `cells[i]`, and adds `gain[i]` to the objective.
 
-    A *pick* is an array with one option for each part. `owner` is sorted.
+    A *pick* is an array with one option for each part. `owner` is sorted. All work stops at
+    the `deadline`.
     """
 
     problem: Problem
     owner: np.ndarray
     cells: sparse.csr_array
     gain: np.ndarray
+    deadline: float
 
     @classmethod
-    def of(cls, problem: Problem, parts: Sequence[tuple[Any, ...]]) -> "Choices":
+    def of(cls, problem: Problem, parts: Sequence[tuple[Any, ...]], deadline: float) -> "Choices":
         """From each part's `cells` and `gain`."""
         cells, gains = zip(*parts, strict=True)
         owner = np.repeat(np.arange(len(gains)), list(map(len, gains)))
-        return cls(problem, owner, sparse.vstack(cells, format="csr"), np.concatenate(gains))
+        return cls(
+            problem, owner, sparse.vstack(cells, format="csr"), np.concatenate(gains), deadline
+        )
 
     def accepted(self, pick: np.ndarray) -> np.ndarray:
         return self.cells[pick].sum(axis=0).reshape(-1, 2)
@@ -60,18 +87,27 @@ class Choices:
 
     @cached_property
     def relaxed(self) -> Mix:
-        """The best mixture of options, by column generation: first any feasible one."""
+        """The best mixture of options, by column generation: first any feasible one.
+
+        At the deadline it is the best so far. If there is none, that is a `TimeoutError`.
+        """
+        check_deadline(self.deadline)
         shares, ends = self.problem.share_matrix(self.cells.T).tocsc(), [*self.starts[1:], 0]
         scale = 1e4 / (np.abs(self.problem.worth) @ self.problem.at_stake)
         used = np.unique(
             [self.starts, np.subtract(ends, 1) % len(self.owner), self.best_by(self.gain)]
         )
+        feasible = None
         for gain in (None, self.gain * scale):
             while True:
                 model, prices = self._program(
                     used, shares[:, used], gain, self.problem, whole=False
                 )
-                solution = solve(model.build())
+                solution = solve(model.build(), Settings(self.deadline))
+                if solution.status == "time_limit" or has_passed(self.deadline):
+                    if feasible is None:
+                        raise out_of_time()
+                    return feasible._replace(is_best=False)
                 if solution.x is None:
                     raise SolverError(
                         "HiGHS lost a feasible mixture. Narrow the range of the weights."
@@ -82,75 +118,86 @@ class Choices:
                 rise = priced[best] - np.maximum.reduceat(
                     priced[used], used.searchsorted(self.starts)
                 )
+                weights = np.bincount(used, solution.x[: len(used)], len(self.owner))
+                bound = (solution.bound + rise.sum()) / scale
+                mix = Mix(weights, (priced[best][self.owner] - priced) / scale, bound)
+                if gain is not None:
+                    feasible = mix
                 if rise.max() <= 1e-9:
                     break
                 used = np.union1d(used, best[rise > 1e-9])
-            weights = np.bincount(used, solution.x[: len(used)], len(self.owner))
-            bound = (solution.bound + rise.sum()) / scale
-            mix = Mix(weights, (priced[best][self.owner] - priced) / scale, bound)
             if gain is None and solution.bound < -1e-5:
                 return mix._replace(bound=-np.inf)
         return mix
 
     def only(self, kept: np.ndarray) -> "Choices":
-        return Choices(self.problem, self.owner[kept], self.cells[kept], self.gain[kept])
+        return replace(self, owner=self.owner[kept], cells=self.cells[kept], gain=self.gain[kept])
 
-    def closest(self, deadline: float) -> np.ndarray:
+    def closest(self) -> np.ndarray:
         """The pick that misses the bounds by least, among the first shortlists."""
-        *_, (kept, _) = islice(self._shortlists(), 2)
-        found = self._solve(kept, None, Settings(deadline), None)[0]
+        found = None
+        with suppress(TimeoutError):
+            *_, (kept, _) = islice(self._shortlists(), 2)
+            found = self._solve(kept, None, Settings(self.deadline), None)[0]
         return self.best_by(self.gain) if found is None else found
 
+    def best_or_raise(
+        self, method: str, advice: str, known: Sequence[np.ndarray], within: float = 0
+    ) -> tuple[np.ndarray, bool, float]:
+        """As `best`, but without a pick it raises the error that says why `method` has none."""
+        pick, finished, optimality_gap = self.best(known, within)
+        if pick is not None:
+            return pick, finished, optimality_gap
+        if not finished:
+            raise out_of_time()
+        closest = self.accepted(self.closest())
+        raise self.problem.infeasible(closest, method, advice_on_closest(advice, self.deadline))
+
     def best(
-        self,
-        deadline: float,
-        known: Sequence[np.ndarray] = (),
-        within: float = 0,
-        above: float = -np.inf,
-    ) -> tuple[np.ndarray | None, bool, float]:
-        """The best feasible pick, whether the solver finished, and how much more another could add.
+        self, known: Sequence[np.ndarray] = (), within: float = 0, above: float = -np.inf
+    ) -> Found:
+        """The best feasible pick that is found by the deadline.
 
         `known` are picks that may be feasible. The solver may stop `within` that of the best, and
         as soon as it is clear that no pick gains more than `above`.
         """
         free = self.best_by(self.gain)
         if self.is_met(free):
-            return free, True, 0.0
+            return Found(free, True, 0.0)
         loss = self.gain[free][self.owner] - self.gain
-        tiny = 1e-9 * loss.max()
-        # In units of the smallest step, accuracy is whole, which shortens the proof.
-        steps = np.diff(np.unique(loss))
-        unit = max(steps[steps > tiny].min(initial=np.inf), 100 * tiny) if tiny else 1.0
-        is_whole = np.abs(loss / unit - (loss / unit).round()).max() < 1e-5
-        slack = max(within, 0.99 * unit * is_whole, tiny)
+        unit, resolution = objective_steps(loss)
+        slack = max(within, resolution)
 
-        feasible, ceiling = [pick for pick in known if self.is_met(pick)], self.gain[free].sum()
-        for kept, beyond in self._shortlists():
-            start = max(feasible, key=lambda pick: self.gain[pick].sum(), default=None)
-            kept = kept if start is None else np.union1d(kept, start)
-            settings = Settings(deadline, resolution=max(1e-7, within / unit))
-            found, solution = self._solve(kept, -loss / unit, settings, start)
-            feasible += [] if found is None else [found]
-            value = max((self.gain[pick].sum() for pick in feasible), default=-np.inf)
-            inside = self.gain[free].sum() + solution.bound * unit
-            if inside < value - 100 * tiny:
-                raise SolverError(
-                    "HiGHS ruled out a rule that fits. Narrow the range of the weights."
-                )
-            ceiling = min(ceiling, max(inside, beyond))
-            finished = solution.status in ("optimal", "infeasible")
-            if not finished or beyond <= max(value, above) + slack:
-                break
-        if not feasible and not finished:
-            raise TimeoutError("No rule that meets the bounds was found in time. Raise time_limit.")
-        pick = max(feasible, key=lambda pick: self.gain[pick].sum(), default=None)
-        return pick, finished, 0.0 if finished and not within else max(0.0, float(ceiling - value))
+        def total(pick: np.ndarray | None) -> float:
+            return -np.inf if pick is None else float(self.gain[pick].sum())
+
+        pick = max(filter(self.is_met, known), key=total, default=None)
+        ceiling, finished = total(free), False
+        with suppress(TimeoutError):
+            for kept, beyond in self._shortlists():
+                kept = kept if pick is None else np.union1d(kept, pick)
+                settings = Settings(self.deadline, resolution=max(1e-7, within / unit))
+                found, solution = self._solve(kept, -loss / unit, settings, pick)
+                pick = max(pick, found, key=total)
+                inside = total(free) + solution.bound * unit
+                if inside < total(pick) - 1e-7 * loss.max():
+                    raise SolverError(
+                        "HiGHS ruled out a rule that fits. Narrow the range of the weights."
+                    )
+                ceiling = min(ceiling, max(inside, beyond))
+                if solution.status not in ("optimal", "infeasible"):
+                    break
+                if finished := bool(beyond <= max(total(pick), above) + slack):
+                    break
+        if finished and (pick is None or not within):
+            return Found(pick, True, 0.0)
+        return Found(pick, finished, max(0.0, float(ceiling) - total(pick)))
 
     def _shortlists(self) -> Iterator[tuple[np.ndarray, float]]:
         """Ever more options, and the most that a pick with any other option could gain."""
         count, every = max(_SHORTLIST, 4 * len(self.starts)), np.arange(len(self.owner))
         if count < len(every):
-            weights, regret, bound = self.relaxed
+            weights, regret, bound, _ = self.relaxed
             distance = np.abs(every - self.best_by(weights)[self.owner])
             order = np.lexsort((distance, regret.round(14), weights == 0))
             while count < len(order):
@@ -177,6 +224,7 @@ class Choices:
         start: np.ndarray | None,
     ) -> tuple[np.ndarray | None, Solution]:
         """The best pick among the `kept` options, if one is found."""
+        check_deadline(self.deadline)
         shares = self.problem.share_matrix(self.cells[kept].T)
         # Faint shares are left out and the bounds loosened to match, so no pick is lost.
         faint = shares.copy()

@@ -35,10 +35,12 @@ class ThresholdDocument(Strict):
     confidence: Share | None
     draw_key: Annotated[int, Field(ge=0, le=2**53)] = 0
     has_tied_draws: bool = False
+    reached_time_limit: bool = False
 
 
 class RejectDocument(Strict):
     groups: list[RejectGroup]
+    reached_time_limit: bool = False
 
 
 class Flip(Strict):
@@ -57,3 +59,4 @@ class RelabelDocument(Strict):
 class SegmentDocument(Strict):
     thresholds: list[Threshold]
     optimality_gap: Weight
+    reached_time_limit: bool = False

@@ -16,19 +16,26 @@ from ._best_mixtures import HullProgram
 from ._curves import Curve
 from ._mixtures import Mixture
 from ._score_rule import Steps, accepted_weight
+from ._time_limit import check_deadline
 
 _GRID = np.linspace(0, 1, 301)
 
 
-def uniform_margins(problem: Problem, risk: float) -> np.ndarray | None:
+def uniform_margins(problem: Problem, risk: float, deadline: float) -> np.ndarray | None:
     """Each band's margin, which holds at every threshold at once; None if it leaves no room."""
     caps = np.ones(len(problem.blocks))
-    margins = _margins([_Errors(band, caps, uniform=True) for band in problem.bands], risk)
+    margins = _margins(
+        [_Errors(band, caps, uniform=True) for band in problem.bands], risk, deadline
+    )
     return margins if (margins <= 0.9 * _rooms(problem.bands, 0.3)).all() else None
 
 
 def at_chosen_thresholds(
-    problem: Problem, choosing: Sequence[Curve], unseen: Sequence[Curve], risk: float
+    problem: Problem,
+    choosing: Sequence[Curve],
+    unseen: Sequence[Curve],
+    risk: float,
+    deadline: float,
 ) -> list[Steps]:
     """Each block mixes one threshold, which the `choosing` rows fix, with constant decisions."""
     first = replace(problem, weight=np.array([curve.weight for curve in choosing]))
@@ -64,6 +71,7 @@ def at_chosen_thresholds(
 
     def safe_caps(shape: np.ndarray) -> np.ndarray:
         def is_safe(scale: float) -> bool:
+            check_deadline(deadline)
             each = zip(errors(np.minimum(1, scale * shape)), rooms, strict=True)
             return sum(error.risk(room) for error, room in each) <= risk
 
@@ -73,12 +81,12 @@ def at_chosen_thresholds(
         # The scores can do so little that part of the room is better spent on a real gap.
         rooms *= 0.6
         caps = safe_caps(np.ones(len(shape)))
-    margins = _margins(errors(caps), risk)
+    margins = _margins(errors(caps), risk, deadline)
     second = replace(second, allowance=tuple(-(margins if (margins <= rooms).all() else rooms)))
     program = HullProgram(second, curves, [Mixture.of(range(3), np.zeros(3))] * len(curves), caps)
     steps = []
     for mix, threshold, cap in zip(
-        program.mixtures(program.solve()), thresholds, caps, strict=True
+        program.mixtures(program.solve(deadline)), thresholds, caps, strict=True
     ):
         _, reliance, base = np.bincount(mix.cuts, mix.weights, 3).tolist()
         chances = base, min(1.0, base + min(reliance, cap))
@@ -100,8 +108,12 @@ def _rooms(bands: list[Band], rate: float) -> np.ndarray:
     )
 
 
-def _margins(errors: list["_Errors"], risk: float) -> np.ndarray:
-    return np.array([each.margin(risk / len(errors)) for each in errors])
+def _margins(errors: list["_Errors"], risk: float, deadline: float) -> np.ndarray:
+    margins = []
+    for each in errors:
+        check_deadline(deadline)
+        margins.append(each.margin(risk / len(errors)))
+    return np.array(margins)
 
 
 def _largest(holds: Callable[[float], bool], most: float) -> float:

@@ -1,6 +1,7 @@
 """Which leaves to flip: the greedy rule and the integer program."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from ..problem import ROUNDING, SELECTION_RATE, Band, Constraint, Problem
 from ._choices import Choices
+from ._time_limit import check_deadline, halfway_to, has_passed
 
 
 @dataclass(frozen=True)
@@ -77,18 +79,18 @@ def check_greedy(constraints: Iterable[Constraint]) -> None:
             )
 
 
-def greedy_flips(flips: Flips) -> np.ndarray:
+def greedy_flips(flips: Flips, deadline: float) -> np.ndarray:
     """The published rule: flip whatever closes the most gap for its cost, until the bound holds."""
     problem = flips.problem
     check_greedy(problem.constraints)
-    chosen, met = _greedy(flips)
+    chosen, met = _greedy(flips, deadline)
     if not met:
         advice = 'Use method="exact".'
         raise problem.infeasible(flips.after(chosen), "Greedy leaf relabelling", advice)
     return chosen
 
 
-def _greedy(flips: Flips) -> tuple[np.ndarray, bool]:
+def _greedy(flips: Flips, deadline: float) -> tuple[np.ndarray, bool]:
     """The flips up to the point that came closest, and whether the constraints hold there."""
     problem = flips.problem
     shares = problem.share_matrix(flips.change.T)
@@ -103,6 +105,7 @@ def _greedy(flips: Flips) -> tuple[np.ndarray, bool]:
         worst = int(np.argmax(excess))
         if excesses[-1] <= ROUNDING:
             return np.array(chosen, dtype=int), True
+        check_deadline(deadline)
         leaf = _next_flip(problem.bands[worst], rates[worst], moves[worst], flips.gain, unused)
         if leaf is None:
             return np.array(chosen[: np.argmin(excesses)], dtype=int), False
@@ -139,21 +142,23 @@ def exact_flips(flips: Flips, deadline: float) -> tuple[np.ndarray, str, float]:
     # Option 2i keeps leaf i, and option 2i + 1 flips it.
     accepts = np.column_stack([flips.accepts, ~flips.accepts]).reshape(-1, 1)
     cells = sparse.csr_array(flips.cells[leaves.repeat(2)].multiply(accepts))
-    choices = Choices(flips.problem, leaves.repeat(2), cells, np.outer(flips.gain, [0, 1]).ravel())
-    known = flips.accepts, ~flips.accepts, np.isin(leaves, _greedy(flips)[0])
-    pick, proved, lead = choices.best(deadline, [2 * leaves + k for k in known])
-    if pick is None:
-        closest = choices.accepted(choices.closest(deadline))
-        raise flips.problem.infeasible(closest, "Leaf relabelling", "Loosen a bound.")
-    chosen = _without_idle_flips(flips, np.flatnonzero(pick % 2))
+    gain = np.outer(flips.gain, [0, 1]).ravel()
+    choices = Choices(flips.problem, leaves.repeat(2), cells, gain, deadline)
+    known = [flips.accepts, ~flips.accepts]
+    with suppress(TimeoutError):
+        known.append(np.isin(leaves, _greedy(flips, halfway_to(deadline))[0]))
+    picks = [2 * leaves + flipped for flipped in known]
+    pick, proved, lead = choices.best_or_raise("Leaf relabelling", "Loosen a bound.", picks)
+    chosen = _without_idle_flips(flips, np.flatnonzero(pick % 2), deadline)
     return chosen, "optimal" if proved else "time_limit", lead
 
 
-def _without_idle_flips(flips: Flips, chosen: np.ndarray) -> np.ndarray:
-    """Undo the flips that neither the objective nor the constraints need."""
+def _without_idle_flips(flips: Flips, chosen: np.ndarray, deadline: float) -> np.ndarray:
+    """Undo the flips that neither the objective nor the constraints need, while time lasts."""
     accepted, kept = flips.after(chosen), []
     for leaf in chosen:
-        if flips.gain[leaf] <= 0 and flips.problem.is_met(accepted - flips.of(leaf)):
+        may_go = flips.gain[leaf] <= 0 and not has_passed(deadline)
+        if may_go and flips.problem.is_met(accepted - flips.of(leaf)):
             accepted = accepted - flips.of(leaf)
         else:
             kept.append(leaf)

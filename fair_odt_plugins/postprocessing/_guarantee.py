@@ -34,9 +34,12 @@ def has_own_proof(constraints: Sequence[Constraint], flip: bool, has_costs: bool
 
 
 def guaranteed_steps(
-    problem: Problem, curves: Sequence[Curve], confidence: float, flip: bool
-) -> tuple[list[Steps], Certificate]:
-    """The curves must count independent rows, once each."""
+    problem: Problem, curves: Sequence[Curve], confidence: float, flip: bool, deadline: float
+) -> tuple[list[Steps], Certificate, bool]:
+    """The steps, their certificate, and whether the search finished.
+
+    The curves must count independent rows, once each.
+    """
     check_confidence(confidence, problem.constraints)
     check_defined(problem)
     if not has_own_proof(problem.constraints, flip, problem.stake is not None):
@@ -46,11 +49,11 @@ def guaranteed_steps(
     one_share = len({tuple(each) for rate in rates for each in rate.shares}) == 1
     by_rank = one_share and all((curve.lowest == curve.highest).all() for curve in curves)
     try:
-        if not by_rank and (margins := uniform_margins(problem, risk)) is not None:
-            steps = best_steps(replace(problem, allowance=tuple(-margins)), curves)
-            return steps, Certificate(
-                float(confidence), round(problem.weight.sum()), "a uniform bound"
-            )
+        if not by_rank and (margins := uniform_margins(problem, risk, deadline)) is not None:
+            tightened = replace(problem, allowance=tuple(-margins))
+            steps, finished = best_steps(tightened, curves, flip, deadline)
+            rows = round(problem.weight.sum())
+            return steps, Certificate(float(confidence), rows, "a uniform bound"), finished
         # Seeded by the data, so that a fit repeats, and no two data sets share their luck.
         sums = [np.append(curve.accepted.sum(axis=1), curve.lowest[0]) for curve in curves]
         rng = np.random.default_rng(np.sort(np.concatenate(sums)).view(np.uint64))
@@ -58,12 +61,11 @@ def guaranteed_steps(
         choosing, unseen = zip(*(_split(curve, share, rng) for curve in curves), strict=True)
         choosing = tuple(map(_without_gaps, choosing))
         if by_rank:
-            steps, method = (
-                by_order_statistics(problem, choosing, unseen, risk, rng),
-                "order statistics",
-            )
+            steps = by_order_statistics(problem, choosing, unseen, risk, rng, deadline)
+            method = "order statistics"
         else:
-            steps, method = at_chosen_thresholds(problem, choosing, unseen, risk), "binomial bounds"
+            steps = at_chosen_thresholds(problem, choosing, unseen, risk, deadline)
+            method = "binomial bounds"
     except InfeasibleConstraintError as error:
         raise InfeasibleConstraintError(
             f"Thresholds on these scores cannot meet {' and '.join(map(str, problem.constraints))} "
@@ -87,7 +89,7 @@ def guaranteed_steps(
                 SmallGroupWarning,
             )
     rows = round(sum(curve.weight.sum() for curve in unseen))
-    return steps, Certificate(float(confidence), rows, method)
+    return steps, Certificate(float(confidence), rows, method), True
 
 
 def _split(curve: Curve, share: float, rng: np.random.Generator) -> tuple[Curve, Curve]:

@@ -16,6 +16,7 @@ from ._best_mixtures import HullProgram
 from ._curves import Curve
 from ._mixtures import hull_vertices
 from ._score_rule import Steps
+from ._time_limit import check_deadline
 
 _GRID = 200
 
@@ -35,6 +36,7 @@ def by_order_statistics(
     unseen: Sequence[Curve],
     risk: float,
     rng: np.random.Generator,
+    deadline: float,
 ) -> list[Steps]:
     """Until the plan is made, only the number of the `unseen` rows is read."""
     among = np.isin([0, 1], list(problem.bands[0].rate.shares[0])) * 1.0
@@ -45,7 +47,7 @@ def by_order_statistics(
     def targets(asked: Problem, caps: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each block's best share accepted, and the part of it that comes from accepting all."""
         program, found = HullProgram(asked, choosing, vertices, caps), []
-        for mix, curve in zip(program.mixtures(program.solve()), choosing, strict=True):
+        for mix, curve in zip(program.mixtures(program.solve(deadline)), choosing, strict=True):
             accepted = among @ curve.accepted[:, mix.cuts] @ mix.weights / (among @ curve.weight)
             found.append((accepted, mix.weights[mix.cuts == curve.last_cut].sum()))
         shares, bases = np.clip(found, 0, 1).T
@@ -59,6 +61,7 @@ def by_order_statistics(
         return _Plan(base, reliance, rank, rows)
 
     def is_safe(candidate: _Plan) -> bool:
+        check_deadline(deadline)
         return sum(_risk(band, candidate) for band in problem.bands) <= risk
 
     floor_margin = 2 / np.sqrt(rows.min() + 1)

@@ -14,6 +14,7 @@ from ..inputs import check_aligned, read_finite, read_scores
 from ..problem import Fairness, Problem
 from ..rules import Cases, Clause, Condition, Rule, draws_by_id, draws_by_seed, write_values
 from ._curves import Curve
+from ._time_limit import STOPPED_EARLY
 
 
 class Steps(NamedTuple):
@@ -85,6 +86,8 @@ class ScoreRule(Rule):
         With an id, it fixes a draw. Give it to a refit to keep everybody's draw.
     has_tied_draws : bool
         Whether over 1% of a group has one score that is decided by chance.
+    reached_time_limit : bool
+        Whether the search stopped before it had proved this rule the best.
     """
 
     takes_scores = True
@@ -93,6 +96,7 @@ class ScoreRule(Rule):
     steps: tuple[Steps, ...]
     draw_key: int = field(default=0, kw_only=True)
     has_tied_draws: bool = field(default=False, kw_only=True)
+    reached_time_limit: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", self.problem.labels.classes)
@@ -100,6 +104,13 @@ class ScoreRule(Rule):
     @property
     def needs_group(self) -> bool:
         return bool(self.problem.blocks.groups.columns)
+
+    @property
+    def _figures(self) -> str:
+        """The summary below its first line."""
+        if self.reached_time_limit:
+            return f"{self.fairness}\n{STOPPED_EARLY}"
+        return str(self.fairness)
 
     @cached_property
     def uses_chance(self) -> bool:

@@ -5,6 +5,7 @@ a gain, and the next split is the one whose two sides gain most from separate th
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,8 +14,9 @@ from scipy import sparse
 
 from ..inputs import Columns
 from ..problem import Problem, Rows
-from ..solvers import ModelBuilder, solve
+from ..solvers import ModelBuilder, Settings, solve
 from ..trees import Features, Split, Tree, candidate_tests, even_thresholds, infer_features
+from ._time_limit import check_deadline, out_of_time
 
 _SCORE_BINS, _THRESHOLDS = 24, 16
 
@@ -58,31 +60,41 @@ class _Offer(NamedTuple):
 
 
 def grow_segments(
-    problem: Problem, data: Segmentable, rows: Rows, most: int | None, settling: Rows
-) -> Tree:
+    problem: Problem,
+    data: Segmentable,
+    rows: Rows,
+    most: int | None,
+    settling: Rows,
+    deadline: float,
+) -> tuple[Tree, bool]:
     """A tree of up to `most` leaves or, without that, of as many as gain beyond chance.
 
     Every leaf has some of the `settling` rows, to set its threshold. Labels and counts are blank.
+    The second result is whether the tree finished growing by the `deadline`.
     """
-    grower = _Grower(problem, data, rows)
+    grower = _Grower(problem, data, rows, deadline)
     splits: list[Split | None] = [None]
     children, leaves = [[-1, -1]], {0: np.arange(len(grower.bin))}
     offers: dict[int, _Offer] = {}
-    while len(leaves) < (most or _MOST_SEGMENTS):
-        if len(leaves).bit_count() == 1:
-            gain, offers = grower.priced(list(leaves.values())), {}
-        offers |= {i: grower.best_split(m, gain) for i, m in leaves.items() if i not in offers}
-        node = max(offers, key=lambda leaf: offers[leaf].gain)
-        if offers[node].gain <= (-np.inf if most else 1e-4):
-            break
-        test, members = offers.pop(node).test, leaves.pop(node)
-        passes = grower.answers[members, test] > 0
-        splits[node], children[node] = data.tests[test], [len(splits), len(splits) + 1]
-        leaves |= dict(zip(children[node], (members[passes], members[~passes]), strict=True))
-        splits, children = [*splits, None, None], [*children, [-1, -1], [-1, -1]]
+    finished = False
+    with suppress(TimeoutError):
+        while len(leaves) < (most or _MOST_SEGMENTS):
+            if len(leaves).bit_count() == 1:
+                gain, offers = grower.priced(list(leaves.values())), {}
+            offers |= {i: grower.best_split(m, gain) for i, m in leaves.items() if i not in offers}
+            node = max(offers, key=lambda leaf: offers[leaf].gain)
+            if offers[node].gain <= (-np.inf if most else 1e-4):
+                break
+            test, members = offers.pop(node).test, leaves.pop(node)
+            passes = grower.answers[members, test] > 0
+            splits[node], children[node] = data.tests[test], [len(splits), len(splits) + 1]
+            leaves |= dict(zip(children[node], (members[passes], members[~passes]), strict=True))
+            splits, children = [*splits, None, None], [*children, [-1, -1], [-1, -1]]
+        finished = True
     splits, children = _without_empty_leaves(data, splits, children, settling.positions)
     blank = np.zeros(len(splits), dtype=int), np.zeros((len(splits), 2))
-    return Tree(data.features, problem.labels.classes, tuple(splits), np.array(children), *blank)
+    tree = Tree(data.features, problem.labels.classes, tuple(splits), np.array(children), *blank)
+    return tree, finished
 
 
 def _without_empty_leaves(
@@ -111,7 +123,8 @@ def _without_empty_leaves(
 class _Grower:
     """An even sample of the rows, with their scores in bins, best first."""
 
-    def __init__(self, problem: Problem, data: Segmentable, rows: Rows) -> None:
+    def __init__(self, problem: Problem, data: Segmentable, rows: Rows, deadline: float) -> None:
+        self.deadline = deadline
         given = rows.positions
         most = min(_MOST_ROWS, _MOST_ANSWERS // max(1, len(data.tests)))
         if len(given) > most:
@@ -150,12 +163,16 @@ class _Grower:
         overrun = model.add_variables(1, objective=-_OVERRUN_COST, upper=np.inf)[0]
         sampled: Any = np.maximum(rows.total().ravel(), 1e-300)
         prices = problem.constrain(model, sparse.csr_array((cells / sampled).T), overrun=overrun)
-        by_cell = prices(solve(model.build())) @ problem.rate_matrix / sampled / unit
+        solution = solve(model.build(), Settings(self.deadline))
+        if solution.status == "time_limit":
+            raise out_of_time()
+        by_cell = prices(solution) @ problem.rate_matrix / sampled / unit
         weight = 1 if rows.weight is None else rows.weight
         return self.gain + np.bincount(self.piece, by_cell[rows.cell] * weight)
 
     def best_split(self, members: np.ndarray, gain: np.ndarray) -> _Offer:
         """The test whose sides gain most, beyond chance, by moving off their common threshold."""
+        check_deadline(self.deadline)
         if not self.answers.shape[1]:
             return _Offer(-np.inf, 0)
         order = members[np.argsort(self.bin[members].astype(np.int8), kind="stable")]

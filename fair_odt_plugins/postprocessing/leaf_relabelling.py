@@ -1,6 +1,5 @@
 """Leaf relabelling (Kamiran, Calders and Pechenizkiy, 2010), greedy as published or exact."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -8,14 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
-from ..inputs import check_choice, check_number
+from ..inputs import check_choice
 from ..problem import Fairness, Problem, Rows
 from ..rules import Cases, Clause
-from ..support import listing, warn
+from ..support import listing
 from ..trees.tree import RuleOnTree, Tree
 from ._flips import Flips, exact_flips, greedy_flips
+from ._time_limit import DEFAULT_TIME_LIMIT, deadline_after, warn_of_time_limit
 
 # A tree of more leaves than this, with fewer rows to a leaf than that, is relabelled in bundles.
 _MANY_LEAVES, _ROWS_A_BUNDLE = 64, 100
@@ -95,9 +94,9 @@ class LeafRelabelRule(RuleOnTree):
         return self.tree.predict_proba(X)
 
     def summary(self) -> str:
-        proof = (
-            f"within {self.optimality_gap:.2g} of optimal" if self.optimality_gap else self.status
-        )
+        proof = self.status
+        if self.status == "time_limit":
+            proof = f"stopped at its time limit, at most {self.optimality_gap:.2g} below the best"
         proof += f", over {self.bundles} bundles of leaves" if self.bundles else ""
         return (
             f"Leaf relabelling ({proof}): {len(self.flipped)} of {len(self.tree.leaves)} leaves "
@@ -143,13 +142,12 @@ def fit_leaf_relabelling(
     leaves: LeafCounts,
     *,
     method: str = "exact",
-    time_limit: float = 30,
+    time_limit: float = DEFAULT_TIME_LIMIT,
 ) -> LeafRelabelRule:
     """Flip leaves of the tree until the problem's constraints hold."""
     tree, cells, stakes, n_rows = leaves
     check_choice("method", method, ("exact", "greedy"))
-    check_number("time_limit", time_limit, 0, np.inf)
-    deadline = time.monotonic() + time_limit
+    deadline = deadline_after(time_limit)
     labels = problem.labels
     if foreign := [label for label in tree.classes if label not in labels.classes]:
         raise ValueError(
@@ -160,15 +158,11 @@ def fit_leaf_relabelling(
     members = _bundles(tree, accepts, cells.sum(axis=1), n_rows)
 
     if method == "greedy":
-        chosen, status, gap = greedy_flips(flips.bundled(members)), "greedy", None
+        chosen, status, gap = greedy_flips(flips.bundled(members), deadline), "greedy", None
     else:
         chosen, status, gap = exact_flips(flips.bundled(members), deadline)
-    if status == "time_limit":
-        warn(
-            f"Leaf relabelling stopped at time_limit={time_limit:g} s. The labelling meets the "
-            f"constraints, and another could add at most {gap:.2g} to the objective.",
-            ConvergenceWarning,
-        )
+        if status == "time_limit":
+            warn_of_time_limit("Leaf relabelling", gap)
 
     chosen = members[chosen].indices
     accepted, accuracy_changes, gap_changes = flips.trace(chosen)

@@ -14,6 +14,7 @@ from ._best_mixtures import best_steps
 from ._curves import Curve
 from ._guarantee import guaranteed_steps
 from ._score_rule import ScoreRule, accepted_weight, outcome
+from ._time_limit import DEFAULT_TIME_LIMIT, deadline_after, warn_of_time_limit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +34,7 @@ class ThresholdRule(ScoreRule):
     def summary(self) -> str:
         return (
             f"Randomized thresholds: who is decided {self.problem.labels.pos_label!r}, by score.\n"
-            f"{self.fairness}"
+            f"{self._figures}"
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -41,7 +42,8 @@ class ThresholdRule(ScoreRule):
         return self._frame(accepts=[str(steps) for steps in self.steps], by_chance=self.by_chance)
 
     def to_document(self) -> dict[str, Any]:
-        own = {key: getattr(self, key) for key in ("confidence", "draw_key", "has_tied_draws")}
+        keys = "confidence", "draw_key", "has_tied_draws", "reached_time_limit"
+        own = {key: getattr(self, key) for key in keys}
         return own | {"groups": self._groups(by_chance=self.by_chance)}
 
     @classmethod
@@ -65,17 +67,21 @@ def fit_thresholds(
     flip: bool = False,
     confidence: float | None = None,
     draw_key: int | None = None,
+    time_limit: float = DEFAULT_TIME_LIMIT,
 ) -> ThresholdRule:
     """The best mixture of thresholds for each group. `flip` also allows accepting *low* scores.
 
     With `confidence`, the constraints hold in the population with that probability.
     """
+    deadline = deadline_after(time_limit)
     check_flag("flip", flip)
     if confidence is None:
-        steps = best_steps(problem, curves, flip)
+        steps, finished = best_steps(problem, curves, flip, deadline)
     else:
-        steps, certificate = guaranteed_steps(problem, curves, confidence, flip)
+        steps, certificate, finished = guaranteed_steps(problem, curves, confidence, flip, deadline)
         problem = replace(problem, certificate=certificate)
+    if not finished:
+        warn_of_time_limit("Randomized thresholds")
     accepted = accepted_weight(steps, curves)
     by_chance = tuple(step.chance(curve) for step, curve in zip(steps, curves, strict=True))
     if draw_key is None:
@@ -84,10 +90,11 @@ def fit_thresholds(
         draw_key = key_for([str(problem.constraints), sorted(np.abs(cells).round(7).tolist())])
     check_number("draw_key", draw_key, 0, 2**53, whole=True)
     tied = any(step.has_tied_draws(curve) for step, curve in zip(steps, curves, strict=True))
-    draws: dict[str, Any] = {"draw_key": int(draw_key), "has_tied_draws": tied}
     return ThresholdRule(
         outcome(problem, steps, curves),
         tuple(steps),
         by_chance,
-        **draws,
+        draw_key=int(draw_key),
+        has_tied_draws=tied,
+        reached_time_limit=not finished,
     )

@@ -13,11 +13,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from ..inputs import as_list, check_number
+from ..inputs import check_number
 from ..problem import Fairness, Problem, check_supported
 from ._curves import Curve
-from ._margins import KEEP, LOWER, RAISE, MarginSearch, just_above
+from ._margins import MarginSearch, just_above
+from ._roles import (
+    EITHER,
+    KEEP,
+    LOWER,
+    RAISE,
+    accepted_from,
+    named_roles,
+    roles_by_base_rates,
+    roles_by_decisions,
+)
 from ._score_rule import ScoreRule, Steps, accepted_weight, outcome
+from ._time_limit import DEFAULT_TIME_LIMIT, advice_on_closest, deadline_after, warn_of_time_limit
 
 ACTIONS = {RAISE: "raise", LOWER: "lower", KEEP: "keep"}
 
@@ -42,7 +53,7 @@ class RejectOptionRule(ScoreRule):
     def summary(self) -> str:
         return (
             f"Reject option: decide {self.problem.labels.pos_label!r} from each group's threshold "
-            f"upward.\n{self.fairness}"
+            f"upward.\n{self._figures}"
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -56,7 +67,8 @@ class RejectOptionRule(ScoreRule):
         )
 
     def to_document(self) -> dict[str, Any]:
-        return {"groups": self._groups(action=self.actions, centre=self.centres)}
+        groups = self._groups(action=self.actions, centre=self.centres)
+        return {"reached_time_limit": self.reached_time_limit, "groups": groups}
 
     @classmethod
     def from_document(
@@ -64,8 +76,8 @@ class RejectOptionRule(ScoreRule):
     ) -> Self:
         from ._documents import RejectDocument
 
-        groups = RejectDocument.model_validate(document).groups
-        return cls._from_groups(fairness, groups, "action", "centre")
+        own = dict(RejectDocument.model_validate(document))
+        return cls._from_groups(fairness, own.pop("groups"), "action", "centre", **own)
 
 
 def fit_reject_option(
@@ -77,26 +89,28 @@ def fit_reject_option(
     raised_groups: Any = None,
     lowered_groups: Any = None,
     log_odds: bool = False,
+    time_limit: float = DEFAULT_TIME_LIMIT,
 ) -> RejectOptionRule:
     """The published rule for a given `theta`, or else the best feasible one.
 
     With `log_odds`, the scores are log-odds, while `theta` and `threshold` stay probabilities.
     """
+    deadline = deadline_after(time_limit)
     check_region(theta, threshold, log_odds)
     scale = logit if log_odds else float
     searches_centre = isinstance(threshold, str)
     centre = float(scale(0.5 if searches_centre else threshold))
     if not log_odds and (theta is not None or threshold == 0.5):
         _require_probabilities(curves)
-    roles = _named_roles(problem, raised_groups, lowered_groups)
-    if roles is None:
-        roles = _learned_roles(problem, curves, centre)
+    roles = named_roles(problem, raised_groups, lowered_groups)
+    if roles is None and searches_centre:
+        # Who is behind depends on the centre, so the search chooses both together.
+        roles = np.full(len(curves), EITHER)
+    elif roles is None:
+        learn = roles_by_decisions if theta is None else roles_by_base_rates
+        roles = learn(problem, accepted_from(just_above(centre), curves))
 
-    moves = "" if searches_centre else 'try threshold="auto", '
-    advice = (
-        f"Loosen the bound, {moves}name other groups to raise and lower, or use randomized "
-        "thresholds."
-    )
+    finished, optimality_gap = True, 0.0
     if theta is not None:
         check_supported("theta, which enforces no bound,", problem.constraints)
         float32 = all((curve.lowest.astype(np.float32) == curve.lowest).all() for curve in curves)
@@ -105,17 +119,29 @@ def fit_reject_option(
         thresholds, centres = np.array([ends[role] for role in roles]), np.full(len(roles), centre)
         problem = replace(problem, constraints=())
     else:
-        search = MarginSearch(problem, curves, roles, centre, searches_centre)
-        placed, middles = zip(*search.placements(), strict=True)
+        search = MarginSearch(problem, curves, roles, centre, searches_centre, deadline)
+        placements, finished, optimality_gap = search.run()
+        placed, middles = zip(*placements, strict=True)
         thresholds, centres = np.concatenate(placed), np.array(middles)[problem.blocks.stratum]
 
     steps = tuple(Steps((value,), (0.0, 1.0)) for value in thresholds.tolist())
     accepted = accepted_weight(steps, curves)
     if not problem.is_met(accepted):
-        raise problem.infeasible(accepted, "Reject option", advice)
-    actions = tuple(ACTIONS[role] for role in roles)
+        remedies = ["Loosen the bound"]
+        if not searches_centre:
+            remedies.append('try threshold="auto"')
+        if raised_groups is not None or lowered_groups is not None:
+            remedies.append("leave raised_groups and lowered_groups unset")
+        advice = f"{', '.join(remedies)}, or use randomized thresholds."
+        raise problem.infeasible(accepted, "Reject option", advice_on_closest(advice, deadline))
+    if not finished:
+        warn_of_time_limit("Reject option", optimality_gap)
     return RejectOptionRule(
-        outcome(problem, steps, curves), steps, actions, tuple(centres.tolist())
+        outcome(problem, steps, curves),
+        steps,
+        _actions(roles, thresholds, centres),
+        tuple(centres.tolist()),
+        reached_time_limit=not finished,
     )
 
 
@@ -168,33 +194,9 @@ def _require_probabilities(curves: Sequence[Curve]) -> None:
         )
 
 
-def _learned_roles(problem: Problem, curves: Sequence[Curve], centre: float) -> np.ndarray:
-    """Raise the groups whose base rate is below their stratum's, and lower those above it.
-
-    Where the two are equal, the model's own selection rate decides in the same way.
-    """
-    selected = np.array([c.accepted[:, c.cut(just_above(centre))].sum() for c in curves])
-    size = problem.weight.sum(axis=1)
-    roles = np.full(len(curves), KEEP)
-    for members in problem.blocks.by_stratum():
-        for part in (selected[members], problem.weight[members, 1]):
-            lead = part / size[members] - part.sum() / size[members].sum()
-            roles[members[lead < -1e-14]] = RAISE
-            roles[members[lead > 1e-14]] = LOWER
-    return roles
-
-
-def _named_roles(problem: Problem, raised: Any, lowered: Any) -> np.ndarray | None:
-    if raised is None and lowered is None:
-        return None
-    groups = problem.blocks.groups
-    roles = np.full(len(groups), LOWER if lowered is None else RAISE if raised is None else KEEP)
-    named = {}
-    for role, given in ((RAISE, raised), (LOWER, lowered)):
-        one_combination = len(groups.columns) > 1 and isinstance(given, tuple)
-        values = [given] if one_combination else as_list(given)
-        named[role] = groups.positions([tuple(as_list(value)) for value in values])
-        roles[named[role]] = role
-    if both := set(named[RAISE]) & set(named[LOWER]):
-        raise ValueError(f"Group {groups.labels[both.pop()]!r} is named as raised and as lowered.")
-    return roles[problem.blocks.group]
+def _actions(roles: np.ndarray, thresholds: np.ndarray, centres: np.ndarray) -> tuple[str, ...]:
+    """Each block's role or, where it had a choice, the way that it went."""
+    went = np.select(
+        [thresholds <= centres, thresholds > just_above(centres)], [RAISE, LOWER], KEEP
+    )
+    return tuple(ACTIONS[role] for role in np.where(roles == EITHER, went, roles))

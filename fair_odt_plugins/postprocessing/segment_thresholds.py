@@ -4,7 +4,6 @@ A (segment, threshold) pair accepts a known weight in each cell, so an integer p
 one for each segment under the true groups' rates. The rule itself never reads the group.
 """
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -12,17 +11,23 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
 from ..inputs import check_aligned, check_number, read_scores
-from ..problem import Fairness, Problem, Rows
+from ..problem import Fairness, InfeasibleConstraintError, Problem, Rows
 from ..rules import Cases, Clause, write_values
 from ..solvers import SolverError
-from ..support import warn
 from ..trees import RuleOnTree, Tree, stand_ins_of
 from ._choices import Choices
 from ._curves import Curve
 from ._segments import Segmentable, grow_segments
+from ._time_limit import (
+    STOPPED_EARLY,
+    check_time_limit,
+    deadline_after,
+    halfway_to,
+    out_of_time,
+    warn_of_time_limit,
+)
 
 # Up to this many rows every threshold is tried, and the best are proved. Beyond it there are about
 # this many in all, and the solver stops once it is within this share of the objective's range.
@@ -41,6 +46,8 @@ class SegmentRule(RuleOnTree):
         For each of ``tree.leaves``, the least score that is accepted.
     optimality_gap : float
         The most that other candidate thresholds, in these segments, could add to the objective.
+    reached_time_limit : bool
+        Whether the time limit cut short the segments' growth or the choice of thresholds.
     """
 
     kind = "segment_thresholds"
@@ -50,6 +57,7 @@ class SegmentRule(RuleOnTree):
     tree: Tree
     thresholds: tuple[float, ...]
     optimality_gap: float
+    reached_time_limit: bool = False
 
     def __post_init__(self) -> None:
         vars(self)["classes"] = self.tree.classes
@@ -82,11 +90,12 @@ class SegmentRule(RuleOnTree):
         ]
 
     def summary(self) -> str:
-        return (
+        text = (
             f"Segment thresholds: decide {self.problem.labels.pos_label!r} from each of "
             f"{len(self.thresholds)} segments' threshold "
             f"upward.{self.tree.caveats}\n{self.fairness}"
         )
+        return f"{text}\n{STOPPED_EARLY}" if self.reached_time_limit else text
 
     def to_frame(self) -> pd.DataFrame:
         """Each segment's threshold, its rows, and its conditions.
@@ -102,6 +111,7 @@ class SegmentRule(RuleOnTree):
 
     def to_document(self) -> dict[str, Any]:
         own = {"thresholds": write_values(self.thresholds), "optimality_gap": self.optimality_gap}
+        own["reached_time_limit"] = self.reached_time_limit
         return own | self.tree.to_document()
 
     @classmethod
@@ -111,19 +121,21 @@ class SegmentRule(RuleOnTree):
         from ._documents import SegmentDocument
 
         keys = SegmentDocument.model_fields
-        own = SegmentDocument.model_validate({k: document[k] for k in keys})
+        own = SegmentDocument.model_validate({k: document[k] for k in keys if k in document})
         tree = Tree.from_document(
             {k: document[k] for k in document if k not in keys}, classes, None
         )
         if fairness is None or len(own.thresholds) != len(tree.leaves):
             raise ValueError("It lacks its groups, or a threshold for each leaf.")
-        return cls(fairness, tree, tuple(own.thresholds), own.optimality_gap)
+        return cls(
+            fairness, tree, tuple(own.thresholds), own.optimality_gap, own.reached_time_limit
+        )
 
 
 def check_segments(max_segments: int | str, time_limit: float) -> None:
     if max_segments != "auto":
         check_number('max_segments, unless it is "auto",', max_segments, 1, 256, whole=True)
-    check_number("time_limit", time_limit, 0, np.inf)
+    check_time_limit(time_limit)
 
 
 def fit_segment_thresholds(
@@ -138,33 +150,34 @@ def fit_segment_thresholds(
     """Grow the segments, and choose the best feasible threshold for each.
 
     The segments grow on the `spare` rows if there are any, so that they cannot fit the luck of the
-    rule's own.
+    rule's own. They may take half of the time.
     """
-    deadline, n_rows = time.monotonic() + time_limit, len(rows.positions)
+    deadline, n_rows = deadline_after(time_limit), len(rows.positions)
     enough = spare is not None and spare.total()[problem.weight > 0].all()
     most = None if max_segments == "auto" else int(max_segments)
-    tree = grow_segments(problem, data, spare if spare and enough else rows, most, rows)
+    growing = spare if spare and enough else rows
+    tree, is_grown = grow_segments(problem, data, growing, most, rows, halfway_to(deadline))
     leaf, scores = rows.kept(tree.route(len(data.scores), data.values)), rows.kept(data.scores)
     order = np.argsort(-scores)
     order = order[np.argsort(leaf[order].astype(np.int16), kind="stable")]
     segments = np.split(order, leaf[order].searchsorted(tree.leaves[1:]))
     stride = max(1, len(order) // _MOST_CUTS) if n_rows > _MOST_CUTS else 1
     offers = [_options(problem, rows, members, scores[members], stride) for members in segments]
-    choices = Choices.of(problem, [offer[1:] for offer in offers])
+    choices = Choices.of(problem, [offer[1:] for offer in offers], deadline)
     constants = [choices.starts, np.append(choices.starts[1:], len(choices.gain)) - 1]
     within = _CLOSE_ENOUGH * (np.abs(problem.worth) @ problem.at_stake) * (n_rows > _MOST_CUTS)
-    pick, finished, lead = choices.best(deadline, constants, within)
-    if pick is None:
+    try:
         advice = "Loosen a bound, or raise max_segments."
-        raise problem.infeasible(
-            choices.accepted(choices.closest(deadline)), "Segment thresholds", advice
+        pick, finished, lead = choices.best_or_raise(
+            "Segment thresholds", advice, constants, within
         )
-    if not finished:
-        warn(
-            f"Segment thresholds stopped at time_limit={time_limit:g} s. The rule meets the "
-            f"constraints, and other thresholds could add at most {lead:.2g} to the objective.",
-            ConvergenceWarning,
-        )
+    except InfeasibleConstraintError as error:
+        if is_grown:
+            raise
+        # The segments that there was no time to grow might have met the bounds.
+        raise out_of_time() from error
+    if not (is_grown and finished):
+        warn_of_time_limit("Segment thresholds", lead if is_grown else np.inf)
 
     thresholds = np.concatenate([offer[0] for offer in offers])[pick]
     accepts = scores >= thresholds[np.searchsorted(tree.leaves, leaf)]
@@ -177,7 +190,9 @@ def fit_segment_thresholds(
     tree = replace(
         tree, counts=tree.sum_upward(counts), reveals=reveals, reads_groups=data.reads_groups
     )
-    return SegmentRule(fairness, tree, tuple(thresholds.tolist()), lead)
+    return SegmentRule(
+        fairness, tree, tuple(thresholds.tolist()), lead, not (is_grown and finished)
+    )
 
 
 def _options(

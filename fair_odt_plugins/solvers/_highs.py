@@ -65,7 +65,7 @@ def _failure(highs: Any) -> SolverError:
 
 def _solve_linear(model: Model, settings: Settings) -> Solution:
     options = {"solver": "simplex", "presolve": "off", "primal_feasibility_tolerance": 1e-9}
-    highs = _load(model, {**options, **settings.parameters})
+    highs = _load(model, {**options, "time_limit": settings.seconds_left, **settings.parameters})
     try:
         highs.run()
     finally:
@@ -73,6 +73,8 @@ def _solve_linear(model: Model, settings: Settings) -> Solution:
         highspy.Highs.resetThreadScheduler(True)
     if highs.getModelStatus() in _INFEASIBLE:
         return Solution("highs", "infeasible", None, -np.inf)
+    if highs.getModelStatus() == _Status.kTimeLimit:
+        return Solution("highs", "time_limit", None, np.inf)
     if highs.getModelStatus() != _Status.kOptimal:
         raise _failure(highs)
     solution = highs.getSolution()

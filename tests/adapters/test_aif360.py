@@ -204,3 +204,23 @@ def test_the_true_labels_never_pass_for_scores():
     assert (result.labels == true.labels).mean() < 0.65
     with pytest.raises(ValueError, match="probabilities in fit"):
         RandomizedThresholdPostprocessing(**SIDES).fit(true, scored).predict(flips)
+
+
+@pytest.mark.parametrize("threshold", [0.5, "auto"])
+def test_reject_option_raises_the_side_that_is_behind(threshold):
+    true, pred = synthetic()
+    swapped = {"unprivileged_groups": [{"g": 1}], "privileged_groups": [{"g": 0}]}
+    usual, other = (
+        RejectOptionPostprocessing(**sides, threshold=threshold).fit_predict(true, pred)
+        for sides in (SIDES, swapped)
+    )
+    assert (usual.labels == true.labels).mean() == (other.labels == true.labels).mean()
+    published = RejectOptionPostprocessing(**swapped, theta=0.6).fit(true, pred)
+    assert published.rule_.to_frame().loc["unprivileged", "action"] == "raise"
+
+
+def test_the_time_limit_is_passed_on():
+    with pytest.raises(TimeoutError):
+        RandomizedThresholdPostprocessing(**SIDES, time_limit=0).fit(*synthetic())
+    with pytest.raises(ValueError, match="time_limit must be"):
+        RejectOptionPostprocessing(**SIDES, time_limit=-1).fit(*synthetic())

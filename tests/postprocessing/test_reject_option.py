@@ -6,7 +6,7 @@ from sklearn.svm import LinearSVC
 
 import oracles
 from fair_odt_adapters.fairlearn import RejectOptionClassifier
-from fair_odt_plugins import InfeasibleConstraintError, Parity
+from fair_odt_plugins import Capacity, InfeasibleConstraintError, Parity
 from fair_odt_plugins.metrics import parity_gap
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_odt_plugins.UndefinedRateWarning")
@@ -135,3 +135,74 @@ def test_each_stratum_meets_the_bound(adult):
     parity = [Parity("demographic_parity", 0.02)]
     assert oracles.excess(parity, p, adult.y.to_numpy(), sex, w, senior) <= 0
     assert p[senior].mean() > p[~senior].mean() + 0.05
+
+
+def marked_down():
+    """Group 1 has the higher base rate, and a model that takes 0.3 off its scores."""
+    rng = np.random.default_rng(0)
+    groups = rng.integers(2, size=2000)
+    merit = rng.random(2000) * 0.6 + 0.3 + 0.05 * groups
+    return merit - 0.3 * groups, (merit + rng.normal(0, 0.1, 2000) > 0.6) * 1, groups
+
+
+@pytest.mark.parametrize("threshold", [0.5, "auto"])
+@pytest.mark.parametrize("name", ["demographic_parity", "false_negative_rate_parity"])
+def test_the_direction_follows_the_decisions(name, threshold):
+    scores, y, groups = marked_down()
+    model = RejectOptionClassifier("precomputed", constraints=name, threshold=threshold)
+    model.fit(scores, y, sensitive_features=groups)
+    assert model.rule_.actions == ("lower", "raise")
+    assert model.score(scores, y, sensitive_features=groups) > 0.8
+
+
+def test_theta_follows_the_base_rates():
+    scores, y, groups = marked_down()
+    model = RejectOptionClassifier("precomputed", theta=0.6)
+    assert model.fit(scores, y, sensitive_features=groups).rule_.actions == ("raise", "lower")
+
+
+def test_the_direction_is_that_at_the_approval_rate():
+    """The group with the wider scores is ahead at the top, and behind at the bottom."""
+    rng = np.random.default_rng(0)
+    groups = rng.integers(2, size=2000)
+    scores = 0.5 + (rng.random(2000) - 0.5) * np.where(groups, 1, 0.5)
+    y = (rng.random(2000) < scores) * 1
+    for rate, actions in ((0.2, ("raise", "lower")), (0.8, ("lower", "raise"))):
+        asked = ["demographic_parity", Capacity(rate + 0.01, rate - 0.01)]
+        model = RejectOptionClassifier("precomputed", constraints=asked, threshold="auto")
+        assert model.fit(scores, y, sensitive_features=groups).rule_.actions == actions
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_with_a_capacity_and_no_named_groups_it_equals_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    scores, y, groups, w = oracles.random_case(rng, 3, 90)
+    scores = scores + rng.integers(2, size=90) / 20
+    least = rng.uniform(0.1, 0.8)
+    constraints = [*oracles.random_constraints(rng), Capacity(least + 0.05, least)]
+    objective = oracles.OBJECTIVES[rng.integers(6)]
+    choices = [oracles.threshold_choices(scores, groups == g) for g in range(3)]
+    decisions = np.array([sum(each) for each in product(*choices)], dtype=float)
+    best = oracles.best_of(decisions, constraints, objective, y, groups, w)
+    model = RejectOptionClassifier(
+        "precomputed", constraints=constraints, objective=objective, threshold="auto"
+    )
+    if best is None:
+        with pytest.raises(InfeasibleConstraintError):
+            model.fit(scores, y, sensitive_features=groups, sample_weight=w)
+        return
+    model.fit(scores, y, sensitive_features=groups, sample_weight=w)
+    p = model.predict(scores, sensitive_features=groups)
+    assert oracles.excess(constraints, p, y, groups, w) <= 1e-10
+    assert oracles.objective_value(objective, p, y, w) == pytest.approx(best, abs=1e-9)
+    table = model.rule_.to_frame()
+    moved = p - (scores > table["centre"].to_numpy()[groups])
+    direction = table["action"].map({"raise": 1, "keep": 0, "lower": -1}).to_numpy()[groups]
+    assert ((moved == 0) | (moved == direction)).all()
+
+
+def test_five_races_at_an_approval_rate_are_proved(adult):
+    asked = [Parity("demographic_parity", ratio=0.8), Capacity(0.302, 0.298)]
+    model = RejectOptionClassifier("precomputed", constraints=asked, threshold="auto")
+    model.fit(adult.scores, adult.y, sensitive_features=adult.X["race"])
+    assert not model.rule_.reached_time_limit

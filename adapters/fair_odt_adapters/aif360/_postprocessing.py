@@ -17,7 +17,6 @@ from ..fairlearn import (
     RejectOptionClassifier,
 )
 from ._datasets import (
-    PRIVILEGED,
     UNPRIVILEGED,
     Groups,
     GroupTransformer,
@@ -26,7 +25,7 @@ from ._datasets import (
     with_decisions,
 )
 
-_COMMON = ("constraints", "tol", "objective", "confidence")
+_COMMON = ("constraints", "tol", "objective", "time_limit", "confidence")
 
 
 def _is_hard(dataset: Any) -> np.ndarray:
@@ -124,13 +123,16 @@ class ScorePostprocessing(GroupTransformer):
 
 
 class RejectOptionPostprocessing(ScorePostprocessing):
-    """Reject option, raising the unprivileged side and lowering the privileged one.
+    """Reject option, raising the side that the model's decisions leave behind.
+
+    That can be the privileged side. With `theta`, it is the published rule, which always raises
+    the unprivileged one.
 
     Parameters
     ----------
     unprivileged_groups, privileged_groups : list of dict
         The two sides. A row is on one if it matches every key of any of its dicts.
-    constraints, tol, objective, theta, threshold, confidence
+    constraints, tol, objective, theta, threshold, time_limit, confidence
         As in `RejectOptionClassifier`.
 
     Attributes
@@ -148,6 +150,7 @@ class RejectOptionPostprocessing(ScorePostprocessing):
         objective: Objective = "accuracy_score",
         theta: float | None = None,
         threshold: float | str = 0.5,
+        time_limit: float = 30,
         confidence: float | None = None,
     ) -> None:
         super().__init__(
@@ -158,6 +161,7 @@ class RejectOptionPostprocessing(ScorePostprocessing):
             objective=objective,
             theta=theta,
             threshold=threshold,
+            time_limit=time_limit,
             confidence=confidence,
         )
 
@@ -165,8 +169,7 @@ class RejectOptionPostprocessing(ScorePostprocessing):
         return RejectOptionClassifier(
             "precomputed",
             pos_label=pos_label,
-            raised_groups=UNPRIVILEGED,
-            lowered_groups=PRIVILEGED,
+            raised_groups=None if self.theta is None else UNPRIVILEGED,
             **self._options(*_COMMON, "theta", "threshold"),
         )
 
@@ -178,7 +181,7 @@ class RandomizedThresholdPostprocessing(ScorePostprocessing):
     ----------
     unprivileged_groups, privileged_groups : list of dict
         The two sides. A row is on one if it matches every key of any of its dicts.
-    constraints, tol, objective, flip, confidence, draw_key
+    constraints, tol, objective, flip, time_limit, confidence, draw_key
         As in `RandomizedThresholdClassifier`.
     seed : int, optional
         Makes `predict` repeat. NumPy's global generator is left alone.
@@ -197,6 +200,7 @@ class RandomizedThresholdPostprocessing(ScorePostprocessing):
         tol: float | None = 0.0,
         objective: Objective = "accuracy_score",
         flip: bool = False,
+        time_limit: float = 30,
         confidence: float | None = None,
         seed: int | None = None,
         draw_key: int | None = None,
@@ -208,6 +212,7 @@ class RandomizedThresholdPostprocessing(ScorePostprocessing):
             tol=tol,
             objective=objective,
             flip=flip,
+            time_limit=time_limit,
             confidence=confidence,
             seed=seed,
             draw_key=draw_key,
@@ -269,7 +274,7 @@ class LeafRelabelPostprocessing(GroupTransformer):
         model = LeafRelabelClassifier(
             prefit=True,
             pos_label=dataset_true.favorable_label,
-            **self._options("estimator", *_COMMON, "method", "time_limit"),
+            **self._options("estimator", *_COMMON, "method"),
         ).fit(self._features(dataset_true)[listed], **arguments)
         self.model_, self.rule_ = model, model.rule_
         self._feature_names = list(dataset_true.feature_names)

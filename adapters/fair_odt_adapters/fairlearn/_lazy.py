@@ -29,7 +29,7 @@ def fit_lazy(
     Parameters
     ----------
     model : RandomizedThresholdClassifier or RejectOptionClassifier
-        With ``estimator="precomputed"``.
+        With ``estimator="precomputed"``. Its `time_limit` starts once the engine has counted.
     table : Dask DataFrame, Polars LazyFrame or DuckDB relation
     score, label : str
         The columns of the positive class's score, and of the true label.
@@ -54,6 +54,7 @@ def fit_lazy(
         raise ValueError(
             'fit_lazy needs a score-based post-processor with estimator="precomputed".'
         )
+    model._check_parameters()
     if not (groups := as_list(sensitive_columns)):
         raise ValueError("The groups are missing. Name their columns in sensitive_columns.")
     if model.sensitive_columns is not None:

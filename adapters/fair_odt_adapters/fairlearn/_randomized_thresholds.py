@@ -5,7 +5,12 @@ import numpy as np
 
 from fair_odt_plugins import MethodInfo
 from fair_odt_plugins.inputs import Hidden, Scorer, check_aligned
-from fair_odt_plugins.postprocessing import ThresholdRule, fit_thresholds, has_own_proof
+from fair_odt_plugins.postprocessing import (
+    ThresholdRule,
+    check_time_limit,
+    fit_thresholds,
+    has_own_proof,
+)
 from fair_odt_plugins.problem import Constraints, Objective, Problem
 from fair_odt_plugins.rules import Cases, rows_differ
 
@@ -29,6 +34,9 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         What to maximise.
     flip : bool, default=False
         Whether a group's *low* scores may be accepted, if that is better.
+    time_limit : float, default=30
+        Seconds for finding the rule, apart from training and scoring the model. After that the
+        best feasible rule so far is kept, with a warning; if there is none, it is a `TimeoutError`.
     confidence : float, optional
         Makes the constraints hold in the *population* with this probability, for independent rows
         from one distribution. A prefit model must not have been trained on the rows given to
@@ -95,6 +103,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         tol: float | None = 0.0,
         objective: Objective = "accuracy_score",
         flip: bool = False,
+        time_limit: float = 30,
         confidence: float | None = None,
         prefit: bool = False,
         cv: Any = None,
@@ -110,6 +119,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         self.tol = tol
         self.objective = objective
         self.flip = flip
+        self.time_limit = time_limit
         self.confidence = confidence
         self.prefit = prefit
         self.cv = cv
@@ -119,6 +129,10 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         self.random_state = random_state
         self.draw_key = draw_key
         self.grid_size = grid_size
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_time_limit(self.time_limit)
 
     def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
         X, groups = cases.X, cases.sensitive_features
@@ -131,8 +145,14 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
 
     def _fit_rule(self, problem: Problem, prepared: PreparedFit, seconds: float) -> ThresholdRule:
         confidence = self.confidence if prepared.trial is None else None
-        options: dict[str, Any] = {"flip": self.flip, "draw_key": self.draw_key}
-        return fit_thresholds(problem, prepared.counts, confidence=confidence, **options)
+        return fit_thresholds(
+            problem,
+            prepared.counts,
+            flip=self.flip,
+            confidence=confidence,
+            draw_key=self.draw_key,
+            time_limit=seconds,
+        )
 
     def _has_own_proof(self, problem: Problem) -> bool:
         return has_own_proof(problem.constraints, self.flip, problem.stake is not None)

@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 
 from fair_odt_plugins import MethodInfo
-from fair_odt_plugins.postprocessing import RejectOptionRule, fit_reject_option
+from fair_odt_plugins.postprocessing import RejectOptionRule, check_time_limit, fit_reject_option
 from fair_odt_plugins.postprocessing.reject_option import landmarks
 from fair_odt_plugins.problem import Constraints, Objective, Problem, check_supported, resolve
 
@@ -12,7 +12,7 @@ from ._score_based import ScorePostProcessor
 
 
 class RejectOptionClassifier(ScorePostProcessor):
-    """Overturn the model where it is least sure, in favour of the groups with low base rates.
+    """Overturn the model where it is least sure, in favour of the groups that are behind.
 
     Parameters
     ----------
@@ -31,7 +31,11 @@ class RejectOptionClassifier(ScorePostProcessor):
         The centre of the critical region. ``"auto"`` searches it too.
     raised_groups, lowered_groups : group or list of groups, optional
         Who is accepted, and who rejected, inside the region. If only one is given, all other
-        groups are the other. By default they are learned from the base rates.
+        groups are the other. By default the groups that the model's decisions leave behind on the
+        constrained rates are raised. With `theta`, those with low base rates are.
+    time_limit : float, default=30
+        Seconds for finding the rule, apart from training and scoring the model. After that the
+        best feasible rule so far is kept, with a warning; if there is none, it is a `TimeoutError`.
     confidence : float, optional
         Makes the constraints hold in the *population* with this probability, or raises
         `InfeasibleConstraintError`. Some rows are set aside to certify the rule.
@@ -84,6 +88,7 @@ class RejectOptionClassifier(ScorePostProcessor):
         threshold: float | str = 0.5,
         raised_groups: Any = None,
         lowered_groups: Any = None,
+        time_limit: float = 30,
         confidence: float | None = None,
         prefit: bool = False,
         cv: Any = None,
@@ -99,6 +104,7 @@ class RejectOptionClassifier(ScorePostProcessor):
         self.threshold = threshold
         self.raised_groups = raised_groups
         self.lowered_groups = lowered_groups
+        self.time_limit = time_limit
         self.confidence = confidence
         self.prefit = prefit
         self.cv = cv
@@ -108,6 +114,7 @@ class RejectOptionClassifier(ScorePostProcessor):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        check_time_limit(self.time_limit)
         if self.theta is not None:
             if self.confidence is not None:
                 raise ValueError("theta enforces no bound, so confidence has none to guarantee.")
@@ -131,6 +138,7 @@ class RejectOptionClassifier(ScorePostProcessor):
             raised_groups=self.raised_groups,
             lowered_groups=self.lowered_groups,
             log_odds=prepared.scorer.method == "decision_function",
+            time_limit=seconds,
         )
 
     def predict(
