@@ -35,6 +35,7 @@ class ThresholdDocument(Strict):
     confidence: Share | None
     draw_key: Annotated[int, Field(ge=0, le=2**53)] = 0
     has_tied_draws: bool = False
+    seeds_by_call: bool = False
     reached_time_limit: bool = False
 
 

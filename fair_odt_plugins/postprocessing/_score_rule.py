@@ -12,9 +12,25 @@ import pandas as pd
 
 from ..inputs import check_aligned, read_finite, read_scores
 from ..problem import Fairness, Problem
-from ..rules import Cases, Clause, Condition, Rule, draws_by_id, draws_by_seed, write_values
+from ..rules import (
+    Cases,
+    Clause,
+    Condition,
+    Rule,
+    draws_by_id,
+    draws_by_seed,
+    key_for_call,
+    sharing_matters,
+    write_values,
+)
 from ._curves import Curve
 from ._time_limit import STOPPED_EARLY
+
+# Weights that are not whole numbers count nobody, so ties are judged as for a group this large.
+_ASSUMED_PEOPLE = 25_000
+
+# A seeded call on tied scores needs this many rows, or else a tenth as many as were fitted.
+_ENOUGH_ROWS = 100
 
 
 class Steps(NamedTuple):
@@ -34,14 +50,23 @@ class Steps(NamedTuple):
         return float(self.weights(curve)[:, uncertain].sum() / curve.weight.sum())
 
     def has_tied_draws(self, curve: Curve) -> bool:
-        """Whether one level that is decided by chance holds over 1% of the curve's weight."""
-        cuts = [curve.last_cut, *curve.cut(np.array(self.thresholds)), 0]
-        return any(
-            np.diff(np.add(*curve.accepted[:, start : stop + 1])).max(initial=0)
-            > curve.weight.sum() / 100
-            for (stop, start), probability in zip(pairwise(cuts), self.probabilities, strict=True)
-            if 0 < probability < 1
-        )
+        """Whether a rate would stray if all the people with one score shared one draw."""
+        step = np.searchsorted(self.thresholds, curve.lowest, "right")
+        probability = np.array(self.probabilities)[step]
+        drawn = np.flatnonzero((probability > 0) & (probability < 1))
+        coin_variance = probability[drawn] * (1 - probability[drawn])
+        weights = curve.accepted[:, drawn + 1] - curve.accepted[:, drawn]
+        # A bin holds several scores, which have a draw each unless the bin is crowded.
+        is_tied = curve.lowest[drawn] == curve.highest[drawn]
+        is_tied |= weights.sum(axis=0) > curve.weight.sum() / 100
+        counts_people = not (weights % 1).any()
+        for weight, total in zip(weights, curve.weight, strict=True):
+            if total:
+                others = weight - 1 if counts_people else weight
+                variance = (weight * others * coin_variance)[is_tied].sum() / total**2
+                if sharing_matters(variance, total if counts_people else _ASSUMED_PEOPLE):
+                    return True
+        return False
 
     @property
     def reliance(self) -> float:
@@ -85,7 +110,10 @@ class ScoreRule(Rule):
     draw_key : int
         With an id, it fixes a draw. Give it to a refit to keep everybody's draw.
     has_tied_draws : bool
-        Whether over 1% of a group has one score that is decided by chance.
+        Whether so many people share scores that are decided by chance that the rates would not
+        hold if they shared their draws too. A small call with an integer seed is then refused.
+    seeds_by_call : bool
+        Whether an integer seed is mixed with all of a call's scores, so that calls share no draws.
     reached_time_limit : bool
         Whether the search stopped before it had proved this rule the best.
     """
@@ -96,6 +124,7 @@ class ScoreRule(Rule):
     steps: tuple[Steps, ...]
     draw_key: int = field(default=0, kw_only=True)
     has_tied_draws: bool = field(default=False, kw_only=True)
+    seeds_by_call: bool = field(default=False, kw_only=True)
     reached_time_limit: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -193,8 +222,8 @@ class ScoreRule(Rule):
         random_state : int or NumPy generator, optional
             Makes calls repeat. Without it or `ids`, every draw is fresh.
         X : optional
-            The rows that were scored. With an integer `random_state`, they tell apart rows
-            that have the same score.
+            The rows that were scored. With an integer `random_state`, they tell apart people
+            who have the same score, so pass them only if they differ from person to person.
         """
         acceptance, block = self._acceptance(scores, sensitive_features, control_features, ids)
         if ids is not None:
@@ -202,19 +231,22 @@ class ScoreRule(Rule):
         accepted = acceptance == 1
         by_chance = np.flatnonzero((acceptance > 0) & ~accepted)
         if len(by_chance):
+            rows = read_finite(scores, "The score") if X is None else X
+            key = self.draw_key
             if X is None and isinstance(random_state, Integral):
                 self._refuse_shared_draws(len(accepted))
-            rows = read_finite(scores, "The score") if X is None else X
-            draws = draws_by_seed(random_state, self.draw_key, rows, block, by_chance)
+                if self.seeds_by_call:
+                    key ^= key_for_call(rows, acceptance)
+            draws = draws_by_seed(random_state, key, rows, block, by_chance)
             accepted[by_chance] = draws < acceptance[by_chance]
         return self.problem.labels.decode(accepted)
 
     def _refuse_shared_draws(self, rows: int) -> None:
-        if self.has_tied_draws and rows < min(100, self.problem.weight.sum() / 10):
+        if self.has_tied_draws and rows < np.clip(self.problem.weight.sum() / 10, 2, _ENOUGH_ROWS):
             raise ValueError(
                 "Many people share a score that this rule decides by chance. With an integer "
-                "random_state, small calls would give them all the same draws, and the rates would "
-                "not hold. Pass ids=, or a NumPy generator, or leave random_state out."
+                "seed, small calls would give them all the same draws, and the rates would not "
+                "hold. Pass ids=, or a NumPy generator, or leave random_state (or seed) out."
             )
 
     def _acceptance(

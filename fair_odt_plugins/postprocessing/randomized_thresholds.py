@@ -42,7 +42,7 @@ class ThresholdRule(ScoreRule):
         return self._frame(accepts=[str(steps) for steps in self.steps], by_chance=self.by_chance)
 
     def to_document(self) -> dict[str, Any]:
-        keys = "confidence", "draw_key", "has_tied_draws", "reached_time_limit"
+        keys = "confidence", "draw_key", "has_tied_draws", "seeds_by_call", "reached_time_limit"
         own = {key: getattr(self, key) for key in keys}
         return own | {"groups": self._groups(by_chance=self.by_chance)}
 
@@ -96,5 +96,6 @@ def fit_thresholds(
         by_chance,
         draw_key=int(draw_key),
         has_tied_draws=tied,
+        seeds_by_call=tied,
         reached_time_limit=not finished,
     )

@@ -1,7 +1,7 @@
 """The protocol of a fitted rule, and what any rule can do."""
 
 from ._clauses import Clause, Condition
-from ._draws import draws_by_id, draws_by_seed, key_for, rows_differ
+from ._draws import draws_by_id, draws_by_seed, key_for, key_for_call, rows_differ, sharing_matters
 from ._file import load_rule, save_rule
 from ._lazy import predict_lazy
 from ._rule import Cases, Rule

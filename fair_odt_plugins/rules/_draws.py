@@ -13,9 +13,16 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from ..inputs import factorize, is_table, read_column
+from ..problem import Rows
 
 _INTEGER_TEXT = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _UUID_TEXT = re.compile(r"(?i)\{?[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}\}?")
+
+# Shared draws may add this share to the variance that sampling gives a rate anyway.
+_TOLERATED_VARIANCE = 0.1
+
+# So many rows of each cell are searched for repeats.
+_SAMPLE_ROWS = 1000
 
 
 def _scramble(keys: np.ndarray) -> np.ndarray:
@@ -91,13 +98,44 @@ def draws_by_seed(
     return _uniform(_scramble(_scramble(keys) ^ seed) + repeats)
 
 
-def rows_differ(X: Any) -> bool:
-    """Whether X's contents can be read, and tell nearly all of its rows apart."""
+def key_for_call(scores: np.ndarray, acceptance: np.ndarray) -> int:
+    """A key that differs between calls, unless they have the same rows in the same order."""
+    keys = _fingerprints(np.column_stack([scores, acceptance]), np.arange(len(scores)))
+    return int(_scramble(keys + np.arange(len(keys), dtype=np.uint64)).sum())
+
+
+def sharing_matters(variance: float, people: float) -> bool:
+    """Whether shared draws, which add `variance` to a rate of so many people, could break it."""
+    return variance > _TOLERATED_VARIANCE * 0.25 / people
+
+
+def rows_differ(X: Any, rows: Rows) -> bool:
+    """Whether X's contents can be read, and tell the people in each cell apart.
+
+    People whose rows are alike share a seeded draw, when each comes in a call of their own.
+    Whole-number weights count such people.
+    """
     if not (is_table(X) or isinstance(X, np.ndarray | list | pd.Series) or sparse.issparse(X)):
         return False
-    rows = X.shape[0] if sparse.issparse(X) else len(X)
-    keys = _fingerprints(X, np.arange(0, rows, max(1, rows // 500)))
-    return bool(np.unique(keys, return_counts=True)[1].max() <= max(1, len(keys) / 50))
+    people = np.ones(len(rows.block))
+    if rows.weight is not None and not (rows.weight % 1).any():
+        people = rows.weight
+    positions, cell = rows.kept(np.arange(rows.n_given)), rows.cell
+    rng = np.random.default_rng(0)
+    for members in pd.Series(cell).groupby(cell).indices.values():
+        sample = np.sort(rng.choice(members, min(len(members), _SAMPLE_ROWS), replace=False))
+        repeats = np.unique(_fingerprints(X, positions[sample]), return_counts=True)[1]
+        # The chance that two people are alike, which a fair coin turns into a quarter as much
+        # variance.
+        alike = _share_of_pairs(repeats) + _share_of_pairs(people[members])
+        if sharing_matters(alike / 4, people[members].sum()):
+            return False
+    return True
+
+
+def _share_of_pairs(sizes: np.ndarray) -> float:
+    """The share of all pairs that fall within one set, for sets of these `sizes`."""
+    return float((sizes * (sizes - 1)).sum() / sizes.sum() ** 2)
 
 
 def _fingerprints(X: Any, wanted: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from fair_odt_adapters.aif360 import (
     OptimalTreeInprocessing,
     RandomizedThresholdPostprocessing,
     RejectOptionPostprocessing,
+    SegmentThresholdPostprocessing,
 )
 from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
@@ -224,3 +225,28 @@ def test_the_time_limit_is_passed_on():
         RandomizedThresholdPostprocessing(**SIDES, time_limit=0).fit(*synthetic())
     with pytest.raises(ValueError, match="time_limit must be"):
         RejectOptionPostprocessing(**SIDES, time_limit=-1).fit(*synthetic())
+
+
+def test_a_seed_needs_ids_for_one_of_many_alike_rows():
+    rng = np.random.default_rng(0)
+    group, scores = rng.integers(2, size=5000), rng.integers(1, 145, 5000) / 145
+    true, pred = datasets(scores, rng.random(5000) < scores ** (2 - group), group)
+    model = RandomizedThresholdPostprocessing(**SIDES, constraints="equalized_odds", seed=0)
+    drawn = np.flatnonzero(model.fit_predict(true, pred).scores[:, 0] % 1)
+    one = pred.subset(drawn[:1].tolist())
+    with pytest.raises(ValueError, match="Pass ids="):
+        model.predict(one)
+    assert len(model.predict(one, ids=[7]).labels) == 1
+
+
+@pytest.mark.parametrize("kind", [*TWINS, SegmentThresholdPostprocessing])
+def test_printed_figures_say_which_rows_they_are_of(kind):
+    true, pred = synthetic(n_groups=3)
+    algorithm, group = build(kind, true), true.protected_attributes[:, 0]
+    p, y = algorithm.fit_predict(true, pred).scores[:, 0], true.labels[:, 0]
+    text, right = str(algorithm.rule_), np.where(y, p, 1 - p)
+    if kind is not SegmentThresholdPostprocessing:
+        assert f"without the {(group == 2).sum()} on neither side" in text
+        right = right[group < 2]
+    assert f"accuracy_score is {right.mean():.4f}" in text
+    assert f"Reached: {abs(p[group == 0].mean() - p[group == 1].mean()):.4f}" in text

@@ -2,6 +2,8 @@ import uuid
 
 import numpy as np
 import pytest
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier
 from fair_odt_plugins import load_rule, save_rule
@@ -57,3 +59,52 @@ def test_a_seed_is_refused_where_small_calls_would_share_a_draw():
             model.predict([score], sensitive_features=[group])
     p = model.predict(SCORES, sensitive_features=GROUPS)
     assert abs(p[GROUPS == "a"].mean() - p[GROUPS == "b"].mean()) < 0.03
+
+
+def coded_people(rows=6000):
+    """Three coded columns make 144 distinct rows, none of them common."""
+    rng = np.random.default_rng(1)
+    X, groups = rng.integers([4, 6, 6], size=(rows, 3)), rng.integers(2, size=rows)
+    y = (X @ [1, 0.7, 0.45] + 2 * groups + rng.normal(0, 2, rows) > 5) * 1
+    return X, y, groups
+
+
+@pytest.mark.filterwarnings("ignore::fair_odt_plugins.SmallGroupWarning")
+@pytest.mark.parametrize("confidence", [None, 0.95])
+@pytest.mark.parametrize("precomputed", [False, True])
+def test_few_distinct_rows_need_ids_one_at_a_time_and_keep_their_rates_in_batches(
+    confidence, precomputed
+):
+    X, y, groups = coded_people()
+    base = LogisticRegression().fit(X, y)
+    model = RandomizedThresholdClassifier(
+        "precomputed" if precomputed else FrozenEstimator(base),
+        constraints="equalized_odds",
+        tol=0.02 if confidence else 0,
+        confidence=confidence,
+        random_state=0,
+    )
+    X = base.predict_proba(X)[:, 1] if precomputed else X
+    p = model.fit(X, y, sensitive_features=groups).predict_proba(X, sensitive_features=groups)[:, 1]
+    drawn = np.flatnonzero(p % 1)
+    with pytest.raises(ValueError, match="Pass ids="):
+        model.predict(X[drawn[:1]], sensitive_features=groups[drawn[:1]])
+    # The first row of every batch is alike, and must not get the same draw each time.
+    first = drawn[np.abs(p[drawn] - 0.5).argmin()]
+    batches = [np.append(first, np.arange(start, start + 100)) for start in range(60)]
+    decided = [model.predict(X[rows], sensitive_features=groups[rows])[0] for rows in batches]
+    assert np.mean(decided) == pytest.approx(p[first], abs=0.2)
+
+
+def test_rows_that_weights_repeat_need_ids_too():
+    X, y, groups = coded_people()
+    table, counts = np.unique(np.column_stack([X, y, groups]), axis=0, return_counts=True)
+    X, y, groups = table[:, :3], table[:, 3], table[:, 4]
+    model = RandomizedThresholdClassifier(
+        FrozenEstimator(LogisticRegression().fit(X, y, sample_weight=counts)),
+        constraints="equalized_odds",
+        random_state=0,
+    ).fit(X, y, sensitive_features=groups, sample_weight=counts)
+    drawn = np.flatnonzero(model.predict_proba(X, sensitive_features=groups)[:, 1] % 1)[:1]
+    with pytest.raises(ValueError, match="Pass ids="):
+        model.predict(X[drawn], sensitive_features=groups[drawn])

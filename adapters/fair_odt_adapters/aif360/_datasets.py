@@ -1,5 +1,6 @@
 """AIF360's conventions for groups, labels and results, translated to plain arrays."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,18 @@ class GroupTransformer(Transformer):
             "sensitive_features": side,
             "sample_weight": dataset.instance_weights[listed],
         }
+
+    def _keep(self, model: Any, listed: np.ndarray) -> None:
+        """Store a post-processor that was fitted on the `listed` rows, and say so in its rule."""
+        if left_out := int((~listed).sum()):
+            fairness = model.rule_.fairness
+            source = (
+                f"{fairness.problem.source}, without the {left_out:,} on neither side, which the "
+                "rule does not decide"
+            )
+            problem = replace(fairness.problem, source=source)
+            model.rule_ = model.rule_.with_fairness(fairness._replace(problem=problem))
+        self.model_, self.rule_ = model, model.rule_
 
     def _fitted(self, dataset: Any) -> Any:
         """The fitted estimator, once it is clear that `dataset` means the same by its labels."""

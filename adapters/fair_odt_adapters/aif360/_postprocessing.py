@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fair_odt_plugins.inputs import check_aligned, read_column, read_finite
-from fair_odt_plugins.problem import Constraints, Objective
+from fair_odt_plugins.problem import Constraints, Objective, Rows
 from fair_odt_plugins.rules import rows_differ
 from fair_odt_plugins.support import warn
 
@@ -36,6 +36,7 @@ class ScorePostprocessing(GroupTransformer):
     """An algorithm that reads a dataset's scores."""
 
     seed: Any = None
+    _rows_differ = False
 
     @abstractmethod
     def _classifier(self, pos_label: float) -> Any:
@@ -66,8 +67,14 @@ class ScorePostprocessing(GroupTransformer):
         model = self._classifier(dataset_true.favorable_label).fit(
             self._input(dataset_pred)[listed], **arguments
         )
-        self.model_, self.rule_ = model, model.rule_
-        self._rows_differ = rows_differ(np.column_stack([dataset_pred.features, scores]))
+        self._keep(model, listed)
+        if self.rule_.uses_chance:
+            favourable = arguments["y"] == dataset_true.favorable_label
+            rows = Rows.learn(
+                favourable, arguments["sample_weight"], arguments["sensitive_features"]
+            )
+            X = np.column_stack([dataset_pred.features, scores])
+            self._rows_differ = rows_differ(X[listed], rows)
         # Users often copy the true dataset and set only its scores. Its labels are then the
         # truth, which must not be passed off as the model's decisions.
         self._labels_are_decisions = not np.array_equal(dataset_true.labels, dataset_pred.labels)
@@ -184,7 +191,8 @@ class RandomizedThresholdPostprocessing(ScorePostprocessing):
     constraints, tol, objective, flip, time_limit, confidence, draw_key
         As in `RandomizedThresholdClassifier`.
     seed : int, optional
-        Makes `predict` repeat. NumPy's global generator is left alone.
+        Makes `predict` repeat. NumPy's global generator is left alone. If many people's rows are
+        alike, a small dataset needs `ids` instead.
 
     Attributes
     ----------
@@ -276,7 +284,7 @@ class LeafRelabelPostprocessing(GroupTransformer):
             pos_label=dataset_true.favorable_label,
             **self._options("estimator", *_COMMON, "method"),
         ).fit(self._features(dataset_true)[listed], **arguments)
-        self.model_, self.rule_ = model, model.rule_
+        self._keep(model, listed)
         self._feature_names = list(dataset_true.feature_names)
         return self
 

@@ -54,7 +54,6 @@ def fit_lazy(
         raise ValueError(
             'fit_lazy needs a score-based post-processor with estimator="precomputed".'
         )
-    model._check_parameters()
     if not (groups := as_list(sensitive_columns)):
         raise ValueError("The groups are missing. Name their columns in sensitive_columns.")
     if model.sensitive_columns is not None:

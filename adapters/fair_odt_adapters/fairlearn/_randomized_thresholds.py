@@ -140,7 +140,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         has_several_inputs = type(X) in (list, tuple) and len(X) != fit.rows.n_given
         has_contents = isinstance(fit.scorer, Scorer) and not has_several_inputs
         hidden = Hidden.find(X, None, groups) if has_contents else None
-        seeds = hidden if hidden is not None and rows_differ(hidden.drop(X)) else None
+        seeds = hidden if hidden is not None and rows_differ(hidden.drop(X), fit.rows) else None
         return super()._count(cases, replace(fit, state={**fit.state, "_seeds_from": seeds}))
 
     def _fit_rule(self, problem: Problem, prepared: PreparedFit, seconds: float) -> ThresholdRule:
@@ -176,7 +176,8 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
             Integers or strings. A decision then depends only on the rule and the id, in any
             process. Use this in production.
         random_state : int or NumPy generator, optional
-            Makes calls repeat. Without it or `ids`, every draw is fresh.
+            Makes calls repeat. Without it or `ids`, every draw is fresh. If many people's rows
+            are alike, an integer is refused for a small call, which then needs `ids`.
         """
         check_aligned(X=X, ids=ids)
         inputs = self.rule_inputs(X, sensitive_features, control_features)
