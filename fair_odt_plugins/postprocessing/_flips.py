@@ -61,12 +61,19 @@ class Flips:
 
     def trace(self, chosen: np.ndarray) -> tuple[np.ndarray, tuple[float, ...], tuple[float, ...]]:
         """The final accepted weight, and each flip's change to accuracy and to the gap."""
-        accepted, gaps = self.before.copy(), [self.problem.gap(self.before)]
-        for leaf in chosen:
-            accepted += self.of(leaf)
-            gaps.append(self.problem.gap(accepted))
-        correct = self.change[chosen] @ np.tile([-1.0, 1.0], len(accepted))
-        accuracy = correct / self.problem.weight.sum()
+        problem = self.problem
+        before = problem.shares(self.before)
+        shares = problem.share_matrix(self.change[chosen].T).tocsr()
+        # Band by band for all flips at once, since a deep tree has thousands of flips.
+        gaps = np.full(len(chosen) + 1, -np.inf if problem.bands else 0.0)
+        for band in problem.bands:
+            moves = (band.matrix @ shares).T.toarray()
+            rates = np.vstack([band.rates(before), moves]).cumsum(axis=0)
+            low, high = rates[:, band.low], rates[:, band.high]
+            gaps = np.maximum(gaps, high.max(axis=1) - low.min(axis=1))
+            gaps = np.maximum(gaps, low.max(axis=1) - high.min(axis=1))
+        correct = self.change[chosen] @ np.tile([-1.0, 1.0], len(before))
+        accuracy = correct / problem.weight.sum()
         return self.after(chosen), tuple(accuracy.tolist()), tuple(np.diff(gaps).tolist())
 
 
