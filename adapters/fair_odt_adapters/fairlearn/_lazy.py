@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from fair_odt_plugins.inputs import Precomputed, as_list
+from fair_odt_plugins.inputs import ColumnOrder, Precomputed, as_list
 from fair_odt_plugins.postprocessing import count_scores
 from fair_odt_plugins.problem import pose, resolve
 
@@ -88,6 +88,7 @@ def fit_lazy(
     )
     state = {
         "_group_columns": None,
+        "_column_order": ColumnOrder(),
         "_seeds_from": None,
         "_origin": None,
         "_n_given": counts.n_rows,
