@@ -39,6 +39,7 @@ class ScoreCounts:
     sensitive_features: Columns
     control_features: Columns | None
     weight: np.ndarray
+    squares: np.ndarray
     bin: np.ndarray
     lowest: np.ndarray
     highest: np.ndarray
@@ -90,11 +91,12 @@ def count_scores(
         # Bad weights get bins of their own to be counted in, and zeros must not widen a bin.
         columns |= {
             "weight": amount,
+            "squares": amount * amount,
             "valid": ((amount >= 0) & amount.is_finite()).fill_null(False),
         }
         columns["counts"] = (amount > 0).fill_null(False)
-        sums["weight"] = nw.col("weight").sum()
-    by = [name for name in columns if name not in ("score", "weight")]
+        sums |= {name: nw.col(name).sum() for name in ("weight", "squares")}
+    by = [name for name in columns if name not in ("score", "weight", "squares")]
     counts = frame.select(**columns).group_by(by, drop_null_keys=False).agg(**sums).collect()
 
     rows = counts["rows"].to_numpy().astype(np.int64)
@@ -118,6 +120,7 @@ def count_scores(
         Columns(others[: len(groups)]),
         Columns(others[len(groups) :]) or None,
         (rows if weight is None else counts["weight"].to_numpy()).astype(float),
+        (rows if weight is None else counts["squares"].to_numpy()).astype(float),
         key,
         lowest,
         highest,

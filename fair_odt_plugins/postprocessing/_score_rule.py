@@ -135,11 +135,9 @@ class ScoreRule(Rule):
         return bool(self.problem.blocks.groups.columns)
 
     @property
-    def _figures(self) -> str:
-        """The summary below its first line."""
-        if self.reached_time_limit:
-            return f"{self.fairness}\n{STOPPED_EARLY}"
-        return str(self.fairness)
+    def figures(self) -> str:
+        figures = super().figures
+        return f"{figures}\n{STOPPED_EARLY}" if self.reached_time_limit else figures
 
     @cached_property
     def uses_chance(self) -> bool:

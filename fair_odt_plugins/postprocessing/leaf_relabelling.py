@@ -100,8 +100,12 @@ class LeafRelabelRule(RuleOnTree):
         proof += f", over {self.bundles} bundles of leaves" if self.bundles else ""
         return (
             f"Leaf relabelling ({proof}): {len(self.flipped)} of {len(self.tree.leaves)} leaves "
-            f"flipped.{self.tree.caveats}\n{self.fairness}"
+            f"flipped.{self.tree.caveats}\n{self.figures}"
         )
+
+    @property
+    def n_choices(self) -> int:
+        return len(self.flipped)
 
     def to_frame(self) -> pd.DataFrame:
         """Every leaf, the flipped ones first, with what its flip did to accuracy and the gap."""

@@ -34,7 +34,7 @@ class ThresholdRule(ScoreRule):
     def summary(self) -> str:
         return (
             f"Randomized thresholds: who is decided {self.problem.labels.pos_label!r}, by score.\n"
-            f"{self._figures}"
+            f"{self.figures}"
         )
 
     def to_frame(self) -> pd.DataFrame:

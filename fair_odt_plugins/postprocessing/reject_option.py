@@ -53,7 +53,7 @@ class RejectOptionRule(ScoreRule):
     def summary(self) -> str:
         return (
             f"Reject option: decide {self.problem.labels.pos_label!r} from each group's threshold "
-            f"upward.\n{self._figures}"
+            f"upward.\n{self.figures}"
         )
 
     def to_frame(self) -> pd.DataFrame:

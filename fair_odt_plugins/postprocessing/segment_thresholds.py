@@ -93,9 +93,13 @@ class SegmentRule(RuleOnTree):
         text = (
             f"Segment thresholds: decide {self.problem.labels.pos_label!r} from each of "
             f"{len(self.thresholds)} segments' threshold "
-            f"upward.{self.tree.caveats}\n{self.fairness}"
+            f"upward.{self.tree.caveats}\n{self.figures}"
         )
         return f"{text}\n{STOPPED_EARLY}" if self.reached_time_limit else text
+
+    @property
+    def n_choices(self) -> int:
+        return len(self.thresholds)
 
     def to_frame(self) -> pd.DataFrame:
         """Each segment's threshold, its rows, and its conditions.

@@ -235,13 +235,18 @@ class Fairness(NamedTuple):
     value: float
 
     def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    def lines(self, beside: Callable[[Constraint], str] = lambda _: "") -> list[str]:
+        """The objective, each constraint with the words `beside` it, and any certificate."""
         problem, accepted, value = self
         lines = [f"On {problem.source}, {problem.objective_name} is {value:.4f}."]
         for constraint in dict.fromkeys(band.constraint for band in problem.bands):
-            lines.append(
-                f"Asked: {constraint}. Reached: {problem.reached(constraint, accepted):.4f}."
-            )
-        return "\n".join(lines + [str(problem.certificate)] * bool(problem.certificate))
+            reached = problem.reached(constraint, accepted)
+            lines.append(f"Asked: {constraint}. Reached: {reached:.4f}.{beside(constraint)}")
+        if problem.certificate:
+            lines.append(str(problem.certificate))
+        return lines
 
 
 def pose(

@@ -52,6 +52,7 @@ def _describe_fairness(fairness: Fairness) -> dict[str, Any]:
             "group": write_values(blocks.groups.values[group]),
             "fitted": _cells(problem.weight[block]),
             "accepted": _cells(accepted[block]),
+            "squares": None if problem.squares is None else _cells(problem.squares[block]),
             "rates": {name: None if np.isnan(r) else float(r) for name, r in rates[block].items()},
         }
         for block, (stratum, group) in enumerate(blocks.pairs)
@@ -69,6 +70,7 @@ def _describe_fairness(fairness: Fairness) -> dict[str, Any]:
         "objective_value": value,
         "certificate": problem.certificate and problem.certificate._asdict(),
         "stakes": None if problem.stake is None else _cells(problem.stake),
+        "stake_squares": None if problem.stake_squares is None else _cells(problem.stake_squares),
         "sensitive_columns": list(blocks.groups.columns),
         "control_columns": [] if blocks.strata is None else list(blocks.strata.columns),
         "sensitive_labels": list(blocks.groups.column_order.labels),
@@ -130,10 +132,9 @@ def _rebuild_fairness(
     strata = replace(strata, column_order=ColumnOrder(tuple(stored.control_labels)))
     pairs = list(zip(stratum, group, strict=True))
     entries = [stored.groups[place] for place in sort_order(pairs)]
-    weight, accepted = (
-        np.array([[cells.negatives, cells.positives] for cells in (getattr(e, k) for e in entries)])
-        for k in ("fitted", "accepted")
-    )
+    weight = np.array([_by_label(entry.fitted) for entry in entries])
+    accepted = np.array([_by_label(entry.accepted) for entry in entries])
+    squares = [_by_label(entry.squares) for entry in entries if entry.squares]
     if not weight.sum(axis=0).all():
         raise ValueError("Its fitted rows are all of one class.")
     objective = stored.objective
@@ -147,7 +148,9 @@ def _rebuild_fairness(
         tuple(map(_rebuild_constraint, stored.constraints)),
         check_objective(objective if isinstance(objective, str) else ErrorCosts(**dict(objective))),
         stored.source,
-        stake=np.array(list(dict(stored.stakes).values())) if stored.stakes else None,
+        stake=_by_label(stored.stakes) if stored.stakes else None,
+        squares=np.array(squares) if len(squares) == len(entries) else None,
+        stake_squares=_by_label(stored.stake_squares) if stored.stake_squares else None,
         certificate=Certificate(**dict(stored.certificate)) if stored.certificate else None,
     )
     chosen = stored.positive_label_chosen
@@ -162,6 +165,10 @@ def _rebuild_fairness(
     return Fairness(
         problem, accepted, problem.outcome(accepted).value if value is None else value
     ), entries
+
+
+def _by_label(cells: schema.Cells) -> np.ndarray:
+    return np.array([cells.negatives, cells.positives])
 
 
 def _categories(

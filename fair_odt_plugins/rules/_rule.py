@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from ..evidence import describe_fairness
 from ..inputs import BinaryLabels, class_array, read_finite
 from ..problem import Fairness, Problem
 from ..support import Readable, listing
@@ -142,7 +143,18 @@ class Rule(Readable):
         return replace(self, fairness=fairness)  # type: ignore[type-var]
 
     def summary(self) -> str:
-        return f"A rule of kind {self.kind}." + f"\n{self.fairness}" * (self.fairness is not None)
+        heading = f"A rule of kind {self.kind}."
+        return heading if self.fairness is None else f"{heading}\n{self.figures}"
+
+    @property
+    def figures(self) -> str:
+        """What it was asked for, what it reached, and what new people may show."""
+        return describe_fairness(self._fitted, self.n_choices)
+
+    @property
+    def n_choices(self) -> int:
+        """How many free choices could fit the luck of its rows. More widen its printed ranges."""
+        return 1
 
     def to_frame(self) -> pd.DataFrame:
         return self.problem.rates_frame(self.accepted) if self.fairness else pd.DataFrame()

@@ -21,7 +21,7 @@ Value = Annotated[Any, AfterValidator(read_value)]
 ValueOrNone = Annotated[Any, AfterValidator(lambda v: None if v is None else read_value(v))]
 Threshold = Annotated[Value, AfterValidator(_number)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Weight = Annotated[float, Field(ge=0, le=1e200)]
+Weight = Annotated[float, Field(ge=0, le=1e300)]
 Position = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -46,6 +46,7 @@ class Group(Strict):
     stratum: list[Value] = []
     fitted: Cells
     accepted: Cells
+    squares: Cells | None = None
     rates: dict[str, float | None]
 
     @model_validator(mode="after")
@@ -71,6 +72,7 @@ class Fairness(Strict):
     objective: str | Costs
     objective_value: float | None = None
     stakes: Cells | None = None
+    stake_squares: Cells | None = None
     sensitive_columns: list[str | None]
     control_columns: list[str | None]
     sensitive_labels: list[str] = Field(default_factory=list)

@@ -244,7 +244,11 @@ class Tree(Rule):
         size = f"Tree of depth {self.depth} with {len(self.leaves)} leaves.{self.caveats}"
         if self.fairness is None:
             return size
-        return f"{size}\n{self.fairness}"
+        return f"{size}\n{self.figures}"
+
+    @property
+    def n_choices(self) -> int:
+        return len(self.leaves)
 
     def to_frame(self) -> pd.DataFrame:
         """Each leaf's decision, its fitted rows, the share of them it gets right, and its tests."""

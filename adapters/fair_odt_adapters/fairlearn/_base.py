@@ -237,6 +237,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             constraints=constraints,
             objective=self.objective,
             pos_label=self.pos_label,
+            groups=groups,
             missing_groups=getattr(self, "missing_groups", "error"),
             needs_pos_label=self._needs_pos_label() or (precomputed and classes is None),
             **per_row,

@@ -1,5 +1,6 @@
 """Fitting the score-based post-processors on a table that is larger than memory."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from fair_odt_plugins.inputs import ColumnOrder, Precomputed, as_list
@@ -86,6 +87,9 @@ def fit_lazy(
         pos_label=model.pos_label,
         needs_pos_label=True,
     )
+    # A bin stands for its many rows, and not for one heavy one.
+    squares = rows.total(rows.kept(counts.squares) / rows.kept(counts.weight))
+    problem = replace(problem, squares=squares)
     state = {
         "_group_columns": None,
         "_column_order": ColumnOrder(),

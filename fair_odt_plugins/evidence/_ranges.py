@@ -1,0 +1,74 @@
+"""A rule's fitted figures in words, each beside the range that new people may show."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtri, ndtri
+
+from ..problem import Constraint, Fairness, share
+from ._intervals import Confusion, measure_interval
+
+_CONFIDENCE = 0.95
+_STANDARD_ERRORS = float(ndtri((1 + _CONFIDENCE) / 2))
+
+
+def describe_fairness(fairness: Fairness, n_choices: int) -> str:
+    """`n_choices` is the number of free choices that the rule made on these rows."""
+    problem = fairness.problem
+    confusion = _discounted(fairness, 1 if problem.certificate else n_choices)
+    if confusion is None:
+        return str(fairness)
+
+    def on_new_people(constraint: Constraint) -> str:
+        low, high = measure_interval(constraint, problem.blocks, confusion, _CONFIDENCE)
+        return f" New people may show {low:.4f} to {high:.4f}."
+
+    low, high = _objective_range(fairness, confusion)
+    last = (
+        f"On new people, {problem.objective_name} may be {low:.4f} to {high:.4f}. "
+        f"Each range is for a large population, at {_CONFIDENCE:.0%} confidence."
+    )
+    return "\n".join([*fairness.lines(on_new_people), last])
+
+
+def _discounted(fairness: Fairness, n_choices: int) -> Confusion | None:
+    """The fitted counts, as worth fewer rows the more choices could fit their luck.
+
+    By Scheffé's argument, k choices can move a figure by the root of a chi-square quantile with k
+    degrees of freedom, in standard errors. An old file may not say what its rows are worth.
+    """
+    problem = fairness.problem
+    if problem.squares is None:
+        return None
+    inflation = chdtri(max(1, n_choices), 1 - _CONFIDENCE) / _STANDARD_ERRORS**2
+    counts = problem.counts(fairness.accepted)
+    return Confusion(counts, counts * share(problem.squares, problem.weight)[..., None] * inflation)
+
+
+def _objective_range(fairness: Fairness, confusion: Confusion) -> tuple[float, float]:
+    """By the delta method, on the total stake of each label and decision."""
+    problem = fairness.problem
+    counts, squares = (cells.sum(axis=0) for cells in confusion)
+    if problem.stake is not None and problem.stake_squares is not None:
+        assert problem.squares is not None
+        squares = squares * share(problem.stake_squares, problem.squares.sum(axis=0))[:, None]
+        counts = counts * share(problem.stake, counts.sum(axis=1))[:, None]
+    # One more typical row in each cell, so that a rule without errors has a range too.
+    typical = squares.sum() / counts.sum()
+    counts, squares = counts + typical, squares + typical**2
+
+    def objective(stakes: np.ndarray) -> float:
+        on_stakes = replace(problem, stake=stakes.sum(axis=1))
+        return on_stakes.outcome(fairness.accepted, stakes[:, 1]).value
+
+    step = 1e-6 * counts.sum()
+    moved = [objective(counts + step * cell.reshape(2, 2)) for cell in np.eye(4)]
+    gradient = (np.array(moved) - objective(counts)) / step
+    reach = _STANDARD_ERRORS * np.sqrt(gradient**2 @ squares.ravel())
+    # Every objective is at its worst and best when each label gets one decision.
+    extremes = [
+        problem.outcome(fairness.accepted, problem.at_stake * accepts).value
+        for accepts in (problem.worth < 0, problem.worth > 0)
+    ]
+    low, high = np.clip([fairness.value - reach, fairness.value + reach], *extremes)
+    return float(low), float(high)
