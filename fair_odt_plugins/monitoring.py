@@ -227,7 +227,8 @@ def _decided_by_rule(
     rule: Rule, cases: Cases, pos_label: Any, given: tuple[Constraint, ...] | None
 ) -> _Batch:
     if rule.fairness is None:
-        labels = BinaryLabels.choose(rule.classes, pos_label, matters=True)
+        label = rule.favourable_label if pos_label is None else pos_label
+        labels = BinaryLabels.choose(rule.classes, label, matters=True)
     else:
         labels = _favourable(rule.problem, pos_label, given)
     return _Batch(labels, rule.chances(cases)[:, labels.positive])

@@ -34,9 +34,10 @@ def plot_tree(
 ) -> Any:
     """A fitted ``tree_``, or a ``rule_`` with its flipped leaves or its segments' thresholds."""
     if isinstance(tree, SegmentRule):
-        ends = {np.inf: "none", -np.inf: "all"}
+        sign, side = (-1, "up to") if tree.lower_is_better else (1, "from")
+        ends = {sign * np.inf: "none", -sign * np.inf: "all"}
         limits = zip(tree.tree.leaves, tree.thresholds, strict=True)
-        accepts = {leaf: f"accept {ends.get(t, f'from score {t:.3g}')}" for leaf, t in limits}
+        accepts = {leaf: f"accept {ends.get(t, f'{side} score {t:.3g}')}" for leaf, t in limits}
         return drawing.plot_tree(tree.tree, feature_names, leaf_texts=accepts, ax=ax)
     if isinstance(tree, LeafRelabelRule):
         return drawing.plot_tree(tree.tree, feature_names, class_names, flipped=tree.flipped, ax=ax)
@@ -60,7 +61,8 @@ def plot_roc(
     groups = {"sensitive_features": sensitive_features, "control_features": control_features}
     acceptance = rule.predict_proba(scores, **groups)[:, rule.problem.labels.positive]
     rows = Rows.learn(rule.problem.labels.is_positive(y), None, **groups)
-    curves = score_curves(read_finite(scores, "The score"), rows)
+    values = read_finite(scores, "The score")
+    curves = score_curves(-values if rule.lower_is_better else values, rows)
     points = np.where(rows.total() > 0, share(rows.total(acceptance), rows.total()), np.nan)
     shown, remark = _largest(rows.total().sum(axis=1))
 
@@ -115,7 +117,7 @@ def plot_critical_region(
         ax.stairs(tops, edges, baseline=floor, fill=True, color="0.65", label="rows (square root)")
         centre, threshold = rule.centres[member], rule.steps[member].thresholds[0]
         if not np.isclose(threshold, centre):
-            raised = threshold < centre
+            raised = (threshold < centre) != rule.lower_is_better
             ax.fill_betweenx(
                 [floor, floor + 0.9],
                 *np.clip([centre, threshold], edges[0], edges[-1]),

@@ -5,7 +5,6 @@ a bound passes with probability at most 1 - confidence, and only the first such 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, TypeVar
@@ -141,20 +140,27 @@ class Trial:
         others = whole.weight - problem.weight
         alike = replace(whole, weight=others * (problem.weight.sum() / others.sum()))
         rate = others[:, 1].sum() / others.sum()
-        best, tried = None, []
+        best, tried, timeout = None, [], None
         can_tell = problem.weight.sum(axis=0).all() and not any(problem.undefined())
         for step, margin in enumerate(_MARGINS if can_tell else ()):
             asked = list(tightened(alike, rate, margin))
             if asked in tried:
                 continue
             tried.append(asked)
-            with suppress(InfeasibleConstraintError):
+            try:
                 fitted = fit(asked, 1 / (len(_MARGINS) - step))
-                chance = rows.kept(acceptance(fitted))
-                counts = problem.counts(rows.total(draws < chance))
-                if not all(passes(band, counts, 1 - self.confidence) for band in problem.bands):
-                    break
-                best = fitted, problem.outcome(rows.total(chance), rows.staked(chance))
+            except InfeasibleConstraintError:
+                continue
+            except TimeoutError as error:
+                timeout = error
+                continue
+            chance = rows.kept(acceptance(fitted))
+            counts = problem.counts(rows.total(draws < chance))
+            if not all(passes(band, counts, 1 - self.confidence) for band in problem.bands):
+                break
+            best = fitted, problem.outcome(rows.total(chance), rows.staked(chance))
+        if best is None and timeout is not None:
+            raise timeout
         if best is not None and np.ptp(acceptance(best[0])) > 0:
             return best
         # A constant is a fair answer only if it is also the best rule without a guarantee.

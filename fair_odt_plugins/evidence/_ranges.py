@@ -15,15 +15,19 @@ _STANDARD_ERRORS = float(ndtri((1 + _CONFIDENCE) / 2))
 def describe_fairness(fairness: Fairness, n_choices: int) -> str:
     """`n_choices` is the number of free choices that the rule made on these rows."""
     problem = fairness.problem
-    confusion = _discounted(fairness, 1 if problem.certificate else n_choices)
-    if confusion is None:
+    if problem.squares is None:  # An old file does not say what its rows are worth.
         return str(fairness)
+    # A certified rule's figures are from rows that it was not fitted on.
+    confusion = _discounted(fairness, 1 if problem.certificate else n_choices)
 
     def on_new_people(constraint: Constraint) -> str:
         low, high = measure_interval(constraint, problem.blocks, confusion, _CONFIDENCE)
         return f" New people may show {low:.4f} to {high:.4f}."
 
-    low, high = _objective_range(fairness, confusion)
+    # The objective can also gain by the luck of each group's own threshold.
+    low, high = _objective_range(
+        fairness, _discounted(fairness, max(n_choices, len(problem.blocks)))
+    )
     last = (
         f"On new people, {problem.objective_name} may be {low:.4f} to {high:.4f}. "
         f"Each range is for a large population, at {_CONFIDENCE:.0%} confidence."
@@ -31,15 +35,14 @@ def describe_fairness(fairness: Fairness, n_choices: int) -> str:
     return "\n".join([*fairness.lines(on_new_people), last])
 
 
-def _discounted(fairness: Fairness, n_choices: int) -> Confusion | None:
+def _discounted(fairness: Fairness, n_choices: int) -> Confusion:
     """The fitted counts, as worth fewer rows the more choices could fit their luck.
 
     By Scheffé's argument, k choices can move a figure by the root of a chi-square quantile with k
-    degrees of freedom, in standard errors. An old file may not say what its rows are worth.
+    degrees of freedom, in standard errors.
     """
     problem = fairness.problem
-    if problem.squares is None:
-        return None
+    assert problem.squares is not None
     inflation = chdtri(max(1, n_choices), 1 - _CONFIDENCE) / _STANDARD_ERRORS**2
     counts = problem.counts(fairness.accepted)
     return Confusion(counts, counts * share(problem.squares, problem.weight)[..., None] * inflation)
@@ -66,9 +69,8 @@ def _objective_range(fairness: Fairness, confusion: Confusion) -> tuple[float, f
     gradient = (np.array(moved) - objective(counts)) / step
     reach = _STANDARD_ERRORS * np.sqrt(gradient**2 @ squares.ravel())
     # Every objective is at its worst and best when each label gets one decision.
-    extremes = [
+    worst, best = [
         problem.outcome(fairness.accepted, problem.at_stake * accepts).value
         for accepts in (problem.worth < 0, problem.worth > 0)
     ]
-    low, high = np.clip([fairness.value - reach, fairness.value + reach], *extremes)
-    return float(low), float(high)
+    return max(worst, fairness.value - reach), min(best, fairness.value + reach)

@@ -73,8 +73,12 @@ def count_scores(
     precision: float | None,
     centre: float = 0.0,
     edges: Sequence[float] = (),
+    negate: bool = False,
 ) -> ScoreCounts:
-    """Bins are mirrored about `centre`, which ends one. Each of `edges` starts one."""
+    """Bins are mirrored about `centre`, which ends one. Each of `edges` starts one.
+
+    With `negate`, the bins, the centre and the edges are all of minus the scores.
+    """
     frame, schema = open_table(table, [score, label, *groups, *strata, weight])
     for name in (score, weight):
         if name is not None and not (schema[name].is_numeric() or schema[name] == nw.Boolean):
@@ -82,7 +86,7 @@ def count_scores(
     frame = frame.lazy()
     _refuse_continuous(frame, [name for name in (*groups, *strata) if schema[name].is_numeric()])
     keys = {f"key{i}": name for i, name in enumerate([label, *groups, *strata])}
-    value = nw.col(score).cast(nw.Float64)
+    value = nw.col(score).cast(nw.Float64) * (-1 if negate else 1)
     columns = {key: nw.col(name) for key, name in keys.items()}
     columns |= {"score": value, "bin": _bin(value, precision, centre, edges)}
     sums = {"rows": nw.len(), "lowest": nw.col("score").min(), "highest": nw.col("score").max()}

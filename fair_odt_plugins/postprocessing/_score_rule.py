@@ -1,7 +1,7 @@
 """What the two score-based rules share: a step function of the score for each block."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..inputs import check_aligned, read_finite, read_scores
+from ..inputs import check_aligned, read_finite
 from ..problem import Fairness, Problem
 from ..rules import (
     Cases,
     Clause,
     Condition,
     Rule,
+    ScoreScale,
     draws_by_id,
     draws_by_seed,
     key_for_call,
@@ -31,6 +32,11 @@ _ASSUMED_PEOPLE = 25_000
 
 # A seeded call on tied scores needs this many rows, or else a tenth as many as were fitted.
 _ENOUGH_ROWS = 100
+
+
+def mirrored_end(end: float) -> float:
+    """`-score >= end` is true exactly if `score < mirrored_end(end)`."""
+    return float(np.nextafter(-end, np.inf)) if np.isfinite(end) else -end
 
 
 class Steps(NamedTuple):
@@ -67,6 +73,10 @@ class Steps(NamedTuple):
                 if sharing_matters(variance, total if counts_people else _ASSUMED_PEOPLE):
                     return True
         return False
+
+    def mirrored(self) -> "Steps":
+        """For scores of the opposite sign."""
+        return Steps(tuple(map(mirrored_end, self.thresholds[::-1])), self.probabilities[::-1])
 
     @property
     def reliance(self) -> float:
@@ -126,6 +136,7 @@ class ScoreRule(Rule):
     has_tied_draws: bool = field(default=False, kw_only=True)
     seeds_by_call: bool = field(default=False, kw_only=True)
     reached_time_limit: bool = field(default=False, kw_only=True)
+    scale: ScoreScale | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", self.problem.labels.classes)
@@ -138,6 +149,9 @@ class ScoreRule(Rule):
     def figures(self) -> str:
         figures = super().figures
         return f"{figures}\n{STOPPED_EARLY}" if self.reached_time_limit else figures
+
+    def mirrored(self) -> Self:
+        return replace(self, steps=tuple(steps.mirrored() for steps in self.steps))
 
     @cached_property
     def uses_chance(self) -> bool:
@@ -256,7 +270,7 @@ class ScoreRule(Rule):
             control_features=control_features,
             ids=ids,
         )
-        values = read_scores(scores, self.problem.labels)
+        values = self.read_scores(scores)
         block = self.problem.blocks.encode(len(values), sensitive_features, control_features)
         thresholds, probabilities = self._padded
         step = np.zeros(len(values), dtype=np.intp)

@@ -53,8 +53,11 @@ class RejectOptionRule(ScoreRule):
     def summary(self) -> str:
         return (
             f"Reject option: decide {self.problem.labels.pos_label!r} from each group's threshold "
-            f"upward.\n{self.figures}"
+            f"{'downward' if self.lower_is_better else 'upward'}.\n{self.figures}"
         )
+
+    def mirrored(self) -> Self:
+        return replace(super().mirrored(), centres=tuple(0 - centre for centre in self.centres))
 
     def to_frame(self) -> pd.DataFrame:
         """Each group's action, margin and resulting threshold, and its fitted rates."""
@@ -89,19 +92,22 @@ def fit_reject_option(
     raised_groups: Any = None,
     lowered_groups: Any = None,
     log_odds: bool = False,
+    negated: bool = False,
     time_limit: float = DEFAULT_TIME_LIMIT,
 ) -> RejectOptionRule:
     """The published rule for a given `theta`, or else the best feasible one.
 
     With `log_odds`, the scores are log-odds, while `theta` and `threshold` stay probabilities.
+    If the curves are of `negated` scores, those two stay on the user's scale.
     """
     deadline = deadline_after(time_limit)
     check_region(theta, threshold, log_odds)
     scale = logit if log_odds else float
     searches_centre = isinstance(threshold, str)
-    centre = float(scale(0.5 if searches_centre else threshold))
+    sign = -1 if negated else 1
+    centre = sign * float(scale(0.5 if searches_centre else threshold))
     if not log_odds and (theta is not None or threshold == 0.5):
-        _require_probabilities(curves)
+        _require_probabilities(curves, sign)
     roles = named_roles(problem, raised_groups, lowered_groups)
     if roles is None and searches_centre:
         # Who is behind depends on the centre, so the search chooses both together.
@@ -114,7 +120,8 @@ def fit_reject_option(
     if theta is not None:
         check_supported("theta, which enforces no bound,", problem.constraints)
         float32 = all((curve.lowest.astype(np.float32) == curve.lowest).all() for curve in curves)
-        low, high = map(scale, critical_region(theta, float(threshold), float32=float32))
+        region = critical_region(theta, float(threshold), float32=float32)
+        low, high = sorted(sign * scale(end) for end in region)
         ends = {RAISE: low, LOWER: just_above(high), KEEP: just_above(centre)}
         thresholds, centres = np.array([ends[role] for role in roles]), np.full(len(roles), centre)
         problem = replace(problem, constraints=())
@@ -174,18 +181,25 @@ def critical_region(theta: float, centre: float, *, float32: bool) -> tuple[floa
     return max(0.0, min(ends)), min(1.0, max(ends))
 
 
-def landmarks(theta: float | None, threshold: float | str) -> tuple[float, list[float]]:
+def landmarks(
+    theta: float | None, threshold: float | str, negated: bool
+) -> tuple[float, list[float]]:
     """The centre, and every threshold that `theta` could fix. No bin of scores may span one."""
     check_region(theta, threshold)
     centre = 0.5 if isinstance(threshold, str) else float(threshold)
+    sign = -1 if negated else 1
     if theta is None:
-        return centre, []
-    regions = [critical_region(theta, centre, float32=each) for each in (False, True)]
-    return centre, [edge for low, high in regions for edge in (low, float(just_above(high)))]
+        return sign * centre, []
+    regions = [
+        sorted(sign * end for end in critical_region(theta, centre, float32=each))
+        for each in (False, True)
+    ]
+    return sign * centre, [edge for low, high in regions for edge in (low, float(just_above(high)))]
 
 
-def _require_probabilities(curves: Sequence[Curve]) -> None:
-    low, high = min(c.lowest[-1] for c in curves), max(c.highest[0] for c in curves)
+def _require_probabilities(curves: Sequence[Curve], sign: int) -> None:
+    ends = [sign * end for curve in curves for end in (curve.lowest[-1], curve.highest[0])]
+    low, high = min(ends), max(ends)
     if low < 0 or high > 1:
         raise ValueError(
             f"The scores run from {low:g} to {high:g}, but theta and threshold=0.5 are for "

@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..inputs import check_aligned, check_number, read_scores
+from ..inputs import check_aligned, check_number
 from ..problem import Fairness, InfeasibleConstraintError, Problem, Rows
-from ..rules import Cases, Clause, write_values
+from ..rules import Cases, Clause, ScoreScale, write_values
 from ..solvers import SolverError
 from ..trees import RuleOnTree, Tree, stand_ins_of
 from ._choices import Choices
 from ._curves import Curve
+from ._score_rule import mirrored_end
 from ._segments import Segmentable, grow_segments
 from ._time_limit import (
     STOPPED_EARLY,
@@ -43,7 +44,8 @@ class SegmentRule(RuleOnTree):
     tree : Tree
         Its leaves are the segments.
     thresholds : tuple of float
-        For each of ``tree.leaves``, the least score that is accepted.
+        For each of ``tree.leaves``, the least score that is accepted; if lower scores are better,
+        the greatest.
     optimality_gap : float
         The most that other candidate thresholds, in these segments, could add to the objective.
     reached_time_limit : bool
@@ -58,6 +60,7 @@ class SegmentRule(RuleOnTree):
     thresholds: tuple[float, ...]
     optimality_gap: float
     reached_time_limit: bool = False
+    scale: ScoreScale | None = None
 
     def __post_init__(self) -> None:
         vars(self)["classes"] = self.tree.classes
@@ -67,8 +70,13 @@ class SegmentRule(RuleOnTree):
             raise ValueError("This rule takes the model's scores as well as X. Pass scores=.")
         check_aligned(X=cases.X, scores=cases.scores)
         segment = np.searchsorted(self.tree.leaves, self.tree.apply(cases.X))
-        scores = read_scores(cases.scores, self.problem.labels)
-        return self.problem.labels.both_columns(scores >= np.array(self.thresholds)[segment])
+        scores, limits = self.read_scores(cases.scores), np.array(self.thresholds)[segment]
+        accepted = scores <= limits if self.lower_is_better else scores >= limits
+        return self.problem.labels.both_columns(accepted)
+
+    def mirrored(self) -> Self:
+        """Which side of a threshold is accepted follows from the `scale`."""
+        return replace(self, thresholds=tuple(0 - limit for limit in self.thresholds))
 
     def predict_proba(
         self, X: Any, *, scores: Any = None, sensitive_features: Any = None
@@ -81,19 +89,23 @@ class SegmentRule(RuleOnTree):
         return self.decide(Cases(X, scores))
 
     def clauses(self) -> list[Clause]:
-        positive = self.problem.labels.positive
+        above, limits = self.problem.labels.positive, self.thresholds
+        if self.lower_is_better:
+            above = 1 - above
+            limits = tuple(mirrored_end(-limit) for limit in limits)
         return [
             Clause(segment.conditions, decision, span)
-            for segment, limit in zip(self.tree.clauses(), self.thresholds, strict=True)
-            for decision, span in ((positive, (limit, np.inf)), (1 - positive, (-np.inf, limit)))
+            for segment, limit in zip(self.tree.clauses(), limits, strict=True)
+            for decision, span in ((above, (limit, np.inf)), (1 - above, (-np.inf, limit)))
             if span[0] < span[1]
         ]
 
     def summary(self) -> str:
+        direction = "downward" if self.lower_is_better else "upward"
         text = (
             f"Segment thresholds: decide {self.problem.labels.pos_label!r} from each of "
             f"{len(self.thresholds)} segments' threshold "
-            f"upward.{self.tree.caveats}\n{self.figures}"
+            f"{direction}.{self.tree.caveats}\n{self.figures}"
         )
         return f"{text}\n{STOPPED_EARLY}" if self.reached_time_limit else text
 

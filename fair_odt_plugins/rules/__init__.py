@@ -5,4 +5,5 @@ from ._draws import draws_by_id, draws_by_seed, key_for, key_for_call, rows_diff
 from ._file import load_rule, save_rule
 from ._lazy import predict_lazy
 from ._rule import Cases, Rule
+from ._scale import ScoreScale
 from ._values import write_value, write_values

@@ -21,6 +21,7 @@ from ..problem import (
 from ..support import listing
 from . import schema
 from ._rule import KINDS, Rule
+from ._scale import ScoreScale
 from ._values import write_value, write_values
 
 # Names an objective in which each row counts by the cost of getting it wrong.
@@ -34,8 +35,11 @@ def describe(rule: Rule) -> dict[str, Any]:
         fairness["groups"] if fairness else (), own.pop("groups", ()), strict=False
     ):
         entry |= more
-    header = {"kind": rule.kind, "summary": rule.summary().splitlines()}
-    return header | {"labels": write_values(rule.classes), "fairness": fairness} | own
+    header: dict[str, Any] = {"kind": rule.kind, "summary": rule.summary().splitlines()}
+    header |= {"labels": write_values(rule.classes), "fairness": fairness}
+    if rule.scale is not None:
+        header["scores"] = rule.scale._asdict()
+    return header | own
 
 
 def _describe_fairness(fairness: Fairness) -> dict[str, Any]:
@@ -108,7 +112,10 @@ def rebuild(data: dict[str, Any]) -> Rule:
             fairness, entries = _rebuild_fairness(document.fairness, labels)
             if any(entry.model_extra for entry in entries):
                 own["groups"] = [entry.model_extra for entry in entries]
-        return KINDS[document.kind].from_document(own, labels, fairness)
+        rule = KINDS[document.kind].from_document(own, labels, fairness)
+        if document.scores is None:
+            return rule
+        return rule.with_scale(ScoreScale(**dict(document.scores)))
     except ValidationError as error:
         first = error.errors(include_input=False, include_url=False)[0]
         where = ".".join(map(str, first["loc"])) or "the top level"

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ..evidence import describe_fairness
-from ..inputs import BinaryLabels, class_array, read_finite
+from ..inputs import BinaryLabels, class_array, read_finite, read_scores
 from ..problem import Fairness, Problem
 from ..support import Readable, listing
 from ._clauses import Clause
 from ._reasons import reasons
+from ._scale import PROBABILITY_RANGE, ScoreScale
 
 KINDS: dict[str, type["Rule"]] = {}
 
@@ -39,6 +40,8 @@ class Rule(Readable):
         The labels, sorted.
     fairness : Fairness or None
         What it was asked for and what it reached, and whether its favourable label was chosen.
+    scale : ScoreScale or None
+        What it saw of the scores in fitting, if it takes any, and which way they run.
     takes_scores, needs_group, uses_chance : bool
     columns : list of str or None
         The columns of X that it reads, or None if it takes no X.
@@ -49,6 +52,7 @@ class Rule(Readable):
 
     classes: tuple[Any, ...]
     fairness: Fairness | None
+    scale: ScoreScale | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -99,7 +103,8 @@ class Rule(Readable):
             Any that SQLGlot writes, such as ``"sqlite"``, ``"postgres"`` or ``"snowflake"``.
         columns : dict, optional
             The table's names, where they differ from the rule's. The scores are ``"score"``, and
-            groups and strata that had no name are ``"group"`` and ``"stratum"``.
+            groups and strata that had no name are ``"group"`` and ``"stratum"``. If the rule also
+            tests a column named ``score``, the model's scores are ``"model_score"``.
         """
         from ._sql import write_sql
 
@@ -108,7 +113,9 @@ class Rule(Readable):
                 "The rule decides some rows by chance, which SQL cannot repeat. Use predict_lazy, "
                 "or a method without chance, such as reject option or segment thresholds."
             )
-        return write_sql(self.clauses(), self.classes, columns or {}, dialect)
+        are_probabilities = self.scale is not None and self.scale.are_probabilities
+        valid_scores = PROBABILITY_RANGE if are_probabilities else None
+        return write_sql(self.clauses(), self.classes, columns or {}, dialect, valid_scores)
 
     def explain(self, X: Any = None, *, pos_label: Any = None, **others: Any) -> pd.DataFrame:
         """Each ``decision``, its ``reasons`` in words, and any ``score`` and ``threshold``.
@@ -142,6 +149,25 @@ class Rule(Readable):
         """The same decisions, with the figures of other rows."""
         return replace(self, fairness=fairness)  # type: ignore[type-var]
 
+    def with_scale(self, scale: ScoreScale) -> Self:
+        """The same decisions, for scores that are checked against this scale."""
+        return replace(self, scale=scale)  # type: ignore[type-var]
+
+    def mirrored(self) -> Self:
+        """The rule that gives each score the decision that this one gives minus that score."""
+        raise TypeError(f"A rule of kind {self.kind} takes no scores of which lower are better.")
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.scale is not None and self.scale.lower_is_better
+
+    def read_scores(self, scores: Any) -> np.ndarray:
+        """The user's scores as numbers, unless they are on another scale than in fitting."""
+        values = read_scores(scores, self.problem.labels)
+        if self.scale is not None:
+            self.scale.check(values)
+        return values
+
     def summary(self) -> str:
         heading = f"A rule of kind {self.kind}."
         return heading if self.fairness is None else f"{heading}\n{self.figures}"
@@ -161,7 +187,7 @@ class Rule(Readable):
 
     def shifts(self, cases: Cases) -> list[str]:
         """A sentence for each way in which the input has plainly changed since the fit."""
-        return []
+        return [] if self.scale is None else self.scale.shifts(self.read_scores(cases.scores))
 
     @property
     def favourable_label(self) -> Any:

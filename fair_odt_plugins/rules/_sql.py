@@ -14,12 +14,19 @@ _DOUBLE_DIGITS = 15
 
 
 def write_sql(
-    clauses: Sequence[Clause], classes: Sequence[object], names: Mapping[str, str], dialect: str
+    clauses: Sequence[Clause],
+    classes: Sequence[object],
+    names: Mapping[str, str],
+    dialect: str,
+    valid_scores: tuple[float, float] | None = None,
 ) -> str:
-    """`names` has the table's name for a column, where it differs from the rule's."""
+    """`names` has the table's name for a column, where it differs from the rule's.
+
+    A score outside `valid_scores` gets no decision.
+    """
     engine = find_dialect(dialect)
     writer = _Writer(clauses, names, engine)
-    branches = [f"WHEN {test} THEN NULL" for test in writer.unreadable()]
+    branches = [f"WHEN {test} THEN NULL" for test in writer.unreadable(valid_scores)]
     for clause in clauses:
         decision = engine.literal(classes[clause.decision])
         tests = writer.tests(clause)
@@ -53,13 +60,17 @@ class _Writer:
         for condition in conditions:
             self.values[condition.column].update(condition.among or condition.besides)
 
-    def unreadable(self) -> list[str]:
+    def unreadable(self, valid_scores: tuple[float, float] | None) -> list[str]:
         """A test for each kind of row that `predict` refuses, and a clause would otherwise take."""
         engine = self.engine
         tests = []
         if self.score is not None:
             score = engine.as_number(self.quoted[self.score])
-            tests.append(f"{score} IS NULL OR {engine.is_infinite(score)}")
+            is_invalid = engine.is_infinite(score)
+            if valid_scores is not None:
+                low, high = map(engine.literal, valid_scores)
+                is_invalid = f"{score} NOT BETWEEN {low} AND {high}"
+            tests.append(f"{score} IS NULL OR {is_invalid}")
         if engine.reads_any_text_as_number:
             for name in self.numeric:
                 column = self.quoted[name]

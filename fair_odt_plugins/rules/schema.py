@@ -89,6 +89,15 @@ class Fairness(Strict):
         return self
 
 
+class Scores(Strict):
+    low: float
+    high: float
+    mean: float
+    deviation: Annotated[float, Field(ge=0)]
+    fractional: Share
+    lower_is_better: bool
+
+
 class Document(Strict):
     model_config = ConfigDict(extra="allow")
 
@@ -96,6 +105,7 @@ class Document(Strict):
     summary: list[str]
     labels: Annotated[list[Value], Field(min_length=1)]
     fairness: Fairness | None
+    scores: Scores | None = None
 
     @model_validator(mode="after")
     def _labels_agree(self) -> Self:

@@ -98,8 +98,11 @@ def stand_ins_of(
             levels = np.array([*sorted(limits), np.inf, np.nan])
             level = levels.searchsorted(own)
         table = np.bincount(level * width + rows.block, rows.weight, len(levels) * width)
-        tables[column] = levels, table.reshape(-1, width)
-    passing = (features.passes(t, tables[t.column][0]) @ tables[t.column][1] for t in tests)
+        tables[column] = levels, table.reshape(-1, width).astype(float)
+    # As floats, the product is BLAS's, and many times quicker.
+    passing = (
+        features.passes(t, tables[t.column][0]).astype(float) @ tables[t.column][1] for t in tests
+    )
     return stand_ins([features.describe(test) for test in tests], passing, rows, least_reach)
 
 

@@ -331,4 +331,4 @@ class RuleOnTree(Rule):
         return self.tree.read(cases)
 
     def shifts(self, cases: Cases) -> list[str]:
-        return self.tree.shifts(cases)
+        return super().shifts(cases) + self.tree.shifts(cases)

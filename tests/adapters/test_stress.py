@@ -177,5 +177,5 @@ def test_a_failed_refit_leaves_the_fitted_model_alone(model):
     before = fair_decisions(model, X, y, groups)
     floors = [MinimumRate(rate, 0.99) for rate in ("true_positive_rate", "true_negative_rate")]
     with pytest.raises(InfeasibleConstraintError):
-        model.set_params(constraints=floors).fit(X, 1 - y, sensitive_features=groups)
+        model.set_params(constraints=floors).fit(X, np.roll(y, 1), sensitive_features=groups)
     assert (model.predict_proba(X, sensitive_features=groups)[:, 1] == before).all()

@@ -216,8 +216,8 @@ def _section(model: Any, study: Study) -> Section | None:
         inputs = model.rule_inputs(transform(transformers, part.X), **part.people)
         if isinstance(rule, RejectOptionRule):
             caption = (
-                "Each group's scores. Those above the centre are accepted, and the rest "
-                "rejected, except in the hatched ranges."
+                f"Each group's scores. Those {'below' if rule.lower_is_better else 'above'} the "
+                "centre are accepted, and the rest rejected, except in the hatched ranges."
             )
             picture = _picture(
                 lambda ax: plots.plot_critical_region(rule, **inputs, ax=ax), caption

@@ -23,6 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 from fair_odt_plugins.evidence import (
     Splitting,
     Trial,
+    check_direction,
     check_guarantee,
     train_honestly,
     warn_of_weak_rule,
@@ -57,7 +58,7 @@ from fair_odt_plugins.problem import (
     pose,
     resolve,
 )
-from fair_odt_plugins.rules import Cases, Rule
+from fair_odt_plugins.rules import Cases, Rule, ScoreScale
 from fair_odt_plugins.support import listing
 
 _ROUTED = {"sensitive_features": True, "control_features": True}
@@ -88,7 +89,7 @@ class PreparedFit:
 
     `counts` is what the method optimises over, and `state` what else the fitted estimator keeps.
     The `spare` rows are those that only trained the model. A `trial` certifies rules on `cases`.
-    `parameters` are those that the estimator had in `prepare`.
+    `parameters` are those that the estimator had in `prepare`, and `scale` describes the scores.
     """
 
     problem: Problem
@@ -100,6 +101,7 @@ class PreparedFit:
     trial: Trial | None = None
     cases: Cases = field(default_factory=Cases)
     parameters: Mapping[str, object] | None = None
+    scale: ScoreScale | None = None
 
 
 class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
@@ -137,6 +139,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
 
     def _check_parameters(self) -> None:
         check_flag("prefit", self.prefit)
+        check_flag("lower_is_better", getattr(self, "lower_is_better", False))
         if self.estimator is None:
             raise ValueError("estimator is required.")
         if isinstance(self.estimator, str) and self.estimator != "precomputed":
@@ -146,6 +149,30 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         return not isinstance(self.estimator, str) and (
             bool(self.prefit) or isinstance(self.estimator, FrozenEstimator)
         )
+
+    def _merit(self, X: Any, fit: PreparedFit) -> tuple[np.ndarray, ScoreScale]:
+        """The model's scores, negated if lower ones are better, and their scale.
+
+        A rule is fitted on these, and `fit_prepared` turns it back to the user's own scores.
+        """
+        scores = fit.scorer(X)
+        check_aligned(scores=scores, y=fit.rows.spread(fit.rows.positive))
+        lower_is_better = bool(getattr(self, "lower_is_better", False))
+        merit = -scores if lower_is_better else scores
+        self.check_direction(merit, fit.problem, fit.rows)
+        return merit, ScoreScale.of(fit.rows.kept(scores), fit.rows.weight, lower_is_better)
+
+    def check_direction(self, merit: np.ndarray, problem: Problem, rows: Rows) -> None:
+        """Refuse scores that run the wrong way, unless the rule may accept low ones."""
+        if getattr(self, "flip", False):
+            return
+        remedy = (
+            "If they measure risk, set lower_is_better=True, or give the probability of the "
+            "favourable label. Else check pos_label."
+        )
+        if getattr(self, "lower_is_better", False):
+            remedy = "Higher scores seem to be better, so leave lower_is_better False."
+        check_direction(merit, problem, rows, "The scores", remedy)
 
     def _has_own_proof(self, problem: Problem) -> bool:
         """Whether `_fit_rule` sees to `confidence` by itself."""
@@ -314,6 +341,9 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         else:
             rule, fairness = prepared.trial.certify(problem.constraints, fit, acceptance)
             rule, rows = rule.with_fairness(fairness), prepared.trial.rows
+        if prepared.scale is not None:
+            rule = rule.mirrored() if prepared.scale.lower_is_better else rule
+            rule = rule.with_scale(prepared.scale)
         warn_of_weak_rule(rule.problem, rows, rule.accepted)
         self.rule_: Any = rule
         self.estimator_, self._scorer = prepared.scorer.model, prepared.scorer

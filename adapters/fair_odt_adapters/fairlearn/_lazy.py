@@ -3,9 +3,12 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from fair_odt_plugins.inputs import ColumnOrder, Precomputed, as_list
 from fair_odt_plugins.postprocessing import count_scores
 from fair_odt_plugins.problem import pose, resolve
+from fair_odt_plugins.rules import ScoreScale
 
 from ._base import PreparedFit
 from ._randomized_thresholds import RandomizedThresholdClassifier
@@ -76,6 +79,7 @@ def fit_lazy(
         precision=precision,
         centre=centre,
         edges=edges,
+        negate=model.lower_is_better,
     )
     problem, rows = pose(
         counts.y,
@@ -90,6 +94,10 @@ def fit_lazy(
     # A bin stands for its many rows, and not for one heavy one.
     squares = rows.total(rows.kept(counts.squares) / rows.kept(counts.weight))
     problem = replace(problem, squares=squares)
+    model.check_direction(counts.bin, problem, rows)
+    ends = np.append(rows.kept(counts.lowest), rows.kept(counts.highest))
+    scores = -ends if model.lower_is_better else ends
+    scale = ScoreScale.of(scores, np.tile(rows.kept(counts.weight), 2), bool(model.lower_is_better))
     state = {
         "_group_columns": None,
         "_column_order": ColumnOrder(),
@@ -97,4 +105,5 @@ def fit_lazy(
         "_origin": None,
         "_n_given": counts.n_rows,
     }
-    return model.fit_prepared(PreparedFit(problem, rows, Precomputed(), counts.curves(rows), state))
+    prepared = PreparedFit(problem, rows, Precomputed(), counts.curves(rows), state, scale=scale)
+    return model.fit_prepared(prepared)

@@ -45,9 +45,12 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         Whether `estimator` is fitted already.
     cv : int or splitter, optional
         How to hold rows out from the model's training, for the rule to learn from. By default a
-        third are, unless the model scores its own rows as it does new ones.
+        third are.
     predict_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
         Where the scores come from.
+    lower_is_better : bool, default=False
+        Whether the scores measure risk, as a probability of default does. The rule then accepts
+        low scores, and its thresholds are on their own scale.
     pos_label : optional
         The favourable label. It is asked for if the result depends on it and the labels are not
         0/1, -1/1 or boolean.
@@ -108,6 +111,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         prefit: bool = False,
         cv: Any = None,
         predict_method: str = "auto",
+        lower_is_better: bool = False,
         pos_label: Any = None,
         sensitive_columns: Any = None,
         random_state: Any = None,
@@ -124,6 +128,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         self.prefit = prefit
         self.cv = cv
         self.predict_method = predict_method
+        self.lower_is_better = lower_is_better
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
         self.random_state = random_state

@@ -43,9 +43,12 @@ class RejectOptionClassifier(ScorePostProcessor):
         Whether `estimator` is fitted already.
     cv : int or splitter, optional
         How to hold rows out from the model's training, for the rule to learn from. By default a
-        third are, unless the model scores its own rows as it does new ones.
+        third are.
     predict_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
         Where the scores come from. A decision function is read as log-odds.
+    lower_is_better : bool, default=False
+        Whether the scores measure risk, as a probability of default does. The rule then accepts
+        low scores, and its thresholds are on their own scale.
     pos_label : optional
         The favourable label. It is asked for if the result depends on it and the labels are not
         0/1, -1/1 or boolean.
@@ -93,6 +96,7 @@ class RejectOptionClassifier(ScorePostProcessor):
         prefit: bool = False,
         cv: Any = None,
         predict_method: str = "auto",
+        lower_is_better: bool = False,
         pos_label: Any = None,
         sensitive_columns: Any = None,
     ) -> None:
@@ -109,6 +113,7 @@ class RejectOptionClassifier(ScorePostProcessor):
         self.prefit = prefit
         self.cv = cv
         self.predict_method = predict_method
+        self.lower_is_better = lower_is_better
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
 
@@ -125,7 +130,7 @@ class RejectOptionClassifier(ScorePostProcessor):
         return named or not (isinstance(self.threshold, str) or self.threshold == 0.5)
 
     def landmarks(self) -> tuple[float, list[float]]:
-        return landmarks(self.theta, self.threshold)
+        return landmarks(self.theta, self.threshold, self.lower_is_better)
 
     def _fit_rule(
         self, problem: Problem, prepared: PreparedFit, seconds: float
@@ -138,6 +143,7 @@ class RejectOptionClassifier(ScorePostProcessor):
             raised_groups=self.raised_groups,
             lowered_groups=self.lowered_groups,
             log_odds=prepared.scorer.method == "decision_function",
+            negated=self.lower_is_better,
             time_limit=seconds,
         )
 

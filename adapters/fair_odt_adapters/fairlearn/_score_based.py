@@ -22,6 +22,7 @@ from ._base import PostProcessor, PreparedFit
 class ScorePostProcessor(PostProcessor):
     """A post-processor that decides from the model's score and the group."""
 
+    lower_is_better: bool
     _group_columns: Any
     _column_names: tuple[str | None, ...] = ()
 
@@ -30,13 +31,13 @@ class ScorePostProcessor(PostProcessor):
         return 0.0, []
 
     def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
-        scores = fit.scorer(cases.X)
-        check_aligned(scores=scores, y=fit.rows.spread(fit.rows.positive))
+        scores, scale = self._merit(cases.X, fit)
         names: tuple[str | None, ...] = ()
         if self.sensitive_columns is not None and is_table(cases.X):
             names = tuple(column.name for column in read_columns(cases.X, "X"))
         return replace(
             fit,
+            scale=scale,
             counts=score_curves(scores, fit.rows),
             cases=cases._replace(X=None, scores=scores),
             state={**fit.state, "_column_names": names},

@@ -53,6 +53,9 @@ class SegmentThresholdClassifier(PostProcessor):
         Seconds for choosing the thresholds, after which the best so far are kept, with a warning.
     confidence, prefit, cv, predict_method, pos_label, sensitive_columns
         As in `RejectOptionClassifier`.
+    lower_is_better : bool, default=False
+        Whether the scores measure risk, as a probability of default does. The rule then accepts
+        low scores, and its thresholds are on their own scale.
     missing_groups : {"error", "ignore"}, default="error"
         With ``"ignore"``, a row without a group counts in the objective, and in no group's rate.
 
@@ -96,6 +99,7 @@ class SegmentThresholdClassifier(PostProcessor):
         prefit: bool = False,
         cv: Any = None,
         predict_method: str = "auto",
+        lower_is_better: bool = False,
         pos_label: Any = None,
         sensitive_columns: Any = None,
         missing_groups: str = "error",
@@ -112,6 +116,7 @@ class SegmentThresholdClassifier(PostProcessor):
         self.prefit = prefit
         self.cv = cv
         self.predict_method = predict_method
+        self.lower_is_better = lower_is_better
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
         self.missing_groups = missing_groups
@@ -145,12 +150,13 @@ class SegmentThresholdClassifier(PostProcessor):
             allowed -= set(found)
             fit = replace(fit, scorer=ScoreColumn(table[found[0]].name or found[0], len(table)))
         unread = () if fit.trial is None else fit.trial.rows.positions
-        data = Segmentable.of(table, every - allowed, fit.scorer(X), unread)
+        scores, scale = self._merit(X, fit)
+        data = Segmentable.of(table, every - allowed, scores, unread)
         if self._is_prefit() and hidden.sways(fit.scorer, X):
             data = replace(
                 data, reads_groups=tuple(data.features.names[i] for i in hidden.positions)
             )
-        return replace(fit, counts=data, cases=Cases(X, data.scores))
+        return replace(fit, counts=data, scale=scale, cases=Cases(X, data.scores))
 
     def _fit_rule(self, problem: Problem, prepared: PreparedFit, seconds: float) -> SegmentRule:
         return fit_segment_thresholds(
