@@ -152,9 +152,8 @@ def held_out(data, base, splits):
                 model = kind(base, constraints=constraint).fit(X, y, sensitive_features=sex)
                 p = model.predict_proba(X_new, sensitive_features=sex_new)
                 gap = parity_gap(y_new, p, sensitive_features=sex_new, constraint=constraint)
-                used = len(getattr(model, "rule_rows_", y)) == len(y)
-                found[name, constraint].append((p[np.arange(len(p)), y_new].mean(), gap, used))
-    columns = ["accuracy", "gap", "used all rows"]
+                found[name, constraint].append((p[np.arange(len(p)), y_new].mean(), gap))
+    columns = ["accuracy", "gap"]
     means = {k: pd.DataFrame(v, columns=columns, dtype=float).mean() for k, v in found.items()}
     return pd.DataFrame(means).T.assign(feasible=list(map(len, found.values())))
 

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 
@@ -34,6 +35,71 @@ def false_claims():
     named, held = np.mean(Parallel(-1)(delayed(names_one)(seed) for seed in range(400)), axis=0)
     print(f"Some candidate's own interval says held in {held:.1%} of 400 runs")
     report("The conclusion names one", named, at_most=0.05)
+
+
+def confirms_a_false_option(seed, kind, rows=6000):
+    """Ten challengers whose true positive rates differ by 0.151, against a bound of 0.15."""
+    rng, group = np.random.default_rng(seed), np.arange(rows) % 2
+    y = rng.random(rows) < 0.1
+    chance = np.where(y, 0.7 + 0.151 * group, 0.02)
+    X = pd.DataFrame({f"model {i}": 1.0 * (rng.random(rows) < chance) for i in range(11)})
+    kept = np.arange(rows).repeat(np.where(y, 9, 1) if kind == "repeated people" else 1)
+    options = {
+        "class weights": {"sample_weight": np.where(y, 9, 1)},
+        "survey weights": {"sample_weight": rng.lognormal(size=rows)},
+        "repeated people": {"groups": kept},
+        "five splits": {"n_splits": 5},
+    }[kind]
+    result = compare(
+        "model 0",
+        X.iloc[kept],
+        y[kept],
+        sensitive_features=group[kept],
+        constraints=Parity("true_positive_rate_parity", 0.15),
+        challengers={name: FrozenEstimator(Column(name)) for name in X.columns[1:]},
+        methods=[],
+        test_size=0.9,
+        verbose=False,
+        **options,
+    )
+    answer = result.conclusion
+    return bool(answer.meeting or answer.useless)
+
+
+class Column(ClassifierMixin, BaseEstimator):
+    """A model whose decisions are a column of X."""
+
+    classes_ = np.array([False, True])
+
+    def __init__(self, name):
+        self.name = name
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return X[self.name].to_numpy() == 1
+
+
+def cost_is_covered(seed, rows=3000):
+    """Ten challengers that are fair, and all three points less accurate than the present model."""
+    rng, group = np.random.default_rng(seed), np.arange(rows) % 2
+    y = rng.random(rows) < 0.5
+    right = [0.83, *[0.8] * 10]
+    X = pd.DataFrame({f"model {i}": y == (rng.random(rows) < p) for i, p in enumerate(right)}) * 1.0
+    challengers = {name: FrozenEstimator(Column(name)) for name in X.columns[1:]}
+    given = {"sensitive_features": group, "tol": 0.2, "test_size": 0.9, "verbose": False}
+    result = compare("model 0", X, y, challengers=challengers, methods=[], **given)
+    row = result.table.loc[result.conclusion.cheapest]
+    return row["cost_low"] <= 0.03 <= row["cost_high"]
+
+
+def dependent_rows():
+    for kind in ("class weights", "survey weights", "repeated people", "five splits"):
+        runs = Parallel(-1)(delayed(confirms_a_false_option)(seed, kind) for seed in range(200))
+        report(f"A false option is confirmed, with {kind}", np.mean(runs), at_most=0.05)
+    runs = Parallel(-1)(delayed(cost_is_covered)(seed) for seed in range(200))
+    report("The cheapest one's cost interval misses", 1 - np.mean(runs), at_most=0.05)
 
 
 def scale():
@@ -91,5 +157,5 @@ def reports():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ["scale", "false_claims", "reports"]:
+    for part in sys.argv[1:] or ["scale", "false_claims", "dependent_rows", "reports"]:
         globals()[part]()

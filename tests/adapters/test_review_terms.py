@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fairlearn import reductions
+from joblib import parallel_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -19,6 +20,8 @@ from sklearn.preprocessing import StandardScaler
 from fair_odt_adapters import compare
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, SegmentThresholdClassifier
 from fair_odt_plugins import Capacity, Parity, monitor
+from fair_odt_plugins.evidence import Confusion, judge
+from fair_odt_plugins.problem import pose
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 DP = "demographic_parity"
@@ -207,8 +210,6 @@ class Endless(BaseEstimator):
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_a_method_without_end_is_stopped_and_the_search_is_called_incomplete(n_jobs):
-    from joblib import parallel_config
-
     with parallel_config("threading"):
         methods = [("endless", Endless()), *WITH_MARGIN]
         result = review(methods=methods, time_limit=1.5, n_jobs=n_jobs)
@@ -236,13 +237,9 @@ def test_weights_and_groups_reach_a_method_or_it_is_refused():
     assert set(result.models["grid"].predict(X)) <= {"good", "bad"}
 
 
-@pytest.mark.parametrize("kind", ["weights", "people", "splits"])
+@pytest.mark.parametrize("kind", ["weights", "people"])
 def test_a_false_option_is_seldom_confirmed(kind):
     """Ten challengers whose true positive rates differ by just over the bound."""
-    from fair_odt_adapters.comparison._assessment import risk_for_each
-    from fair_odt_plugins.evidence import Confusion, judge
-    from fair_odt_plugins.problem import pose
-
     rng, confirmed = np.random.default_rng(0), 0
     constraint = Parity("true_positive_rate_parity", 0.15)
     for _ in range(40):
@@ -250,13 +247,13 @@ def test_a_false_option_is_seldom_confirmed(kind):
         rows = np.arange(4000).repeat(np.where(y, 9, 1) if kind == "people" else 1)
         given = {"weights": {"sample_weight": np.where(y, 9, 1)}, "people": {"groups": rows}}
         problem, cells = pose(
-            y[rows], sensitive_features=group[rows], constraints=[constraint], **given.get(kind, {})
+            y[rows], sensitive_features=group[rows], constraints=[constraint], **given[kind]
         )
         statuses = []
         for _ in range(10):
             accepted = rng.random(4000) < 0.55 + 0.151 * group
             confusion = Confusion.of(cells, accepted[rows] * 1.0)
-            (finding,) = judge([constraint], problem.blocks, confusion, 1 - 2 * risk_for_each(10))
+            (finding,) = judge([constraint], problem.blocks, confusion, 0.99)
             statuses.append(finding.status)
         confirmed += "held" in statuses
     assert confirmed <= 4
