@@ -1,7 +1,19 @@
 """What every layer shares: messages, pictures and optional imports."""
 
 from ._display import Readable, listing, whole_if_possible
+from ._docstrings import shared_entries
 from ._method_info import MethodInfo
 from ._optional import require
 from ._style import MARKERS, PALETTE, TEXT, axes
+from ._typing import (
+    ArrayLike,
+    Canvas,
+    ColumnKey,
+    ColumnKeys,
+    Estimator,
+    Label,
+    MatrixLike,
+    MissingGroups,
+    Seed,
+)
 from ._warnings import warn
