@@ -2,7 +2,7 @@
 
 from ._cautions import ConstantRuleWarning, SmallGroupWarning, warn_if_constant, warn_of_weak_rule
 from ._direction import check_direction
-from ._guarantee import Trial, check_defined, check_guarantee, tightened
+from ._guarantee import FixedSequenceTest, check_defined, check_guarantee, tightened
 from ._intervals import (
     FEWEST_TO_JUDGE,
     Confusion,
@@ -20,4 +20,4 @@ from ._intervals import (
 )
 from ._planning import check_confidence, rows_needed, shortfalls
 from ._ranges import describe_fairness
-from ._splits import Splitting, train_honestly
+from ._splits import Splitting, train_on_part

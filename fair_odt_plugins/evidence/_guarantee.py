@@ -98,7 +98,7 @@ def _check_testable(constraints: Sequence[Constraint]) -> None:
 
 
 @dataclass(frozen=True)
-class Trial:
+class FixedSequenceTest:
     """The `rows` that are set aside, out of all those of the `whole` problem."""
 
     whole: Problem
@@ -108,7 +108,7 @@ class Trial:
     @classmethod
     def set_aside(
         cls, problem: Problem, rows: Rows, confidence: float, one_in: int
-    ) -> tuple["Trial", Problem, Rows]:
+    ) -> tuple["FixedSequenceTest", Problem, Rows]:
         """The trial, and the problem on the other rows. The split looks at no data."""
         _check_testable(problem.constraints)
         aside = deal(rows.spread(np.ones(len(rows.block), dtype=int)), seed=1) % one_in == 1
@@ -158,7 +158,7 @@ class Trial:
             counts = problem.counts(rows.total(draws < chance))
             if not all(passes(band, counts, 1 - self.confidence) for band in problem.bands):
                 break
-            best = fitted, problem.outcome(rows.total(chance), rows.staked(chance))
+            best = fitted, problem.outcome(rows.total(chance), rows.accepted_cost(chance))
         if best is None and timeout is not None:
             raise timeout
         if best is not None and np.ptp(acceptance(best[0])) > 0:

@@ -52,16 +52,16 @@ def _objective_range(fairness: Fairness, confusion: Confusion) -> tuple[float, f
     """By the delta method, on the total stake of each label and decision."""
     problem = fairness.problem
     counts, squares = (cells.sum(axis=0) for cells in confusion)
-    if problem.stake is not None and problem.stake_squares is not None:
+    if problem.costs is not None and problem.cost_squares is not None:
         assert problem.squares is not None
-        squares = squares * share(problem.stake_squares, problem.squares.sum(axis=0))[:, None]
-        counts = counts * share(problem.stake, counts.sum(axis=1))[:, None]
+        squares = squares * share(problem.cost_squares, problem.squares.sum(axis=0))[:, None]
+        counts = counts * share(problem.costs, counts.sum(axis=1))[:, None]
     # One more typical row in each cell, so that a rule without errors has a range too.
     typical = squares.sum() / counts.sum()
     counts, squares = counts + typical, squares + typical**2
 
     def objective(stakes: np.ndarray) -> float:
-        on_stakes = replace(problem, stake=stakes.sum(axis=1))
+        on_stakes = replace(problem, costs=stakes.sum(axis=1))
         return on_stakes.outcome(fairness.accepted, stakes[:, 1]).value
 
     step = 1e-6 * counts.sum()
@@ -70,7 +70,7 @@ def _objective_range(fairness: Fairness, confusion: Confusion) -> tuple[float, f
     reach = _STANDARD_ERRORS * np.sqrt(gradient**2 @ squares.ravel())
     # Every objective is at its worst and best when each label gets one decision.
     worst, best = [
-        problem.outcome(fairness.accepted, problem.at_stake * accepts).value
-        for accepts in (problem.worth < 0, problem.worth > 0)
+        problem.outcome(fairness.accepted, problem.label_costs * accepts).value
+        for accepts in (problem.coefficients < 0, problem.coefficients > 0)
     ]
     return max(worst, fairness.value - reach), min(best, fairness.value + reach)

@@ -83,7 +83,7 @@ def deal(cell: np.ndarray, person: np.ndarray | None = None, seed: int = 0) -> n
     return turn
 
 
-def train_honestly(
+def train_on_part(
     trainer: Trainer, problem: Problem, rows: Rows, splitting: Splitting
 ) -> tuple[Scorer, Problem, Rows, Rows]:
     """The model to serve, the problem on the rows for its rule, and the rows that trained it."""

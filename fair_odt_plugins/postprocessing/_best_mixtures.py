@@ -32,7 +32,7 @@ def best_steps(
 
     The mixtures are checked on the curves.
     """
-    if problem.stake is not None and (by_stake := _best_by_stake(problem, curves, flip, deadline)):
+    if problem.costs is not None and (by_stake := _best_by_stake(problem, curves, flip, deadline)):
         return by_stake
     vertices = [hull_vertices(curve, flip) for curve in curves]
     program = HullProgram(problem, curves, vertices)
@@ -79,7 +79,7 @@ def _best_by_stake(
 
 
 def _gain(problem: Problem) -> np.ndarray:
-    gain = problem.worth * problem.weight
+    gain = problem.coefficients * problem.weight
     return gain * (_OBJECTIVE_SCALE / np.abs(gain).sum())
 
 

@@ -93,7 +93,7 @@ class Choices:
         """
         check_deadline(self.deadline)
         shares, ends = self.problem.share_matrix(self.cells.T).tocsc(), [*self.starts[1:], 0]
-        scale = 1e4 / (np.abs(self.problem.worth) @ self.problem.at_stake)
+        scale = 1e4 / (np.abs(self.problem.coefficients) @ self.problem.label_costs)
         used = np.unique(
             [self.starts, np.subtract(ends, 1) % len(self.owner), self.best_by(self.gain)]
         )

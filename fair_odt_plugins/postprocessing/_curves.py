@@ -53,7 +53,7 @@ class Curve:
         places = np.tile([2 * block, 2 * block + 1], len(cuts)), 2 * np.arange(len(cuts) + 1)
         shape = len(cuts), problem.weight.size
         cells = sparse.csr_array((self.accepted[:, cuts].T.ravel(), *places), shape=shape)
-        return cells, problem.worth @ self.by_stake.accepted[:, cuts]
+        return cells, problem.coefficients @ self.by_stake.accepted[:, cuts]
 
     def threshold(self, cut: int) -> float:
         """A score at and above which `cut` accepts: midway between its two levels."""

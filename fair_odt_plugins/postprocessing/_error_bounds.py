@@ -42,7 +42,9 @@ def at_chosen_thresholds(
     thresholds, power, level = [], [], []
     for curve in choosing:
         # The objective's peak is a matter of luck, so the cuts that come near it are averaged.
-        value = curve.along(first.worth * first.at_stake / (np.abs(first.worth) @ first.at_stake))
+        value = curve.along(
+            first.worth * first.label_costs / (np.abs(first.worth) @ first.label_costs)
+        )
         near = np.exp((value - value.max()) * 3 * np.sqrt(curve.weight.sum()))
         cut = round(np.average(np.arange(len(near)), weights=near))
         false, true = curve.shares(np.array([cut]))[:, 0]

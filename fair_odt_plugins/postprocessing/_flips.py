@@ -34,12 +34,12 @@ class Flips:
     @cached_property
     def gain(self) -> np.ndarray:
         """What flipping each leaf adds to the objective."""
-        gain = self.stakes @ self.problem.worth * np.where(self.accepts, -1, 1)
+        gain = self.stakes @ self.problem.coefficients * np.where(self.accepts, -1, 1)
         return np.where(np.abs(gain) < 1e-15 * self.worth_of_all, 0.0, gain)
 
     @cached_property
     def worth_of_all(self) -> float:
-        return float(np.abs(self.problem.worth) @ self.problem.at_stake)
+        return float(np.abs(self.problem.coefficients) @ self.problem.label_costs)
 
     def after(self, chosen: np.ndarray) -> np.ndarray:
         """The weight accepted in each cell once the `chosen` leaves are flipped."""

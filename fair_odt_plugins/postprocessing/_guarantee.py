@@ -42,7 +42,7 @@ def guaranteed_steps(
     """
     check_confidence(confidence, problem.constraints)
     check_defined(problem)
-    if not has_own_proof(problem.constraints, flip, problem.stake is not None):
+    if not has_own_proof(problem.constraints, flip, problem.costs is not None):
         asked = " and ".join(map(str, problem.constraints)) + " with flip" * flip
         raise ValueError(f"confidence needs the rows themselves for {asked}. Fit in memory.")
     risk, rates = 1 - confidence, rates_of(problem.constraints)

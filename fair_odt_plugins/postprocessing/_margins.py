@@ -83,7 +83,7 @@ class MarginSearch:
             self._place(members, self._closest(members, own) if s.cuts is None else s.cuts)
             for members, own, s in zip(strata, bands, searches, strict=True)
         ]
-        scale = np.abs(self.problem.worth) @ self.problem.at_stake
+        scale = np.abs(self.problem.coefficients) @ self.problem.label_costs
         gap = sum(search.optimality_gap for search in unfinished) * scale
         return Margins(placements, not unfinished, gap)
 
@@ -158,7 +158,9 @@ class MarginSearch:
     @property
     def _worth(self) -> np.ndarray:
         """The problem's `worth`, on a scale where all blocks together reach about 1."""
-        return self.problem.worth / (np.abs(self.problem.worth) @ self.problem.at_stake)
+        return self.problem.coefficients / (
+            np.abs(self.problem.coefficients) @ self.problem.label_costs
+        )
 
     def _values(self, block: int) -> np.ndarray:
         """What each cut adds to the objective."""

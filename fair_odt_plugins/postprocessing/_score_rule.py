@@ -98,7 +98,7 @@ class Steps(NamedTuple):
 def outcome(problem: Problem, steps: Sequence[Steps], curves: Sequence[Curve]) -> Fairness:
     """What the steps reach on the curves."""
     accepted = accepted_weight(steps, curves)
-    if problem.stake is None:
+    if problem.costs is None:
         return problem.outcome(accepted)
     return problem.outcome(accepted, accepted_weight(steps, [c.by_stake for c in curves]).sum(0))
 

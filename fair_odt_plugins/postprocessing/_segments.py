@@ -141,8 +141,8 @@ class _Grower:
         self.bin = edges.searchsorted(scores)
         self.smallest = np.clip(_SMALLEST_SHARE * len(given), 1, _ENOUGH_ROWS)
         # A bin's mean stands for a row's own gain, so that no split chases the luck of the labels.
-        gain = np.bincount(self.piece, problem.worth[rows.positive * 1] * rows.stake)
-        size = np.bincount(self.piece, rows.stake)
+        gain = np.bincount(self.piece, problem.coefficients[rows.positive * 1] * rows.weighted_cost)
+        size = np.bincount(self.piece, rows.weighted_cost)
         by_bin = np.bincount(self.bin, gain) / np.maximum(np.bincount(self.bin, size), 1e-300)
         self.gain = by_bin[self.bin] * size
 
@@ -156,7 +156,7 @@ class _Grower:
         cells = np.bincount(key[self.piece] * shape[2] + rows.cell, rows.weight, np.prod(shape))
         cells = cells.reshape(shape).cumsum(axis=1).reshape(-1, shape[2])
         gain = np.bincount(key, self.gain, np.prod(shape[:2])).reshape(shape[:2]).cumsum(axis=1)
-        unit = 1e4 / (np.abs(problem.worth) @ problem.at_stake)
+        unit = 1e4 / (np.abs(problem.coefficients) @ problem.label_costs)
         model = ModelBuilder()
         mix = model.add_variables(gain.shape, objective=gain * unit, upper=np.inf)
         model.add_rows(model.pick(mix), lower=1, upper=1)
@@ -191,6 +191,6 @@ class _Grower:
         size = self.answers[members].sum(axis=0)
         gains = np.where(np.minimum(size, len(members) - size) >= self.smallest, gains, -np.inf)
         return _Offer(
-            float(gains.max() / (np.abs(self.problem.worth) @ self.problem.at_stake)),
+            float(gains.max() / (np.abs(self.problem.coefficients) @ self.problem.label_costs)),
             int(gains.argmax()),
         )

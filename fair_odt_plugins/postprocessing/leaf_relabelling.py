@@ -137,7 +137,7 @@ class LeafCounts(NamedTuple):
         leaf, nodes = rows.kept(leaf), len(tree.splits)
         weight = np.ones(len(leaf)) if rows.weight is None else rows.weight
         cells = sparse.csr_array((weight, (leaf, rows.cell)), shape=(nodes, 2 * len(rows.blocks)))
-        stakes = np.bincount(2 * leaf + rows.positive, rows.stake, 2 * nodes).reshape(-1, 2)
+        stakes = np.bincount(2 * leaf + rows.positive, rows.weighted_cost, 2 * nodes).reshape(-1, 2)
         return cls(tree, cells, stakes, len(rows.positions))
 
 

@@ -181,7 +181,9 @@ def fit_segment_thresholds(
     offers = [_options(problem, rows, members, scores[members], stride) for members in segments]
     choices = Choices.of(problem, [offer[1:] for offer in offers], deadline)
     constants = [choices.starts, np.append(choices.starts[1:], len(choices.gain)) - 1]
-    within = _CLOSE_ENOUGH * (np.abs(problem.worth) @ problem.at_stake) * (n_rows > _MOST_CUTS)
+    within = (
+        _CLOSE_ENOUGH * (np.abs(problem.coefficients) @ problem.label_costs) * (n_rows > _MOST_CUTS)
+    )
     try:
         advice = "Loosen a bound, or raise max_segments."
         pick, finished, lead = choices.best_or_raise(
@@ -197,7 +199,7 @@ def fit_segment_thresholds(
 
     thresholds = np.concatenate([offer[0] for offer in offers])[pick]
     accepts = scores >= thresholds[np.searchsorted(tree.leaves, leaf)]
-    fairness = problem.outcome(rows.total(accepts), rows.staked(accepts))
+    fairness = problem.outcome(rows.total(accepts), rows.accepted_cost(accepts))
     if not problem.is_met(fairness.accepted):
         raise SolverError("The thresholds that were found miss the constraints on the data.")
     label = rows.positive == problem.labels.positive
@@ -224,7 +226,7 @@ def _options(
     stake = (1 if weight is None else weight) * (1 if rows.cost is None else rows.cost[members])
     cell = option * width + 2 * rows.block[members] + positive
     cells = np.bincount(cell, weight, (len(ends) + 1) * width).reshape(-1, width).cumsum(axis=0)
-    gain = np.bincount(option, problem.worth[positive * 1] * stake).cumsum()
+    gain = np.bincount(option, problem.coefficients[positive * 1] * stake).cumsum()
     levels = Curve(scores[ends - 1], scores[np.append(0, ends[:-1])], np.empty(0))
     thresholds = np.array([levels.threshold(cut) for cut in range(len(gain))])
     return thresholds, sparse.csr_array(cells.astype(float)), gain

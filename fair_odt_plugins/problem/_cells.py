@@ -278,14 +278,14 @@ class Rows:
         return np.maximum(weight, np.bincount(self.cell, self.portion, weight.size).reshape(-1, 2))
 
     @property
-    def stake(self) -> np.ndarray:
+    def weighted_cost(self) -> np.ndarray:
         """What each row counts for in the objective."""
         stake = np.ones(len(self.block)) if self.weight is None else self.weight
         return stake if self.cost is None else stake * self.cost
 
-    def staked(self, acceptance: np.ndarray | float = 1) -> np.ndarray:
+    def accepted_cost(self, acceptance: np.ndarray | float = 1) -> np.ndarray:
         """The stake of the negatives, and of the positives, that are accepted."""
-        return np.bincount(self.positive, self.stake * acceptance, minlength=2)
+        return np.bincount(self.positive, self.weighted_cost * acceptance, minlength=2)
 
 
 def share(part: np.ndarray | float, whole: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ class Problem:
     If errors have costs of their own, the objective counts each row by its *stake*, its weight
     times that cost, and `stake` has the total of the negatives and of the positives.
     `source` says which rows those are. Every bound may be missed by `allowance`, one for all bands
-    or one for each. `squares` and `stake_squares` are as in `Rows.squares`, for intervals.
+    or one for each. `squares` and `cost_squares` are as in `Rows.squares`, for intervals.
     """
 
     labels: BinaryLabels
@@ -61,10 +61,10 @@ class Problem:
     objective: Objective
     source: str = "the fitted rows"
     allowance: float | tuple[float, ...] = 0.0
-    stake: np.ndarray | None = None
+    costs: np.ndarray | None = None
     certificate: Certificate | None = None
     squares: np.ndarray | None = None
-    stake_squares: np.ndarray | None = None
+    cost_squares: np.ndarray | None = None
 
     @cached_property
     def bands(self) -> list[Band]:
@@ -91,22 +91,22 @@ class Problem:
         return replace(self, constraints=resolve(constraints, tol))
 
     @cached_property
-    def worth(self) -> np.ndarray:
+    def coefficients(self) -> np.ndarray:
         """What accepting one negative, and one positive, adds to the objective."""
         return self._objective[0]
 
     @cached_property
     def _objective(self) -> tuple[np.ndarray, float]:
-        return linear_terms(self.objective, self.at_stake)
+        return linear_terms(self.objective, self.label_costs)
 
     @property
-    def at_stake(self) -> np.ndarray:
-        return self.weight.sum(axis=0) if self.stake is None else self.stake
+    def label_costs(self) -> np.ndarray:
+        return self.weight.sum(axis=0) if self.costs is None else self.costs
 
     @property
     def objective_name(self) -> str:
         weighted = f"{self.objective}".removesuffix("_score") + " weighted by each row's cost"
-        return str(self.objective) if self.stake is None else weighted
+        return str(self.objective) if self.costs is None else weighted
 
     def shares(self, accepted: np.ndarray) -> np.ndarray:
         """Accepted weight, of shape (..., blocks, 2), as a share of each cell."""
@@ -134,8 +134,10 @@ class Problem:
             blocks=rows.blocks,
             weight=weight,
             squares=weight if is_plain else rows.squares(),
-            stake=rows.staked() if has_costs else None,
-            stake_squares=rows.staked(rows.of_whole_person(rows.stake)) if has_costs else None,
+            costs=rows.accepted_cost() if has_costs else None,
+            cost_squares=rows.accepted_cost(rows.of_whole_person(rows.weighted_cost))
+            if has_costs
+            else None,
         )
 
     def excess(self, accepted: np.ndarray) -> np.ndarray:
@@ -295,7 +297,7 @@ def pose(
 
 def _check_cells(problem: Problem) -> None:
     blocks = problem.blocks
-    if not problem.at_stake.all():
+    if not problem.label_costs.all():
         raise ValueError("sample_weight, or weights, leaves only one class of y with any weight.")
     parities = [c for c in problem.constraints if isinstance(c, Parity)]
     for parity in (each for each in parities if max(map(len, each.sides(blocks))) < 2):

@@ -61,7 +61,7 @@ def _describe_fairness(fairness: Fairness) -> dict[str, Any]:
         }
         for block, (stratum, group) in enumerate(blocks.pairs)
     ]
-    if isinstance(objective, str) and problem.stake is not None:
+    if isinstance(objective, str) and problem.costs is not None:
         objective = _WEIGHTED + objective.removesuffix("_score")
     return {
         "positive_label": write_value(problem.labels.pos_label),
@@ -73,8 +73,8 @@ def _describe_fairness(fairness: Fairness) -> dict[str, Any]:
         else {k: float(v) for k, v in asdict(objective).items()},
         "objective_value": value,
         "certificate": problem.certificate and problem.certificate._asdict(),
-        "stakes": None if problem.stake is None else _cells(problem.stake),
-        "stake_squares": None if problem.stake_squares is None else _cells(problem.stake_squares),
+        "stakes": None if problem.costs is None else _cells(problem.costs),
+        "cost_squares": None if problem.cost_squares is None else _cells(problem.cost_squares),
         "sensitive_columns": list(blocks.groups.columns),
         "control_columns": [] if blocks.strata is None else list(blocks.strata.columns),
         "sensitive_labels": list(blocks.groups.column_order.labels),
@@ -155,9 +155,9 @@ def _rebuild_fairness(
         tuple(map(_rebuild_constraint, stored.constraints)),
         check_objective(objective if isinstance(objective, str) else ErrorCosts(**dict(objective))),
         stored.source,
-        stake=_by_label(stored.stakes) if stored.stakes else None,
+        costs=_by_label(stored.stakes) if stored.stakes else None,
         squares=np.array(squares) if len(squares) == len(entries) else None,
-        stake_squares=_by_label(stored.stake_squares) if stored.stake_squares else None,
+        cost_squares=_by_label(stored.cost_squares) if stored.cost_squares else None,
         certificate=Certificate(**dict(stored.certificate)) if stored.certificate else None,
     )
     chosen = stored.positive_label_chosen

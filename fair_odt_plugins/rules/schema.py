@@ -72,7 +72,7 @@ class Fairness(Strict):
     objective: str | Costs
     objective_value: float | None = None
     stakes: Cells | None = None
-    stake_squares: Cells | None = None
+    cost_squares: Cells | None = None
     sensitive_columns: list[str | None]
     control_columns: list[str | None]
     sensitive_labels: list[str] = Field(default_factory=list)

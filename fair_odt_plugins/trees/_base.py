@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..evidence import Trial, check_guarantee, warn_if_constant, warn_of_weak_rule
+from ..evidence import FixedSequenceTest, check_guarantee, warn_if_constant, warn_of_weak_rule
 from ..inputs import (
     Columns,
     Hidden,
@@ -74,7 +74,7 @@ class PreparedTree(NamedTuple):
     kept: list[int]
     seconds: float
     parameters: Mapping[str, object]
-    trial: Trial | None = None
+    trial: FixedSequenceTest | None = None
     X: Any = None
 
 
@@ -355,7 +355,9 @@ class FairOptimalTree(OptimalTree):
             if whole.problem is None or whole.rows is None:
                 raise ValueError("confidence is for constraints, and there are none.")
             check_guarantee(whole.problem, whole.rows, self.confidence)
-            trial, _, rest = Trial.set_aside(whole.problem, whole.rows, self.confidence, 2)
+            trial, _, rest = FixedSequenceTest.set_aside(
+                whole.problem, whole.rows, self.confidence, 2
+            )
             sample_weight = rest.spread(np.ones(len(rest.block)))
         prepared = super().prepare(X, y, weights=weights, sample_weight=sample_weight, **groups)
         return prepared._replace(trial=trial, X=X)

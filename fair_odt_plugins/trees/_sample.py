@@ -87,8 +87,10 @@ class Sample:
     def maximising(self, problem: Problem, rows: Rows) -> "Sample":
         """With the problem's own objective."""
         positive = problem.labels.positive
-        stake = np.bincount(rows.kept(np.arange(rows.n_given)), rows.stake, rows.n_given)[self.keep]
-        worth = problem.worth[(self.label == positive) * 1] * stake
+        stake = np.bincount(rows.kept(np.arange(rows.n_given)), rows.weighted_cost, rows.n_given)[
+            self.keep
+        ]
+        worth = problem.coefficients[(self.label == positive) * 1] * stake
         base = problem.outcome(np.zeros_like(problem.weight)).value + worth[worth < 0].sum()
         target = np.where(worth > 0, positive, 1 - positive)
         return replace(self, worth=np.abs(worth), target=target, base=base)
@@ -184,7 +186,7 @@ def rescore(
             raise SolverError("The tree that was found misses the constraints on the data.")
         rows, asked = sample.rows, map(sample.in_cells, answers.T)
         fairness = sample.problem.outcome(
-            accepted, None if rows.cost is None else rows.staked(accepts)
+            accepted, None if rows.cost is None else rows.accepted_cost(accepts)
         )
         passing = (rows.total(each).sum(axis=1) for each in asked)
         tree = replace(

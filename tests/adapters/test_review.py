@@ -133,7 +133,7 @@ def test_stakes_weights_strata_people_and_fit_keywords_reach_every_part():
     p = result.models["optimal_tree"].predict(X.loc[test])
     cost = np.average(2 * (p > Y[test]) + (p < Y[test]), weights=(stake * (1 + region))[test])
     assert result.table.loc["optimal_tree", "objective"] == pytest.approx(-cost)
-    assert result.models["randomized_thresholds"].rule_.problem.stake is not None
+    assert result.models["randomized_thresholds"].rule_.problem.costs is not None
     assert result.by_group.index.nlevels == 3 and "mean cost" in result.to_html().lower()
     keyed = review(
         Pipeline([("clf", LogisticRegression())]), methods=[], clf__sample_weight=1 + 9 * Y

@@ -171,10 +171,10 @@ class Assessor:
         The intervals of all the alternatives hold together, and so for whichever is picked.
         """
         rows = self.study.test.rows
-        worth = self.study.problem.on(rows).worth[rows.positive.astype(int)]
-        each = worth * rows.stake * (acceptance - other)
+        worth = self.study.problem.on(rows).coefficients[rows.positive.astype(int)]
+        each = worth * rows.weighted_cost * (acceptance - other)
         lead = float(each.sum())
-        deviation = each - lead * rows.stake / rows.stake.sum()
+        deviation = each - lead * rows.weighted_cost / rows.weighted_cost.sum()
         if rows.person is not None:
             deviation = np.bincount(rows.person, deviation)
         tail = RISK / 2 / max(1, self.n_alternatives)

@@ -151,7 +151,7 @@ def exponentiated_gradient(study: Study) -> Entry:
         bound = {"difference_bound": distance}
         limit = f"distance from the overall rate <= {distance:.3g}"
     options, heeded = {}, ["control_features"]
-    false_positive, false_negative = costs = study.problem.worth * [-1, 1]
+    false_positive, false_negative = costs = study.problem.coefficients * [-1, 1]
     if (costs > 0).all():
         relative = {"fp": false_positive / costs.max(), "fn": false_negative / costs.max()}
         options["objective"] = reductions.ErrorRate(costs=relative)

@@ -39,4 +39,4 @@ def bounded_figures(
 
 
 def objective_value(problem: Problem, rows: Rows, acceptance: np.ndarray) -> float:
-    return problem.on(rows).outcome(rows.total(acceptance), rows.staked(acceptance)).value
+    return problem.on(rows).outcome(rows.total(acceptance), rows.accepted_cost(acceptance)).value

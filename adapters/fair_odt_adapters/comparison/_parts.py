@@ -59,7 +59,7 @@ class Part(NamedTuple):
         check_rows(X, y)
         if isinstance(sensitive_features, GroupShares):
             raise ValueError("A comparison needs each person's own group, and not GroupShares.")
-        if (weights is None) != (problem.stake is None):
+        if (weights is None) != (problem.costs is None):
             raise ValueError("Give weights for both the rows and the test set, or for neither.")
         blocks = problem.blocks
         positive = problem.labels.is_positive(y)

@@ -91,5 +91,5 @@ def _best_chance(study: Study) -> float:
     limits = [end for c in problem.constraints for end in c.allowed if 0 < end < 1]
     chances = [0.0, 1.0, *limits, *(1 - limit for limit in limits)]
     feasible = [chance for chance in chances if problem.is_met(chance * problem.weight)]
-    gain = problem.worth @ problem.at_stake
+    gain = problem.coefficients @ problem.label_costs
     return float(max(feasible or [0.0, 1.0], key=lambda chance: chance * gain))

@@ -88,7 +88,7 @@ def _inherited(step: Any, study: Study) -> dict[str, Any]:
     if "tol" not in terms and not has_names and step.constraints is not None:
         # Its own tol would have no effect on the review's constraint objects.
         terms.pop("constraints", None)
-    is_plain_accuracy = study.problem.objective == "accuracy_score" and study.problem.stake is None
+    is_plain_accuracy = study.problem.objective == "accuracy_score" and study.problem.costs is None
     if is_plain_accuracy or getattr(step, "obj_mode", "acc") != "acc":
         terms.pop("objective", None)
     return terms

@@ -187,8 +187,11 @@ def _model_name(study: Study) -> str:
 def _against_the_evidence(result: Any, name: str) -> list[dict[str, Any]]:
     """The leaves or segments whose accepted test cases clearly do not pay their way."""
     model, study = result.models[name], result.study
-    rule, rows, (loss, gain) = rule_of(model), study.test.rows, np.abs(study.problem.worth)
-    if not isinstance(tree := getattr(rule, "tree", rule), Tree) or study.problem.worth[0] >= 0:
+    rule, rows, (loss, gain) = rule_of(model), study.test.rows, np.abs(study.problem.coefficients)
+    if (
+        not isinstance(tree := getattr(rule, "tree", rule), Tree)
+        or study.problem.coefficients[0] >= 0
+    ):
         return []
     transformers, final = final_step(model)
     X = transform(transformers, study.test.X)

@@ -9,7 +9,7 @@ def objective_words(problem: Problem) -> str:
     if isinstance(problem.objective, ErrorCosts):
         return "mean cost of errors"
     name = problem.objective.removesuffix("_score").replace("_", " ")
-    return name if problem.stake is None else f"{name} weighted by each case's stake"
+    return name if problem.costs is None else f"{name} weighted by each case's stake"
 
 
 def figure_name(constraint: Constraint, problem: Problem) -> str:

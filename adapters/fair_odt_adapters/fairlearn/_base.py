@@ -21,11 +21,11 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins.evidence import (
+    FixedSequenceTest,
     Splitting,
-    Trial,
     check_direction,
     check_guarantee,
-    train_honestly,
+    train_on_part,
     warn_of_weak_rule,
 )
 from fair_odt_plugins.inputs import (
@@ -98,7 +98,7 @@ class PreparedFit:
     counts: Any = None
     state: Mapping[str, Any] = field(default_factory=dict)
     spare: Rows | None = None
-    trial: Trial | None = None
+    trial: FixedSequenceTest | None = None
     cases: Cases = field(default_factory=Cases)
     parameters: Mapping[str, object] | None = None
     scale: ScoreScale | None = None
@@ -275,7 +275,9 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             check_guarantee(problem, rows, self.confidence, groups)
             if not own_proof:
                 one_in = 2 if precomputed or self._is_prefit() else 3
-                trial, problem, rows = Trial.set_aside(problem, rows, self.confidence, one_in)
+                trial, problem, rows = FixedSequenceTest.set_aside(
+                    problem, rows, self.confidence, one_in
+                )
         scorer: Any
         spare = None
         if not precomputed and not self._is_prefit():
@@ -294,7 +296,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             splitting = Splitting(
                 self.cv, groups, split_params, self.confidence is not None and own_proof
             )
-            scorer, problem, rows, spare = train_honestly(trainer, problem, rows, splitting)
+            scorer, problem, rows, spare = train_on_part(trainer, problem, rows, splitting)
         elif params:
             raise TypeError(f"fit got {listing(params)}, but it trains no model to pass that to.")
         elif precomputed:

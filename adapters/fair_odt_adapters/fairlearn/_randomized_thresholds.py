@@ -160,7 +160,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         )
 
     def _has_own_proof(self, problem: Problem) -> bool:
-        return has_own_proof(problem.constraints, self.flip, problem.stake is not None)
+        return has_own_proof(problem.constraints, self.flip, problem.costs is not None)
 
     def predict(
         self,
