@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
 from ..problem import Band
-from ._shares import Shares
+from ..problem._binomial import Shares
 
 _CELLS = 64
 

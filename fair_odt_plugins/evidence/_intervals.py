@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..metrics import decision_counts, rate_values, reached
 from ..problem import RATES, Band, Blocks, Constraint, Rate, Rows, share
-from ._shares import Shares, lowest_ratio, surest_gap, surest_ratio, widest_gap
+from ..problem._binomial import Shares, lowest_ratio, surest_gap, surest_ratio, widest_gap
 
 FEWEST_TO_JUDGE = 100
 """With fewer rows behind it, a rate near one half is uncertain by more than 0.1 either way."""

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import betainc, betaincinv
 
-from ..problem import share
+from ._cells import share
 
 _GRID = 600
 _MOST_PAIRS = 40
