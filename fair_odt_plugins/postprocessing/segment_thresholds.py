@@ -16,7 +16,7 @@ from ..inputs import check_aligned, check_number
 from ..problem import Fairness, InfeasibleConstraintError, Problem, Rows
 from ..rules import Cases, Clause, ScoreScale, write_values
 from ..solvers import SolverError
-from ..trees import RuleOnTree, Tree, stand_ins_of
+from ..trees import RuleOnTree, Tree, find_proxies
 from ._choices import Choices
 from ._curves import Curve
 from ._score_rule import mirrored_end
@@ -204,9 +204,9 @@ def fit_segment_thresholds(
         raise SolverError("The thresholds that were found miss the constraints on the data.")
     label = rows.positive == problem.labels.positive
     counts = np.bincount(2 * leaf + label, rows.weight, 2 * len(tree.splits)).reshape(-1, 2)
-    reveals = stand_ins_of(tree.features, tree.tests, data.values, rows)
+    proxies = find_proxies(tree.features, tree.tests, data.values, rows)
     tree = replace(
-        tree, counts=tree.sum_upward(counts), reveals=reveals, reads_groups=data.reads_groups
+        tree, counts=tree.sum_upward(counts), proxies=proxies, reads_groups=data.reads_groups
     )
     return SegmentRule(
         fairness, tree, tuple(thresholds.tolist()), lead, not (is_grown and finished)

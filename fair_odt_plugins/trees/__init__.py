@@ -2,7 +2,8 @@
 
 from ._base import OptimalTree
 from ._candidates import candidate_tests, even_thresholds, infer_features
-from ._stand_ins import column_stand_ins, stand_ins_of
+from ._entries import TREE_ENTRIES
+from ._proxies import column_proxies, find_proxies
 from ._wrapped import read_tree
 from .features import Features, Split, read_table
 from .tree import RuleOnTree, Tree

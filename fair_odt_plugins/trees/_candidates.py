@@ -25,7 +25,7 @@ from ..inputs import (
     spelling,
 )
 from ..support import listing
-from ._task import chunks, pack_rows
+from ._bits import chunks, pack_rows
 from .features import Feature, Features, Split, as_binary, read_feature, read_table
 
 _NUMBER_TEXT = re.compile(r"[-+]?[$€£]? ?[-+]?[.,]?\d[\d,. ]*(e[-+]?\d+)? ?[%€]?")

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, model_validator
 from ..inputs import ColumnOrder
 from ..rules import write_value, write_values
 from ..rules.schema import Position, Share, Strict, Threshold, Value, Weight, require
-from ._stand_ins import StandIn
+from ._proxies import Proxy
 from .features import Feature, Features, RawTwin, Split
 
 Range = Annotated[list[Threshold], Field(min_length=2, max_length=2)]
@@ -20,7 +20,7 @@ def write_tree(tree: Any) -> dict[str, Any]:
         "maximised": tree.maximised,
         "input": "transformed" if tree.features.transformed else "raw",
         "reads_groups": list(tree.reads_groups),
-        "stand_ins": [each._asdict() for each in tree.reveals],
+        "stand_ins": [each._asdict() for each in tree.proxies],
         "columns_are_named": tree.features.named,
         "column_labels": list(tree.features.column_order.labels),
         "columns": [_describe_column(feature) for feature in tree.features.columns],
@@ -94,7 +94,7 @@ class Node(Strict):
     counts: list[Weight]
 
 
-class StandInEntry(Strict):
+class ProxyEntry(Strict):
     test: str
     answer: bool
     group: str
@@ -104,7 +104,7 @@ class StandInEntry(Strict):
 
 
 class TreeDocument(Strict):
-    stand_ins: list[StandInEntry] = Field(default_factory=list)
+    stand_ins: list[ProxyEntry] = Field(default_factory=list)
     maximised: str = ""
     pos_label: Value = None
     columns_are_named: bool
@@ -158,5 +158,5 @@ class TreeDocument(Strict):
             "reads_groups": tuple(self.reads_groups),
             "maximised": self.maximised,
             "pos_label": self.pos_label,
-            "reveals": tuple(StandIn(**dict(each)) for each in self.stand_ins),
+            "proxies": tuple(Proxy(**dict(each)) for each in self.stand_ins),
         }

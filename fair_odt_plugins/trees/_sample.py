@@ -11,19 +11,11 @@ from ..inputs import encode_classes, read_weights
 from ..problem import Problem, Rows, share
 from ..solvers import SolverError
 from ..support import listing
+from ._bits import distinct_columns, distinct_rows, pack_columns
 from ._candidates import Questions
 from ._plan import Branch, Plan, leaf_members, renumber
-from ._stand_ins import stand_ins
-from ._task import (
-    MOST_ANSWERS,
-    Floor,
-    Task,
-    TooLargeError,
-    distinct_columns,
-    distinct_rows,
-    pack_columns,
-    whole_numbers,
-)
+from ._proxies import rank_proxies
+from ._task import MOST_ANSWERS, Floor, Task, TooLargeError, whole_numbers
 from .conversion import beyond_float32
 from .features import Features, Split
 from .tree import Tree
@@ -190,7 +182,7 @@ def rescore(
         )
         passing = (rows.total(each).sum(axis=1) for each in asked)
         tree = replace(
-            tree, reveals=stand_ins(list(map(features.describe, tree.tests)), passing, rows)
+            tree, proxies=rank_proxies(list(map(features.describe, tree.tests)), passing, rows)
         )
     counts = tree.sum_upward(sample.by_class(leaf, len(tree.splits), sample.label, sample.size))
     correct = sample.base + sample.worth[decisions == sample.target].sum()

@@ -18,7 +18,7 @@ from ..inputs import (
     unwrap,
 )
 from ..problem import Rows
-from ._stand_ins import stand_ins_of
+from ._proxies import find_proxies
 from .conversion import from_sklearn
 from .features import Feature, Features, RawTwin
 from .tree import Tree
@@ -47,7 +47,7 @@ def read_tree(
         tree,
         features=features,
         reads_groups=tuple(map(str, reads)),
-        reveals=stand_ins_of(features, tree.tests, values, rows),
+        proxies=find_proxies(features, tree.tests, values, rows),
     )
     return tree if transformers else _with_ignored(tree, hidden), final.apply(seen)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from ..problem import Fairness
 from ..rules import Cases, Clause, Rule
 from ..support import listing, whole_if_possible
-from ._stand_ins import STRONG, StandIn
+from ._proxies import STRONG, Proxy
 from .features import Features, Split
 
 
@@ -56,7 +56,7 @@ class Tree(Rule):
     fairness: Fairness | None = None
     reads_groups: tuple[str, ...] = ()
     maximised: str = ""
-    reveals: tuple[StandIn, ...] = ()
+    proxies: tuple[Proxy, ...] = ()
     beyond_float32: tuple[str, ...] = ()
     pos_label: Any = None
 
@@ -190,7 +190,7 @@ class Tree(Rule):
         """What a reader must know of the tree's input, in lines to add to a summary."""
         text = "\nIts input is a Pipeline's transformed X." * self.features.transformed
         reads = f"\nIt reads the group to decide, in {listing(self.reads_groups)}."
-        strong = [each for each in self.reveals if each.strength >= STRONG]
+        strong = [each for each in self.proxies if each.strength >= STRONG]
         stand_ins = "".join(f"\nStands in for the group. {each}." for each in strong[:5])
         return text + reads * bool(self.reads_groups) + stand_ins
 
@@ -202,7 +202,7 @@ class Tree(Rule):
         ``group``. ``strength`` is 0 where it equals the ``overall`` share, and 1 where it is all.
         For a group of over 75% of the people it stays lower, as there is little to reveal.
         """
-        return pd.DataFrame(list(self.reveals), columns=list(StandIn._fields))
+        return pd.DataFrame(list(self.proxies), columns=list(Proxy._fields))
 
     def shifts(self, cases: Cases) -> list[str]:
         """A sentence for each tested column that has far more missing or unseen values now."""

@@ -6,7 +6,7 @@ import pytest
 
 from fair_odt_plugins import OptimalTreeClassifier
 from fair_odt_plugins.problem import pose
-from fair_odt_plugins.trees import column_stand_ins, read_table
+from fair_odt_plugins.trees import column_proxies, read_table
 
 N = 6000
 rng = np.random.default_rng(0)
@@ -16,7 +16,7 @@ AMOUNT = (rng.random(N) * 100 + 100 * IS_WOMAN).round(2)
 
 def proxies(X, groups):
     _, rows = pose(np.arange(len(X)) % 2, sensitive_features=groups, constraints=())
-    return column_stand_ins(read_table(X), (), rows)
+    return column_proxies(read_table(X), (), rows)
 
 
 def test_a_test_that_only_confirms_a_large_majority_is_weak():

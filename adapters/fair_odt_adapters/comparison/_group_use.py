@@ -17,7 +17,7 @@ from fair_odt_plugins.inputs import (
     is_table,
     transform,
 )
-from fair_odt_plugins.trees import column_stand_ins, read_table
+from fair_odt_plugins.trees import column_proxies, read_table
 
 from ._parts import Part
 
@@ -73,11 +73,11 @@ class GroupColumns(NamedTuple):
         proxies = {}
         for position in sorted(every - skipped):
             reach = _LEAST_REACH_OF_AN_AMOUNT if _is_amount(table[position]) else 0
-            best = column_stand_ins(table, every - {position}, sample.rows, reach)
+            best = column_proxies(table, every - {position}, sample.rows, reach)
             if (best["strength"] >= CLOSE_PROXY).any():
                 name = table[position].name
                 proxies[name or f"x{position}"] = Hidden((position,), (name,), len(table))
-        return cls(hidden, proxies, column_stand_ins(table, skipped, sample.rows))
+        return cls(hidden, proxies, column_proxies(table, skipped, sample.rows))
 
     @property
     def proxy_positions(self) -> list[int]:
@@ -90,7 +90,7 @@ class GroupColumns(NamedTuple):
             return GroupUse(reads_group=True)
         rule, score = rule_of(model), _score_function(model, labels)
         tree = getattr(rule, "tree", rule)
-        tests = getattr(tree, "reveals", ())
+        tests = getattr(tree, "proxies", ())
         return GroupUse(
             bool(getattr(tree, "reads_groups", ())) or self.hidden.sways(score, X),
             tuple(name for name, column in self.proxies.items() if column.sways(score, X)),

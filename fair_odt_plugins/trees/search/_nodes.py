@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._bits import chunks, distinct_columns, pack_columns, pack_rows
 from .._clock import Clock
-from .._task import chunks, distinct_columns, pack_columns, pack_rows
 from . import _kernels
 from ._kernels import LeafRule, Packed, Scratch
 from ._lanes import LANES

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._bits import distinct_columns, pack_columns
 from .._plan import Branch, Plan
-from .._task import UNLIMITED, distinct_columns, pack_columns
+from .._task import UNLIMITED
 from ._nodes import Entries, LeafRule, Node, Workers, deepest_kernel, table_seconds
 
 _MEMO_BYTES = 256 * 2**20

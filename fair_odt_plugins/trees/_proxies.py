@@ -27,7 +27,7 @@ _MOST_THRESHOLDS = 200
 _MOST_CATEGORIES = 1000
 
 
-class StandIn(NamedTuple):
+class Proxy(NamedTuple):
     """Of the people who give this `answer` to the `test`, this `share` are in the `group`.
 
     `strength` runs from 0, where that is the group's `overall` share, to 1, where it is all of
@@ -46,9 +46,9 @@ class StandIn(NamedTuple):
         return f"{who}: {self.share:.0%} are {self.group}, against {self.overall:.0%} of all"
 
 
-def stand_ins(
+def rank_proxies(
     tests: Sequence[str], passing: Iterable[np.ndarray], rows: Rows, least_reach: float = 0
-) -> tuple[StandIn, ...]:
+) -> tuple[Proxy, ...]:
     """Each test's most telling answer, from the weight that passes it in each block.
 
     An answer counts only if at least the share `least_reach` of the group gives it.
@@ -77,17 +77,17 @@ def stand_ins(
         answer, group = np.unravel_index(strength[i].argmax(), strength[i].shape)
         among = counts[i, answer, group] / (size[i, answer, group] or 1)
         figures = np.clip([among, overall[group], strength[i, answer, group]], 0, 1).tolist()
-        found.append(StandIn(test, bool(answer), names[group], *figures))
+        found.append(Proxy(test, bool(answer), names[group], *figures))
     return tuple(sorted(found, key=lambda each: -each.strength))
 
 
-def stand_ins_of(
+def find_proxies(
     features: Features,
     tests: Sequence[Split],
     values: dict[int, np.ndarray],
     rows: Rows,
     least_reach: float = 0,
-) -> tuple[StandIn, ...]:
+) -> tuple[Proxy, ...]:
     """The same, from the columns of the given rows. A deep tree has thousands of tests."""
     tables, width = {}, len(rows.blocks)
     for column in {test.column for test in tests}:
@@ -103,26 +103,26 @@ def stand_ins_of(
     passing = (
         features.passes(t, tables[t.column][0]).astype(float) @ tables[t.column][1] for t in tests
     )
-    return stand_ins([features.describe(test) for test in tests], passing, rows, least_reach)
+    return rank_proxies([features.describe(test) for test in tests], passing, rows, least_reach)
 
 
-def column_stand_ins(
+def column_proxies(
     table: Sequence[Column], ignored: Collection[int], rows: Rows, least_reach: float = 0
 ) -> pd.DataFrame:
     """The most telling test of each column, strongest first.
 
     A user's model may read what a tree would refuse, so no column is refused here.
     """
-    found: list[StandIn] = []
+    found: list[Proxy] = []
     for i in sorted(set(range(len(table))) - set(ignored)):
-        candidates: list[StandIn] = []
+        candidates: list[Proxy] = []
         for feature, values in _readings(table[i], table[i].name or f"x{i}"):
             features = Features((feature,), named=True)
             tests = candidate_tests(features, {0: values}, _fine_thresholds)
-            candidates += stand_ins_of(features, tests, {0: values}, rows, least_reach)
+            candidates += find_proxies(features, tests, {0: values}, rows, least_reach)
         if candidates:
             found.append(max(candidates, key=lambda each: each.strength))
-    frame = pd.DataFrame(found, columns=list(StandIn._fields))
+    frame = pd.DataFrame(found, columns=list(Proxy._fields))
     return frame.sort_values("strength", ascending=False, ignore_index=True)
 
 
