@@ -21,9 +21,8 @@ from _timing import FirstColumn, report
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, RejectOptionClassifier
 from fair_odt_plugins import InfeasibleConstraintError, Parity
 from fair_odt_plugins.datasets import load_adult, load_german_credit
-from fair_odt_plugins.evidence import Confusion, measure_interval
 from fair_odt_plugins.metrics import parity_gap
-from fair_odt_plugins.problem import Blocks
+from fair_odt_plugins.problem import Blocks, Confusion
 
 DP, EO = "demographic_parity", "equalized_odds"
 TOL, RUNS, PEER_RUNS = 0.05, 1000, 50
@@ -98,10 +97,8 @@ def coverage():
         truth, covered = lead * (1 if rates == odds else 0.3), 0
         for _ in range(2000):
             counts = rng.multinomial(rows, cells).reshape(-1, 2, 2).astype(float)
-            low, high = measure_interval(
-                Parity(EO if rates == odds else DP, 0),
-                Blocks.numbered(len(rows)),
-                Confusion.of_counts(counts),
+            low, high = Parity(EO if rates == odds else DP, 0).interval(
+                Blocks.numbered(len(rows)), Confusion.of_counts(counts), 0.025
             )
             covered += low <= truth <= high
         table[name, EO if rates == odds else DP, "zero" if not lead else "not zero"] = (

@@ -6,10 +6,12 @@ from .monitoring import monitor
 from .postprocessing import LeafRelabelRule, RejectOptionRule, SegmentRule, ThresholdRule
 from .problem import (
     Capacity,
+    Constraint,
     ErrorCosts,
     InfeasibleConstraintError,
     MinimumRate,
     Parity,
+    Rate,
     UndefinedRateWarning,
 )
 from .rules import Cases, Rule, load_rule, predict_lazy, save_rule
@@ -27,6 +29,7 @@ __all__ = [
     "Capacity",
     "Cases",
     "ConstantRuleWarning",
+    "Constraint",
     "ErrorCosts",
     "FlowOCT",
     "GroupShares",
@@ -37,6 +40,7 @@ __all__ = [
     "MinimumRate",
     "OptimalTreeClassifier",
     "Parity",
+    "Rate",
     "RejectOptionRule",
     "Rule",
     "SegmentRule",

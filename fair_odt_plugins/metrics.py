@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from sklearn.metrics import accuracy_score
 from .inputs import (
     BinaryLabels,
     Categories,
+    Column,
     check_aligned,
     encode_classes,
     factorize,
@@ -22,15 +22,8 @@ from .inputs import (
     read_weights,
     sort_order,
 )
-from .problem import (
-    USUAL_RATES,
-    Blocks,
-    Capacity,
-    Constraint,
-    Rate,
-    Rows,
-    resolve,
-)
+from .problem import USUAL_RATES, Blocks, Confusion, Constraint, Rate, Rows, resolve
+from .support import ArrayLike, Label, shared_entries
 
 __all__ = ["metric_frame", "parity_gap"]
 
@@ -38,21 +31,43 @@ Metric = Callable[..., float]
 
 _SCORE_PARAMETERS = {"y_score", "y_prob", "y_proba", "probas_pred", "pred_decision"}
 
+# A flattened confusion matrix, as four weighted rows.
+_LABELS, _DECISIONS = [0, 0, 1, 1], [0, 1, 0, 1]
+
+_ENTRIES = {
+    "y_true": """array-like of shape (n_samples,)
+        The true labels.""",
+    "y_pred": """array-like of shape (n_samples,) or (n_samples, 2)
+        The decisions, or the probability of each decision as a fair rule's ``predict_proba`` gives
+        it. A plain model's probabilities are scores: pass its decisions.""",
+    "control_features": """array-like of shape (n_samples,) or (n_samples, n_columns)
+        Each row's stratum. Groups are then compared inside each stratum.""",
+    "sample_weight": """array-like of shape (n_samples,)
+        How many times each row counts.""",
+    "pos_label": """int, str or bool
+        The favourable label. It is needed unless the labels are 0/1, -1/1 or boolean.""",
+}
+
 
 def rate_metric(rate: Rate) -> Metric:
-    """A rate as Fairlearn computes it, but NaN where Fairlearn's 0 would fake a gap."""
+    """A rate as a Fairlearn metric, but NaN where Fairlearn's 0 would fake a gap.
 
-    def metric(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
-        y, decision = np.asarray(y_true, dtype=int), np.asarray(y_pred)
-        weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
-        if not rate.rows_behind(np.bincount(y, weight, minlength=2)[None]).item():
-            return np.nan
-        if hasattr(fairlearn_metrics, rate.name):
-            return getattr(fairlearn_metrics, rate.name)(y, decision, sample_weight=weight)
-        counted = [np.array([each.get(0, -1), each.get(1, -1)])[y] for each in rate.shares]
-        share_of = fairlearn_metrics.selection_rate
-        parts = [share_of(y, 1 * (decision == c), sample_weight=weight * (c >= 0)) for c in counted]
-        return float(np.mean(parts))
+    Any rate is Fairlearn's selection rate of its numerator, among the rows of its denominator.
+    """
+    hits, misses = rate.tally(np.eye(4).reshape(4, 2, 2))
+
+    def metric(
+        y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        outcome = 2 * np.asarray(y_true, dtype=int) + np.asarray(y_pred, dtype=int)
+        weight = np.ones(len(outcome)) if sample_weight is None else np.asarray(sample_weight)
+        values = []
+        for is_hit, is_miss in zip(hits[outcome].T, misses[outcome].T, strict=True):
+            among = weight * (is_hit + is_miss)
+            if not among.any():
+                return np.nan
+            values.append(fairlearn_metrics.selection_rate(y_true, is_hit, sample_weight=among))
+        return float(np.mean(values))
 
     metric.__name__ = rate.name
     return metric
@@ -61,34 +76,40 @@ def rate_metric(rate: Rate) -> Metric:
 _DEFAULT_METRICS = {"accuracy": accuracy_score} | {r.name: rate_metric(r) for r in USUAL_RATES}
 
 
+@shared_entries(_ENTRIES)
 def metric_frame(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sensitive_features: Any,
-    control_features: Any = None,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sensitive_features: ArrayLike,
+    control_features: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Label | None = None,
     metrics: Metric | Mapping[str, Metric] | None = None,
 ) -> MetricFrame:
     """A Fairlearn ``MetricFrame``, with exact expected rates for a randomized rule.
 
     Parameters
     ----------
-    y_true : array-like of shape (n,)
-        The true labels.
-    y_pred : array-like of shape (n,) or (n, 2)
-        The decisions, or the probability of each decision as a fair rule's ``predict_proba``
-        gives it. A plain model's probabilities are scores: pass its decisions.
-    sensitive_features, control_features : array-like of shape (n,) or (n, columns)
-        The groups, and the strata if there are any.
-    sample_weight : array-like of shape (n,), optional
-        How many times each row counts.
-    pos_label : optional
-        The positive label. Needed unless the labels are 0/1, -1/1 or boolean.
-    metrics : callable or dict of callables, optional
+    $y_true
+    $y_pred
+    $sensitive_features
+    $control_features
+    $sample_weight
+    $pos_label
+    metrics : callable or dict of callables, default=None
         Each is called on 0/1 labels and must take ``sample_weight``. The default is accuracy and
         the selection, true positive and false positive rates, NaN where undefined.
+
+    Returns
+    -------
+    fairlearn.metrics.MetricFrame
+        It has one weighted row for each group, label and decision, so do not use its bootstrap.
+
+    See Also
+    --------
+    parity_gap : The one number that a constraint bounds.
+    fair_odt_plugins.monitor : The same rates, with intervals and a verdict.
 
     Examples
     --------
@@ -104,7 +125,7 @@ def metric_frame(
         metrics = {name: on_decisions(metric) for name, metric in metrics.items()}
     elif metrics is not None:
         metrics = on_decisions(metrics)
-    return cell_frame(rows.blocks, decision_counts(rows, acceptance), metrics)
+    return cell_frame(rows.blocks, Confusion.of(rows, acceptance).counts, metrics)
 
 
 def metric_name(metric: Metric) -> str:
@@ -125,59 +146,76 @@ def on_decisions(metric: Metric) -> Metric:
     return metric
 
 
-def count(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
+def count(y_true: np.ndarray, y_pred: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
     """Fairlearn's would count the cells, and not the rows in them."""
     return len(y_true) if sample_weight is None else round(float(np.sum(sample_weight)), 6)
 
 
+@shared_entries(_ENTRIES)
 def parity_gap(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sensitive_features: Any = None,
+    sensitive_features: ArrayLike | None = None,
     constraint: str | Constraint = "demographic_parity",
-    control_features: Any = None,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    control_features: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Label | None = None,
 ) -> float:
-    """The largest group rate minus the smallest, over a constraint's rates and the strata.
+    """The value of a constraint on some decisions, where it is worst.
 
-    For a constraint object it is the figure that the object bounds: a gap, a ratio, the lowest
-    rate or the share accepted. The other parameters are those of `metric_frame`.
+    Parameters
+    ----------
+    $y_true
+    $y_pred
+    $sensitive_features
+    constraint : str or Constraint, default="demographic_parity"
+        For a name, the value is the largest group rate minus the smallest. For an object, it is
+        what the object bounds: a gap, a ratio, the lowest rate or the share accepted.
+    $control_features
+    $sample_weight
+    $pos_label
+
+    Returns
+    -------
+    float
+        The worst value over the constraint's rates and the strata.
+
+    See Also
+    --------
+    metric_frame : Every group's rates.
+    fair_odt_adapters.fairlearn.make_group_scorer : The same value as a scikit-learn scorer.
+
+    Examples
+    --------
+    >>> parity_gap([0, 1, 0, 1], [1, 1, 0, 1], sensitive_features=list("aabb"))
+    0.5
     """
     (asked,) = resolve(constraint, 0)
-    if not isinstance(asked, Capacity):
-        sensitive_features = groups_from(None, sensitive_features, None)
+    groups = groups_from(None, sensitive_features, None, required=not asked.overall)
     rows, acceptance = read_decisions(
-        y_true, y_pred, sensitive_features, control_features, sample_weight, pos_label
+        y_true, y_pred, groups, control_features, sample_weight, pos_label
     )
-    return reached(asked, rows.blocks, decision_counts(rows, acceptance))
+    return asked.value(rows.blocks, Confusion.of(rows, acceptance).counts)
 
 
 def rate_values(rate: Rate, counts: np.ndarray) -> np.ndarray:
-    """The rate of each entry of `counts[side, label, decision]`."""
+    """The rate of each entry of `counts[side, label, decision]`, by Fairlearn."""
     metric = rate_metric(rate)
-    return np.array([metric([0, 0, 1, 1], [0, 1, 0, 1], each.ravel()) for each in counts])
-
-
-def reached(constraint: Constraint, blocks: Blocks, counts: np.ndarray) -> float:
-    """The figure that a constraint bounds, where it is worst."""
-    bands = constraint.bands(blocks, counts.sum(axis=2))
-    return constraint.figure(band.ends(rate_values(band.rate, band.pool(counts))) for band in bands)
+    return np.array([metric(_LABELS, _DECISIONS, each.ravel()) for each in counts])
 
 
 def accuracy(counts: np.ndarray) -> float:
-    weight = counts.sum(axis=0).ravel()
-    return float(accuracy_score([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=weight))
+    return float(accuracy_score(_LABELS, _DECISIONS, sample_weight=counts.sum(axis=0).ravel()))
 
 
 def read_decisions(
-    y_true: Any,
-    y_pred: Any,
-    sensitive_features: Any,
-    control_features: Any,
-    sample_weight: Any,
-    pos_label: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sensitive_features: ArrayLike | None,
+    control_features: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    pos_label: Label | None,
 ) -> tuple[Rows, np.ndarray]:
     """The encoded rows, and each one's probability of the positive decision."""
     check_aligned(
@@ -187,16 +225,10 @@ def read_decisions(
         control_features=control_features,
         sample_weight=sample_weight,
     )
-    classes = list(encode_classes(y_true)[1])
     predicted = read_columns(y_pred, "y_pred")
     if len(predicted) not in (1, 2):
         raise ValueError(f"y_pred must have one column or two, but it has {len(predicted)}.")
-    if len(classes) == 1:
-        seen = factorize(predicted[0])[1] if len(predicted) == 1 else []
-        classes = list({*classes, *seen})
-        if len(classes) == 1 and classes[0] in (0, 1):
-            classes = [0, 1]
-    labels = BinaryLabels.choose([classes[i] for i in sort_order(classes)], pos_label, matters=True)
+    labels = BinaryLabels.choose(_classes(y_true, predicted), pos_label, matters=True)
     if len(predicted) == 1:
         acceptance = labels.is_positive(y_pred, "y_pred").astype(float)
     else:
@@ -208,9 +240,14 @@ def read_decisions(
     return rows, rows.kept(acceptance)
 
 
-def decision_counts(rows: Rows, acceptance: np.ndarray) -> np.ndarray:
-    """The weight of each (block, label, decision)."""
-    return np.stack([rows.total(1 - acceptance), rows.total(acceptance)], axis=-1)
+def _classes(y_true: ArrayLike, predicted: list[Column]) -> list[Label]:
+    """The sorted classes. If the labels show only one, the decisions may show the other."""
+    classes = list(encode_classes(y_true)[1])
+    if len(classes) == 1 and len(predicted) == 1:
+        classes = list({*classes, *factorize(predicted[0])[1]})
+    if len(classes) == 1 and classes[0] in (0, 1):
+        return [0, 1]
+    return [classes[i] for i in sort_order(classes)]
 
 
 def cell_frame(

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from .evidence import (
-    Confusion,
     Status,
     check_direction,
     decides_all_alike,
@@ -19,6 +18,7 @@ from .evidence import (
 from .inputs import (
     BinaryLabels,
     CutoffClassifier,
+    Fitted,
     Scorer,
     acceptance_of,
     check_aligned,
@@ -34,6 +34,7 @@ from .metrics import rate_values
 from .problem import (
     USUAL_RATES,
     Blocks,
+    Confusion,
     Constraint,
     Constraints,
     Problem,
@@ -44,7 +45,7 @@ from .problem import (
     resolve,
 )
 from .rules import Cases, Rule
-from .support import Readable, listing
+from .support import MissingGroups, Readable, listing
 
 _DEFAULT_TOL = 0.02
 
@@ -108,7 +109,7 @@ def monitor(
     tol: float | None = None,
     pos_label: Any = None,
     confidence: float = 0.95,
-    missing_groups: str = "error",
+    missing_groups: MissingGroups = "error",
 ) -> MonitorReport:
     """Each group's rates on a new batch, and whether the population behind it meets the bound.
 
@@ -173,7 +174,7 @@ def monitor(
         )
     confusion = Confusion.of(rows, rows.kept(batch.acceptance))
 
-    judged = [c for c in asked if y is not None or not any(r.needs_labels for r in c.rates)]
+    judged = [c for c in asked if y is not None or not c.needs_labels]
     rates = list(dict.fromkeys([*USUAL_RATES[: 1 if y is None else 3], *rates_of(judged)]))
     by_group = group_rates(rows.blocks, confusion, rates, confidence)
     is_constant_rule = False
@@ -197,7 +198,7 @@ def monitor(
         confidence,
         labels.pos_label,
         own_rule.shifts(cases) if own_rule else [],
-        [*batch.notes, *_notes_on_groups(rows)],
+        [*batch.notes, *_note_on_label(batch, own_rule, rule, pos_label), *_notes_on_groups(rows)],
     )
 
 
@@ -259,6 +260,8 @@ def _decided_by_model(model: Any, X: Any, y: Any, people: dict[str, Any], pos_la
         return _Batch(labels, labels.is_positive(model).astype(float))
     if X is None:
         raise ValueError("A model needs its input. Pass X, or pass the decisions that were made.")
+    if pos_label is None and isinstance(model, Fitted) and model.labels.chosen:
+        pos_label = model.labels.pos_label
     classes = np.asarray(getattr(model, "classes_", ())).tolist()
     if not classes and y is None:
         predicted = pd.unique(np.ravel(model.predict(X)))
@@ -319,6 +322,17 @@ def _bounds(
         rows[str(constraint)] = (constraint.measure, *finding, "")
     columns = ["measure", "estimate", "low", "high", "status", "note"]
     return pd.DataFrame(rows.values(), pd.Index(rows, name="constraint"), columns)
+
+
+def _note_on_label(batch: _Batch, rule: Rule | None, given: object, pos_label: object) -> list[str]:
+    """A 1 often marks a default, and is then the rarer decision."""
+    is_assumed = pos_label is None and rule is None and not isinstance(given, Fitted)
+    if not is_assumed or batch.acceptance.mean() >= 0.5:
+        return []
+    return [
+        f"This takes {batch.labels.pos_label!r}, the decision for {batch.acceptance.mean():.0%} of "
+        "the rows, as the favourable one. If it is the other, set pos_label."
+    ]
 
 
 def _notes_on_groups(rows: Rows) -> list[str]:

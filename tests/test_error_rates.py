@@ -7,8 +7,7 @@ import pytest
 from scipy.stats import binom
 
 from fair_odt_plugins import MinimumRate, Parity
-from fair_odt_plugins.evidence import Confusion, measure_interval
-from fair_odt_plugins.problem import Blocks
+from fair_odt_plugins.problem import Blocks, Confusion
 
 
 def ends(constraint, cells):
@@ -17,8 +16,8 @@ def ends(constraint, cells):
     found = np.empty((*(sizes + 1), 2))
     for hits in product(*(range(n + 1) for n in sizes)):
         counts = np.stack([sizes - hits, hits], axis=1).reshape(-1, 2, 2).astype(float)
-        found[hits] = measure_interval(
-            constraint, Blocks.numbered(len(cells)), Confusion.of_counts(counts)
+        found[hits] = constraint.interval(
+            Blocks.numbered(len(cells)), Confusion.of_counts(counts), 0.025
         )
     return found.squeeze()
 

@@ -9,8 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, RejectOptionClassifier
 from fair_odt_plugins import MinimumRate, OptimalTreeClassifier, Parity, monitor
-from fair_odt_plugins.evidence import Confusion, group_rates, measure_interval
-from fair_odt_plugins.problem import PARITIES, RATES, Blocks
+from fair_odt_plugins.evidence import group_rates
+from fair_odt_plugins.problem import PARITIES, RATES, Blocks, Confusion
 
 ODDS = ("true_positive_rate", "false_positive_rate")
 NAMES = {tuple(rate.name for rate in rates): name for name, rates in PARITIES.items()}
@@ -49,8 +49,8 @@ def test_intervals_cover_the_truth(measure, rates, sizes, true_positive):
     covered = 0
     for _ in range(40):
         counts = rng.multinomial(sizes, cells).reshape(-1, 2, 2).astype(float)
-        low, high = measure_interval(
-            constraint, Blocks.numbered(len(sizes)), Confusion.of_counts(counts)
+        low, high = constraint.interval(
+            Blocks.numbered(len(sizes)), Confusion.of_counts(counts), 0.025
         )
         covered += low - 1e-12 <= figure <= high + 1e-12
     assert covered >= 37
@@ -61,7 +61,7 @@ def test_a_rates_interval_is_exact_and_a_gaps_is_not_wasteful():
     table = group_rates(Blocks.numbered(2), counts, [RATES["false_negative_rate"]])
     low, high = table["false_negative_rate_low"], table["false_negative_rate_high"]
     np.testing.assert_allclose([low[0], high[0]], binomtest(60, 200).proportion_ci())
-    ends = measure_interval(Parity("demographic_parity", 0), Blocks.numbered(2), counts)
+    ends = Parity("demographic_parity", 0).interval(Blocks.numbered(2), counts, 0.025)
     error = np.sqrt((0.24 * 0.76 + 0.5 * 0.5) / 1000)
     np.testing.assert_allclose(ends, [0.26 - 2.24 * error, 0.26 + 1.96 * error], atol=2e-3)
 

@@ -5,19 +5,16 @@ from ._direction import check_direction
 from ._guarantee import FixedSequenceTest, check_defined, check_guarantee, tightened
 from ._intervals import (
     FEWEST_TO_JUDGE,
-    Confusion,
     Finding,
     Status,
     accuracy_interval,
     decides_all_alike,
-    group_precision,
     group_rates,
     judge,
-    measure_interval,
-    small_sides,
+    small_groups,
     too_small_to_judge,
     worst_status,
 )
 from ._planning import check_confidence, rows_needed, shortfalls
 from ._ranges import describe_fairness
-from ._splits import Splitting, train_on_part
+from ._splits import CrossValidation, Splitting, assign_parts, train_on_part

@@ -1,10 +1,18 @@
 """Warnings for a rule that is a true optimum, and yet may be of no use."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ..problem import Capacity, Problem, Rows, UndefinedRateWarning
-from ..support import listing, warn
-from ._intervals import FEWEST_TO_JUDGE, small_sides
+from ..problem import Confusion, Problem, Rows, UndefinedRateWarning, share
+from ..support import Label, listing, warn
+from ._intervals import FEWEST_TO_JUDGE, small_groups
+
+# A nearly constant rule gives its rarer decisions under a tenth as often as they are right.
+_NEARLY_CONSTANT = 0.1
+
+# Below this share, a rare label is the likeliest reason for a constant rule.
+_RARE_LABEL = 0.2
 
 
 class SmallGroupWarning(UserWarning):
@@ -16,16 +24,18 @@ class ConstantRuleWarning(UserWarning):
 
 
 def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> None:
-    blocks = problem.blocks
-    size = rows.sizes(problem.weight)
     for _, rate, lacking in problem.undefined():
         warn(
             f"{rate.name} is undefined for {listing(lacking, show=str)}, where y has one class "
             f"only. It is left out of the constraint there.",
             UndefinedRateWarning,
         )
-    small = small_sides(problem.constraints, blocks, problem.weight, size)
-    names = listing(small, 5, lambda name: f"{name} ({small[name]:.0f})")
+    counts = problem.counts(accepted)
+    people = counts * share(rows.sizes(problem.weight), problem.weight)[..., None]
+    small = small_groups(
+        problem.constraints, problem.blocks, Confusion.of_counts(people), problem.weight
+    )
+    names = listing(small, 5, str)
     if small and problem.certificate is None:
         warn(
             f"Among {problem.source}, fewer than {FEWEST_TO_JUDGE} stand behind a constrained rate "
@@ -33,30 +43,37 @@ def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> Non
             "merge groups.",
             SmallGroupWarning,
         )
-    causes = [f"small groups can force that, so merge {names}"] * bool(small)
-    causes += ["the bound may leave nothing better, so loosen it"] * bool(problem.constraints)
-    decided = np.array([problem.weight.sum() - accepted.sum(), accepted.sum()])
-    capacities = [c.allowed for c in problem.constraints if isinstance(c, Capacity)]
-    if any(most < 0.1 or least > 0.9 for least, most in capacities):
+    if _asks_for_a_nearly_constant_rule(problem):
         return
-    order = slice(None, None, 1 if problem.labels.positive else -1)
-    warn_if_constant(
-        problem.labels.classes, problem.weight.sum(axis=0)[order], decided[order], causes
-    )
+    causes = []
+    if small:
+        causes.append(f"small groups can force that, so merge {names}")
+    if problem.constraints:
+        causes.append("the bound may leave nothing better, so loosen it")
+    in_class_order = slice(None, None, 1 if problem.labels.positive else -1)
+    true = counts.sum(axis=(0, 2))[in_class_order]
+    decided = counts.sum(axis=(0, 1))[in_class_order]
+    warn_if_constant(problem.labels.classes, true, decided, causes)
+
+
+def _asks_for_a_nearly_constant_rule(problem: Problem) -> bool:
+    windows = filter(None, (constraint.share_accepted for constraint in problem.constraints))
+    return any(most < _NEARLY_CONSTANT or least > 1 - _NEARLY_CONSTANT for least, most in windows)
 
 
 def warn_if_constant(
-    classes: tuple[object, ...], true: np.ndarray, decided: np.ndarray, causes: list[str]
+    classes: Sequence[Label], true: np.ndarray, decided: np.ndarray, causes: list[str]
 ) -> None:
-    """Warn if the rarer decisions are given under a tenth as often as they are right."""
-    usual, total = int(decided.argmax()), true.sum()
+    """`true` and `decided` have the weight of each class, among the labels and the decisions."""
+    usual = int(decided.argmax())
+    total = true.sum()
     others = total - true[usual]
-    if total - decided[usual] >= min(others, true[usual]) / 10:
+    if total - decided[usual] >= _NEARLY_CONSTANT * min(others, true[usual]):
         return
     if true[usual] > 2 * others:
         remedy = "weigh the classes equally (a balanced objective), or by the costs of errors"
         cause = f"only {others / total:.0%} of the rows have another label, so {remedy}"
-        causes = [*causes, cause] if others > total / 5 else [cause, *causes]
+        causes = [*causes, cause] if others > _RARE_LABEL * total else [cause, *causes]
     causes = causes or ["the objective gains no more from the model, so change one of them"]
     warn(
         f"The best rule decides {classes[usual]!r} for {decided[usual]:,.0f} of {total:,.0f} rows. "

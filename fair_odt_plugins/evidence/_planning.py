@@ -1,14 +1,25 @@
 """How many rows a guarantee takes. These are estimates for planning, and no part of any proof."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
 
 from ..inputs import check_flag, check_number
-from ..problem import Band, Blocks, Constraint, Constraints, Parity, Problem, rates_of, resolve
+from ..problem import Band, Blocks, Constraint, Constraints, Problem, rates_of, resolve
 from ..support import listing
+
+# A floor or a ceiling is taken to be cleared by this much.
+_USUAL_CLEARANCE = 0.05
+
+# How often a fixed-sequence test may fail to certify a good rule.
+_MISS_RATE = 0.1
+
+# Its tightest rule is fitted this far into the bound's room.
+_ROOM_USED = 0.85
+
+# Randomized thresholds keep this share of their rows for the proof.
+_PROVING_SHARE = 0.8
 
 
 def rows_needed(
@@ -28,8 +39,12 @@ def rows_needed(
 
     Parameters
     ----------
-    constraints, tol, confidence
-        As in the estimators. A floor or a capacity is taken to be cleared by 0.05.
+    constraints : str, Constraint or a list of them, default="demographic_parity"
+        What must hold. A floor or a capacity is taken to be cleared by 0.05.
+    tol : float, default=0.05
+        For a constraint given by name, the most that the largest rate may exceed the smallest.
+    confidence : float, default=0.95
+        The probability with which the constraints must hold in the population.
     n_groups : int, default=2
         The groups, all of one size.
     base_rate : float, default=0.5
@@ -38,6 +53,15 @@ def rows_needed(
         What the constrained rate will be. For a gap, 0.5 is the worst case.
     randomized : bool, default=False
         Whether the method is randomized thresholds.
+
+    Returns
+    -------
+    int
+        The rows of each group, rounded up to two digits.
+
+    See Also
+    --------
+    monitor : Judges a bound on rows that you have.
 
     Examples
     --------
@@ -50,10 +74,11 @@ def rows_needed(
     check_number("base_rate", base_rate, 1e-6, 1 - 1e-6)
     check_number("rate", rate, 1e-6, 1 - 1e-6)
     check_flag("randomized", randomized)
-    blocks, weight = Blocks.numbered(n_groups), np.tile([1 - base_rate, base_rate], (n_groups, 1))
-    plain = [replace(c, by=None, reference=None) if isinstance(c, Parity) else c for c in asked]
-    bands = [band for constraint in plain for band in constraint.bands(blocks, weight)]
-    return _rounded(max(each.max() for _, each in _growth(bands, confidence, rate, randomized)))
+    blocks = Blocks.numbered(n_groups)
+    one_row_each = np.tile([1 - base_rate, base_rate], (n_groups, 1))
+    plain = [constraint.on_plain_groups() for constraint in asked]
+    growth = _growth(plain, blocks, one_row_each, confidence, rate, randomized)
+    return _rounded(max(factors.max() for _, _, factors in growth))
 
 
 def check_confidence(confidence: float, constraints: Sequence[Constraint]) -> None:
@@ -61,8 +86,7 @@ def check_confidence(confidence: float, constraints: Sequence[Constraint]) -> No
     if not constraints:
         raise ValueError("confidence is for constraints, and there are none.")
     for constraint in constraints:
-        least, most = constraint.allowed
-        if most in (0, least) or (constraint.measure == "ratio" and least == 1):
+        if not constraint.has_room:
             raise ValueError(
                 f"No sample can guarantee {constraint}, except by ignoring the scores. With "
                 "confidence, leave the bound some room: set tol above 0."
@@ -72,9 +96,12 @@ def check_confidence(confidence: float, constraints: Sequence[Constraint]) -> No
 def shortfalls(problem: Problem, confidence: float, rate: float, randomized: bool) -> str:
     """The groups with too few of the problem's rows, and how many they need; or else nothing."""
     found: dict[str, tuple[float, float]] = {}
-    for band, growth in _growth(problem.bands, confidence, rate, randomized):
-        for side, factor in zip(band.sides, growth, strict=True):
-            name = band.constraint.describe_side(problem.blocks, side)
+    growth = _growth(
+        problem.constraints, problem.blocks, problem.weight, confidence, rate, randomized
+    )
+    for constraint, band, factors in growth:
+        for side, factor in zip(band.sides, factors, strict=True):
+            name = constraint.describe_side(problem.blocks, side)
             found[name] = max(found.get(name, (0, 0)), (factor, problem.weight[side].sum()))
     short = sorted((name for name in found if found[name][0] > 1), key=found.__getitem__)[::-1]
 
@@ -86,24 +113,36 @@ def shortfalls(problem: Problem, confidence: float, rate: float, randomized: boo
 
 
 def _growth(
-    bands: list[Band], confidence: float, rate: float, randomized: bool
-) -> Iterator[tuple[Band, np.ndarray]]:
-    """By what factor each side's rows must grow."""
-    claims = sum(
-        len(b.high) * len(b.low) - (b.high == b.low) * len(b.low) if b.slope else len(b.low)
-        for b in bands
-    )
-    claims, one_rate = max(1, claims), len(rates_of(band.constraint for band in bands)) == 1
-    for band in bands:
-        least, most = band.constraint.allowed
-        room = band.slack + (1 - band.slope) * rate if band.slope else min(0.05, (most - least) / 2)
-        spread = (rate * (1 - rate) if one_rate or not randomized else 0.25) * (1 + band.slope**2)
+    constraints: Sequence[Constraint],
+    blocks: Blocks,
+    weight: np.ndarray,
+    confidence: float,
+    rate: float,
+    randomized: bool,
+) -> Iterator[tuple[Constraint, Band, np.ndarray]]:
+    """By what factor each side's rows must grow.
+
+    By the normal approximation, z standard errors fit in a bound's room at z² × variance / room²
+    rows.
+    """
+    bands = [(each, band) for each in constraints for band in each.bands(blocks, weight)]
+    n_claims = max(1, sum(len(band.pairs if band.slope else band.low) for _, band in bands))
+    # With several rates, randomized thresholds use a bound that holds whatever the rate.
+    knows_rate = len(rates_of(constraints)) == 1 or not randomized
+    for constraint, band in bands:
+        least, most = constraint.allowed
+        room = min(_USUAL_CLEARANCE, (most - least) / 2)
+        if band.slope:
+            room = band.slack + (1 - band.slope) * rate
+        variance = (rate * (1 - rate) if knows_rate else 0.25) * (1 + band.slope**2)
         if randomized:
-            rows = ndtri((1 - confidence) / claims) ** 2 * spread / room**2 / 0.8
+            z = ndtri((1 - confidence) / n_claims)
+            rows = z**2 * variance / room**2 / _PROVING_SHARE
         else:
-            errors = ndtri(confidence) - np.sqrt(2) * ndtri(0.1 / claims)
-            rows = 2 * errors**2 * spread / (0.85 * room) ** 2
-        yield band, rows / band.rate.rows_behind(band.pool(band.weight))
+            # Half of the rows fit the rule and half test it, and both halves have their luck.
+            z = ndtri(confidence) - np.sqrt(2) * ndtri(_MISS_RATE / n_claims)
+            rows = 2 * z**2 * variance / (_ROOM_USED * room) ** 2
+        yield constraint, band, rows / band.rate.rows_behind(band.pool(weight), rate)
 
 
 def _rounded(rows: float) -> int:

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtri, ndtri
 
-from ..problem import Constraint, Fairness, share
-from ._intervals import Confusion, measure_interval
+from ..problem import Confusion, Constraint, Fairness, share
 
 _CONFIDENCE = 0.95
 _STANDARD_ERRORS = float(ndtri((1 + _CONFIDENCE) / 2))
@@ -21,7 +20,7 @@ def describe_fairness(fairness: Fairness, n_choices: int) -> str:
     confusion = _discounted(fairness, 1 if problem.certificate else n_choices)
 
     def on_new_people(constraint: Constraint) -> str:
-        low, high = measure_interval(constraint, problem.blocks, confusion, _CONFIDENCE)
+        low, high = constraint.interval(problem.blocks, confusion, (1 - _CONFIDENCE) / 2)
         return f" New people may show {low:.4f} to {high:.4f}."
 
     # The objective can also gain by the luck of each group's own threshold.
@@ -49,7 +48,7 @@ def _discounted(fairness: Fairness, n_choices: int) -> Confusion:
 
 
 def _objective_range(fairness: Fairness, confusion: Confusion) -> tuple[float, float]:
-    """By the delta method, on the total stake of each label and decision."""
+    """By the delta method, on the total cost of each label and decision."""
     problem = fairness.problem
     counts, squares = (cells.sum(axis=0) for cells in confusion)
     if problem.costs is not None and problem.cost_squares is not None:
@@ -60,9 +59,9 @@ def _objective_range(fairness: Fairness, confusion: Confusion) -> tuple[float, f
     typical = squares.sum() / counts.sum()
     counts, squares = counts + typical, squares + typical**2
 
-    def objective(stakes: np.ndarray) -> float:
-        on_stakes = replace(problem, costs=stakes.sum(axis=1))
-        return on_stakes.outcome(fairness.accepted, stakes[:, 1]).value
+    def objective(costs: np.ndarray) -> float:
+        on_costs = replace(problem, costs=costs.sum(axis=1))
+        return on_costs.outcome(fairness.accepted, costs[:, 1]).value
 
     step = 1e-6 * counts.sum()
     moved = [objective(counts + step * cell.reshape(2, 2)) for cell in np.eye(4)]

@@ -43,7 +43,9 @@ def at_chosen_thresholds(
     for curve in choosing:
         # The objective's peak is a matter of luck, so the cuts that come near it are averaged.
         value = curve.along(
-            first.coefficients * first.label_costs / (np.abs(first.worth) @ first.label_costs)
+            first.coefficients
+            * first.label_costs
+            / (np.abs(first.coefficients) @ first.label_costs)
         )
         near = np.exp((value - value.max()) * 3 * np.sqrt(curve.weight.sum()))
         cut = round(np.average(np.arange(len(near)), weights=near))

@@ -8,7 +8,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..problem import ROUNDING, SELECTION_RATE, Band, Constraint, Problem
+from ..problem import (
+    ROUNDING,
+    SELECTION_RATE,
+    Band,
+    Constraint,
+    Problem,
+    UnsupportedConstraintError,
+)
 from ._choices import Choices
 from ._time_limit import check_deadline, halfway_to, has_passed
 
@@ -79,8 +86,12 @@ class Flips:
 
 def check_greedy(constraints: Iterable[Constraint]) -> None:
     for constraint in constraints:
-        if constraint.needs or constraint.kind != "parity" or constraint.rates != (SELECTION_RATE,):
-            raise ValueError(
+        if (
+            constraint.needs
+            or not constraint.compares_groups
+            or constraint.rates != (SELECTION_RATE,)
+        ):
+            raise UnsupportedConstraintError(
                 f'method="greedy" is for demographic parity only, and not for {constraint}. '
                 'Use method="exact".'
             )

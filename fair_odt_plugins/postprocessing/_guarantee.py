@@ -10,10 +10,10 @@ import numpy as np
 
 from ..evidence import SmallGroupWarning, check_confidence, check_defined, shortfalls
 from ..problem import (
-    REFERENCE,
     Certificate,
     Constraint,
     InfeasibleConstraintError,
+    Need,
     Problem,
     rates_of,
 )
@@ -30,7 +30,7 @@ _CHOOSING_A_RATE, _CHOOSING_A_THRESHOLD = 0.2, 0.1
 
 def has_own_proof(constraints: Sequence[Constraint], flip: bool, has_costs: bool) -> bool:
     """Whether `guaranteed_steps` covers this. Anything else is certified as other methods are."""
-    return not (flip or has_costs) and all(c.needs <= {REFERENCE} for c in constraints)
+    return not (flip or has_costs) and all(c.needs <= {Need.REFERENCE} for c in constraints)
 
 
 def guaranteed_steps(
@@ -46,7 +46,7 @@ def guaranteed_steps(
         asked = " and ".join(map(str, problem.constraints)) + " with flip" * flip
         raise ValueError(f"confidence needs the rows themselves for {asked}. Fit in memory.")
     risk, rates = 1 - confidence, rates_of(problem.constraints)
-    one_share = len({tuple(each) for rate in rates for each in rate.shares}) == 1
+    one_share = len({tuple(labels) for rate in rates for labels in rate.labels}) == 1
     by_rank = one_share and all((curve.lowest == curve.highest).all() for curve in curves)
     try:
         if not by_rank and (margins := uniform_margins(problem, risk, deadline)) is not None:

@@ -39,7 +39,7 @@ def by_order_statistics(
     deadline: float,
 ) -> list[Steps]:
     """Until the plan is made, only the number of the `unseen` rows is read."""
-    among = np.isin([0, 1], list(problem.bands[0].rate.shares[0])) * 1.0
+    among = problem.bands[0].rate.labels[0] * 1.0
     rows = np.array([among @ curve.weight for curve in unseen]).round()
     first = replace(problem, weight=np.array([curve.weight for curve in choosing]))
     vertices = [hull_vertices(curve, flip=False) for curve in choosing]
@@ -65,7 +65,7 @@ def by_order_statistics(
         return sum(_risk(band, candidate) for band in problem.bands) <= risk
 
     floor_margin = 2 / np.sqrt(rows.min() + 1)
-    tight = [c.tightened(1 if c.kind == "parity" else floor_margin) for c in problem.constraints]
+    tight = [c.tightened(1 if c.compares_groups else floor_margin) for c in problem.constraints]
     together, full = replace(first, constraints=tuple(tight)), np.ones(len(rows))
     level = targets(together)[0]
     if is_safe(plan(level, full)):

@@ -1,25 +1,22 @@
 """What a method is asked: cells, rates, constraints and objectives."""
 
-from ._asking import ask_again
-from ._bands import ROUNDING, Band
-from ._cells import Blocks, Rows, share
-from ._constraints import (
-    CONSTRAINTS,
-    REFERENCE,
-    Capacity,
-    Constraint,
+from ._asking import (
     Constraints,
-    InfeasibleConstraintError,
-    MinimumRate,
-    Parity,
-    UndefinedRateWarning,
-    UnsupportedConstraintError,
-    as_gaps,
+    ask_again,
     check_supported,
     needs_groups,
+    pose,
     rates_of,
     resolve,
 )
+from ._bands import ROUNDING, Band
+from ._binomial import Shares
+from ._cells import Blocks, Rows, share
+from ._confusion import Confusion
+from ._constraint import Constraint, Need
+from ._errors import InfeasibleConstraintError, UndefinedRateWarning, UnsupportedConstraintError
+from ._limits import Capacity, MinimumRate
 from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
-from ._problem import Certificate, Fairness, Problem, pose
-from ._rates import PARITIES, RATES, SELECTION_RATE, USUAL_RATES, Rate
+from ._parity import Parity, parities_behind
+from ._problem import Certificate, Fairness, Problem
+from ._rates import PARITIES, PRECISION, RATES, SELECTION_RATE, USUAL_RATES, Rate, Vocabulary

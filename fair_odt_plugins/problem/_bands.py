@@ -1,8 +1,7 @@
-"""The one linear form in which every method, figure and verdict reads a constraint."""
+"""The one linear form in which every solver reads a constraint."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,13 +14,29 @@ ROUNDING = 1e-11
 
 @dataclass(frozen=True, eq=False)
 class Band:
-    """One rate on some *sides*: slope * (largest `high` rate) - (smallest `low` rate) <= slack.
+    """One inequality on one rate:  slope × (largest high rate) − (smallest low rate) ≤ slack.
 
-    A side pools the blocks that it lists. A gap has slope 1, a ratio has slack 0, and a floor has
-    slope 0. A ceiling is a floor on the `opposite` rate, one minus it. `weight` is each cell's.
+    | Bound          | slope | slack | opposite |
+    |----------------|-------|-------|----------|
+    | gap ≤ t        | 1     | t     | no       |
+    | ratio ≥ r      | r     | 0     | no       |
+    | rate ≥ f       | 0     | −f    | no       |
+    | rate ≤ c       | 0     | c − 1 | yes      |
+
+    Attributes
+    ----------
+    sides : list of ndarray
+        The sets of people whose rates it reads, each as the blocks that are pooled.
+    weight : ndarray of shape (blocks, 2)
+        The weight of each cell.
+    high, low : range
+        The sides whose rates count as high, and as low.
+    opposite : bool
+        Whether it is about one minus the rate.
+    level : float or None
+        The floor or ceiling. A rate that is not linear has a linear form only at such a level.
     """
 
-    constraint: Any
     rate: Rate
     sides: list[np.ndarray]
     weight: np.ndarray
@@ -30,6 +45,7 @@ class Band:
     high: range
     low: range
     opposite: bool = False
+    level: float | None = None
 
     @cached_property
     def blocks(self) -> np.ndarray:
@@ -43,24 +59,35 @@ class Band:
         """The sum over each side's blocks."""
         return np.add.reduceat(by_block[self.blocks], self._starts[:-1])
 
+    def values(self, counts: np.ndarray) -> np.ndarray:
+        """Each side's true rate, or NaN, from `counts[block, label, decision]`."""
+        return self.rate.value(self.pool(counts))
+
+    def extremes(self, values: np.ndarray) -> tuple[float, float]:
+        """The smallest low value and the largest high one, among those that are not NaN."""
+        return np.fmin.reduce(values[self.low]), np.fmax.reduce(values[self.high])
+
     @cached_property
-    def _linear(self) -> tuple[np.ndarray, np.ndarray]:
-        each, offset = self.rate.linear(self.pool(self.weight))
-        terms = each.repeat(np.diff(self._starts), axis=0) * self.weight[self.blocks]
+    def _linear_form(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.level is None and not self.rate.is_linear:
+            raise ValueError(f"A comparison of {self.rate.name} between groups is not linear.")
+        per_person, offset = self.rate.linear_form(self.pool(self.weight), self.level or 0)
+        terms = per_person.repeat(np.diff(self._starts), axis=0) * self.weight[self.blocks]
         return (-terms, 1 - offset) if self.opposite else (terms, offset)
 
     @property
     def terms(self) -> np.ndarray:
         """What all of the negatives, and of the positives, of each of `blocks` add to its side."""
-        return self._linear[0]
+        return self._linear_form[0]
 
     @property
     def offset(self) -> np.ndarray:
-        return self._linear[1]
+        """Each side's linear rate if nobody is accepted."""
+        return self._linear_form[1]
 
     @cached_property
     def matrix(self) -> sparse.csr_array:
-        """Takes flattened shares to the rates, less their offsets."""
+        """Takes flattened shares to the linear rates, less their offsets."""
         cells = (2 * self.blocks[:, None] + [0, 1]).ravel()
         shape = len(self.sides), self.weight.size
         return sparse.csr_array((self.terms.ravel(), cells, 2 * self._starts), shape=shape)
@@ -72,24 +99,24 @@ class Band:
         return pairs[pairs[:, 0] != pairs[:, 1]]
 
     def rates(self, shares: np.ndarray) -> np.ndarray:
-        """Each side's rate, for shares of shape (..., blocks, 2)."""
+        """Each side's linear rate, for shares of shape (..., blocks, 2). Never print these."""
         parts = (shares[..., self.blocks, :] * self.terms).sum(axis=-1)
         return np.add.reduceat(parts, self._starts[:-1], axis=-1) + self.offset
 
-    def ends(self, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The smallest low rate, and the largest high one."""
-        low, high = (rates[..., side.start : side.stop] for side in (self.low, self.high))
-        return low.min(axis=-1), high.max(axis=-1)
-
     def widest(self, rates: np.ndarray) -> float:
         """The largest difference, either way, between a high and a low side."""
-        low, high = rates[self.low], rates[self.high]
-        return float(max(high.max() - low.min(), low.max() - high.min()))
+        differences = np.abs(np.subtract.outer(*(_span(rates[s]) for s in (self.high, self.low))))
+        return float(np.fmax.reduce(differences, axis=None, initial=0))
 
     def excess(self, rates: np.ndarray) -> np.ndarray:
-        """By how much `rates` miss the bound: zero or less where they meet it."""
-        smallest, largest = self.ends(rates)
+        """By how much linear `rates` miss the bound: zero or less where they meet it."""
+        smallest = rates[..., self.low.start : self.low.stop].min(axis=-1)
+        largest = rates[..., self.high.start : self.high.stop].max(axis=-1)
         return self.slope * largest - self.slack - smallest
 
     def loosened(self, amount: float) -> "Band":
         return replace(self, slack=self.slack + amount)
+
+
+def _span(values: np.ndarray) -> list[float]:
+    return [np.fmin.reduce(values), np.fmax.reduce(values)]

@@ -7,7 +7,6 @@ of each cell's weight that the rule accepts. Every objective and constraint is l
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +21,7 @@ from ..inputs import (
     split_rows,
     take_rows,
 )
+from ..support import ArrayLike, MissingGroups
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,10 @@ class Blocks:
 
     @classmethod
     def learn(
-        cls, sensitive_features: Any, control_features: Any, allow_missing: bool = False
+        cls,
+        sensitive_features: ArrayLike | None,
+        control_features: ArrayLike | None,
+        allow_missing: bool = False,
     ) -> tuple["Blocks", np.ndarray]:
         """The blocks of some rows, and each row's block."""
         groups, group = Categories.learn(sensitive_features, "sensitive_features", allow_missing)
@@ -55,7 +58,9 @@ class Blocks:
         """One block, for a problem that has no groups."""
         return cls(Categories("sensitive_features", (), ((),)), None, ((0, 0),))
 
-    def encode(self, rows: int, sensitive_features: Any, control_features: Any) -> np.ndarray:
+    def encode(
+        self, rows: int, sensitive_features: ArrayLike | None, control_features: ArrayLike | None
+    ) -> np.ndarray:
         """The block of each of so many rows. One that fitting did not see is an error."""
         if not self.groups.columns:
             return np.zeros(rows, dtype=np.intp)
@@ -76,7 +81,9 @@ class Blocks:
             )
         return block
 
-    def with_missing(self, sensitive_features: Any, control_features: Any) -> "Blocks":
+    def with_missing(
+        self, sensitive_features: ArrayLike | None, control_features: ArrayLike | None
+    ) -> "Blocks":
         """These blocks, and one for each new way in which some rows lack a group."""
         groups = self.groups.with_missing(sensitive_features)
         moved = groups.positions(self.groups.values)
@@ -127,8 +134,9 @@ class Blocks:
 
     def where(self, block: int) -> str:
         """A block's stratum in a message, if there are any."""
-        strata, stratum = self.strata, self.stratum[block]
-        return "" if strata is None else f" in stratum {strata.labels[stratum]!r}"
+        if self.strata is None:
+            return ""
+        return f" in stratum {self.strata.labels[self.stratum[block]]!r}"
 
     def name(self, block: int) -> str:
         """A block's name in a picture or a page."""
@@ -174,9 +182,9 @@ class Rows:
         cls,
         positive: np.ndarray,
         weight: np.ndarray | None,
-        sensitive_features: Any,
-        control_features: Any = None,
-        missing_groups: str = "error",
+        sensitive_features: ArrayLike | None,
+        control_features: ArrayLike | None = None,
+        missing_groups: MissingGroups = "error",
         blocks: Blocks | None = None,
     ) -> "Rows":
         """The rows, in the `blocks` of an earlier fit or else in their own.
@@ -184,7 +192,9 @@ class Rows:
         If missing groups are ignored, the rows' blocks may be more than the given ones.
         """
         check_choice("missing_groups", missing_groups, ("error", "ignore"))
-        groups, strata, n_given = sensitive_features, control_features, len(positive)
+        groups = sensitive_features
+        strata = control_features
+        n_given = len(positive)
         origin = portion = None
         if isinstance(groups, GroupShares):
             origin, portion, groups = split_rows(groups, missing_groups == "ignore")
@@ -192,7 +202,8 @@ class Rows:
         if weight is not None and not weight.all():
             kept = np.flatnonzero(weight)
             groups = None if groups is None else take_rows(groups, kept, "sensitive_features")
-            weight, origin = weight[kept], kept if origin is None else origin[kept]
+            weight = weight[kept]
+            origin = kept if origin is None else origin[kept]
             portion = None if portion is None else portion[kept]
         if origin is not None:
             positive = positive[origin]
@@ -225,12 +236,21 @@ class Rows:
 
     def only(self, marked: np.ndarray) -> "Rows":
         """Those of these rows that are `marked` among the given ones."""
-        inside, origin = self.kept(marked), self.kept(np.arange(len(marked)))
-        arrays: dict[str, Any] = {
-            k: v[inside] for k, v in vars(self).items() if isinstance(v, np.ndarray)
-        }
-        arrays["origin"] = origin[inside]
-        return replace(self, **arrays)
+        inside = self.kept(marked)
+
+        def part(values: np.ndarray | None) -> np.ndarray | None:
+            return None if values is None else values[inside]
+
+        return replace(
+            self,
+            block=self.block[inside],
+            positive=self.positive[inside],
+            weight=part(self.weight),
+            origin=self.kept(np.arange(len(marked)))[inside],
+            cost=part(self.cost),
+            portion=part(self.portion),
+            person=part(self.person),
+        )
 
     @property
     def cell(self) -> np.ndarray:
@@ -244,7 +264,7 @@ class Rows:
         sums = np.bincount(self.cell, weight, minlength=2 * len(self.blocks))
         return sums.reshape(-1, 2).astype(np.float64)
 
-    def with_costs_and_people(self, weights: Any, groups: Any) -> "Rows":
+    def with_costs_and_people(self, weights: ArrayLike | None, groups: ArrayLike | None) -> "Rows":
         """With a fit's `weights`, the costs of errors, and scikit-learn's `groups`."""
         cost = read_weights(weights, "weights")
         person = None if groups is None else factorize(read_column(groups, "groups"))[0]
@@ -253,6 +273,11 @@ class Rows:
             cost=None if cost is None else self.kept(cost),
             person=None if person is None else self.kept(person),
         )
+
+    @property
+    def are_plain(self) -> bool:
+        """Whether they are independent rows that each count once."""
+        return self.weight is None and self.person is None
 
     def of_whole_person(self, amounts: np.ndarray) -> np.ndarray:
         """For each row, the sum of `amounts` over the rows that stand or fall with it."""
@@ -265,7 +290,7 @@ class Rows:
         Over any set of cells, these add up to at least the sum of each person's squared weight
         there. That gives the number of independent rows that the set is worth.
         """
-        if self.weight is None and self.person is None:
+        if self.are_plain:
             return self.total(factor)
         weight = np.ones(len(self.block)) if self.weight is None else self.weight
         whole = self.of_whole_person(weight)
@@ -280,11 +305,11 @@ class Rows:
     @property
     def weighted_cost(self) -> np.ndarray:
         """What each row counts for in the objective."""
-        stake = np.ones(len(self.block)) if self.weight is None else self.weight
-        return stake if self.cost is None else stake * self.cost
+        weight = np.ones(len(self.block)) if self.weight is None else self.weight
+        return weight if self.cost is None else weight * self.cost
 
     def accepted_cost(self, acceptance: np.ndarray | float = 1) -> np.ndarray:
-        """The stake of the negatives, and of the positives, that are accepted."""
+        """The weighted cost of the negatives, and of the positives, that are accepted."""
         return np.bincount(self.positive, self.weighted_cost * acceptance, minlength=2)
 
 

@@ -1,15 +1,25 @@
 """What a rule maximises, as a linear function of the weight that it accepts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, TypeAlias, cast
 
 import numpy as np
 
 from ..inputs import check_number
 from ..support import listing
 
-# The worth of one accepted negative, of one accepted positive, and of accepting nobody,
-# given the total weight of the negatives and of the positives.
-_OBJECTIVES = {
+ObjectiveName = Literal[
+    "accuracy_score",
+    "balanced_accuracy_score",
+    "selection_rate",
+    "true_positive_rate",
+    "true_negative_rate",
+]
+
+# Each objective is  a × (negatives accepted) + b × (positives accepted) + c.  These give (a, b, c)
+# from the total weight of the negatives, n, and of the positives, p.
+_OBJECTIVES: dict[str, Callable[[float, float], tuple[float, float, float]]] = {
     "accuracy_score": lambda n, p: (-1 / (n + p), 1 / (n + p), n / (n + p)),
     "balanced_accuracy_score": lambda n, p: (-0.5 / n, 0.5 / p, 0.5),
     "selection_rate": lambda n, p: (1 / (n + p), 1 / (n + p), 0.0),
@@ -24,10 +34,19 @@ class ErrorCosts:
 
     Parameters
     ----------
-    false_positive : float, default=1
+    false_positive : float, default=1.0
         The cost of accepting a negative.
-    false_negative : float, default=1
+    false_negative : float, default=1.0
         The cost of rejecting a positive.
+
+    See Also
+    --------
+    Parity : A constraint to maximise the objective under.
+
+    Examples
+    --------
+    >>> print(ErrorCosts(false_positive=4))
+    minus the mean cost (4 a false positive, 1 a false negative)
     """
 
     false_positive: float = 1.0
@@ -46,16 +65,16 @@ class ErrorCosts:
         return f"minus the mean cost ({costs})"
 
 
-Objective = str | ErrorCosts
+Objective: TypeAlias = ObjectiveName | ErrorCosts
 
 
-def check_objective(objective: Objective) -> Objective:
+def check_objective(objective: object) -> Objective:
     named = isinstance(objective, str) and objective in _OBJECTIVES
     if not named and not isinstance(objective, ErrorCosts):
         raise ValueError(
             f"objective must be an ErrorCosts or one of {listing(_OBJECTIVES)}; got {objective!r}."
         )
-    return objective
+    return cast(Objective, objective)
 
 
 def is_symmetric(objective: Objective) -> bool:
@@ -66,10 +85,10 @@ def is_symmetric(objective: Objective) -> bool:
 
 
 def linear_terms(objective: Objective, total: np.ndarray) -> tuple[np.ndarray, float]:
-    """The worth of accepting one negative and one positive, and the value of accepting none."""
+    """The coefficients of an accepted negative and positive, and the value of accepting none."""
     negatives, positives = total.tolist()
     if isinstance(objective, ErrorCosts):
-        worth = np.array([-objective.false_positive, objective.false_negative]) / total.sum()
-        return worth, -objective.false_negative * positives / total.sum()
+        costs = np.array([-objective.false_positive, objective.false_negative])
+        return costs / total.sum(), -objective.false_negative * positives / total.sum()
     negative, positive, base = _OBJECTIVES[objective](negatives, positives)
     return np.array([negative, positive]), base

@@ -1,33 +1,29 @@
 """Cells, constraints and an objective together: what every method is asked to solve."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..inputs import BinaryLabels, check_aligned, encode_classes, read_weights
-from ..solvers import ModelBuilder, Solution
+from ..inputs import BinaryLabels
+from ..solvers import ModelBuilder, Solution, SolverError
 from ..support import whole_if_possible
 from ._bands import ROUNDING, Band
 from ._cells import Blocks, Rows, share
-from ._constraints import (
-    Constraint,
-    Constraints,
-    InfeasibleConstraintError,
-    Parity,
-    needs_groups,
-    rates_of,
-    resolve,
-)
-from ._objectives import Objective, check_objective, is_symmetric, linear_terms
+from ._constraint import Constraint
+from ._errors import InfeasibleConstraintError
+from ._objectives import Objective, linear_terms
 from ._rates import USUAL_RATES, Rate
 
 # Solvers' tolerances are absolute, so rates enter a model in ten-thousandths.
 RATE_SCALE = 1e4
+
+# A solver's own tolerance grows when it is divided by a small denominator, as in a ratio.
+_VALUE_TOLERANCE = 1e-6
 
 
 class Certificate(NamedTuple):
@@ -46,12 +42,21 @@ class Certificate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Maximise `objective` under `constraints`, on cells of the given (blocks, 2) `weight`.
+    """Maximise `objective` under `constraints`, by choosing the weight to accept in each cell.
 
-    If errors have costs of their own, the objective counts each row by its *stake*, its weight
-    times that cost, and `stake` has the total of the negatives and of the positives.
-    `source` says which rows those are. Every bound may be missed by `allowance`, one for all bands
-    or one for each. `squares` and `cost_squares` are as in `Rows.squares`, for intervals.
+    Attributes
+    ----------
+    weight : ndarray of shape (blocks, 2)
+        The weight of each block's negatives and positives.
+    source : str
+        Which rows those are, in words.
+    allowance : float or tuple of float
+        By how much every band, or each one, may be missed.
+    costs : ndarray of shape (2,) or None
+        If errors have costs of their own: the sum of weight × cost over the negatives, and over the
+        positives.
+    squares, cost_squares : ndarray or None
+        For `weight` and `costs`, the sums of squares that intervals need; see `Rows.squares`.
     """
 
     labels: BinaryLabels
@@ -66,47 +71,82 @@ class Problem:
     squares: np.ndarray | None = None
     cost_squares: np.ndarray | None = None
 
-    @cached_property
-    def bands(self) -> list[Band]:
-        """The constraints, one band for each rate and stratum."""
-        bands = [band for c in self.constraints for band in c.bands(self.blocks, self.weight)]
-        return list(map(Band.loosened, bands, np.broadcast_to(self.allowance, len(bands)).tolist()))
+    def under(self, constraints: Iterable[Constraint]) -> "Problem":
+        """The same cells and objective under other constraints."""
+        return replace(self, constraints=tuple(constraints))
 
-    def undefined(self) -> Iterator[tuple[Constraint, Rate, list[str]]]:
-        """Each constrained rate that some groups lack, for want of a class, and those groups."""
-        for constraint in self.constraints:
-            sides = [side for stratum in constraint.sides(self.blocks) for side in stratum]
-            weight = np.array([self.weight[side].sum(axis=0) for side in sides])
-            for rate in constraint.rates:
-                lacking = [sides[i] for i in np.flatnonzero(rate.rows_behind(weight) == 0)]
-                if lacking:
-                    yield (
-                        constraint,
-                        rate,
-                        [constraint.describe_side(self.blocks, s) for s in lacking],
-                    )
+    def on(self, rows: Rows) -> "Problem":
+        """The same question, of other rows."""
+        weight = rows.total()
+        squares = weight if rows.are_plain else rows.squares()
+        costs = cost_squares = None
+        if rows.cost is not None:
+            costs = rows.accepted_cost()
+            cost_squares = rows.accepted_cost(rows.of_whole_person(rows.weighted_cost))
+        return replace(
+            self,
+            blocks=rows.blocks,
+            weight=weight,
+            squares=squares,
+            costs=costs,
+            cost_squares=cost_squares,
+        )
 
-    def asking(self, constraints: Constraints, tol: float | None) -> "Problem":
-        """The same cells and objective under an estimator's `constraints` and `tol`."""
-        return replace(self, constraints=resolve(constraints, tol))
+    # The objective.
 
     @cached_property
     def coefficients(self) -> np.ndarray:
         """What accepting one negative, and one positive, adds to the objective."""
-        return self._objective[0]
+        return self._linear_objective[0]
 
     @cached_property
-    def _objective(self) -> tuple[np.ndarray, float]:
+    def _linear_objective(self) -> tuple[np.ndarray, float]:
         return linear_terms(self.objective, self.label_costs)
 
     @property
     def label_costs(self) -> np.ndarray:
+        """What all the negatives, and all the positives, count for in the objective."""
         return self.weight.sum(axis=0) if self.costs is None else self.costs
 
     @property
+    def objective_range(self) -> float:
+        """The best value of the objective minus the worst."""
+        return float(np.abs(self.coefficients) @ self.label_costs)
+
+    @property
     def objective_name(self) -> str:
-        weighted = f"{self.objective}".removesuffix("_score") + " weighted by each row's cost"
-        return str(self.objective) if self.costs is None else weighted
+        if self.costs is None:
+            return str(self.objective)
+        return f"{self.objective}".removesuffix("_score") + " weighted by each row's cost"
+
+    def outcome(self, accepted: np.ndarray, accepted_cost: np.ndarray | None = None) -> "Fairness":
+        """For a rule that accepts this weight in each cell, and this cost of each label."""
+        accepted.setflags(write=False)
+        coefficients, constant = self._linear_objective
+        by_label = accepted.sum(axis=0) if accepted_cost is None else accepted_cost
+        return Fairness(self, accepted, float(constant + by_label @ coefficients))
+
+    # The constraints' linear form, for solvers.
+
+    @cached_property
+    def _bands_by_constraint(self) -> list[tuple[Constraint, Band]]:
+        return [(c, band) for c in self.constraints for band in c.bands(self.blocks, self.weight)]
+
+    @cached_property
+    def bands(self) -> list[Band]:
+        """The constraints, one band for each rate and stratum."""
+        bands = [band for _, band in self._bands_by_constraint]
+        allowances = np.broadcast_to(self.allowance, len(bands)).tolist()
+        return [band.loosened(amount) for band, amount in zip(bands, allowances, strict=True)]
+
+    @property
+    def constraint_of_band(self) -> list[Constraint]:
+        return [constraint for constraint, _ in self._bands_by_constraint]
+
+    @cached_property
+    def rate_matrix(self) -> sparse.csr_array:
+        """Takes flattened shares to the linear rates of all bands, less their offsets."""
+        return sparse.vstack([band.matrix for band in self.bands], format="csr")
 
     def shares(self, accepted: np.ndarray) -> np.ndarray:
         """Accepted weight, of shape (..., blocks, 2), as a share of each cell."""
@@ -117,31 +157,8 @@ class Problem:
         scale = self.shares(np.ones_like(self.weight)).reshape(-1, 1)
         return sparse.csr_array(accepted.multiply(scale))
 
-    def outcome(self, accepted: np.ndarray, staked: np.ndarray | None = None) -> "Fairness":
-        """For a rule that accepts this weight in each cell, and this stake of each label."""
-        accepted.setflags(write=False)
-        worth, base = self._objective
-        value = base + (accepted.sum(axis=0) if staked is None else staked) @ worth
-        return Fairness(self, accepted, float(value))
-
-    def on(self, rows: Rows) -> "Problem":
-        """The same question, of other rows."""
-        weight = rows.total()
-        is_plain = rows.weight is None and rows.person is None
-        has_costs = rows.cost is not None
-        return replace(
-            self,
-            blocks=rows.blocks,
-            weight=weight,
-            squares=weight if is_plain else rows.squares(),
-            costs=rows.accepted_cost() if has_costs else None,
-            cost_squares=rows.accepted_cost(rows.of_whole_person(rows.weighted_cost))
-            if has_costs
-            else None,
-        )
-
     def excess(self, accepted: np.ndarray) -> np.ndarray:
-        """By how much the worst constraint is missed, for weight of shape (..., blocks, 2)."""
+        """By how much the worst band is missed, for weight of shape (..., blocks, 2)."""
         shares = self.shares(accepted)
         worst = np.full(shares.shape[:-2], -np.inf)
         for band in self.bands:
@@ -151,81 +168,117 @@ class Problem:
     def is_met(self, accepted: np.ndarray) -> np.ndarray:
         return self.excess(accepted) <= ROUNDING
 
-    def gap(self, accepted: np.ndarray) -> float:
-        """The largest difference between two groups, over the constrained rates."""
-        rates = [(band, band.rates(self.shares(accepted))) for band in self.bands]
-        return max((band.widest(each) for band, each in rates), default=0.0)
+    def constrain(
+        self, model: ModelBuilder, shares: sparse.csr_array, *, overrun: int | None = None
+    ) -> Callable[[Solution], np.ndarray]:
+        """Add the bands to a model in which `shares @ x` is the share of each cell.
+
+        Each band gets two variables, `low` and `high`, and the rows
+
+            low ≤ every low rate,   every high rate ≤ high,   slope × high − low ≤ slack + overrun.
+
+        The result reads from a linear program's solution the Lagrange multiplier of each rate.
+        """
+        scaled = shares * RATE_SCALE
+        rows: list[np.ndarray] = []
+        rate_of_row: list[np.ndarray] = []
+        n_rates = 0
+        for band in self.bands:
+            rates = band.matrix @ scaled
+            offset = band.offset * RATE_SCALE
+            low, high = model.add_variables(2, lower=-np.inf, upper=np.inf)
+            for end, among, limit in ((low, band.low, "lower"), (high, band.high, "upper")):
+                part = slice(among.start, among.stop)
+                # Slicing a sparse matrix is slow, and most bands need all of its rows.
+                own = rates if len(among) == len(offset) else rates[part]
+                minus_end = model.pick([end] * len(among), -1)
+                rows.append(model.add_rows(own, minus_end, **{limit: -offset[part]}))
+                rate_of_row.append(n_rates + np.array(among))
+            n_rates += len(band.sides)
+            terms = [model.pick([high], band.slope), model.pick([low], -1)]
+            if overrun is not None:
+                terms.append(model.pick([overrun], -RATE_SCALE))
+            model.add_rows(*terms, upper=band.slack * RATE_SCALE)
+
+        def multipliers(solution: Solution) -> np.ndarray:
+            duals = solution.duals[np.hstack(rows)]
+            return -RATE_SCALE * np.bincount(np.hstack(rate_of_row), duals)
+
+        return multipliers
+
+    # The constraints' true values, for people.
+
+    def counts(self, accepted: np.ndarray) -> np.ndarray:
+        """The weight of each (block, label, decision)."""
+        counts = np.stack([self.weight - accepted, accepted], axis=-1)
+        # What rounding leaves of an empty count would make a ratio of 0/0 look like 0.
+        return np.where(counts > ROUNDING * self.weight[..., None], counts, 0)
 
     def reached(self, constraint: Constraint, accepted: np.ndarray) -> float:
-        """The gap, ratio or lowest rate that a rule reaches, where it is worst."""
-        shares = self.shares(accepted)
-        bands = [
-            replace(band, opposite=False) for band in self.bands if band.constraint == constraint
+        """The value of a constraint under a rule that accepts this weight."""
+        return constraint.value(self.blocks, self.counts(accepted))
+
+    def unmet(self, accepted: np.ndarray) -> list[Constraint]:
+        """The constraints whose own value is outside their bound."""
+        return [
+            constraint
+            for constraint in self.constraints
+            if constraint.shortfall(self.reached(constraint, accepted)) > _VALUE_TOLERANCE
         ]
-        return constraint.figure(band.ends(band.rates(shares)) for band in bands)
+
+    def verify(self, accepted: np.ndarray) -> None:
+        """The last check of any rule. It trusts neither the solver nor the linear form."""
+        for constraint in self.unmet(accepted):
+            raise SolverError(
+                f"The rule that was found misses {constraint} on the data: it reaches "
+                f"{self.reached(constraint, accepted):.6g}."
+            )
+
+    def gap(self, accepted: np.ndarray) -> float:
+        """The largest difference between two groups, over the constrained rates."""
+        counts = self.counts(accepted)
+        return max((band.widest(band.values(counts)) for band in self.bands), default=0.0)
+
+    def undefined(self) -> Iterator[tuple[Constraint, Rate, list[str]]]:
+        """Each constrained rate that some groups lack, for want of a class, and those groups."""
+        for constraint in self.constraints:
+            sides = [side for stratum in constraint.sides(self.blocks) for side in stratum]
+            weight = np.array([self.weight[side].sum(axis=0) for side in sides])
+            for rate in constraint.rates:
+                lacking = np.flatnonzero(rate.rows_behind(weight) == 0)
+                if names := [constraint.describe_side(self.blocks, sides[i]) for i in lacking]:
+                    yield constraint, rate, names
 
     def infeasible(
         self, closest: np.ndarray, method: str, advice: str = ""
     ) -> InfeasibleConstraintError:
         """The error for a method whose closest rule accepts `closest`."""
         shares = self.shares(closest)
-        band = max(self.bands, key=lambda band: float(band.excess(band.rates(shares))))
-        constraint, rates = band.constraint, replace(band, opposite=False).rates(shares)
+        excesses = [float(band.excess(band.rates(shares))) for band in self.bands]
+        constraint, band = self._bands_by_constraint[int(np.argmax(excesses))]
         reached = self.reached(constraint, closest)
-        ends = [
-            f"{rates[i]:.4g} for {constraint.describe_side(self.blocks, band.sides[i])} "
-            f"({self.weight[band.sides[i]].sum():g} rows)"
-            for i in (rates.argmin(), rates.argmax())
-        ]
-        span = f", with {band.rate.name} running from {' to '.join(ends)}" * (len(rates) > 1)
+        values = band.values(self.counts(closest))
+        span = ""
+        if np.count_nonzero(~np.isnan(values)) > 1:
+            ends = [
+                f"{values[i]:.4g} for {constraint.describe_side(self.blocks, band.sides[i])} "
+                f"({self.weight[band.sides[i]].sum():g} rows)"
+                for i in (np.nanargmin(values), np.nanargmax(values))
+            ]
+            span = f", with {band.rate.name} running from {' to '.join(ends)}"
         return InfeasibleConstraintError(
             f"{method} cannot meet {' and '.join(map(str, self.constraints))}. The closest "
             f"reachable {constraint.measure} is {reached:.6g}{span}. {advice}".strip(),
             reached,
         )
 
-    def constrain(
-        self, model: ModelBuilder, shares: sparse.csr_array, *, overrun: int | None = None
-    ) -> Callable[[Solution], np.ndarray]:
-        """Add the constraints to a model in which `shares @ x` is the share of each cell.
-
-        `overrun` is a variable by which every bound may be missed. The result reads from a linear
-        program's solution what raising each band's rates would be worth.
-        """
-        first, rows, sides, scaled = 0, [], [], shares * RATE_SCALE
-        for band in self.bands:
-            rates, offset = band.matrix @ scaled, band.offset * RATE_SCALE
-            low, high = model.add_variables(2, lower=-np.inf, upper=np.inf)
-            for end, among, limit in ((low, band.low, "lower"), (high, band.high, "upper")):
-                part, extreme = slice(among.start, among.stop), model.pick([end] * len(among), -1)
-                own = rates if len(among) == len(offset) else rates[part]
-                rows.append(model.add_rows(own, extreme, **{limit: -offset[part]}))
-                sides.append(first + np.array(among))
-            first += len(band.sides)
-            parts = [model.pick([high], band.slope), model.pick([low], -1)]
-            if overrun is not None:
-                parts.append(model.pick([overrun], -RATE_SCALE))
-            model.add_rows(*parts, upper=band.slack * RATE_SCALE)
-        return lambda found: (
-            -RATE_SCALE * np.bincount(np.hstack(sides), found.duals[np.hstack(rows)])
-        )
-
-    @cached_property
-    def rate_matrix(self) -> sparse.csr_array:
-        """Takes flattened shares to the rates of all bands, less their offsets."""
-        return sparse.vstack([band.matrix for band in self.bands], format="csr")
-
-    def counts(self, accepted: np.ndarray) -> np.ndarray:
-        """The weight of each (block, label, decision)."""
-        return np.stack([np.maximum(self.weight - accepted, 0), accepted], axis=-1)
-
     def rates_frame(self, accepted: np.ndarray) -> pd.DataFrame:
         """Each block's weight and rates, NaN where a rate is undefined."""
+        counts = self.counts(accepted)
         table = {"rows": whole_if_possible(self.weight.sum(axis=1))}
-        for rate in (*USUAL_RATES, *rates_of(self.constraints)):
-            each, offset = rate.linear(self.weight)
-            rates = (accepted * each).sum(axis=1) + offset
-            table[rate.name] = np.where(rate.rows_behind(self.weight), rates, np.nan)
+        constrained = (rate for constraint in self.constraints for rate in constraint.rates)
+        for rate in (*USUAL_RATES, *constrained):
+            table[rate.name] = rate.value(counts)
         return pd.DataFrame(table, index=self.blocks.index())
 
 
@@ -243,72 +296,9 @@ class Fairness(NamedTuple):
         """The objective, each constraint with the words `beside` it, and any certificate."""
         problem, accepted, value = self
         lines = [f"On {problem.source}, {problem.objective_name} is {value:.4f}."]
-        for constraint in dict.fromkeys(band.constraint for band in problem.bands):
+        for constraint in dict.fromkeys(problem.constraint_of_band):
             reached = problem.reached(constraint, accepted)
             lines.append(f"Asked: {constraint}. Reached: {reached:.4f}.{beside(constraint)}")
         if problem.certificate:
             lines.append(str(problem.certificate))
         return lines
-
-
-def pose(
-    y: Any,
-    *,
-    sensitive_features: Any,
-    constraints: Sequence[Constraint],
-    objective: Objective = "accuracy_score",
-    pos_label: Any = None,
-    sample_weight: Any = None,
-    control_features: Any = None,
-    weights: Any = None,
-    groups: Any = None,
-    missing_groups: str = "error",
-    needs_pos_label: bool = False,
-) -> tuple[Problem, Rows]:
-    """Check and encode the arguments of a `fit`.
-
-    `needs_pos_label` says that the caller's own result depends on which label is positive.
-    """
-    check_objective(objective)
-    check_aligned(
-        y=y,
-        sensitive_features=sensitive_features,
-        control_features=control_features,
-        sample_weight=sample_weight,
-        weights=weights,
-        groups=groups,
-    )
-    if sensitive_features is None and needs_groups(constraints):
-        raise ValueError("sensitive_features is required here, and none was given.")
-    codes, classes = encode_classes(y)
-    symmetric = is_symmetric(objective) and all(c.is_symmetric for c in constraints)
-    labels = BinaryLabels.choose(classes, pos_label, matters=needs_pos_label or not symmetric)
-    rows = Rows.learn(
-        codes == labels.positive,
-        read_weights(sample_weight),
-        sensitive_features,
-        control_features,
-        missing_groups,
-    ).with_costs_and_people(weights, groups)
-    problem = Problem(labels, rows.blocks, np.empty(0), tuple(constraints), objective).on(rows)
-    _check_cells(problem)
-    return problem, rows
-
-
-def _check_cells(problem: Problem) -> None:
-    blocks = problem.blocks
-    if not problem.label_costs.all():
-        raise ValueError("sample_weight, or weights, leaves only one class of y with any weight.")
-    parities = [c for c in problem.constraints if isinstance(c, Parity)]
-    for parity in (each for each in parities if max(map(len, each.sides(blocks))) < 2):
-        found = (
-            f"sensitive_features has only one group, "
-            f"{parity.describe_side(blocks, parity.sides(blocks)[0][0])}"
-            if blocks.strata is None
-            else "Each stratum of control_features has only one group"
-        )
-        raise ValueError(f"{found}, so there are no rates to compare.")
-    if problem.constraints and not problem.bands:
-        raise ValueError(
-            "The groups to compare have one class of y only, so they have no such rate."
-        )

@@ -8,7 +8,6 @@ from pydantic import ValidationError
 
 from ..inputs import BinaryLabels, Categories, ColumnOrder, sort_order
 from ..problem import (
-    CONSTRAINTS,
     Blocks,
     Certificate,
     Constraint,
@@ -44,7 +43,8 @@ def describe(rule: Rule) -> dict[str, Any]:
 
 def _describe_fairness(fairness: Fairness) -> dict[str, Any]:
     problem, accepted, value = fairness
-    blocks, objective = problem.blocks, problem.objective
+    blocks = problem.blocks
+    objective: str | ErrorCosts = problem.objective
     rates = problem.rates_frame(accepted).drop(columns="rows").to_dict("records")
     groups = [
         {
@@ -87,16 +87,8 @@ def _cells(weight: np.ndarray) -> dict[str, float]:
     return {"negatives": float(weight[0]), "positives": float(weight[1])}
 
 
-def _describe_constraint(constraint: Constraint) -> dict[str, Any]:
-    """Its kind as the key of its first field, and then its other fields."""
-    first, *others = vars(constraint).items()
-    given = {key: write_value(value) for key, value in others if value is not None}
-    return {constraint.kind: write_value(first[1])} | given
-
-
-def _rebuild_constraint(entry: dict[str, Any]) -> Constraint:
-    (kind,) = entry.keys() & CONSTRAINTS
-    return CONSTRAINTS[kind](entry.pop(kind), **entry)
+def _describe_constraint(constraint: Constraint) -> dict[str, object]:
+    return {key: write_value(value) for key, value in constraint.to_document().items()}
 
 
 def rebuild(data: dict[str, Any]) -> Rule:
@@ -152,7 +144,7 @@ def _rebuild_fairness(
         BinaryLabels(classes, classes.index(stored.positive_label)),
         Blocks(groups, strata if stored.control_columns else None, tuple(sorted(pairs))),
         weight,
-        tuple(map(_rebuild_constraint, stored.constraints)),
+        tuple(map(Constraint.from_document, stored.constraints)),
         check_objective(objective if isinstance(objective, str) else ErrorCosts(**dict(objective))),
         stored.source,
         costs=_by_label(stored.stakes) if stored.stakes else None,

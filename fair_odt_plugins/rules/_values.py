@@ -11,6 +11,8 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 
+from ..problem import Rate
+
 # A type that JSON lacks is written as {tag: text}. Subclasses come before their parents.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "float": (float, repr, float),
@@ -29,6 +31,9 @@ def write_value(value: Any) -> Any:
         return value
     if isinstance(value, pd.Interval):
         return {"interval": [write_value(value.left), write_value(value.right), value.closed]}
+    if isinstance(value, Rate):
+        parts = value.name, list(value.numerator), list(value.denominator), value.description
+        return {"rate": list(parts)}
     if isinstance(value, tuple):
         return {"tuple": [write_value(item) for item in value]}
     for tag, (kind, write, _) in _AS_TEXT.items():
@@ -62,6 +67,9 @@ def _read(stored: Any) -> Any:
     if tag == "interval":
         left, right, closed = content
         return pd.Interval(read_value(left), read_value(right), closed)
+    if tag == "rate":
+        name, numerator, denominator, description = content
+        return Rate(name, numerator, denominator, str(description))
     if tag == "tuple":
         return tuple(map(read_value, content))
     return _AS_TEXT[tag][2](str(content))

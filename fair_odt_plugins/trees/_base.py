@@ -36,7 +36,7 @@ from ..problem import (
     pose,
     resolve,
 )
-from ..support import MethodInfo, warn
+from ..support import MethodInfo, MissingGroups, warn
 from ._candidates import Questions
 from ._clock import Clock, working_time
 from ._plan import Plan, renumber
@@ -310,7 +310,7 @@ class FairOptimalTree(OptimalTree):
     tol: float | None
     pos_label: Any
     sensitive_columns: Any
-    missing_groups: str
+    missing_groups: MissingGroups
     confidence: float | None
     objective: Objective | None
 
@@ -369,9 +369,9 @@ class FairOptimalTree(OptimalTree):
         problem = ask_again(prepared.sample.problem, self.constraints, self.tol)
         deadline = working_time() + self.time_limit - prepared.seconds
 
-        def fit(constraints: Constraints, time_share: float) -> Solved:
+        def fit(constraints: Sequence[Constraint], time_share: float) -> Solved:
             seconds = (deadline - working_time()) * time_share
-            return self._solve(prepared, problem.asking(constraints, None), seconds)
+            return self._solve(prepared, problem.under(constraints), seconds)
 
         def acceptance(solved: Solved) -> np.ndarray:
             return solved.tree.predict_proba(prepared.X)[:, problem.labels.positive]
@@ -415,7 +415,7 @@ class FairOptimalTree(OptimalTree):
         )
         if not constraints and objective is None:
             return sample
-        named = "balanced_accuracy_score" if mode == "balance" else "accuracy_score"
+        named: Objective = "balanced_accuracy_score" if mode == "balance" else "accuracy_score"
         problem, rows = pose(
             y,
             sensitive_features=groups,

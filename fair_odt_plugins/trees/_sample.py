@@ -176,6 +176,7 @@ def rescore(
         accepted = sample.rows.total(accepts.astype(float))
         if not sample.problem.is_met(accepted):
             raise SolverError("The tree that was found misses the constraints on the data.")
+        sample.problem.verify(accepted)
         rows, asked = sample.rows, map(sample.in_cells, answers.T)
         fairness = sample.problem.outcome(
             accepted, None if rows.cost is None else rows.accepted_cost(accepts)

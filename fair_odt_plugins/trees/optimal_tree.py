@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 
 from ..inputs import Columns, check_number
 from ..problem import Constraints, InfeasibleConstraintError, Objective, Problem, pose
-from ..support import listing
+from ..support import MissingGroups, listing
 from ._base import FairOptimalTree, PreparedTree, Solved
 from ._candidates import (
     Questions,
@@ -85,7 +85,7 @@ class OptimalTreeClassifier(FairOptimalTree):
         confidence: float | None = None,
         pos_label: Any = None,
         sensitive_columns: Any = None,
-        missing_groups: str = "error",
+        missing_groups: MissingGroups = "error",
         min_samples_leaf: int = 1,
         min_precision: float | None = None,
         max_splits: int | None = None,

@@ -7,6 +7,7 @@ from typing import Any, Self
 from ..inputs import check_choice, check_flag
 from ..problem import Constraints, Objective
 from ..solvers import SOLVERS, Settings
+from ..support import MissingGroups
 from ._base import FairOptimalTree, OptimalTree
 from ._candidates import Questions, binary_tests
 from ._clock import Clock
@@ -141,7 +142,7 @@ class FlowOCT(_StrongTree, FairOptimalTree):
         confidence: float | None = None,
         pos_label: Any = None,
         sensitive_columns: Any = None,
-        missing_groups: str = "error",
+        missing_groups: MissingGroups = "error",
         solver: str = "auto",
         accelerate: bool = True,
         time_limit: float = 60,

@@ -104,7 +104,8 @@ def test_scores_and_challengers_are_compared_at_one_approval_rate():
         review("points", data, methods=[])
     methods = ["segment_thresholds", "optimal_tree", "ThresholdOptimizer"]
     result = review("points", data, approval_rate=0.3, challengers=challengers, methods=methods)
-    assert result.table["selection_rate"][:4].between(0.27, 0.33).all()
+    rates = result.table["selection_rate"][:4]
+    assert rates.iloc[0] == pytest.approx(0.3, abs=0.03) and np.ptp(rates) < 0.02
     assert (
         result.table.loc["merit alone", "ratio"] > 0.9
         and "merit alone" in result.conclusion.meeting

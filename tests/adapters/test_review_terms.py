@@ -20,8 +20,8 @@ from sklearn.preprocessing import StandardScaler
 from fair_odt_adapters import compare
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, SegmentThresholdClassifier
 from fair_odt_plugins import Capacity, Parity, monitor
-from fair_odt_plugins.evidence import Confusion, judge
-from fair_odt_plugins.problem import pose
+from fair_odt_plugins.evidence import judge
+from fair_odt_plugins.problem import Confusion, pose
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 DP = "demographic_parity"
@@ -170,7 +170,7 @@ def test_a_miss_in_a_tiny_group_is_not_called_near_the_limit():
     data = pd.DataFrame({"p": accepted * 1.0})
     test = (data, accepted, group)
     text = str(review("p", data, accepted, sensitive_features=group, test=test).conclusion)
-    assert "As measured it misses, with a ratio of 50.0%" in text and "'tiny' (20)" in text
+    assert "As measured it misses, with a ratio of 50.0%" in text and "group 'tiny' (20)" in text
 
 
 class LinearModel:

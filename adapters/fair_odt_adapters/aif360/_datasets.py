@@ -8,7 +8,6 @@ import pandas as pd
 from aif360.algorithms import Transformer
 from aif360.algorithms.transformer import NotFittedError
 
-from fair_odt_plugins import Capacity
 from fair_odt_plugins.inputs import as_list, check_aligned, missing_error, read_finite
 from fair_odt_plugins.support import listing
 
@@ -54,7 +53,7 @@ class GroupTransformer(Transformer):
         if self._decides_all_rows:
             side, given = np.full(len(listed), None, dtype=object), side
             side[listed], listed = given, np.ones_like(listed)
-        capacities = [c for c in as_list(self.constraints) if isinstance(c, Capacity)]
+        capacities = [c for c in as_list(self.constraints) if getattr(c, "overall", False)]
         if capacities and not listed.all():
             raise ValueError(
                 f"{type(self).__name__} cannot take {capacities[0]} here: {(~listed).sum():,} rows "

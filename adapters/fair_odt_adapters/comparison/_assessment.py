@@ -8,14 +8,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from fair_odt_plugins.evidence import (
-    Confusion,
     Finding,
     Status,
     decides_all_alike,
     judge,
     worst_status,
 )
-from fair_odt_plugins.problem import share
+from fair_odt_plugins.problem import Confusion, share
 
 from ._figures import objective_value
 from ._study import Study

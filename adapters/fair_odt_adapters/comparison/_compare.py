@@ -12,12 +12,12 @@ from tqdm.auto import tqdm
 
 from fair_odt_plugins.evidence import check_confidence
 from fair_odt_plugins.inputs import as_list, check_number, cut_params
-from fair_odt_plugins.problem import Constraints, Objective, pose, resolve
-from fair_odt_plugins.support import listing
+from fair_odt_plugins.problem import Constraints, Objective, Problem, pose, resolve
+from fair_odt_plugins.support import MissingGroups, listing
 
 from ._given_models import GivenModel
 from ._methods import NO_MODEL, PRESENT, choose_alternatives
-from ._parts import CALIBRATION, TEST, TRAIN, Part, assign, read_test_argument
+from ._parts import CALIBRATION, TEST, TRAIN, Part, read_test_argument
 from ._result import Comparison
 from ._runs import Method, Run, run_entry, run_method
 from ._study import BASELINE, CONSTANT, Question, Study
@@ -43,7 +43,7 @@ def compare(
     sample_weight: Any = None,
     weights: Any = None,
     groups: Any = None,
-    missing_groups: str = "error",
+    missing_groups: MissingGroups = "error",
     test: Any = None,
     n_splits: int = 1,
     test_size: float = 0.3,
@@ -169,6 +169,8 @@ def compare(
     )
     if confidence is not None:
         check_confidence(confidence, problem.constraints)
+    if pos_label is None and not isinstance(approval_rate, str | None):
+        _refuse_a_rare_default_label(problem, approval_rate)
     own_test = None
     if test is not None:
         arguments = read_test_argument(test, X)
@@ -179,7 +181,15 @@ def compare(
     whole = Part.read(problem, X, y, **per_row)
     problem = problem.on(whole.rows)
     question = Question(
-        problem, constraints, tol, present, threshold, approval_rate, confidence, score_columns
+        problem,
+        constraints,
+        tol,
+        present,
+        threshold,
+        approval_rate,
+        confidence,
+        score_columns,
+        pos_label is not None,
     )
 
     shares = np.zeros(3)
@@ -195,7 +205,7 @@ def compare(
 
     def split(number: int) -> Study:
         seed = (first_seed + number) % 2**32
-        part = assign(whole, shares, seed, by_label=confidence is None)
+        part = whole.assign(shares, seed, by_label=confidence is None)
         train, calibration = whole.take(part == TRAIN), whole.take(part == CALIBRATION)
         scored_on = own_test or whole.take(part == TEST)
         if not len(scored_on.y) or (present.is_trainable and len(np.unique(train.y)) < 2):
@@ -231,6 +241,17 @@ def _given_models(
             f"{listing(sources)}."
         )
     return {name: GivenModel(source, name in names) for name, source in sources.items()}
+
+
+def _refuse_a_rare_default_label(problem: Problem, approval_rate: float) -> None:
+    """To accept most people when few have the label 1 shows that 1 marks the bad outcome."""
+    share = problem.weight[:, 1].sum() / problem.weight.sum()
+    if approval_rate - share > 0.5:
+        raise ValueError(
+            f"approval_rate={approval_rate:g} accepts most rows, but only {share:.0%} have the "
+            f"label {problem.labels.pos_label!r}, which is taken as favourable by default. Set "
+            "pos_label to the label of a good outcome."
+        )
 
 
 def _run_splits(

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fair_odt_plugins.evidence import FEWEST_TO_JUDGE, Finding, Status
+from fair_odt_plugins.evidence import Finding, Status, small_groups
 from fair_odt_plugins.problem import Constraint, ErrorCosts
 from fair_odt_plugins.support import listing
 
@@ -14,7 +14,7 @@ from ._assessment import RISK, Assessment, Assessor
 from ._group_use import GroupUse
 from ._runs import Run
 from ._study import BASELINE, CONSTANT, RATE_ROOM, Study
-from ._wording import counted, figure_name, figure_text, limit_text, objective_words
+from ._wording import counted, figure_name, figure_text, objective_words
 
 # An interval that must shrink by more than this would take over a hundred times the rows.
 _MOST_SHRINKAGE = 10
@@ -197,6 +197,7 @@ class _Writer:
                 title = self.title(name)
                 yield f"The data cannot tell whether {title} meets it. {self._open(name)}"
         yield from self._search()
+        yield from self._assumed_label()
 
     def _names(self, names: list[str]) -> str:
         return "; ".join(map(self.title, names))
@@ -224,7 +225,7 @@ class _Writer:
             estimate, low, high = (figure_text(constraint, value) for value in finding[:3])
             yield (
                 f"Its {figure_name(constraint, self.problem)} is {estimate} (between {low} and "
-                f"{high}), and must be {limit_text(constraint)}: {verdicts[finding.status]}."
+                f"{high}), and must be {constraint.limit_words}: {verdicts[finding.status]}."
             )
         if BASELINE in self.conclusion.more_rows:
             yield self._open(BASELINE)
@@ -256,7 +257,11 @@ class _Writer:
             if np.isnan(finding.estimate):
                 parts = []
         if small := self._small_groups(name, [constraint for constraint, _ in open_findings]):
-            parts.append(f"These groups have too few test cases: {listing(small, 8, str)}.")
+            names = listing(small, 8, "group {}".format)
+            parts.append(
+                f"Too few test cases, counted in brackets, stand behind the rates of {names}. "
+                "Merge small groups to judge the others."
+            )
         if np.isfinite(rows := self.conclusion.more_rows[name]):
             parts.append(
                 f"About {rows:,.0f} more test cases would settle it, if its figures stay the same."
@@ -266,21 +271,18 @@ class _Writer:
         return " ".join(parts)
 
     def _small_groups(self, name: str, constraints: list[Constraint]) -> list[str]:
-        blocks, confusion = self.problem.blocks, self.options[name].confusion
-        found: dict[str, float] = {}
-        for constraint in constraints:
-            for band in constraint.bands(blocks, np.ones((len(blocks), 2))):
-                rows = confusion.pooled(band.pool).rows_behind(band.rate).round(6)
-                for side in np.flatnonzero(rows < FEWEST_TO_JUDGE):
-                    group = constraint.describe_side(blocks, band.sides[side])
-                    found[group] = min(rows[side], found.get(group, np.inf))
-        return [f"{group} ({found[group]:.0f})" for group in sorted(found, key=found.__getitem__)]
+        blocks = self.problem.blocks
+        every_cell = np.ones((len(blocks), 2))
+        return small_groups(constraints, blocks, self.options[name].confusion, every_cell)
 
     def _alternatives(self) -> Iterator[str]:
         answer = self.conclusion
         at_rate = "" if self.study.held_rate is None else f" at the same share {self.accepted}"
         if answer.meeting:
-            count = counted(len(answer.meeting), "alternative meets", "alternatives meet")
+            also = "also " if answer.present == "held" else ""
+            count = counted(
+                len(answer.meeting), f"alternative {also}meets", f"alternatives {also}meet"
+            )
             yield f"{count} it{at_rate}: {self._names(answer.meeting)}."
             yield from self._cheapest()
         elif answer.useless:
@@ -359,6 +361,16 @@ class _Writer:
         if lead > 0 and option.cost.value > _MOST_OF_THE_LEAD * lead:
             parts.append("That is little better than having no model.")
         return " ".join(parts)
+
+    def _assumed_label(self) -> Iterator[str]:
+        """A 1 often marks a default, and is then the rarer label."""
+        labels = self.problem.labels
+        share = self.study.test.mean(self.study.test.rows.positive)
+        if labels.chosen and not self.study.question.names_pos_label and share < 0.5:
+            yield (
+                f"This takes {labels.pos_label!r}, the outcome of {share:.0%} of the cases, as the "
+                "favourable one. If it is the other, set pos_label and review again."
+            )
 
     def _search(self) -> Iterator[str]:
         runs = self.review.runs

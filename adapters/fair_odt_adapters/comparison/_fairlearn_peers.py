@@ -108,7 +108,7 @@ def threshold_optimizer(study: Study) -> Entry:
     parity, problem = only_parity(study), study.problem
     if parity.needs:
         raise CannotDo(f"It has no constraint for {parity}.")
-    name = "equalized_odds" if parity.name == "average_odds" else parity.name
+    name = "equalized_odds" if parity.name == "average_odds" else str(parity.name)
     tol = None if name == "equalized_odds" else parity.tol or None
     asked = str(parity) if tol or parity.tol == 0 else f"{name}, exactly: it has no such tolerance"
     if problem.objective == "balanced_accuracy_score":
@@ -139,7 +139,7 @@ def exponentiated_gradient(study: Study) -> Entry:
         raise CannotDo(f"It must retrain the model, and {why}.")
     parity, estimator = only_parity(study), study.question.present.source
     is_ratio = parity.tol is None
-    if rate_names(study) not in _MOMENTS or (is_ratio and "negative_rate" in parity.name):
+    if rate_names(study) not in _MOMENTS or (is_ratio and "negative_rate" in str(parity.name)):
         raise CannotDo(f"It has no constraint for {parity}.")
     if (weight_name := weight_parameter(estimator)) is None:
         raise CannotDo("It needs a base model that takes sample_weight.")

@@ -5,27 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from fair_odt_plugins.metrics import reached
-from fair_odt_plugins.problem import Blocks, Constraint, Problem, Rows, as_gaps
-
-
-def column_of(constraint: Constraint) -> str:
-    """The name in a table of the figure that a constraint bounds."""
-    return constraint.measure.replace("share accepted", "selection rate").replace(" ", "_")
+from fair_odt_plugins.problem import Blocks, Constraint, Problem, Rows, parities_behind
 
 
 def by_column(constraints: Sequence[Constraint]) -> dict[str, list[Constraint]]:
     """The constraints behind each figure. The gap and the ratio are shown even if not bounded."""
-    found: dict[str, list[Constraint]] = {}
+    bounded: dict[str, list[Constraint]] = {}
     for constraint in constraints:
-        found.setdefault(column_of(constraint), []).append(constraint)
-    gaps = as_gaps(constraints)
-    ratios = [replace(gap, tol=None, ratio=1) for gap in gaps]
-    return {"gap": [*gaps], "ratio": [*ratios], **found}
-
-
-def worst(column: str, values: Sequence[float]) -> float:
-    return float(np.max(values) if column == "gap" else np.min(values))
+        bounded.setdefault(constraint.column, []).append(constraint)
+    parities = parities_behind(tuple(constraints))
+    return {
+        "gap": [replace(parity, tol=0, ratio=None) for parity in parities],
+        "ratio": [replace(parity, tol=None, ratio=1) for parity in parities],
+        **bounded,
+    }
 
 
 def bounded_figures(
@@ -33,8 +26,8 @@ def bounded_figures(
 ) -> dict[str, float]:
     """Each figure where it is worst."""
     return {
-        column: worst(column, [reached(constraint, blocks, counts) for constraint in each])
-        for column, each in by_column(constraints).items()
+        column: alike[0].worst(constraint.value(blocks, counts) for constraint in alike)
+        for column, alike in by_column(constraints).items()
     }
 
 

@@ -89,7 +89,7 @@ def _own_method(name: str, estimator: Any) -> Method:
     package = type(estimator).__module__.partition(".")[0]
     toolkit = _OURS if package.startswith("fair_odt") else package
     entry = partial(_registered.from_estimator, estimator)
-    return Method(toolkit, entry, name, _registered.info_of(estimator).description)
+    return Method(toolkit, entry, name, _registered.info_of(estimator).description, True)
 
 
 def _known(risk: float) -> dict[str, Method]:
@@ -107,7 +107,7 @@ def _known(risk: float) -> dict[str, Method]:
         package = point.dist.name if point.dist else point.name.partition(".")[0]
         info = _declared(point)
         title = info.title or name
-        plain[name] = Method(package, partial(_load, point, None), title, info.description)
+        plain[name] = Method(package, partial(_load, point, None), title, info.description, True)
         if info.title:
             with_margin[name + _WITH_MARGIN] = Method(
                 package,

@@ -9,8 +9,9 @@ import joblib
 import narwhals as nw
 import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing, check_random_state, indexable
+from sklearn.utils import _safe_indexing, indexable
 
+from fair_odt_plugins.evidence import assign_parts
 from fair_odt_plugins.inputs import (
     Categories,
     GroupShares,
@@ -23,7 +24,8 @@ from fair_odt_plugins.inputs import (
 from fair_odt_plugins.problem import Problem, Rows
 from fair_odt_plugins.support import listing
 
-TEST, CALIBRATION, TRAIN = range(3)
+# The rules must know a group, so a tiny one goes to calibration first.
+CALIBRATION, TEST, TRAIN = range(3)
 _TEST_ARGUMENTS = ("X", "y", "sensitive_features", "control_features")
 
 
@@ -92,6 +94,12 @@ class Part(NamedTuple):
         X = take_input(self.X, index) if len(index) else None
         return Part(X, self.y[index], per_row, rows, self.positions[index])
 
+    def assign(self, shares: np.ndarray, seed: int, *, by_label: bool) -> np.ndarray:
+        """Each row's part, with every group in its `shares`. A person's rows stay together."""
+        rows = self.rows
+        cell = rows.cell if by_label else None
+        return assign_parts(shares, rows.block, seed, cell=cell, person=rows.person)
+
     def at_most(self, count: int) -> "Part":
         """A random sample of about so many rows, if there are more."""
         return self.take(np.random.default_rng(0).random(len(self.y)) < count / len(self.y))
@@ -144,31 +152,3 @@ def read_test_argument(test: Any, X: Any) -> dict[str, Any]:
         if wanted != present:
             given["X"] = given["X"][wanted]
     return given
-
-
-def assign(whole: Part, shares: np.ndarray, seed: int, *, by_label: bool) -> np.ndarray:
-    """Each row's part, with every group in its `shares`. A person's rows stay together."""
-    block = whole.rows.block
-    cell = whole.rows.cell if by_label else block
-    person: np.ndarray | slice = slice(None)
-    if whole.rows.person is not None:
-        _, first, person = np.unique(whole.rows.person, return_index=True, return_inverse=True)
-        block, cell = block[first], cell[first]
-    order = np.lexsort((check_random_state(seed).random(len(cell)), cell))
-    part = np.empty(len(order), dtype=int)
-    used = np.flatnonzero(shares)
-    for members in np.split(order, np.bincount(block).cumsum()[:-1]):
-        # The rules must know a group, so a tiny one goes to calibration first.
-        few = [each for each in (CALIBRATION, TEST, TRAIN) if each in used][: len(members)]
-        part[members] = few if len(few) < len(used) else used[_deal(len(members), shares[used])]
-    return part[person]
-
-
-def _deal(count: int, shares: np.ndarray) -> np.ndarray:
-    """A part for each of `count` rows, spread evenly, with at least one row in every part."""
-    sizes = np.diff(np.round(np.cumsum(shares) / shares.sum() * count).astype(int), prepend=0)
-    for empty in np.flatnonzero(sizes == 0):
-        sizes[sizes.argmax()] -= 1
-        sizes[empty] = 1
-    turns = np.concatenate([(np.arange(size) + 0.5) / size for size in sizes])
-    return np.repeat(np.arange(len(sizes)), sizes)[np.argsort(turns, kind="stable")]

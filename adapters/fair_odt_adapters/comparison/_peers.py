@@ -1,6 +1,6 @@
 """What the peers of both toolkits can take of a review's question."""
 
-from fair_odt_plugins.problem import Parity
+from fair_odt_plugins.problem import PARITIES, Parity
 
 from ._study import CannotDo, Study
 
@@ -8,7 +8,7 @@ from ._study import CannotDo, Study
 def only_parity(study: Study) -> Parity:
     """The one constraint, for a peer that takes no more."""
     first, *others = study.problem.constraints
-    is_plain = isinstance(first, Parity) and first.by is None and first.reference is None
+    is_plain = type(first) is Parity and first.name in PARITIES and not first.scope
     if others or not is_plain or study.question.asked_rate is not None:
         raise CannotDo("It takes one plain parity, and no floor, reference group or approval rate.")
     assert isinstance(first, Parity)

@@ -13,12 +13,12 @@ from fair_odt_plugins.inputs import (
 
 from ._given_models import GivenModel
 from ._group_use import decides_by_group
-from ._parts import CALIBRATION, TRAIN, Part, assign
+from ._parts import CALIBRATION, TRAIN, Part
 from ._randomized import RandomizedClassifier
 from ._study import Entry, Study
 
 # By part: a challenger that a frozen model leaves no training rows takes two thirds of the others.
-_CHALLENGER_SHARES = np.array([0, 1, 2])
+_CHALLENGER_SHARES = np.array([1, 0, 2])
 
 
 def present_model(study: Study) -> Entry:
@@ -31,7 +31,7 @@ def present_model(study: Study) -> Entry:
         cut = f"scores {'below' if decider.lower_is_better else 'above'} 0.5"
     else:
         cut = f"scores {'up to' if decider.lower_is_better else 'from'} {question.threshold:g}"
-    return Entry(f"nothing: {cut}", lambda _: decider, keeps_time=True)
+    return Entry(f"to decide as today, by {cut}", lambda _: decider, keeps_time=True)
 
 
 def challenger(name: str, given: GivenModel, study: Study) -> Entry:
@@ -59,7 +59,7 @@ def challenger(name: str, given: GivenModel, study: Study) -> Entry:
 
 def _split(study: Study) -> tuple[Part, Part]:
     """A cut-off that is set on a model's own training rows misses its rate on new ones."""
-    part = assign(study.both, _CHALLENGER_SHARES, study.seed, by_label=True)
+    part = study.both.assign(_CHALLENGER_SHARES, study.seed, by_label=True)
     return study.both.take(part == TRAIN), study.both.take(part == CALIBRATION)
 
 
@@ -78,9 +78,9 @@ class ConstantClassifier(RandomizedClassifier):
 
 def best_constant(study: Study) -> Entry:
     chance = _best_chance(study) if study.held_rate is None else study.held_rate
-    asked = "nothing: everybody gets the same decision"
+    asked = "to give everybody the same decision"
     if 0 < chance < 1:
-        asked = f"nothing: a lottery that accepts {chance:.1%}"
+        asked = f"to accept {chance:.1%} by lottery"
     model = ConstantClassifier(chance, study.problem.labels)
     return Entry(asked, lambda _: model, keeps_time=True)
 

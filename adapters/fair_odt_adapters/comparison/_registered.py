@@ -110,7 +110,7 @@ def _with_margin(study: Study, risk: float) -> list[Constraint]:
     luck = np.sqrt(1 + len(study.test.y) / len(study.calibration.y))
     errors = -ndtri(risk) + ndtri(_POWER) * luck
     rate = float(np.clip(study.todays_rate, 0.05, 0.95))
-    return list(tightened(replace(problem, weight=expected), rate, errors))
+    return tightened(replace(problem, weight=expected), rate, errors)
 
 
 def with_approval_rate(
@@ -158,7 +158,7 @@ def _entry(model: Any, study: Study, *, is_ours: bool, avoids_proxies: bool) -> 
         _give_present_model(step, study)
     if is_ours and "constraints" in params and study.held_rate is not None:
         corrects_scores = wraps_present and not info.needs_tree
-        if not any(isinstance(each, Capacity) for each in as_list(step.constraints)):
+        if not any(getattr(each, "share_accepted", None) for each in as_list(step.constraints)):
             room = _rate_room(step, study, corrects_scores)
             step.set_params(constraints=with_approval_rate(step.constraints, study, room))
     part = study.calibration if wraps_present else study.both

@@ -25,13 +25,19 @@ from fair_odt_plugins import (
     Tree,
     plots,
 )
-from fair_odt_plugins.evidence import FEWEST_TO_JUDGE, Confusion, group_precision
+from fair_odt_plugins.evidence import FEWEST_TO_JUDGE, group_rates
 from fair_odt_plugins.inputs import final_step, is_table, transform
-from fair_odt_plugins.problem import USUAL_RATES, Blocks, rates_of
+from fair_odt_plugins.problem import (
+    PRECISION,
+    SELECTION_RATE,
+    Blocks,
+    Confusion,
+    Vocabulary,
+    rates_of,
+)
 from fair_odt_plugins.support import require
 from fair_odt_plugins.trees import read_table
 
-from ._figures import column_of
 from ._given_models import GivenScores
 from ._group_use import rule_of
 from ._study import BASELINE, CONSTANT, Study
@@ -74,6 +80,8 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
     is_text = isinstance(truths[0], str) or not labels.chosen
     outcomes = [f"“{label}”" for label in truths] if is_text else ["good", "bad"]
     decided = decisions or (outcomes if is_text else ("accepted", "refused"))
+    words = Vocabulary(*decided, *outcomes)
+    shown_rates = dict.fromkeys([SELECTION_RATE, *rates_of(problem.constraints)])
     titles = {name: method.title for name, method in result.methods.items()}
     named = list(
         dict.fromkeys(
@@ -101,17 +109,16 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
         featured=featured,
         decided=decided,
         outcomes=outcomes,
-        rate_words={
-            r.name: r.words.format(*decided, *outcomes)
-            for r in [*USUAL_RATES, *rates_of(problem.constraints)]
+        requirement=[constraint.describe(words) for constraint in problem.constraints],
+        rates={
+            rate.name: rate.describe(words).removeprefix("the ")
+            for rate in shown_rates
+            if rate != PRECISION
         },
-        rates=list(
-            dict.fromkeys(["selection_rate", *(r.name for r in rates_of(problem.constraints))])
-        ),
         figures={
             place: figure_name(constraint, problem)
             for place, constraint in enumerate(problem.constraints)
-            if column_of(constraint) != "selection_rate"
+            if constraint.column != SELECTION_RATE.name
         },
         figure_text=figure_text,
         group_use={name: _group_use(result, name) for name in result.models},
@@ -200,7 +207,8 @@ def _against_the_evidence(result: Any, name: str) -> list[dict[str, Any]]:
         rows, blocks=Blocks.numbered(len(tree.leaves)), block=np.searchsorted(tree.leaves, node)
     )
     confusion = Confusion.of(by_leaf, result.assessments[name].acceptance)
-    figures, clauses = group_precision(confusion), tree.clauses()
+    figures = group_rates(by_leaf.blocks, confusion, [PRECISION]).reset_index()
+    clauses = tree.clauses()
     return [
         {
             "who": "; ".join(condition.words for condition in clauses[i].conditions) or "everybody",

@@ -2,35 +2,44 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from fair_odt_plugins.evidence import (
-    Finding,
     accuracy_interval,
-    group_precision,
     group_rates,
-    measure_interval,
+    judge,
     too_small_to_judge,
 )
-from fair_odt_plugins.metrics import accuracy, reached
-from fair_odt_plugins.problem import USUAL_RATES, Constraint, rates_of, share
-from fair_odt_plugins.support import Readable, listing, whole_if_possible
+from fair_odt_plugins.metrics import accuracy
+from fair_odt_plugins.problem import (
+    PRECISION,
+    USUAL_RATES,
+    Constraint,
+    UnsupportedConstraintError,
+    rates_of,
+    share,
+)
+from fair_odt_plugins.support import Canvas, Readable, listing, shared_entries, whole_if_possible
 
 from ._assessment import Assessment, Assessor, Estimate
 from ._conclusion import Conclusion, conclude
-from ._figures import by_column, column_of, worst
+from ._figures import by_column
 from ._group_use import GroupUse
 from ._report import render
 from ._runs import Method, Run
 from ._study import BASELINE, CONSTANT, Study
 from ._tradeoff import has_tradeoff, plot_tradeoff, tradeoff_curve, varied
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # A net change in less than this share of a group, or in less than one person, counts as none.
 _NEGLIGIBLE = 0.001
@@ -167,26 +176,22 @@ class Comparison(Readable):
 
     def _bounded_figures(self, option: Assessment) -> dict[str, Estimate]:
         """Each kind of figure where it is worst, with the intervals that the verdict is from."""
-        found: dict[str, list[Finding]] = {}
-        for constraint, finding in zip(
-            self.study.problem.constraints, option.findings, strict=True
-        ):
-            found.setdefault(column_of(constraint), []).append(finding)
-        return {column: _worst(column, [f[:3] for f in each]) for column, each in found.items()}
+        constraints = self.study.problem.constraints
+        findings = dict(zip(constraints, option.findings, strict=True))
+        return {
+            column: _worst(alike[0], [findings[constraint][:3] for constraint in alike])
+            for column, alike in by_column(constraints).items()
+            if alike[0] in constraints
+        }
 
     def _unbounded_figures(self, option: Assessment) -> dict[str, Estimate]:
-        problem, confusion = self.study.problem, option.confusion
-
-        def measured(constraint: Constraint, among: int) -> tuple[float, ...]:
-            ends = measure_interval(constraint, problem.blocks, confusion, shared_among=among)
-            return reached(constraint, problem.blocks, confusion.counts), *ends
-
-        bounded = set(map(column_of, problem.constraints))
-        return {
-            column: _worst(column, [measured(constraint, len(each)) for constraint in each])
-            for column, each in by_column(problem.constraints).items()
-            if column not in bounded
-        }
+        problem = self.study.problem
+        estimates = {}
+        for column, alike in by_column(problem.constraints).items():
+            if alike[0] not in problem.constraints:
+                findings = judge(alike, problem.blocks, option.confusion)
+                estimates[column] = _worst(alike[0], [finding[:3] for finding in findings])
+        return estimates
 
     def _levels_down(self, name: str) -> bool | None:
         if not self.study.problem.labels.chosen:
@@ -210,12 +215,10 @@ class Comparison(Readable):
 
     @cached_property
     def by_group(self) -> pd.DataFrame:
-        blocks, rates = self.study.problem.blocks, [*USUAL_RATES, *self._rates]
+        blocks, rates = self.study.problem.blocks, [*USUAL_RATES, *self._rates, PRECISION]
         rows = self.who_pays.loc[BASELINE, "rows"].to_numpy()
         frames = {
-            name: group_rates(blocks, option.confusion, rates).assign(
-                rows=rows, **group_precision(option.confusion)
-            )
+            name: group_rates(blocks, option.confusion, rates).assign(rows=rows)
             for name, option in self.assessments.items()
         }
         return pd.concat(frames, names=["method"])
@@ -234,53 +237,62 @@ class Comparison(Readable):
         return pd.concat(frames, names=["method"])
 
     @cached_property
-    def bounded(self) -> list[Any]:
+    def bounded(self) -> list[Constraint]:
         """The constraints whose figure is drawn."""
         return varied(self.study.question.constraints, self.study.question.tol)
 
     @cached_property
     def tradeoffs(self) -> dict[str, pd.DataFrame]:
         """The `tradeoff_curve` of each of this project's post-processors."""
-        study, first, curves = self.study, self.bounded[0], {}
-        least, most = first.allowed
-        bound, fairest = (most, 0) if first.measure == "gap" else (least, 1)
-        today = self.table.loc[BASELINE, column_of(first)]
-        reach = (
-            max(abs(today - fairest), abs(bound - fairest), 0.02) * np.linspace(0.2, 1.05, 8) ** 2
-        )
-        tols = sorted({*np.abs(fairest - reach.clip(0, 1)).round(4).tolist(), bound})
-        part, test = study.calibration, {"X": study.test.X, "y": study.test.y, **study.test.per_row}
+        study, first = self.study, self.bounded[0]
+        if first.share_accepted:
+            return {}
+        test = {"X": study.test.X, "y": study.test.y, **study.test.per_row}
+        part = study.calibration
+        curves = {}
         for name, model in self.models.items():
-            is_given = name == BASELINE or self.methods[name].toolkit == "challenger"
-            if is_given or name.endswith("_with_margin") or not has_tradeoff(model):
+            if not self.methods[name].has_curve or not has_tradeoff(model):
                 continue
-            same = (
-                varied(model.constraints, model.tol)[0].measure == first.measure != "share accepted"
-            )
-            if getattr(model, "prefit", False) and same:
-                model = clone(model).set_params(confidence=None)
-                if hasattr(model, "time_limit"):
-                    model.set_params(time_limit=_SECONDS_A_POINT)
-                with warnings.catch_warnings():
+            has_same_figure = varied(model.constraints, model.tol)[0].measure == first.measure
+            if getattr(model, "prefit", False) and has_same_figure:
+                model = clone(model).set_params(confidence=None, time_limit=_SECONDS_A_POINT)
+                with warnings.catch_warnings(), suppress(UnsupportedConstraintError):
                     warnings.simplefilter("ignore", UserWarning)
                     curves[name] = tradeoff_curve(
-                        model, part.X, part.y, tols=tols, test=test, **part.per_row
+                        model, part.X, part.y, tols=self._curve_bounds(), test=test, **part.per_row
                     )
         return curves
 
-    def plot(self, ax: Any = None, *, names: Mapping[str, str] | None = None) -> Any:
-        """Every method as a point, and our post-processors' trade-off curves. Returns the axes.
+    def _curve_bounds(self) -> list[float]:
+        """From nearly the fairest value to just past today's, closer together at the fair end."""
+        first = self.bounded[0]
+        fairest = 1 if first.greater_is_better else 0
+        today = self.table.loc[BASELINE, first.column]
+        furthest = np.fmax.reduce([abs(today - fairest), abs(first.limit - fairest), 0.02])
+        distances = (furthest * np.linspace(0.2, 1.05, 8) ** 2).clip(0, 1)
+        return sorted({*np.abs(fairest - distances).round(4).tolist(), first.limit})
 
-        `names` chooses the methods to draw, and what to call each.
+    @shared_entries()
+    def plot(self, ax: "Canvas | None" = None, *, names: Mapping[str, str] | None = None) -> "Axes":
+        """Draw every method as a point, and the post-processors' trade-off curves.
+
+        Parameters
+        ----------
+        $ax
+        names : dict, default=None
+            The methods to draw, and what to call each. By default, all of them.
+
+        Returns
+        -------
+        matplotlib Axes
         """
-        first, names = self.bounded[0], names or {name: name for name in self.models}
-        bound = first.allowed[first.measure in ("gap", "share accepted")]
+        first = self.bounded[0]
+        names = names or {name: name for name in self.models}
         curves = {names[name]: curve for name, curve in self.tradeoffs.items() if name in names}
         points = self.table.loc[list(names)].rename(index=names)
-        alike = len({constraint.allowed for constraint in self.bounded}) == 1
-        return plot_tradeoff(
-            curves, points, tol=bound if alike else None, figure=column_of(first), ax=ax
-        )
+        has_one_limit = len({constraint.limit for constraint in self.bounded}) == 1
+        limit = first.limit if has_one_limit else None
+        return plot_tradeoff(curves, points, tol=limit, figure=first.column, ax=ax)
 
     def to_html(
         self,
@@ -310,9 +322,13 @@ class Comparison(Readable):
         if names := [name for name, sure in unconfirmed["confirmed"].items() if not sure]:
             lines.append(f"Held alone, but not allowing for all that were tried: {listing(names)}.")
         if self.small_groups:
-            lines.append(f"Too small to judge: {listing(self.small_groups)}.")
+            lines.append(f"Groups that are too small to judge: {listing(self.small_groups)}.")
+        by_error: dict[str, list[str]] = {}
+        for name, run in self.runs.items():
+            if run.error is not None:
+                by_error.setdefault(run.error, []).append(name)
         lines += [
-            f"No result from {name}: {run.error}" for name, run in self.runs.items() if run.error
+            f"No result from {', '.join(names)}: {error}" for error, names in by_error.items()
         ]
         return "\n".join(lines)
 
@@ -320,7 +336,7 @@ class Comparison(Readable):
         return self.table
 
     def shown_frame(self) -> pd.DataFrame:
-        figure = column_of(self.bounded[0])
+        figure = self.bounded[0].column
         shown = [figure, "bound", "objective", "cost", "selection_rate", "needs_group", "by_chance"]
         return self.table.loc[list(self.models), list(dict.fromkeys(shown))]
 
@@ -335,5 +351,5 @@ def _assess(study: Study, runs: Mapping[str, Run]) -> tuple[Assessor, dict[str, 
     }
 
 
-def _worst(column: str, figures: list[tuple[float, ...]]) -> Estimate:
-    return Estimate(*(worst(column, values) for values in zip(*figures, strict=True)))
+def _worst(constraint: Constraint, figures: list[tuple[float, ...]]) -> Estimate:
+    return Estimate(*(constraint.worst(values) for values in zip(*figures, strict=True)))

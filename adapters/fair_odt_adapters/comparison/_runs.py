@@ -18,12 +18,13 @@ _SHARE_OF_TIME = 1 / 3
 
 
 class Method(NamedTuple):
-    """`title` and `description` are for a reader of the report."""
+    """`title` and `description` are for a reader of the report, which may draw its curve."""
 
     toolkit: str
     entry: Callable[[Study], Entry]
     title: str
     description: str = ""
+    has_curve: bool = False
 
 
 class Run(NamedTuple):

@@ -60,6 +60,7 @@ class Question:
     approval_rate: float | Literal["free"] | None
     confidence: float | None
     score_columns: tuple[str, ...]
+    names_pos_label: bool
 
     @property
     def can_retrain(self) -> bool:

@@ -11,27 +11,20 @@ import pandas as pd
 from sklearn.base import clone
 
 from fair_odt_plugins.inputs import as_list, groups_from
-from fair_odt_plugins.metrics import (
-    accuracy,
-    decision_counts,
-)
+from fair_odt_plugins.metrics import accuracy
 from fair_odt_plugins.problem import (
+    Confusion,
     Constraint,
     Constraints,
     InfeasibleConstraintError,
-    Parity,
     Problem,
     needs_groups,
     resolve,
 )
 from fair_odt_plugins.support import MARKERS, PALETTE, TEXT, axes
 
-from ._figures import bounded_figures, column_of, objective_value
+from ._figures import bounded_figures, objective_value
 from ._parts import Part, read_test_argument
-
-_BOUNDS = {"gap": (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3)}
-_BOUNDS["ratio"] = (0.99, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.3)
-_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def has_tradeoff(model: Any) -> bool:
@@ -44,7 +37,7 @@ def varied(constraints: Constraints, tol: float | None) -> list[Constraint]:
     """The constraints given by name, or else the first parity or other one, and all like it."""
     given = resolve(constraints, tol)
     named = [c for c, item in zip(given, as_list(constraints), strict=True) if c is not item]
-    first = next((c for c in given if isinstance(c, Parity)), given[0])
+    first = next((c for c in given if c.compares_groups), given[0])
     return named or [c for c in given if c.measure == first.measure]
 
 
@@ -96,7 +89,7 @@ def tradeoff_curve(
         )
     template, moved = clone(model), varied(model.constraints, model.tol)
     prepared, held_out = template.prepare(X, y, **fit_params), None
-    tols = list(_BOUNDS.get(moved[0].measure, _SHARES) if tols is None else tols)
+    tols = list(moved[0].usual_bounds if tols is None else tols)
     points: list[dict[str, Any]] = []
     for tol in tols:
         asked = [
@@ -118,7 +111,7 @@ def tradeoff_curve(
     own = (
         getattr(model, "objective", None) not in (None, "accuracy_score") or "weights" in fit_params
     )
-    names = dict.fromkeys(["accuracy", *["objective"] * own, "gap", column_of(moved[0])])
+    names = dict.fromkeys(["accuracy", *["objective"] * own, "gap", moved[0].column])
     columns = [prefix + name for prefix in ["", "test_"][: 1 + bool(test)] for name in names]
     return pd.DataFrame(points, index=pd.Index(tols, name="tol"), columns=[*columns, "error"])
 
@@ -155,7 +148,7 @@ class _HeldOut:
             chances = fitted.rule_.predict_proba(**self.inputs)
         acceptance = chances[:, self.problem.labels.positive]
         value = objective_value(self.problem, self.part.rows, acceptance)
-        return decision_counts(self.part.rows, acceptance), value
+        return Confusion.of(self.part.rows, acceptance).counts, value
 
 
 def plot_tradeoff(

@@ -2,29 +2,23 @@
 
 import numpy as np
 
-from fair_odt_plugins.problem import Constraint, ErrorCosts, Parity, Problem
+from fair_odt_plugins.problem import Constraint, ErrorCosts, Problem
 
 
 def objective_words(problem: Problem) -> str:
     if isinstance(problem.objective, ErrorCosts):
         return "mean cost of errors"
     name = problem.objective.removesuffix("_score").replace("_", " ")
-    return name if problem.costs is None else f"{name} weighted by each case's stake"
+    return name if problem.costs is None else f"{name} weighted by each case's cost"
 
 
 def figure_name(constraint: Constraint, problem: Problem) -> str:
     """Enough to tell its figure from those of the problem's other constraints."""
     name = constraint.measure
-    alike = [other for other in problem.constraints if other.measure == constraint.measure]
+    alike = [other for other in problem.constraints if other.measure == name]
     if any(other.rates != constraint.rates for other in alike):
-        rates = " and ".join(rate.name.replace("_", " ") for rate in constraint.rates)
-        name += f" in {rates}"
-    if isinstance(constraint, Parity):
-        if constraint.by is not None:
-            name += f" by {constraint.by}"
-        if constraint.reference is not None:
-            name += f" to {constraint.reference}"
-    return name
+        name += " in " + " and ".join(rate.name.replace("_", " ") for rate in constraint.rates)
+    return name + constraint.scope
 
 
 def figure_text(constraint: Constraint, value: float) -> str:
@@ -37,22 +31,7 @@ def figure_text(constraint: Constraint, value: float) -> str:
     digits = next(
         (d for d in range(1, 6) if all(round(100 * value, d) != round(end, d) for end in limits)), 6
     )
-    return f"{100 * value:.{digits}f}{_unit(constraint)}"
-
-
-def limit_text(constraint: Constraint) -> str:
-    least, most = (f"{100 * end:g}{_unit(constraint)}" for end in constraint.allowed)
-    has_least = constraint.allowed[0] > 0
-    has_most = constraint.allowed[1] < 1
-    if has_least and has_most:
-        return f"from {least} to {most}"
-    return (
-        f"at least {least}" if has_least or constraint.allowed[1] == np.inf else f"at most {most}"
-    )
-
-
-def _unit(constraint: Constraint) -> str:
-    return " points" if constraint.measure == "gap" else "%"
+    return f"{100 * value:.{digits}f}{constraint.unit}"
 
 
 def counted(count: int, singular: str, plural: str) -> str:

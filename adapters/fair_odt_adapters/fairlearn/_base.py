@@ -3,7 +3,7 @@
 import copy
 import time
 from abc import ABCMeta, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -49,6 +49,7 @@ from fair_odt_plugins.inputs import (
     unwrap,
 )
 from fair_odt_plugins.problem import (
+    Constraint,
     Constraints,
     Objective,
     Problem,
@@ -272,7 +273,7 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         labels, method = problem.labels, getattr(self, "predict_method", "auto")
         trial, own_proof = None, self._has_own_proof(problem)
         if self.confidence is not None:
-            check_guarantee(problem, rows, self.confidence, groups)
+            check_guarantee(problem, rows, self.confidence)
             if not own_proof:
                 one_in = 2 if precomputed or self._is_prefit() else 3
                 trial, problem, rows = FixedSequenceTest.set_aside(
@@ -331,15 +332,19 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         rows = prepared.rows
         deadline = time.monotonic() + getattr(self, "time_limit", np.inf)
 
-        def fit(constraints: Constraints, time_share: float) -> Rule:
+        def fit(constraints: Sequence[Constraint], time_share: float) -> Rule:
             seconds = max(0, deadline - time.monotonic()) * time_share
-            return self._fit_rule(problem.asking(constraints, None), prepared, seconds)
+            rule = self._fit_rule(problem.under(constraints), prepared, seconds)
+            # A certificate is about the population, and not about the fitted rows.
+            if rule.confidence is None:
+                rule.problem.verify(rule.accepted)
+            return rule
 
         def acceptance(rule: Rule) -> np.ndarray:
             return rule.chances(prepared.cases)[:, problem.labels.positive]
 
         if prepared.trial is None:
-            rule = self._fit_rule(problem, prepared, getattr(self, "time_limit", np.inf))
+            rule = fit(problem.constraints, 1)
         else:
             rule, fairness = prepared.trial.certify(problem.constraints, fit, acceptance)
             rule, rows = rule.with_fairness(fairness), prepared.trial.rows

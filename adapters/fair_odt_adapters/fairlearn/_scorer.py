@@ -24,7 +24,7 @@ from fair_odt_plugins.inputs import (
     unwrap,
 )
 from fair_odt_plugins.metrics import metric_name, on_decisions, parity_gap
-from fair_odt_plugins.problem import PARITIES, Capacity, Constraint, resolve
+from fair_odt_plugins.problem import PARITIES, Constraint, resolve
 
 from ._base import PostProcessor
 
@@ -63,10 +63,10 @@ def make_group_scorer(
     function: Any = metric
     if isinstance(metric, Constraint) or (isinstance(metric, str) and metric in PARITIES):
         (constraint,) = resolve(metric, 0)
-        function = _outside if isinstance(constraint, Capacity) else parity_gap
+        function = parity_gap
         kwargs["constraint"] = constraint
         if greater_is_better is None:
-            greater_is_better = constraint.allowed[1] == np.inf
+            greater_is_better = constraint.score(1) > 0
     elif isinstance(metric, str):
         function = _named_metric(metric)
     if not callable(function):
@@ -76,11 +76,6 @@ def make_group_scorer(
     check_flag("greater_is_better", greater_is_better)
     pos_label = kwargs.pop("pos_label", None)
     return GroupScorer(on_decisions(function), 1 if greater_is_better else -1, pos_label, kwargs)
-
-
-def _outside(y_true: Any, y_pred: Any, *, constraint: Capacity, sample_weight: Any = None) -> float:
-    accepted = fairlearn_metrics.selection_rate(y_true, y_pred, sample_weight=sample_weight)
-    return abs(accepted - np.clip(accepted, *constraint.allowed))
 
 
 def _named_metric(name: str) -> Callable[..., float]:
@@ -139,7 +134,10 @@ class GroupScorer:
         if control_features is not None and _takes(self.metric, "control_features"):
             arguments["control_features"] = self._take(control_features, "control_features", row)
         y_true = labels.is_positive(y).astype(int)[row]
-        return self.sign * float(self.metric(y_true, decision, **arguments))
+        value = float(self.metric(y_true, decision, **arguments))
+        if isinstance(constraint := self.kwargs.get("constraint"), Constraint):
+            value = abs(constraint.score(value))
+        return self.sign * value
 
     def _take(self, data: Any, argument: str, row: np.ndarray) -> Any:
         """Ours needs the columns as they were. Any other metric gets one column of names."""

@@ -1,12 +1,13 @@
 """A tree to fall back on, from a sample of a table that may be too large to search in time."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from ...evidence import tightened
-from ...problem import InfeasibleConstraintError
+from ...problem import InfeasibleConstraintError, UnsupportedConstraintError
 from .._plan import Plan, leaf_members
 from .._task import Outcome, Task
 from ._nodes import LARGE, Workers
@@ -50,7 +51,9 @@ def _sampled(task: Task) -> Task:
         cells = cells[kept]
         weight = cells.sum(axis=0).reshape(-1, 2)
         in_rows = replace(problem, weight=weight * (_SAMPLE / weight.sum()))
-        constraints = tuple(tightened(in_rows, 0.5, errors=2))
+        constraints = problem.constraints
+        with suppress(UnsupportedConstraintError):  # A user's own may have no tighter form.
+            constraints = tuple(tightened(in_rows, 0.5, n_errors=2))
         problem = replace(problem, weight=weight, constraints=constraints)
     return replace(
         task,
