@@ -1,26 +1,27 @@
 """The one reader of users' columns, labels, groups, weights and parameters."""
 
+from ._alignment import check_aligned, check_rows
 from ._categories import Categories, groups_from
 from ._column_order import ColumnOrder
-from ._columns import (
+from ._column_values import (
     MISSING_TEXT,
     PLACEHOLDERS,
-    Column,
-    Columns,
-    check_aligned,
-    check_rows,
     factorize,
-    is_table,
     missing_error,
-    read_column,
-    read_columns,
     refuse_near_duplicates,
-    select_columns,
     sort_order,
     spelling,
-    take_rows,
     to_floats,
     type_name,
+)
+from ._columns import (
+    Column,
+    Columns,
+    is_table,
+    read_column,
+    read_columns,
+    select_columns,
+    take_rows,
 )
 from ._cutoff import CutoffClassifier, Fitted
 from ._decisions import (

@@ -12,16 +12,8 @@ from scipy import sparse
 
 from ..support import listing
 from ._column_order import ColumnOrder
-from ._columns import (
-    Column,
-    Columns,
-    factorize,
-    read_columns,
-    refuse_near_duplicates,
-    refuse_placeholders,
-    select_columns,
-    sort_order,
-)
+from ._column_values import factorize, refuse_near_duplicates, refuse_placeholders, sort_order
+from ._columns import Column, Columns, read_columns, select_columns
 from ._group_shares import GroupShares
 from ._parameters import as_list
 

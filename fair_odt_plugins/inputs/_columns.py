@@ -1,8 +1,7 @@
 """Read lists, NumPy, pandas and Polars as plain columns, without changing them."""
 
-import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
-from numbers import Integral, Number
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -12,14 +11,6 @@ from scipy import sparse
 
 from ..support import listing
 from ._parameters import as_list
-
-# What a missing value becomes in a blank spreadsheet cell, or after `astype(str)`.
-MISSING_TEXT = frozenset({"", "nan", "<NA>"})
-
-# What people and exports write for a missing value. Unlike the above, any could be meant.
-PLACEHOLDERS = frozenset(
-    {"?", "??", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
-)
 
 
 class Column(NamedTuple):
@@ -143,156 +134,3 @@ def select_columns(columns: Sequence[Column], wanted: Any, argument: str) -> lis
                 message += " Only text is a name: give its position, or use X.rename(columns=str)."
             raise ValueError(message)
     return positions
-
-
-def factorize(column: Column, *, allow_missing: bool = False) -> tuple[np.ndarray, list[Any]]:
-    """A code for each row, -1 where it is missing, and the Python value of each code."""
-    try:
-        codes, uniques = pd.factorize(column.values)
-    except TypeError as error:
-        raise TypeError(
-            f"{column.title}: each argument must be a string or a number ({error})."
-        ) from error
-    values = [v.item() if isinstance(v, np.generic) else v for v in uniques.tolist()]
-    if not column.is_categorical:
-        blank = [isinstance(v, str) and v.strip() in MISSING_TEXT for v in values]
-        if any(blank):
-            kept = ~np.array(blank)
-            codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes]
-            values = [value for value, keep in zip(values, kept, strict=True) if keep]
-    if not allow_missing and len(codes) and codes.min() < 0:
-        raise missing_error(column.title, int(np.count_nonzero(codes < 0)))
-    return codes, values
-
-
-def missing_error(title: str, rows: int) -> ValueError:
-    return ValueError(
-        f"{title} is missing (None, NaN or blank) in {rows} row{'s' * (rows != 1)}. "
-        "Fill in or drop those rows."
-    )
-
-
-def sort_order(values: Sequence[Any]) -> list[int]:
-    """Positions of `values` in sorted order, also when their types are mixed."""
-    try:
-        return sorted(range(len(values)), key=values.__getitem__)
-    except TypeError:
-        return sorted(range(len(values)), key=lambda position: str(values[position]))
-
-
-def spelling(value: Any) -> str:
-    """A value with case, spacing, Unicode form and number format taken out."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
-
-
-def refuse_near_duplicates(column: Column, values: Sequence[Any]) -> None:
-    """Refuse "Male" beside " male": they are probably, but not surely, one category."""
-    if column.is_categorical:
-        return
-    by_spelling: dict[str, list[Any]] = {}
-    for value in values:
-        by_spelling.setdefault(spelling(value), []).append(value)
-    clashes = [same for same in by_spelling.values() if len(same) > 1]
-    if clashes:
-        raise ValueError(
-            f"{column.title} has values that differ only in case, spacing or type: "
-            f"{listing(clashes)}. Spell them one way, or pass a pandas Categorical if they "
-            "really differ."
-        )
-
-
-def refuse_placeholders(column: Column, codes: np.ndarray, values: Sequence[Any]) -> None:
-    """Refuse "?" as a group or a class. A Categorical's words are meant, but not its blanks."""
-    suspect = {""} if column.is_categorical else PLACEHOLDERS
-    for code, value in enumerate(values):
-        if isinstance(value, str) and spelling(value) in suspect:
-            remedy = "give it a name" if column.is_categorical else "pass a pandas Categorical"
-            raise ValueError(
-                f"{column.title} is {value!r} in {np.count_nonzero(codes == code):,} rows, which "
-                f"looks like a missing value. Fill in or drop those rows, or {remedy} if it is "
-                "meant."
-            )
-
-
-def type_name(value: Any) -> str:
-    """A value's type in a message."""
-    if isinstance(value, str):
-        return "text"
-    if isinstance(value, bool):
-        return "booleans"
-    return "numbers" if isinstance(value, Number) else type(value).__name__
-
-
-def to_floats(column: Column) -> np.ndarray:
-    """The column as float64, with NaN where it is missing."""
-    values = column.values
-    if values.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported in {column.title}.")
-    if values.dtype.kind in "mM":
-        raise ValueError(f"{column.title} holds dates or durations. Convert them to numbers.")
-    try:
-        if isinstance(values, np.ndarray) and values.dtype != object:
-            return values.astype(np.float64, copy=False)
-        return np.where(pd.isna(values), np.nan, np.asarray(values)).astype(np.float64)
-    except ValueError as error:
-        raise ValueError(f"{column.title} must hold numbers: {error}.") from error
-
-
-def check_aligned(**arguments: Any) -> None:
-    """Rows are matched by position, so refuse what shows that the positions disagree.
-
-    An `X` that is a list or tuple of arrays may be a model's several inputs, or its rows. A method
-    that reads it as rows also calls `check_rows`.
-    """
-    given = {name: data for name, data in arguments.items() if data is not None}
-    lengths = {name: n for name, data in given.items() if (n := _length(data)) is not None}
-    others = {length for name, length in lengths.items() if name != "X"}
-    if others and lengths.get("X") not in others and (rows := _rows_in_each(given.get("X"))):
-        # If neither count fits, the larger is the likelier one to show in the message.
-        lengths["X"] = rows if rows in others else max(rows, lengths["X"])
-    if len(set(lengths.values())) > 1:
-        counts = ", ".join(f"{name} has {length}" for name, length in lengths.items())
-        raise ValueError(f"Found inconsistent numbers of samples (rows): {counts}.")
-    indexes = [(k, v.index) for k, v in given.items() if isinstance(v, pd.Series | pd.DataFrame)]
-    for position, (name, index) in enumerate(indexes):
-        for earlier_name, earlier in indexes[:position]:
-            if _is_reordered(index, earlier):
-                raise ValueError(
-                    f"{earlier_name} and {name} have the same pandas index in different orders. "
-                    "Rows are matched by position: align them with .loc, or pass .to_numpy() if "
-                    "the positions are right."
-                )
-
-
-def check_rows(X: Any, y: Any) -> None:
-    """For a method that reads or splits X, to which a list of arrays can only be a list of rows."""
-    if type(X) in (list, tuple) and _length(y) not in (None, len(X)):
-        raise ValueError(
-            f"Found inconsistent numbers of samples (rows): X has {len(X)}, y has {_length(y)}. "
-            "X must be one table here. Only a rule on a prefit model's score and the group takes "
-            "a list of several inputs."
-        )
-
-
-def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
-    if index.equals(other) or index.nlevels != other.nlevels:
-        return False
-    return bool(index.isin(other).all() and other.isin(index).all())
-
-
-def _rows_in_each(inputs: Any) -> int | None:
-    """The length that all the arrays in a list or tuple have, if it is one of arrays."""
-    if type(inputs) not in (list, tuple) or not any(hasattr(each, "shape") for each in inputs):
-        return None
-    lengths = set(map(_length, inputs))
-    return lengths.pop() if len(lengths) == 1 else None
-
-
-def _length(data: Any) -> int | None:
-    if isinstance(data, Mapping) and not sparse.issparse(data):
-        return _length(next(iter(data.values()), None))
-    if isinstance(shape := getattr(data, "shape", None), tuple):
-        return shape[0] if shape and isinstance(shape[0], int) else None
-    return len(data) if hasattr(data, "__len__") and not isinstance(data, str) else None

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ._columns import Column, factorize, read_columns, to_floats
+from ._column_values import factorize, to_floats
+from ._columns import Column, read_columns
 from ._group_shares import GroupShares
 
 # In fewer rows than these, a column could follow the groups by chance.

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from ._columns import factorize, read_columns
+from ._column_values import factorize
+from ._columns import read_columns
 from ._encoding import BinaryLabels
 from ._models import transform, unwrap
 

@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from ..support import listing, warn
-from ._columns import (
+from ._column_values import (
     factorize,
     missing_error,
-    read_column,
     refuse_near_duplicates,
     refuse_placeholders,
     sort_order,
     to_floats,
 )
+from ._columns import read_column
 
 
 def encode_classes(y: Any, argument: str = "y") -> tuple[np.ndarray, tuple[Any, ...]]:

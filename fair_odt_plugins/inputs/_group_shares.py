@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._columns import Column, Columns, missing_error, read_columns, to_floats
+from ._column_values import missing_error, to_floats
+from ._columns import Column, Columns, read_columns
 
 
 class GroupShares(pd.DataFrame):

@@ -10,7 +10,8 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from ..support import listing
-from ._columns import Column, Columns, factorize, is_table, read_columns, select_columns, sort_order
+from ._column_values import factorize, sort_order
+from ._columns import Column, Columns, is_table, read_columns, select_columns
 from ._constants import Constant, insert_constants
 from ._copies import find_copies, joint_codes, sample_evenly
 from ._parameters import as_list

@@ -1,0 +1,115 @@
+"""A column's values as codes or as numbers, with the checks for misspelt and missing ones."""
+
+import unicodedata
+from collections.abc import Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..support import listing
+from ._columns import Column
+
+# What a missing value becomes in a blank spreadsheet cell, or after `astype(str)`.
+MISSING_TEXT = frozenset({"", "nan", "<NA>"})
+
+# What people and exports write for a missing value. Unlike the above, any could be meant.
+PLACEHOLDERS = frozenset(
+    {"?", "??", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
+)
+
+
+def factorize(column: Column, *, allow_missing: bool = False) -> tuple[np.ndarray, list[Any]]:
+    """A code for each row, -1 where it is missing, and the Python value of each code."""
+    try:
+        codes, uniques = pd.factorize(column.values)
+    except TypeError as error:
+        raise TypeError(
+            f"{column.title}: each argument must be a string or a number ({error})."
+        ) from error
+    values = [v.item() if isinstance(v, np.generic) else v for v in uniques.tolist()]
+    if not column.is_categorical:
+        blank = [isinstance(v, str) and v.strip() in MISSING_TEXT for v in values]
+        if any(blank):
+            kept = ~np.array(blank)
+            codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes]
+            values = [value for value, keep in zip(values, kept, strict=True) if keep]
+    if not allow_missing and len(codes) and codes.min() < 0:
+        raise missing_error(column.title, int(np.count_nonzero(codes < 0)))
+    return codes, values
+
+
+def missing_error(title: str, rows: int) -> ValueError:
+    return ValueError(
+        f"{title} is missing (None, NaN or blank) in {rows} row{'s' * (rows != 1)}. "
+        "Fill in or drop those rows."
+    )
+
+
+def sort_order(values: Sequence[Any]) -> list[int]:
+    """Positions of `values` in sorted order, also when their types are mixed."""
+    try:
+        return sorted(range(len(values)), key=values.__getitem__)
+    except TypeError:
+        return sorted(range(len(values)), key=lambda position: str(values[position]))
+
+
+def spelling(value: Any) -> str:
+    """A value with case, spacing, Unicode form and number format taken out."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+
+
+def refuse_near_duplicates(column: Column, values: Sequence[Any]) -> None:
+    """Refuse "Male" beside " male": they are probably, but not surely, one category."""
+    if column.is_categorical:
+        return
+    by_spelling: dict[str, list[Any]] = {}
+    for value in values:
+        by_spelling.setdefault(spelling(value), []).append(value)
+    clashes = [same for same in by_spelling.values() if len(same) > 1]
+    if clashes:
+        raise ValueError(
+            f"{column.title} has values that differ only in case, spacing or type: "
+            f"{listing(clashes)}. Spell them one way, or pass a pandas Categorical if they "
+            "really differ."
+        )
+
+
+def refuse_placeholders(column: Column, codes: np.ndarray, values: Sequence[Any]) -> None:
+    """Refuse "?" as a group or a class. A Categorical's words are meant, but not its blanks."""
+    suspect = {""} if column.is_categorical else PLACEHOLDERS
+    for code, value in enumerate(values):
+        if isinstance(value, str) and spelling(value) in suspect:
+            remedy = "give it a name" if column.is_categorical else "pass a pandas Categorical"
+            raise ValueError(
+                f"{column.title} is {value!r} in {np.count_nonzero(codes == code):,} rows, which "
+                f"looks like a missing value. Fill in or drop those rows, or {remedy} if it is "
+                "meant."
+            )
+
+
+def type_name(value: Any) -> str:
+    """A value's type in a message."""
+    if isinstance(value, str):
+        return "text"
+    if isinstance(value, bool):
+        return "booleans"
+    return "numbers" if isinstance(value, Number) else type(value).__name__
+
+
+def to_floats(column: Column) -> np.ndarray:
+    """The column as float64, with NaN where it is missing."""
+    values = column.values
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported in {column.title}.")
+    if values.dtype.kind in "mM":
+        raise ValueError(f"{column.title} holds dates or durations. Convert them to numbers.")
+    try:
+        if isinstance(values, np.ndarray) and values.dtype != object:
+            return values.astype(np.float64, copy=False)
+        return np.where(pd.isna(values), np.nan, np.asarray(values)).astype(np.float64)
+    except ValueError as error:
+        raise ValueError(f"{column.title} must hold numbers: {error}.") from error
