@@ -19,6 +19,17 @@ def load_adult() -> pd.DataFrame:
     ``fnlwgt`` is a survey weight, not a feature. ``workclass``, ``occupation`` and
     ``native_country`` have missing values. The first 32,561 rows are the original training set.
 
+    Returns
+    -------
+    DataFrame of shape (48842, 15)
+        A row for each person, with the features, the groups and the label.
+
+    See Also
+    --------
+    load_german_credit : A much smaller data set, about loans.
+
+    References
+    ----------
     Becker, B. and Kohavi, R. (1996). Adult. UCI Machine Learning Repository.
     https://doi.org/10.24432/C5XW20. CC BY 4.0.
 
@@ -36,6 +47,17 @@ def load_german_credit() -> pd.DataFrame:
     The label is ``credit``, ``"good"`` or ``"bad"``. The usual groups come from ``age`` and from
     ``personal_status``, whose values start with the applicant's sex.
 
+    Returns
+    -------
+    DataFrame of shape (1000, 21)
+        A row for each applicant, with the features, the groups and the label.
+
+    See Also
+    --------
+    load_adult : A much larger data set, about incomes.
+
+    References
+    ----------
     Hofmann, H. (1994). Statlog (German Credit Data). UCI Machine Learning Repository.
     https://doi.org/10.24432/C5NC77. CC BY 4.0.
 

@@ -4,20 +4,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..support import listing
+from ..support import ArrayLike, ColumnKey, ColumnKeys, Label, MatrixLike, listing
 from ._column_order import ColumnOrder
 from ._column_values import factorize, refuse_near_duplicates, refuse_placeholders, sort_order
 from ._columns import Column, Columns, read_columns, select_columns
 from ._group_shares import GroupShares
 from ._parameters import as_list
 
+# Every category has its own rates and thresholds. More than these are ids or amounts.
 MAX_CATEGORIES = 10_000
+
+# A column looks continuous if it has more distinct values than one of these. The limit is lower
+# if some values are fractional, or if most rows have a value of their own ("unique").
+_MAX_UNIQUE_VALUES = 50
+_MAX_FRACTIONAL_VALUES = 20
+_MAX_UNIQUE_FRACTIONAL_VALUES = 4
+
+Combination: TypeAlias = tuple[Label, ...]
+"""One value for each column, with None for a missing one."""
 
 
 @dataclass(frozen=True)
@@ -26,13 +36,13 @@ class Categories:
 
     argument: str
     columns: tuple[str | None, ...]
-    values: tuple[tuple[Any, ...], ...]
+    values: tuple[Combination, ...]
     column_order: ColumnOrder = field(default_factory=ColumnOrder, compare=False)
 
     @classmethod
     def learn(
         cls,
-        data: Any,
+        data: ArrayLike,
         argument: str,
         allow_missing: bool = False,
     ) -> tuple["Categories", np.ndarray]:
@@ -58,23 +68,23 @@ class Categories:
         learned = cls(argument, names, in_order, ColumnOrder.of(Columns(columns)))
         return learned, np.argsort(order).astype(np.int32)[codes]
 
-    def encode(self, data: Any) -> np.ndarray:
+    def encode(self, data: ArrayLike) -> np.ndarray:
         """Each row's position among the known categories. An unknown one is an error."""
         columns = self._in_fitted_order(_read(data, self.argument))
-        coded = [factorize(column, allow_missing=self.has_missing) for column in columns]
-        codes, combinations = _combine(coded)
+        codes, combinations = _factorize_jointly(columns, allow_missing=self.has_missing)
         return np.array(self.positions(combinations), dtype=np.intp)[codes]
 
-    def with_missing(self, data: Any) -> "Categories":
+    def with_missing(self, data: ArrayLike) -> "Categories":
         """These categories, and those of `data` that lack a value and have no unknown one."""
         columns = self._in_fitted_order(_read(data, self.argument))
-        _, combinations = _combine([factorize(column, allow_missing=True) for column in columns])
-        known = [{None, *column} for column in zip(*self.values, strict=True)]
-        partial = [
-            combination
-            for combination in combinations
-            if None in combination and all(map(set.__contains__, known, combination))
-        ]
+        _, combinations = _factorize_jointly(columns, allow_missing=True)
+        known_by_column = [{None, *column} for column in zip(*self.values, strict=True)]
+
+        def is_known(combination: Combination) -> bool:
+            pairs = zip(combination, known_by_column, strict=True)
+            return all(value in known for value, known in pairs)
+
+        partial = [each for each in combinations if None in each and is_known(each)]
         values = list(dict.fromkeys([*self.values, *partial]))
         return replace(self, values=tuple(values[i] for i in sort_order(values)))
 
@@ -82,9 +92,10 @@ class Categories:
     def has_missing(self) -> bool:
         return any(None in combination for combination in self.values)
 
-    def positions(self, combinations: Sequence[tuple[Any, ...]]) -> list[int]:
+    def positions(self, combinations: Sequence[Combination]) -> list[int]:
         """The position of each combination. An unknown one is an error."""
-        if unknown := [c for c in combinations if c not in self._position]:
+        unknown = [each for each in combinations if each not in self._position]
+        if unknown:
             raise ValueError(
                 f"{self.argument} holds {listing(map(_plain, unknown))}, not seen in fit. "
                 f"The known values are {listing(self.labels, most=30)}."
@@ -92,7 +103,7 @@ class Categories:
         return [self._position[combination] for combination in combinations]
 
     @cached_property
-    def _position(self) -> dict[tuple[Any, ...], int]:
+    def _position(self) -> dict[Combination, int]:
         return {value: position for position, value in enumerate(self.values)}
 
     def _in_fitted_order(self, columns: list[Column]) -> list[Column]:
@@ -115,7 +126,7 @@ class Categories:
         return len(self.values)
 
     @cached_property
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[Label]:
         """The categories as users write them: a value, or a tuple for several columns."""
         return [_plain(value) for value in self.values]
 
@@ -126,11 +137,11 @@ class Categories:
         return [name or f"{default}_{i}" for i, name in enumerate(self.columns)]
 
 
-def _plain(combination: tuple[Any, ...]) -> Any:
+def _plain(combination: Combination) -> Label:
     return combination[0] if len(combination) == 1 else combination
 
 
-def _read(data: Any, argument: str) -> list[Column]:
+def _read(data: ArrayLike | None, argument: str) -> list[Column]:
     if data is None:
         raise ValueError(f"{argument} is required here, and none was given.")
     if isinstance(data, GroupShares):
@@ -144,36 +155,48 @@ def _read(data: Any, argument: str) -> list[Column]:
     return columns
 
 
-def _combine(
-    coded: list[tuple[np.ndarray, list[Any]]],
-) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
-    """Each row's combination of values, with None for a missing one."""
-    coded = [
-        (np.where(codes < 0, len(values), codes), [*values, None])
-        if (codes < 0).any()
-        else (codes, values)
-        for codes, values in coded
-    ]
-    codes, first = coded[0]
-    combinations: list[tuple[Any, ...]] = [(value,) for value in first]
-    for more_codes, values in coded[1:]:
-        codes, pairs = pd.factorize(codes * len(values) + more_codes)
-        combinations = [
-            (*combinations[pair // len(values)], values[pair % len(values)]) for pair in pairs
-        ]
+def _factorize_jointly(
+    columns: list[Column], *, allow_missing: bool
+) -> tuple[np.ndarray, list[Combination]]:
+    return _combine([factorize(column, allow_missing=allow_missing) for column in columns])
+
+
+def _combine(coded: list[tuple[np.ndarray, list[Label]]]) -> tuple[np.ndarray, list[Combination]]:
+    """From each column's codes and values, a code for each row and each code's combination."""
+    codes, values = _missing_as_none(*coded[0])
+    combinations: list[Combination] = [(value,) for value in values]
+    for column in coded[1:]:
+        column_codes, values = _missing_as_none(*column)
+        codes, pairs = pd.factorize(codes * len(values) + column_codes)
+        extended = []
+        for pair in pairs:
+            combination_code, value_code = divmod(pair, len(values))
+            extended.append((*combinations[combination_code], values[value_code]))
+        combinations = extended
     return codes, combinations
 
 
-def _refuse_continuous(column: Column, values: list[Any], rows: int) -> None:
+def _missing_as_none(codes: np.ndarray, values: list[Label]) -> tuple[np.ndarray, list[Label]]:
+    """The same coding, with None as one more value in place of the code -1."""
+    is_missing = codes < 0
+    if not is_missing.any():
+        return codes, values
+    return np.where(is_missing, len(values), codes), [*values, None]
+
+
+def _most_values(column: Column, values: list[Label], rows: int) -> int:
+    """How many distinct values such a column may have before it looks continuous."""
+    if column.is_categorical:
+        return MAX_CATEGORIES
+    mostly_unique = 2 * len(values) > rows
+    if any(isinstance(value, Real) and not float(value).is_integer() for value in values):
+        return _MAX_UNIQUE_FRACTIONAL_VALUES if mostly_unique else _MAX_FRACTIONAL_VALUES
+    return _MAX_UNIQUE_VALUES if mostly_unique else MAX_CATEGORIES
+
+
+def _refuse_continuous(column: Column, values: list[Label], rows: int) -> None:
     count = len(values)
-    too_many = count > MAX_CATEGORIES
-    if not too_many and not column.is_categorical:
-        mostly_unique = 2 * count > rows
-        fractional = any(isinstance(v, Real) and not float(v).is_integer() for v in values)
-        too_many = (count > 50 and mostly_unique) or (
-            fractional and (count > 20 or (count > 4 and mostly_unique))
-        )
-    if too_many:
+    if count > MAX_CATEGORIES or count > _most_values(column, values, rows):
         raise ValueError(
             f"{column.title} has {count:,} distinct values in {rows:,} rows, so it looks "
             "continuous. Bin an amount into groups, with pandas.cut. If these are probabilities of "
@@ -182,8 +205,11 @@ def _refuse_continuous(column: Column, values: list[Any], rows: int) -> None:
 
 
 def groups_from(
-    X: Any, sensitive_features: Any, sensitive_columns: Any, required: bool = True
-) -> Any:
+    X: MatrixLike,
+    sensitive_features: ArrayLike | None,
+    sensitive_columns: ColumnKeys | None,
+    required: bool = True,
+) -> ArrayLike | None:
     """The groups of an estimator's call: given outright, or read from columns of X.
 
     A name may also be a level of a pandas index, where AIF360 keeps its groups.
@@ -205,7 +231,7 @@ def groups_from(
     return groups
 
 
-def _read_named(X: Any, keys: list[Any]) -> Columns:
+def _read_named(X: MatrixLike, keys: list[ColumnKey]) -> Columns:
     if isinstance(X, pd.DataFrame | pd.Series):
         columns = getattr(X, "columns", ())
         if all(key in X.index.names and key not in columns for key in keys):
@@ -216,12 +242,10 @@ def _read_named(X: Any, keys: list[Any]) -> Columns:
     return Columns(table[i] for i in select_columns(table, keys, "sensitive_columns"))
 
 
-def _same_values(columns: Columns, other: Any) -> bool:
+def _same_values(columns: Columns, other: ArrayLike) -> bool:
     others = read_columns(other, "sensitive_features")
     if len(others) != len(columns):
         return False
-    (codes, values), (other_codes, other_values) = (
-        _combine([factorize(column, allow_missing=True) for column in side])
-        for side in (columns, others)
-    )
+    codes, values = _factorize_jointly(columns, allow_missing=True)
+    other_codes, other_values = _factorize_jointly(others, allow_missing=True)
     return values == other_values and np.array_equal(codes, other_codes)

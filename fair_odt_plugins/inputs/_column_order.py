@@ -1,14 +1,14 @@
 """A frame whose labels are not all text is read by position, so its order must not change."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import narwhals as nw
 import pandas as pd
 from scipy import sparse
 
-from ..support import listing
+from ..support import MatrixLike, listing
 from ._columns import Columns
 
 
@@ -19,26 +19,18 @@ class ColumnOrder:
     labels: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, data: Any) -> Self:
+    def of(cls, data: MatrixLike) -> Self:
         labels = _labels(data)
         if all(isinstance(label, str) and label for label in labels):
             return cls()
         return cls(tuple(map(str, labels)))
 
-    def check(self, data: Any, argument: str) -> None:
+    def check(self, data: MatrixLike, argument: str) -> None:
         """Refuse data whose labels show that a column is no longer where it was."""
         if not self.labels:
             return
         given = tuple(map(str, _labels(data)))
-        shared = set(given) & set(self.labels)
-        if len(given) == len(self.labels):
-            pairs = zip(self.labels, given, strict=True)
-            has_moved = any(old != new and new in shared for old, new in pairs)
-        else:
-            # The columns that hold the groups may be left out, which shifts the others.
-            before = [label for label in dict.fromkeys(self.labels) if label in shared]
-            has_moved = before != [label for label in dict.fromkeys(given) if label in shared]
-        if has_moved:
+        if self._has_moved(given):
             raise ValueError(
                 f"{argument} has the columns {listing(given, show=str)}, but had "
                 f"{listing(self.labels, show=str)} in fit. Unless all labels are text, columns "
@@ -46,8 +38,18 @@ class ColumnOrder:
                 "labels are all text, such as frame.rename(columns=str)."
             )
 
+    def _has_moved(self, given: tuple[str, ...]) -> bool:
+        shared = set(given) & set(self.labels)
+        if len(given) == len(self.labels):
+            pairs = zip(self.labels, given, strict=True)
+            return any(old != new and new in shared for old, new in pairs)
+        # The columns that hold the groups may be left out, which shifts the others.
+        fitted_order = [label for label in dict.fromkeys(self.labels) if label in shared]
+        given_order = [label for label in dict.fromkeys(given) if label in shared]
+        return fitted_order != given_order
 
-def _labels(data: Any) -> list[Any]:
+
+def _labels(data: MatrixLike) -> list[Hashable]:
     """The column labels of a frame, without reading its values. Other data has none."""
     if isinstance(data, Columns):
         return [column.label for column in data if column.label is not None]

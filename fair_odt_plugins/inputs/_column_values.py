@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..support import listing
+from ..support import Label, listing
 from ._columns import Column
 
 # What a missing value becomes in a blank spreadsheet cell, or after `astype(str)`.
@@ -20,7 +20,7 @@ PLACEHOLDERS = frozenset(
 )
 
 
-def factorize(column: Column, *, allow_missing: bool = False) -> tuple[np.ndarray, list[Any]]:
+def factorize(column: Column, *, allow_missing: bool = False) -> tuple[np.ndarray, list[Label]]:
     """A code for each row, -1 where it is missing, and the Python value of each code."""
     try:
         codes, uniques = pd.factorize(column.values)
@@ -30,43 +30,52 @@ def factorize(column: Column, *, allow_missing: bool = False) -> tuple[np.ndarra
         ) from error
     values = [v.item() if isinstance(v, np.generic) else v for v in uniques.tolist()]
     if not column.is_categorical:
-        blank = [isinstance(v, str) and v.strip() in MISSING_TEXT for v in values]
-        if any(blank):
-            kept = ~np.array(blank)
-            codes = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes]
-            values = [value for value, keep in zip(values, kept, strict=True) if keep]
+        codes, values = _without_blank_text(codes, values)
     if not allow_missing and len(codes) and codes.min() < 0:
         raise missing_error(column.title, int(np.count_nonzero(codes < 0)))
     return codes, values
 
 
+def _without_blank_text(codes: np.ndarray, values: list[Label]) -> tuple[np.ndarray, list[Label]]:
+    """The same coding, with text that counts as missing given the code -1."""
+    is_blank = [isinstance(value, str) and value.strip() in MISSING_TEXT for value in values]
+    if not any(is_blank):
+        return codes, values
+    kept = np.flatnonzero(np.logical_not(is_blank))
+    # The entry at the end is for the old code -1.
+    new_code = np.full(len(values) + 1, -1)
+    new_code[kept] = np.arange(len(kept))
+    return new_code[codes], [values[code] for code in kept]
+
+
 def missing_error(title: str, rows: int) -> ValueError:
+    """The error for an argument, or a column of one, that lacks a value in so many rows."""
+    noun = "row" if rows == 1 else "rows"
     return ValueError(
-        f"{title} is missing (None, NaN or blank) in {rows} row{'s' * (rows != 1)}. "
-        "Fill in or drop those rows."
+        f"{title} is missing (None, NaN or blank) in {rows} {noun}. Fill in or drop those rows."
     )
 
 
 def sort_order(values: Sequence[Any]) -> list[int]:
-    """Positions of `values` in sorted order, also when their types are mixed."""
+    """Positions of `values` in sorted order. Values that cannot be compared are sorted as text."""
     try:
         return sorted(range(len(values)), key=values.__getitem__)
     except TypeError:
         return sorted(range(len(values)), key=lambda position: str(values[position]))
 
 
-def spelling(value: Any) -> str:
+def spelling(value: object) -> str:
     """A value with case, spacing, Unicode form and number format taken out."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
 
 
-def refuse_near_duplicates(column: Column, values: Sequence[Any]) -> None:
+def refuse_near_duplicates(column: Column, values: Sequence[Label]) -> None:
     """Refuse "Male" beside " male": they are probably, but not surely, one category."""
     if column.is_categorical:
         return
-    by_spelling: dict[str, list[Any]] = {}
+    by_spelling: dict[str, list[Label]] = {}
     for value in values:
         by_spelling.setdefault(spelling(value), []).append(value)
     clashes = [same for same in by_spelling.values() if len(same) > 1]
@@ -78,7 +87,7 @@ def refuse_near_duplicates(column: Column, values: Sequence[Any]) -> None:
         )
 
 
-def refuse_placeholders(column: Column, codes: np.ndarray, values: Sequence[Any]) -> None:
+def refuse_placeholders(column: Column, codes: np.ndarray, values: Sequence[Label]) -> None:
     """Refuse "?" as a group or a class. A Categorical's words are meant, but not its blanks."""
     suspect = {""} if column.is_categorical else PLACEHOLDERS
     for code, value in enumerate(values):
@@ -91,7 +100,7 @@ def refuse_placeholders(column: Column, codes: np.ndarray, values: Sequence[Any]
             )
 
 
-def type_name(value: Any) -> str:
+def type_name(value: object) -> str:
     """A value's type in a message."""
     if isinstance(value, str):
         return "text"

@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..support import listing
+from ..support import ArrayLike, ColumnKeys, MatrixLike, listing
 from ._parameters import as_list
 
 
@@ -19,18 +19,23 @@ class Column(NamedTuple):
     Only text is a `name`. `label` is whatever its frame called it, such as 2023 or a tuple.
     """
 
-    values: Any
+    values: np.ndarray | pd.api.extensions.ExtensionArray
     name: str | None
     argument: str
     label: Hashable | None = None
 
     @property
     def title(self) -> str:
+        """What an error message calls it."""
         return self.argument if self.name is None else f"{self.argument} column {self.name!r}"
 
     @property
     def is_categorical(self) -> bool:
         return isinstance(self.values, pd.Categorical)
+
+    def take(self, rows: np.ndarray) -> "Column":
+        """The same column, with only these rows."""
+        return self._replace(values=self.values[rows])
 
 
 class Columns(list[Column]):
@@ -38,16 +43,17 @@ class Columns(list[Column]):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self[0].values) if self else 0, len(self)
+        n_rows = len(self[0].values) if self else 0
+        return n_rows, len(self)
 
 
-def read_columns(data: Any, argument: str) -> list[Column]:
+def read_columns(data: MatrixLike, argument: str) -> list[Column]:
     """Split one- or two-dimensional data into its columns."""
     if isinstance(data, Columns):
         return data
     if isinstance(data, np.ndarray | list | tuple | range):
         return _array_columns(data, argument)
-    if sparse.issparse(data):
+    if isinstance(data, sparse.sparray | sparse.spmatrix):
         return _array_columns(data.toarray(), argument)
     if isinstance(data, pd.MultiIndex):
         data = data.to_frame(index=False)
@@ -57,8 +63,7 @@ def read_columns(data: Any, argument: str) -> list[Column]:
             for label, values in data.items()
         ]
     if isinstance(data, pd.Series | pd.Index):
-        plain = isinstance(data.dtype, np.dtype) and data.dtype.kind not in "mM"
-        return [Column(data.to_numpy() if plain else data.array, _name(data.name), argument)]
+        return [_pandas_column(data, argument)]
     if isinstance(data, pd.api.extensions.ExtensionArray):
         return [Column(data, None, argument)]
     frame = nw.from_native(data, pass_through=True, allow_series=True)
@@ -71,19 +76,19 @@ def read_columns(data: Any, argument: str) -> list[Column]:
     return _array_columns(np.asarray(data), argument)
 
 
-def is_table(data: Any) -> bool:
+def is_table(data: object) -> bool:
     """Whether this is a data frame, or a dense array of rows by columns."""
     if isinstance(data, np.ndarray):
         return data.ndim == 2
     return isinstance(data, Columns) or nw.dependencies.is_into_dataframe(data)
 
 
-def take_rows(data: Any, rows: np.ndarray, argument: str) -> Columns:
+def take_rows(data: MatrixLike, rows: np.ndarray, argument: str) -> Columns:
     """Some rows of the data, in any order and any number of times."""
-    return Columns(c._replace(values=c.values[rows]) for c in read_columns(data, argument))
+    return Columns(column.take(rows) for column in read_columns(data, argument))
 
 
-def read_column(data: Any, argument: str) -> Column:
+def read_column(data: ArrayLike, argument: str) -> Column:
     """Read data that must hold one value a row."""
     columns = read_columns(data, argument)
     if len(columns) != 1:
@@ -91,11 +96,11 @@ def read_column(data: Any, argument: str) -> Column:
     return columns[0]
 
 
-def _name(label: Any) -> str | None:
+def _name(label: Hashable) -> str | None:
     return label if isinstance(label, str) and label else None
 
 
-def _array_columns(data: Any, argument: str) -> list[Column]:
+def _array_columns(data: ArrayLike, argument: str) -> list[Column]:
     # As objects, because NumPy would turn [1, "a", nan] into three strings.
     array = np.asarray(data, dtype=None if isinstance(data, np.ndarray) else object)
     if isinstance(data, np.ma.MaskedArray):
@@ -106,10 +111,19 @@ def _array_columns(data: Any, argument: str) -> list[Column]:
         raise ValueError(f"{argument} must have one or two dimensions, but it has {array.ndim}.")
     if array.dtype.kind in "mM":
         return read_columns(pd.DataFrame(array), argument)
-    return [Column(values, None, argument) for values in ([array] if array.ndim == 1 else array.T)]
+    if array.ndim == 1:
+        return [Column(array, None, argument)]
+    return [Column(values, None, argument) for values in array.T]
 
 
-def _narwhals_column(series: Any, argument: str) -> Column:
+def _pandas_column(series: pd.Series | pd.Index, argument: str) -> Column:
+    # Dates, durations and pandas' own types stay in pandas, which keeps their values' types.
+    is_plain = isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM"
+    values = series.to_numpy() if is_plain else series.array
+    return Column(values, _name(series.name), argument)
+
+
+def _narwhals_column(series: nw.Series, argument: str) -> Column:
     values = series.to_numpy()
     if series.dtype in (nw.Categorical, nw.Enum):
         values = pd.Categorical(values)
@@ -118,7 +132,9 @@ def _narwhals_column(series: Any, argument: str) -> Column:
     return Column(values, _name(series.name), argument, series.name)
 
 
-def select_columns(columns: Sequence[Column], wanted: Any, argument: str) -> list[int]:
+def select_columns(
+    columns: Sequence[Column], wanted: ColumnKeys | None, argument: str
+) -> list[int]:
     """Positions of the columns that `wanted` gives by name or by position."""
     names = [column.name for column in columns]
     positions = []

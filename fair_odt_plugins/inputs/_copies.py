@@ -1,15 +1,15 @@
 """Finding the columns of X that restate the groups, as copies, recodings or one-hot columns."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..support import ArrayLike, MatrixLike
 from ._column_values import factorize, to_floats
 from ._columns import Column, read_columns
-from ._group_shares import GroupShares
+from ._group_shares import GroupShares, read_shares
 
 # In fewer rows than these, a column could follow the groups by chance.
 _FEWEST_ROWS = 30
@@ -30,14 +30,17 @@ _MOST_TYPOS_IN_SAMPLE = 0.4
 _LEAST_CORRELATION = 0.995
 _SAMPLE_FOR_CORRELATION = 5000
 
+# A sparse copy is nonzero in nearly all the rows of some group. Most columns of text are not.
+_LEAST_SHARE_NONZERO = 0.5
 
-def find_copies(X: Any, groups: Any) -> set[int]:
+
+def find_copies(X: MatrixLike, groups: ArrayLike) -> set[int]:
     """The positions of the columns of a table, or of a sparse matrix, that restate the groups."""
     found: set[int] = set()
     for group in _groupings(groups):
-        found.update(_following(_candidates(X, group), group))
+        found.update(_copies_of_groups(_candidates(X, group), group))
         if isinstance(groups, GroupShares):
-            found.update(_following_shares(_candidates(X, group), group, groups))
+            found.update(_copies_of_shares(_candidates(X, group), group, groups))
     return found
 
 
@@ -56,23 +59,23 @@ def sample_evenly(codes: np.ndarray, rows_each: float) -> np.ndarray:
     return np.flatnonzero(draws * np.bincount(codes)[codes] < rows_each)
 
 
-def _groupings(groups: Any) -> Iterator[np.ndarray]:
+def _groupings(groups: ArrayLike) -> Iterator[np.ndarray]:
     """Each row's group, or -1: by each sensitive column, and by all of them together.
 
     For probabilities, it is the likeliest group.
     """
-    columns = read_columns(groups, "sensitive_features")
     if isinstance(groups, GroupShares):
-        shares = np.column_stack([to_floats(column) for column in columns])
+        shares = read_shares(groups, "sensitive_features")
         yield np.where(np.isnan(shares).any(axis=1), -1, shares.argmax(axis=1))
         return
+    columns = read_columns(groups, "sensitive_features")
     each = [factorize(column, allow_missing=True)[0] for column in columns]
     yield from each
     if len(each) > 1:
         yield np.where(np.min(each, axis=0) < 0, -1, joint_codes(columns))
 
 
-def _candidates(X: Any, group: np.ndarray) -> Iterator[tuple[int, Column]]:
+def _candidates(X: MatrixLike, group: np.ndarray) -> Iterator[tuple[int, Column]]:
     """Positions and columns. Of a sparse X, only those that are seldom zero in some group."""
     if not sparse.issparse(X):
         yield from enumerate(read_columns(X, "X"))
@@ -80,42 +83,45 @@ def _candidates(X: Any, group: np.ndarray) -> Iterator[tuple[int, Column]]:
     known = np.flatnonzero(group >= 0)
     if not len(known):
         return
-    portion = 1 / np.bincount(group[known])[group[known]]
-    averaging = sparse.csr_array((portion, (group[known], known)), (group.max() + 1, len(group)))
-    X = sparse.csc_array(X)
-    filled = (averaging @ (X != 0)).tocoo()
-    for position in np.unique(filled.col[filled.data > 0.5]).tolist():
-        yield position, Column(X[:, [position]].toarray()[:, 0], None, "X")
+    # Multiplying by this matrix takes the mean of each column in each group.
+    group_size = np.bincount(group[known])[group[known]]
+    shape = (group.max() + 1, len(group))
+    group_means = sparse.csr_array((1 / group_size, (group[known], known)), shape)
+    by_column = sparse.csc_array(X)
+    share_nonzero = (group_means @ (by_column != 0)).tocoo()
+    positions = np.unique(share_nonzero.col[share_nonzero.data > _LEAST_SHARE_NONZERO])
+    for position in positions.tolist():
+        yield position, Column(by_column[:, [position]].toarray()[:, 0], None, "X")
 
 
-def _following(columns: Iterable[tuple[int, Column]], group: np.ndarray) -> Iterator[int]:
+def _copies_of_groups(columns: Iterable[tuple[int, Column]], group: np.ndarray) -> Iterator[int]:
     """The columns that vary between groups and, but for blanks and typos, not within any."""
     known = np.flatnonzero(group >= 0)
     sample = known[sample_evenly(group[known], _SAMPLE_A_GROUP)]
     for position, column in columns:
-        sampled = _readings(column, group, sample)
-        if any(_could_be_copy(*reading) for reading in sampled) and any(
-            _is_copy(*reading) for reading in _readings(column, group, known)
-        ):
+        if not any(_could_be_copy(*coding) for coding in _codings(column, group, sample)):
+            continue
+        if any(_is_copy(*coding) for coding in _codings(column, group, known)):
             yield position
 
 
-def _readings(
+def _codings(
     column: Column, group: np.ndarray, rows: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Codes of values and of groups: with a blank as a value, as in a flag, and without blanks."""
     try:
-        value = factorize(column._replace(values=column.values[rows]), allow_missing=True)[0]
+        value, _ = factorize(column.take(rows), allow_missing=True)
     except TypeError:
         # A column of lists or arrays, which only the user's model reads.
         return
     yield value + 1, group[rows]
-    if (value < 0).any():
-        yield value[value >= 0], group[rows][value >= 0]
+    is_present = value >= 0
+    if not is_present.all():
+        yield value[is_present], group[rows][is_present]
 
 
 def _could_be_copy(value: np.ndarray, group: np.ndarray) -> bool:
-    typos, variation = _misses(value, group)
+    typos, variation = _modal_errors(value, group)
     return typos < _MOST_TYPOS_IN_SAMPLE * variation
 
 
@@ -123,25 +129,30 @@ def _is_copy(value: np.ndarray, group: np.ndarray) -> bool:
     n_groups = int(np.count_nonzero(np.bincount(group)))
     if len(value) < max(_FEWEST_ROWS, _FEWEST_ROWS_A_GROUP * n_groups):
         return False
-    typos, variation = _misses(value, group)
+    typos, variation = _modal_errors(value, group)
     are_few = typos <= 1 or typos <= _MOST_TYPOS * len(value)
     return are_few and typos < _MOST_TYPOS_OF_VARIATION * variation
 
 
-def _misses(value: np.ndarray, group: np.ndarray) -> tuple[int, int]:
-    """How many rows lack the commonest value of their own group, and the commonest of all.
+def _modal_errors(value: np.ndarray, group: np.ndarray) -> tuple[int, int]:
+    """How many rows differ from the mode of their own group, and from the mode of all rows.
 
-    One minus their ratio is Goodman and Kruskal's lambda.
+    With ``n[g, v]`` rows of group g and value v, and N rows in all::
+
+        typos     = N - sum_g max_v n[g, v]
+        variation = N - max_v sum_g n[g, v]
+
+    ``1 - typos / variation`` is Goodman and Kruskal's lambda.
     """
     if not len(value):
         return 0, 0
     counts = sparse.csr_array((np.ones(len(value), dtype=np.intp), (group, value)))
-    like_group = int(counts.max(axis=1).sum())
-    like_all = int(np.bincount(value).max())
-    return len(value) - like_group, len(value) - like_all
+    at_group_mode = int(counts.max(axis=1).sum())
+    at_overall_mode = int(np.bincount(value).max())
+    return len(value) - at_group_mode, len(value) - at_overall_mode
 
 
-def _following_shares(
+def _copies_of_shares(
     columns: Iterable[tuple[int, Column]], likeliest: np.ndarray, shares: GroupShares
 ) -> Iterator[int]:
     """The columns that hold the probability of some group, on any scale."""
@@ -149,14 +160,14 @@ def _following_shares(
     sampled = [to_floats(column)[rows] for column in read_columns(shares, "GroupShares")]
     for position, column in columns:
         try:
-            values = to_floats(column._replace(values=column.values[rows]))
+            values = to_floats(column.take(rows))
         except (TypeError, ValueError):
             continue
-        if any(_move_together(values, share) for share in sampled):
+        if any(_are_correlated(values, share) for share in sampled):
             yield position
 
 
-def _move_together(values: np.ndarray, share: np.ndarray) -> bool:
+def _are_correlated(values: np.ndarray, share: np.ndarray) -> bool:
     """By value, which allows for rounding, or by rank, which allows for typos and log-odds."""
     pair = pd.DataFrame({"values": values, "share": share})
     pair = pair[np.isfinite(pair).all(axis=1)]

@@ -1,11 +1,12 @@
 """A fitted model together with the cut-off on its scores."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from ..support import ArrayLike, Estimator, MatrixLike
 from ._encoding import BinaryLabels, class_array
 from ._models import Scorer
 
@@ -19,7 +20,7 @@ class Fitted(ClassifierMixin, BaseEstimator):
     def classes_(self) -> np.ndarray:
         return class_array(self.labels.classes)
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None, **params: object) -> Self:
         """Does nothing."""
         return self
 
@@ -39,6 +40,8 @@ class CutoffClassifier(Fitted):
         What gives the scores.
     threshold : float
         The least score that is accepted; if `lower_is_better`, the greatest.
+    labels : BinaryLabels
+        The two classes, and which of them is the favourable one.
     lower_is_better : bool
         Whether the scores measure risk.
     """
@@ -46,7 +49,11 @@ class CutoffClassifier(Fitted):
     needs_group = False
 
     def __init__(
-        self, estimator: Any, threshold: float, labels: BinaryLabels, lower_is_better: bool = False
+        self,
+        estimator: Estimator,
+        threshold: float,
+        labels: BinaryLabels,
+        lower_is_better: bool = False,
     ) -> None:
         self.estimator = estimator
         self.threshold = threshold
@@ -59,7 +66,8 @@ class CutoffClassifier(Fitted):
     ) -> Self:
         """At a user's threshold, in the precision of the `scores`: float32's 0.7 is below 0.7."""
         with np.errstate(over="ignore"):
-            if (scores.astype(np.float32) == scores).all():
+            are_float32 = (scores.astype(np.float32) == scores).all()
+            if are_float32:
                 more_lenient = max if lower_is_better else min
                 threshold = more_lenient(threshold, float(np.float32(threshold)))
         return cls(scorer.model, float(threshold), scorer.labels, lower_is_better)
@@ -85,19 +93,25 @@ class CutoffClassifier(Fitted):
         rate: float,
         lower_is_better: bool,
     ) -> Self:
-        """Comes nearest to accepting this share of the `scores`, without parting a tie."""
+        """Comes nearest to accepting this share of the `scores`, without splitting a tie."""
+        # With this sign, ascending order puts the best scores first.
         sign = 1 if lower_is_better else -1
-        levels, level = np.unique(sign * scores, return_inverse=True)
-        accepted = np.bincount(level, weight).cumsum()
-        last = levels[np.abs(accepted / accepted[-1] - rate).argmin()]
-        return cls(scorer.model, float(sign * last), scorer.labels, lower_is_better)
+        distinct, position = np.unique(sign * scores, return_inverse=True)
+        accepted = np.bincount(position, weight).cumsum()
+        rates = accepted / accepted[-1]
+        last_accepted = distinct[np.abs(rates - rate).argmin()]
+        return cls(scorer.model, float(sign * last_accepted), scorer.labels, lower_is_better)
 
-    def model_scores(self, X: Any) -> np.ndarray:
+    def model_scores(self, X: MatrixLike) -> np.ndarray:
         """The scores that are compared with `threshold`."""
         return Scorer.of(self.estimator, "auto", self.labels)(X)
 
     def predict(
-        self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
+        self,
+        X: MatrixLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
     ) -> np.ndarray:
         """A decision for each row. Groups and strata are accepted, but not used."""
         scores = self.model_scores(X)
@@ -105,6 +119,6 @@ class CutoffClassifier(Fitted):
         return self.labels.decode(accepted)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """The model's own probabilities, which the cut-off does not change."""
         return self.estimator.predict_proba(X)

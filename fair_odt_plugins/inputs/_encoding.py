@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from ..support import listing, warn
+from ..support import ArrayLike, Label, listing, warn
 from ._column_values import (
     factorize,
     missing_error,
@@ -18,8 +17,14 @@ from ._column_values import (
 )
 from ._columns import read_column
 
+# The largest weight must lie between these, so that sums of squared weights fit in a double.
+_LEAST_PEAK_WEIGHT = 1e-100
+_MOST_PEAK_WEIGHT = 1e100
 
-def encode_classes(y: Any, argument: str = "y") -> tuple[np.ndarray, tuple[Any, ...]]:
+
+def encode_classes(
+    y: ArrayLike | None, argument: str = "y"
+) -> tuple[np.ndarray, tuple[Label, ...]]:
     """Each row's position among the sorted classes, and those classes."""
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
@@ -46,9 +51,10 @@ def encode_classes(y: Any, argument: str = "y") -> tuple[np.ndarray, tuple[Any, 
     return rank[codes], tuple(values[position] for position in order)
 
 
-def class_array(classes: Sequence[Any]) -> np.ndarray:
+def class_array(classes: Sequence[Label]) -> np.ndarray:
     """The classes as an array in which each keeps its type."""
-    return np.array(classes, dtype=None if len(set(map(type, classes))) == 1 else object)
+    have_one_type = len(set(map(type, classes))) == 1
+    return np.array(classes, dtype=None if have_one_type else object)
 
 
 @dataclass(frozen=True)
@@ -58,12 +64,14 @@ class BinaryLabels:
     Unless `chosen`, by the user or by convention, that one was taken only because it sorts last.
     """
 
-    classes: tuple[Any, ...]
+    classes: tuple[Label, ...]
     positive: int
     chosen: bool = True
 
     @classmethod
-    def choose(cls, classes: Sequence[Any], pos_label: Any, *, matters: bool) -> "BinaryLabels":
+    def choose(
+        cls, classes: Sequence[Label], pos_label: Label | None, *, matters: bool
+    ) -> "BinaryLabels":
         """Take `pos_label`, or its default if that is conventional or the choice is harmless."""
         if len(classes) == 1:
             raise ValueError(f"y has only one class, {classes[0]!r}; two are needed.")
@@ -79,19 +87,20 @@ class BinaryLabels:
                     "The result depends on which label is the positive (favourable) one. "
                     f"Set pos_label to one of {listing(classes)}."
                 )
-            return cls(tuple(classes), 1, conventional)
+            return cls(tuple(classes), positive=1, chosen=conventional)
         if pos_label not in classes:
             raise ValueError(f"pos_label={pos_label!r} is not a label of y: {listing(classes)}.")
         return cls(tuple(classes), list(classes).index(pos_label))
 
     @property
-    def pos_label(self) -> Any:
+    def pos_label(self) -> Label:
         return self.classes[self.positive]
 
-    def is_positive(self, labels: Any, argument: str = "y") -> np.ndarray:
+    def is_positive(self, labels: ArrayLike, argument: str = "y") -> np.ndarray:
         """Which of `labels` are the positive class."""
         codes, values = factorize(read_column(labels, argument))
-        if unknown := [value for value in values if value not in self.classes]:
+        unknown = [value for value in values if value not in self.classes]
+        if unknown:
             raise ValueError(
                 f"{argument} holds {listing(unknown)}, but the labels are {listing(self.classes)}."
             )
@@ -109,7 +118,7 @@ class BinaryLabels:
         return probabilities
 
 
-def read_finite(data: Any, argument: str) -> np.ndarray:
+def read_finite(data: ArrayLike, argument: str) -> np.ndarray:
     """One finite float64 a row."""
     column = read_column(data, argument)
     values = to_floats(column)
@@ -122,7 +131,8 @@ def read_finite(data: Any, argument: str) -> np.ndarray:
     return values
 
 
-def read_scores(scores: Any, labels: BinaryLabels) -> np.ndarray:
+def read_scores(scores: ArrayLike, labels: BinaryLabels) -> np.ndarray:
+    """One finite score a row. The whole output of `predict_proba` is refused."""
     if getattr(scores, "shape", ())[1:] == (2,):
         raise ValueError(
             "The scores have two columns. Pass only that of the positive class, "
@@ -131,7 +141,7 @@ def read_scores(scores: Any, labels: BinaryLabels) -> np.ndarray:
     return read_finite(scores, "The score")
 
 
-def read_weights(data: Any, argument: str = "sample_weight") -> np.ndarray | None:
+def read_weights(data: ArrayLike | None, argument: str = "sample_weight") -> np.ndarray | None:
     """Weights that are finite, not negative and not all zero."""
     if data is None:
         return None
@@ -140,6 +150,6 @@ def read_weights(data: Any, argument: str = "sample_weight") -> np.ndarray | Non
         raise ValueError(f"{argument} is negative in {negative} rows.")
     if not weights.any():
         raise ValueError(f"{argument} is zero in every row; all weights cannot be zero.")
-    if not 1e-100 < weights.max() < 1e100:
+    if not _LEAST_PEAK_WEIGHT < weights.max() < _MOST_PEAK_WEIGHT:
         raise ValueError(f"{argument} peaks at {weights.max():g}, too extreme to sum. Rescale it.")
     return weights

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from ..support import listing
+from ..support import ArrayLike, ColumnKeys, MatrixLike, listing
 from ._column_values import factorize, sort_order
 from ._columns import Column, Columns, is_table, read_columns, select_columns
 from ._constants import Constant, insert_constants
@@ -19,6 +19,9 @@ from ._parameters import as_list
 # To see whether a model reads some columns, so many rows are each given so many other values.
 _ROWS_TO_TRY = 4000
 _VALUES_TO_TRY = 6
+
+# A smaller relative change in a score is rounding, as from a sum in single precision.
+_SCORE_TOLERANCE = 1e-6
 
 
 class Hidden(NamedTuple):
@@ -33,15 +36,20 @@ class Hidden(NamedTuple):
     constants: tuple[Constant, ...] = ()
 
     @classmethod
-    def find(cls, X: Any, sensitive_columns: Any, groups: Any = None) -> "Hidden":
+    def find(
+        cls, X: MatrixLike, sensitive_columns: ColumnKeys | None, groups: ArrayLike | None = None
+    ) -> "Hidden":
         """The `sensitive_columns`, and those that have the `groups`' names or restate them."""
         keys = as_list(sensitive_columns)
         if isinstance(X, pd.DataFrame):
+            # A level of the index is not a column, so there is nothing to hide.
             keys = [key for key in keys if key in X.columns or key not in X.index.names]
-        if sparse.issparse(X):
+        if isinstance(X, sparse.sparray | sparse.spmatrix):
+            # Only the number of columns is needed, so X is not made dense.
             table = [Column(None, None, "X")] * X.shape[1]
         elif keys or _has_columns(X):
-            X = table = Columns(read_columns(X, "X"))
+            table = read_columns(X, "X")
+            X = Columns(table)
         else:
             return cls()
         found = set(select_columns(table, keys, "sensitive_columns"))
@@ -52,7 +60,7 @@ class Hidden(NamedTuple):
         positions = tuple(sorted(found))
         return cls(positions, tuple(table[i].name for i in positions), len(table))
 
-    def with_constants(self, X: Any) -> "Hidden":
+    def with_constants(self, X: MatrixLike) -> "Hidden":
         """With each column's least value as its constant: a model that takes X can take that."""
         constants = []
         for position, column in zip(self.positions, self._read(X), strict=True):
@@ -76,19 +84,19 @@ class Hidden(NamedTuple):
         if X.shape[1:] != (self.width,):
             return X
         kept = [i for i in range(self.width) if i not in self.positions]
-        return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, kept, axis=1)
+        return _safe_indexing(_indexable(X), kept, axis=1)
 
-    def mask(self, X: Any) -> Any:
+    def mask(self, X: MatrixLike) -> MatrixLike:
         """X with the `constants` in place of these columns, whether or not it has them."""
         if not self.positions:
             return X
         others = self.drop(X)
         if not self._goes_by_name(X) and others.shape[1:] != (self._others_width,):
-            # The model has the right words for an X of the wrong shape.
+            # X has the wrong shape, which the model's own error will explain best.
             return X
         return insert_constants(others, dict(zip(self.positions, self.constants, strict=True)))
 
-    def mask_within(self, value: Any) -> Any:
+    def mask_within(self, value: Any) -> object:
         """A fit parameter, such as `eval_set`, with every table of X's columns in it masked."""
         if type(value) in (list, tuple) and self.positions:
             return type(value)(map(self.mask_within, value))
@@ -96,28 +104,31 @@ class Hidden(NamedTuple):
             return self.mask(value)
         return value
 
-    def sways(self, score: Callable[[Any], np.ndarray], X: Any) -> bool:
-        """Whether a model's scores change when rows are given other values in these columns."""
-        if not self.positions or not (_has_columns(X) or sparse.issparse(X)):
-            return bool(self.positions)
-        X = X.tocsr() if sparse.issparse(X) else X
-        here = self._located(X)
-        if not here.positions:
+    def sways(self, score: Callable[[MatrixLike], np.ndarray], X: MatrixLike) -> bool:
+        """Whether a model's scores change when rows are given other values in these columns.
+
+        It is also true if that cannot be tried, because nothing then shows that the model is blind.
+        """
+        if not self.positions:
             return False
-        pattern = joint_codes(here._read(X))
-        sizes = np.bincount(pattern)
-        if len(sizes) < 2:
-            # With no other value to try, nothing shows that the model is blind.
+        if not (_has_columns(X) or sparse.issparse(X)):
             return True
-        # A rare group is sampled as much as a common one, and its values are among those tried.
-        sample = _safe_indexing(X, sample_evenly(pattern, _ROWS_TO_TRY / len(sizes)))
-        ranks = np.linspace(0, len(sizes) - 1, min(len(sizes), _VALUES_TO_TRY)).astype(int)
+        X = _indexable(X)
+        located = self._located(X)
+        if not located.positions:
+            return False
+        combination = joint_codes(located._read(X))
+        sizes = np.bincount(combination)
+        if len(sizes) < 2:
+            return True
+        # A rare group is sampled as much as a common one.
+        sample = _safe_indexing(X, sample_evenly(combination, _ROWS_TO_TRY / len(sizes)))
         scores = score(sample)
-        for tried in np.argsort(sizes, kind="stable")[ranks]:
-            row = int(np.argmax(pattern == tried))
-            constants = tuple(Constant.at(X, row, position) for position in here.positions)
-            changed = score(here._replace(constants=constants).mask(sample))
-            if not np.allclose(scores, changed, rtol=1e-6, atol=0):
+        for tried in _codes_to_try(sizes):
+            row = int(np.argmax(combination == tried))
+            constants = tuple(Constant.at(X, row, position) for position in located.positions)
+            changed = score(located._replace(constants=constants).mask(sample))
+            if not np.allclose(scores, changed, rtol=_SCORE_TOLERANCE, atol=0):
                 return True
         return False
 
@@ -125,7 +136,7 @@ class Hidden(NamedTuple):
     def _others_width(self) -> int:
         return self.width - len(self.positions)
 
-    def _goes_by_name(self, X: Any) -> bool:
+    def _goes_by_name(self, X: MatrixLike) -> bool:
         if not all(self.names) or not nw.dependencies.is_into_dataframe(X):
             return False
         return any(isinstance(label, str) for label in nw.from_native(X).columns)
@@ -138,10 +149,10 @@ class Hidden(NamedTuple):
         positions = tuple(i for i, label in enumerate(labels) if label in self.names)
         return Hidden(positions, tuple(labels[i] for i in positions), len(labels))
 
-    def _read(self, X: Any) -> list[Column]:
+    def _read(self, X: MatrixLike) -> list[Column]:
         if not self.positions:
             return []
-        if sparse.issparse(X):
+        if isinstance(X, sparse.sparray | sparse.spmatrix):
             return read_columns(X.tocsr()[:, list(self.positions)], "X")
         table = read_columns(X, "X")
         return [table[position] for position in self.positions]
@@ -153,6 +164,17 @@ class Hidden(NamedTuple):
 NOTHING_HIDDEN = Hidden()
 
 
-def _has_columns(X: Any) -> bool:
+def _codes_to_try(sizes: np.ndarray) -> np.ndarray:
+    """A few codes, evenly spaced from the rarest to the commonest."""
+    ranks = np.linspace(0, len(sizes) - 1, min(len(sizes), _VALUES_TO_TRY)).astype(int)
+    return np.argsort(sizes, kind="stable")[ranks]
+
+
+def _indexable(X: MatrixLike) -> MatrixLike:
+    """X, in a format whose rows and columns can be selected."""
+    return X.tocsr() if isinstance(X, sparse.sparray | sparse.spmatrix) else X
+
+
+def _has_columns(X: MatrixLike) -> bool:
     """Whether X is a dense table, or a list of rows."""
     return is_table(X) or (isinstance(X, list) and len(X) > 0 and np.ndim(X[0]) == 1)

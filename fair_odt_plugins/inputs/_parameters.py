@@ -19,21 +19,22 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if pd.api.types.is_list_like(value) else [value]
 
 
-def check_number(name: str, value: Any, low: float, high: float, *, whole: bool = False) -> None:
+def check_number(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
     """Refuse a parameter that is not a number from `low` to `high`."""
     kind = Integral if whole else Real
     if isinstance(value, bool) or not isinstance(value, kind) or not low <= float(value) <= high:
+        noun = "whole number" if whole else "number"
         span = f"of at least {low:g}" if high == np.inf else f"from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be a {'whole ' * whole}number {span}; got {value!r}.")
+        raise ValueError(f"{name} must be a {noun} {span}; got {value!r}.")
 
 
-def check_choice(name: str, value: Any, choices: Iterable[str]) -> None:
+def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
     """Refuse a parameter that is not one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {listing(choices)}; got {value!r}.")
 
 
-def check_flag(name: str, value: Any) -> None:
+def check_flag(name: str, value: object) -> None:
     """Refuse a parameter such as "no", which Python would take as true."""
     if not isinstance(value, Integral | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")

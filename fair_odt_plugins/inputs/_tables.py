@@ -1,14 +1,15 @@
 """Opening a user's table."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import narwhals as nw
 
 from ..support import listing
 
 
-def open_table(table: Any, wanted: Iterable[str | None]) -> tuple[Any, Any]:
+def open_table(
+    table: object, wanted: Iterable[str | None]
+) -> tuple[nw.DataFrame | nw.LazyFrame, nw.Schema]:
     """The table as narwhals has it, and its schema, which has all the `wanted` columns."""
     frame = nw.from_native(table, pass_through=True)
     if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
@@ -17,6 +18,7 @@ def open_table(table: Any, wanted: Iterable[str | None]) -> tuple[Any, Any]:
             f"{type(table).__name__}."
         )
     schema = frame.collect_schema()
-    if absent := [name for name in wanted if name is not None and name not in schema]:
+    absent = [name for name in wanted if name is not None and name not in schema]
+    if absent:
         raise ValueError(f"The table has no column {listing(absent)}. It has {listing(schema)}.")
     return frame, schema

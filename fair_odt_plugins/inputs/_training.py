@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from sklearn import config_context
@@ -11,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.validation import _check_method_params, check_is_fitted
 
-from ..support import warn
+from ..support import ArrayLike, Estimator, MatrixLike, warn
 from ._encoding import BinaryLabels, read_weights
 from ._hidden import NOTHING_HIDDEN, Hidden
 from ._models import Scorer, unwrap
@@ -37,14 +36,14 @@ class Trainer:
 
     def __init__(
         self,
-        model: Any,
-        X: Any,
-        y: Any,
+        model: Estimator,
+        X: MatrixLike,
+        y: ArrayLike,
         labels: BinaryLabels,
         *,
-        sample_weight: Any = None,
-        groups: Any = None,
-        params: Mapping[str, Any] | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        params: Mapping[str, object] | None = None,
         method: str = "auto",
         hidden: Hidden = NOTHING_HIDDEN,
     ) -> None:
@@ -63,19 +62,26 @@ class Trainer:
             self.params = self._per_row_params(weight, groups) | self.params
 
     def _weights_need_routing(self) -> bool:
-        """Whether only routing can bring the weights. Other `params` are named for it being off."""
+        """Whether to turn routing on, because only routing can bring the weights to the model.
+
+        It stays off if there are other `params`, since their names assume that it is off.
+        """
         if self.params or weight_parameter(self.model) is not None:
             return False
         with config_context(enable_metadata_routing=True):
             return weight_parameter(self.model) is not None
 
-    def _per_row_params(self, weight: np.ndarray | None, groups: Any) -> dict[str, Any]:
+    def _per_row_params(
+        self, weight: np.ndarray | None, groups: ArrayLike | None
+    ) -> dict[str, object]:
         """The weights and the groups, as far as the model takes them and under its own names."""
-        params: dict[str, Any] = {}
+        params: dict[str, object] = {}
         if weight is not None and not (self._routes and declines_weights(self.model)):
-            if (name := weight_parameter(self.model)) is None:
+            name = weight_parameter(self.model)
+            if name is None:
+                _, final = unwrap(self.model)
                 warn(
-                    f"{type(unwrap(self.model)[1]).__name__} does not take sample_weight, so the "
+                    f"{type(final).__name__} does not take sample_weight, so the "
                     "weights count in the fair rule but not in training the model."
                 )
             else:
@@ -83,11 +89,13 @@ class Trainer:
                 if self._routes:
                     request_weights(self.model)
         if self._routes:
-            given = {"sample_weight": weight, "groups": groups}
-            params |= requested(self.model, {k: v for k, v in given.items() if v is not None})
+            metadata = {"sample_weight": weight, "groups": groups}
+            given = {key: value for key, value in metadata.items() if value is not None}
+            params |= requested(self.model, given)
         return params
 
-    def take(self, rows: np.ndarray) -> Any:
+    def take(self, rows: np.ndarray) -> MatrixLike:
+        """These rows of X."""
         return _safe_indexing(self.X, rows)
 
     def fit(self, rows: np.ndarray | None = None) -> Scorer:
@@ -103,9 +111,9 @@ class Trainer:
             return self._fit(rows, numeric)
 
     def _fit(self, rows: np.ndarray | None, hidden: Hidden) -> Scorer:
-        X, y, params = self.X, self.y, self.params
-        if rows is not None:
-            X, y, params = self.take(rows), y[rows], cut_params(params, y, rows)
+        X = self.X if rows is None else self.take(rows)
+        y = self.y if rows is None else self.y[rows]
+        params = self.params if rows is None else cut_params(self.params, self.y, rows)
         params = {name: hidden.mask_within(value) for name, value in params.items()}
         fitted = unfitted_copy(self.model)
         try:
@@ -121,12 +129,12 @@ class Trainer:
         return Scorer.of(fitted, self.method, self.labels, hidden)
 
 
-def cut_params(params: Mapping[str, Any], y: Any, rows: np.ndarray) -> dict[str, Any]:
+def cut_params(params: Mapping[str, object], y: ArrayLike, rows: np.ndarray) -> dict[str, object]:
     """Fit parameters, with those that have an entry for each of `y` cut to some rows."""
     return _check_method_params(y, dict(params), rows)
 
 
-def unfitted_copy(model: Any) -> Any:
+def unfitted_copy(model: Estimator) -> Estimator:
     """A clone. An unfitted model that `clone` refuses, such as CatBoost's, is copied whole."""
     try:
         return clone(model)
@@ -139,15 +147,23 @@ def unfitted_copy(model: Any) -> Any:
         ) from error
 
 
-def seeded_copy(model: Any, seed: int) -> Any:
+def seeded_copy(model: Estimator, seed: int) -> Estimator:
     """An unfitted clone in which every seed that was left open is set."""
     seeded = unfitted_copy(model)
-    params = seeded.get_params()
-    open_seeds = [k for k in params if k.split("__")[-1] == "random_state" and params[k] is None]
+    open_seeds = [
+        name
+        for name, value in seeded.get_params().items()
+        if _without_step(name) == "random_state" and value is None
+    ]
     return seeded.set_params(**dict.fromkeys(open_seeds, seed))
 
 
-def _is_fitted(model: Any) -> bool:
+def _without_step(name: str) -> str:
+    """A nested parameter's own name: "C" for "model__C"."""
+    return name.split("__")[-1]
+
+
+def _is_fitted(model: Estimator) -> bool:
     try:
         check_is_fitted(model)
     except NotFittedError:
@@ -155,11 +171,11 @@ def _is_fitted(model: Any) -> bool:
     return True
 
 
-def _refuse_offsets(model: Any, params: Mapping[str, Any]) -> None:
+def _refuse_offsets(model: Estimator, params: Mapping[str, object]) -> None:
     """A model that is trained with an offset needs it again for each score, and X lacks it."""
     aliases = {alias for name, alias in fit_requests(model) if name in _OFFSETS}
     for name, value in params.items():
-        if value is not None and (name.split("__")[-1] in _OFFSETS or name in aliases):
+        if value is not None and (_without_step(name) in _OFFSETS or name in aliases):
             raise ValueError(
                 f"{name} is a part of each row's score, which predict would not be given. Make it "
                 "a column of X. Or train and score the model yourself, and pass the whole scores "

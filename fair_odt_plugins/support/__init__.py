@@ -1,6 +1,6 @@
 """What every layer shares: messages, pictures and optional imports."""
 
-from ._display import Readable, listing, whole_if_possible
+from ._display import EXACT_INTEGER_LIMIT, Readable, listing, whole_if_possible
 from ._docstrings import shared_entries
 from ._method_info import MethodInfo
 from ._optional import require

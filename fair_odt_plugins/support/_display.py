@@ -2,10 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+
+Item = TypeVar("Item")
+
+# Below this, a double holds every whole number exactly.
+EXACT_INTEGER_LIMIT = 2**53
 
 
 class Readable(ABC):
@@ -20,7 +25,13 @@ class Readable(ABC):
         """The rule as a table."""
 
     def shown_frame(self) -> pd.DataFrame:
-        """The part of the table that is printed."""
+        """The part of the table that is printed.
+
+        Returns
+        -------
+        DataFrame
+            The rows and columns of `to_frame` that ``print`` shows.
+        """
         return self.to_frame()
 
     def __repr__(self) -> str:
@@ -32,12 +43,16 @@ class Readable(ABC):
 
 def whole_if_possible(weights: np.ndarray) -> np.ndarray:
     """Row counts as integers, unless weights have made them fractional or huge."""
-    whole = (weights == weights.round()).all() and weights.max() < 2**53
-    return weights.astype(np.int64) if whole else weights
+    are_whole = (weights == weights.round()).all()
+    if are_whole and weights.max() < EXACT_INTEGER_LIMIT:
+        return weights.astype(np.int64)
+    return weights
 
 
-def listing(values: Iterable[Any], most: int = 12, show: Callable[[Any], str] = repr) -> str:
-    """Values for an error message."""
+def listing(values: Iterable[Item], most: int = 12, show: Callable[[Item], str] = repr) -> str:
+    """The first `most` values for an error message, and a count of the rest."""
     items = list(values)
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(show(item) for item in items[:most]) + more
+    text = ", ".join(show(item) for item in items[:most])
+    if len(items) > most:
+        text += f" and {len(items) - most:,} more"
+    return text

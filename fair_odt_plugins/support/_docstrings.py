@@ -47,8 +47,8 @@ COMMON_ENTRIES = {
         The cost of getting each row wrong, such as a loan's size. It counts in the objective, and
         not in the rates.""",
     "groups": """array-like of shape (n_samples,)
-        As in scikit-learn's splitters: rows with one value, such as a person's, stay on one side of
-        a split. These are not the sensitive groups.""",
+        Rows with one value, such as a person's, are kept together when the data is split, as
+        scikit-learn's `GroupKFold` keeps them. These are not the sensitive groups.""",
     "ax": """matplotlib Axes
         Where to draw. By default, in a new figure.""",
 }

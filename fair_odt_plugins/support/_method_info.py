@@ -26,6 +26,19 @@ class MethodInfo:
         Whether its rule tests the columns of X, which must then be a table.
     columns_parameter : str, default=None
         The parameter that lists the positions of the columns that it may test, if it has one.
+
+    See Also
+    --------
+    compare : Reviews a model against the registered methods, and against your own.
+    available_methods : Lists the registered methods.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> class Scorecard(LogisticRegression):
+    ...     method_info = MethodInfo(title="Scorecard", reads_columns=True)
+    >>> Scorecard.method_info.title
+    'Scorecard'
     """
 
     title: str = ""
