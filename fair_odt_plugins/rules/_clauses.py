@@ -1,11 +1,12 @@
 """A rule as a list of clauses that do not overlap, which SQL and reasons are both written from."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..support import Label
 from ._spans import Span, rounded
 
 # The significant digits that single precision holds.
@@ -25,30 +26,34 @@ class Condition:
     kind: Literal["number", "float32", "binary", "category", "group"]
     above: float = -np.inf
     at_most: float = np.inf
-    among: tuple[Any, ...] | None = None
-    besides: tuple[Any, ...] = ()
+    among: tuple[Label, ...] | None = None
+    besides: tuple[Label, ...] = ()
     if_present: bool = True
     if_missing: bool = True
     is_fixed: bool = False  # The column holds the groups, so no reason suggests changing it.
     # All that a "category" column held in fit.
-    categories: tuple[Any, ...] = field(default=(), compare=False, repr=False)
+    categories: tuple[Label, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def is_numeric(self) -> bool:
         return self.kind in ("number", "float32")
 
     def holds(self, values: np.ndarray) -> np.ndarray:
+        """Which of a column's values pass."""
         if self.is_numeric:
-            passes = ((values > self.above) | (self.above == -np.inf)) & (values <= self.at_most)
+            # With no lower end, even minus infinity passes.
+            is_above = (values > self.above) | (self.above == -np.inf)
+            passes = is_above & (values <= self.at_most)
         else:
-            listed = pd.Series(values).isin(self.among or self.besides).to_numpy()
-            passes = listed == (self.among is not None)
+            is_listed = pd.Series(values).isin(self.among or self.besides).to_numpy()
+            passes = ~is_listed if self.among is None else is_listed
         return np.where(pd.isna(values), self.if_missing, passes & self.if_present)
 
     @property
     def span(self) -> Span:
         """The numbers that pass, with a "float32" threshold cut to the digits that it has."""
-        low, high = self.above, self.at_most
+        low = self.above
+        high = self.at_most
         if self.kind == "float32":
             low = rounded(low, FLOAT32_DIGITS)
             high = rounded(high, FLOAT32_DIGITS)
@@ -60,7 +65,8 @@ class Condition:
         if not self.if_present:
             return f"{self.column} is not given"
         if self.kind == "binary":
-            return f"{self.column} is {str(self.among == (True,)).lower()}"
+            state = "true" if self.among == (True,) else "false"
+            return f"{self.column} is {state}"
         if self.among is not None:
             return f"{self.column} is {' or '.join(map(str, self.among))}"
         parts = [self.span.words(",")] if self.span.ends else []
@@ -70,7 +76,7 @@ class Condition:
 
 
 class Clause(NamedTuple):
-    """Who meets the `conditions` gets the class at position `decision`, with this `chance`.
+    """A row that meets the `conditions` gets the class at `decision`, with probability `chance`.
 
     If `scores` is set, the score must also be at least its first end, and below its second.
     """
@@ -89,5 +95,6 @@ def float32_edge(threshold: float) -> float:
     if float(below) > threshold:
         below = np.nextafter(below, np.float32(-np.inf))
     above = np.nextafter(below, np.float32(np.inf))
+    # Numbers round to the nearer neighbour. The midpoint itself may go either way.
     middle = float(below) / 2 + float(above) / 2
     return middle if np.float32(middle) == below else float(np.nextafter(middle, -np.inf))

@@ -112,6 +112,7 @@ class Dialect:
 
 
 def one_of(value: str, literals: Iterable[str]) -> str:
+    """SQL's IN."""
     return f"{value} IN ({', '.join(literals)})"
 
 
@@ -197,7 +198,10 @@ class MySQL(Dialect):
 
     def is_among(self, column: str, texts: Iterable[str]) -> str:
         # As bytes, because even utf8mb4_bin ignores trailing spaces.
-        literals = [self.string(t) if t.isascii() else self._utf8(self.string(t)) for t in texts]
+        literals = []
+        for text in texts:
+            literal = self.string(text)
+            literals.append(literal if text.isascii() else self._utf8(literal))
         return one_of(self._utf8(column), literals)
 
     def is_blank(self, column: str) -> str:

@@ -4,7 +4,6 @@ import re
 from decimal import Decimal
 from hashlib import blake2b
 from numbers import Integral
-from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -14,12 +13,16 @@ from sklearn.utils import _safe_indexing
 
 from ..inputs import factorize, is_table, read_column
 from ..problem import Rows
+from ..support import EXACT_INTEGER_LIMIT, ArrayLike, Label, MatrixLike, Seed
 
 _INTEGER_TEXT = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _UUID_TEXT = re.compile(r"(?i)\{?[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}\}?")
 
 # Shared draws may add this share to the variance that sampling gives a rate anyway.
 _TOLERATED_VARIANCE = 0.1
+
+# The variance of one randomized decision, p (1 - p), is at most that of a fair coin.
+_COIN_VARIANCE = 0.25
 
 # So many rows of each cell are searched for repeats.
 _SAMPLE_ROWS = 1000
@@ -34,11 +37,15 @@ def _scramble(keys: np.ndarray) -> np.ndarray:
 
 
 def _uniform(keys: np.ndarray) -> np.ndarray:
+    """A number in [0, 1) for each key, from the 53 highest of its 64 scrambled bits."""
     return (_scramble(keys) >> np.uint64(11)) / 2.0**53
 
 
-def key_for(content: Any) -> int:
-    """A rule's own key for draws, from something that no other rule has. JSON can hold it."""
+def key_for(content: object) -> int:
+    """A rule's own key for draws, from something that no other rule has.
+
+    It is never 0, and it is at most 2**52, so that any JSON reader holds it exactly.
+    """
     return 1 + (_digest(repr(content)) >> 12)
 
 
@@ -46,7 +53,7 @@ def _digest(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")
 
 
-def draws_by_id(ids: Any, key: int) -> np.ndarray:
+def draws_by_id(ids: ArrayLike, key: int) -> np.ndarray:
     """A draw for each id. 7, 7.0 and "7" are one id, as a file reader may give any of them.
 
     Key 0 is that of every rule from a file of version 1.
@@ -57,13 +64,16 @@ def draws_by_id(ids: Any, key: int) -> np.ndarray:
     else:
         codes, values = factorize(column)
         numbers = np.array([_id_number(value, key) for value in values], dtype=np.uint64)[codes]
-    return _uniform(_scramble(numbers) ^ np.uint64(key) if key else numbers)
+    if key:
+        numbers = _scramble(numbers) ^ np.uint64(key)
+    return _uniform(numbers)
 
 
-def _id_number(value: Any, key: int) -> int:
+def _id_number(value: Label, key: int) -> int:
+    """An id as 64 bits: an integer as itself, and anything else as a hash of its text."""
     if isinstance(value, Decimal):
         value = int(value) if value == int(value) else f"{value:f}".rstrip("0")
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+    if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_INTEGER_LIMIT:
         value = int(value)
     if not isinstance(value, int | str | UUID):
         raise ValueError(
@@ -73,11 +83,14 @@ def _id_number(value: Any, key: int) -> int:
     text = str(value).strip()
     if _INTEGER_TEXT.fullmatch(text) and -(2**63) <= int(text) < 2**64:
         return int(text) % 2**64
-    return _digest(str(UUID(text.lower())) if key and _UUID_TEXT.fullmatch(text) else text)
+    # All spellings of a UUID are one id. Under key 0 they are not, so that old rules draw as ever.
+    if key and _UUID_TEXT.fullmatch(text):
+        text = str(UUID(text.lower()))
+    return _digest(text)
 
 
 def draws_by_seed(
-    random_state: Any, key: int, X: Any, block: np.ndarray, wanted: np.ndarray
+    random_state: Seed | None, key: int, X: MatrixLike, block: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:
     """A draw for each of the `wanted` rows.
 
@@ -106,10 +119,10 @@ def key_for_call(scores: np.ndarray, acceptance: np.ndarray) -> int:
 
 def sharing_matters(variance: float, people: float) -> bool:
     """Whether shared draws, which add `variance` to a rate of so many people, could break it."""
-    return variance > _TOLERATED_VARIANCE * 0.25 / people
+    return variance > _TOLERATED_VARIANCE * _COIN_VARIANCE / people
 
 
-def rows_differ(X: Any, rows: Rows) -> bool:
+def rows_differ(X: MatrixLike, rows: Rows) -> bool:
     """Whether X's contents can be read, and tell the people in each cell apart.
 
     People whose rows are alike share a seeded draw, when each comes in a call of their own.
@@ -120,15 +133,15 @@ def rows_differ(X: Any, rows: Rows) -> bool:
     people = np.ones(len(rows.block))
     if rows.weight is not None and not (rows.weight % 1).any():
         people = rows.weight
-    positions, cell = rows.kept(np.arange(rows.n_given)), rows.cell
+    positions = rows.kept(np.arange(rows.n_given))
+    cell = rows.cell
     rng = np.random.default_rng(0)
     for members in pd.Series(cell).groupby(cell).indices.values():
         sample = np.sort(rng.choice(members, min(len(members), _SAMPLE_ROWS), replace=False))
-        repeats = np.unique(_fingerprints(X, positions[sample]), return_counts=True)[1]
-        # The chance that two people are alike, which a fair coin turns into a quarter as much
-        # variance.
-        alike = _share_of_pairs(repeats) + _share_of_pairs(people[members])
-        if sharing_matters(alike / 4, people[members].sum()):
+        _, repeats = np.unique(_fingerprints(X, positions[sample]), return_counts=True)
+        # Each pair of people who share a draw adds one decision's variance as their covariance.
+        share_alike = _share_of_pairs(repeats) + _share_of_pairs(people[members])
+        if sharing_matters(share_alike * _COIN_VARIANCE, people[members].sum()):
             return False
     return True
 
@@ -138,7 +151,7 @@ def _share_of_pairs(sizes: np.ndarray) -> float:
     return float((sizes * (sizes - 1)).sum() / sizes.sum() ** 2)
 
 
-def _fingerprints(X: Any, wanted: np.ndarray) -> np.ndarray:
+def _fingerprints(X: MatrixLike, wanted: np.ndarray) -> np.ndarray:
     """A hash of each wanted row, whatever container it came in."""
     if sparse.issparse(X):
         entries = sparse.csr_array(X)[wanted].tocoo()

@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from typing import Any
+from typing import SupportsFloat
 
 import numpy as np
 import pandas as pd
 
+from ..support import Label
 from ._clauses import FLOAT32_DIGITS, Clause, Condition, float32_edge
 from ._spans import ALL_DIGITS, Span, numeral, rounded
 
 # The significant digits of a score, unless it takes more to tell it from a threshold.
 _SCORE_DIGITS = 4
+
+# A row's distance from a clause is 1 for each column that must change. How far a column must move
+# adds at most this, so it only breaks ties.
+_MOVE_DISTANCE = 0.01
 
 
 def reasons(
@@ -22,80 +26,139 @@ def reasons(
     decided: np.ndarray,
     favourable: int | None,
 ) -> pd.DataFrame:
-    """`decided` has each row's position among the classes."""
-    holds = cache(lambda condition: condition.holds(values[condition.column]))
-    rows = len(decided)
-    own, nearest, least = np.zeros(rows, dtype=int), np.full(rows, -1), np.full(rows, np.inf)
-    for place, clause in enumerate(clauses):
-        distance = np.zeros(rows)
+    """The columns of `Rule.explain`, but for the decision.
+
+    `values` has each column that the clauses test. `decided` has each row's position among the
+    classes, and `favourable` is that of the favourable label, if it is known.
+    """
+    explainer = _Explainer(clauses, values, scores, favourable)
+    own, nearest = explainer.own_and_nearest(decided)
+    table = pd.DataFrame({"reasons": [explainer.facts(*pair) for pair in enumerate(own)]})
+    if scores is not None:
+        table["score"] = scores
+        table["threshold"] = [explainer.threshold(*pair) for pair in enumerate(own)]
+    table["nearest"] = [explainer.changes(*pair) for pair in enumerate(nearest)]
+    return table
+
+
+class _Explainer:
+    """Some rows beside a rule's clauses. A `place` is a position among the clauses."""
+
+    def __init__(
+        self,
+        clauses: Sequence[Clause],
+        values: Mapping[str, np.ndarray],
+        scores: np.ndarray | None,
+        favourable: int | None,
+    ) -> None:
+        self.clauses = clauses
+        self.values = values
+        self.scores = scores
+        self.favourable = favourable
+        conditions = {condition for clause in clauses for condition in clause.conditions}
+        self.holds = {each: each.holds(values[each.column]) for each in conditions}
+        # With no favourable label, a rule on scores is worded as if the last one were.
+        accepting = 1 if favourable is None else favourable
+        self.spans = [_score_span(clause, accepting) for clause in clauses]
+
+    def own_and_nearest(self, decided: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The clause that each row is in, and the nearest that would change its decision, or -1."""
+        n_rows = len(decided)
+        own = np.zeros(n_rows, dtype=int)
+        nearest = np.full(n_rows, -1)
+        least_distance = np.full(n_rows, np.inf)
+        for place, clause in enumerate(self.clauses):
+            distance = self._distance(clause, n_rows)
+            own[distance == 0] = place
+            # Only a certain decision is suggested, and only the favourable one if that is known.
+            if clause.chance == 1 and self.favourable in (None, clause.decision):
+                nearer = (distance < least_distance) & (decided != clause.decision)
+                nearest[nearer] = place
+                least_distance[nearer] = distance[nearer]
+        return own, nearest
+
+    def _distance(self, clause: Clause, n_rows: int) -> np.ndarray:
+        distance = np.zeros(n_rows)
         for condition in clause.conditions:
-            distance += np.where(holds(condition), 0, _effort(condition, values[condition.column]))
-        if scores is not None and clause.scores is not None:
-            low, high = clause.scores
-            # Any change of score is nearer than a change of anything else.
-            short = np.maximum(low - scores, scores - high)
-            distance += np.where((low <= scores) & (scores < high), 0, 0.5 + np.arctan(short) / 4)
-        own[distance == 0] = place
-        if clause.chance == 1 and favourable in (None, clause.decision):
-            nearer = (distance < least) & (decided != clause.decision)
-            nearest[nearer], least[nearer] = place, distance[nearer]
+            if_unmet = _column_distance(condition, self.values[condition.column])
+            distance += np.where(self.holds[condition], 0, if_unmet)
+        if self.scores is not None and clause.scores is not None:
+            distance += _score_distance(self.scores, *clause.scores)
+        return distance
 
-    # With no favourable label, a rule on scores is worded as if the last one were.
-    accepting = 1 if favourable is None else favourable
-    spans = [_score_span(clause, accepting) for clause in clauses]
-    table: dict[str, list[Any]] = {"reasons": [], "nearest": [], "threshold": []}
-    for row in range(rows):
-        clause, span = clauses[own[row]], spans[own[row]]
-        words = [_fact(c, values[c.column][row]) for c in clause.conditions]
-        threshold = np.nan
-        if scores is not None and span is not None:
-            words += _score_facts(span, scores[row], clause.chance)
-            threshold = min(span.ends, key=lambda end: abs(end - scores[row]), default=np.nan)
-        changes = []
-        if nearest[row] >= 0:
-            target, span = clauses[nearest[row]], spans[nearest[row]]
-            unmet = [c for c in target.conditions if not holds(c)[row]]
-            changes = [_change(c, values[c.column][row]) for c in unmet]
-            if scores is not None and span is not None and scores[row] not in span:
-                changes.append(f"the score is {span.narrowed(_SCORE_DIGITS).words()}")
-        table["reasons"].append("; ".join(words) or "everybody gets this decision")
-        table["threshold"].append(threshold)
-        table["nearest"].append("; ".join(changes) or None)
-    frame = pd.DataFrame(table).assign(score=scores)
-    return frame[["reasons", *(["score", "threshold"] if scores is not None else []), "nearest"]]
+    def facts(self, row: int, place: int) -> str:
+        """Why the row is in its own clause."""
+        clause = self.clauses[place]
+        span = self.spans[place]
+        facts = [_fact(each, self.values[each.column][row]) for each in clause.conditions]
+        if self.scores is not None and span is not None:
+            facts += _score_facts(span, self.scores[row], clause.chance)
+        return "; ".join(facts) or "everybody gets this decision"
+
+    def threshold(self, row: int, place: int) -> float:
+        """The end of the clause's scores that is nearer to the row's, or NaN if it has none."""
+        span = self.spans[place]
+        if self.scores is None or span is None:
+            return np.nan
+        score = self.scores[row]
+        return min(span.ends, key=lambda end: abs(end - score), default=np.nan)
+
+    def changes(self, row: int, place: int) -> str | None:
+        """What would have to hold for the row to be in another clause. Place -1 is no clause."""
+        if place < 0:
+            return None
+        unmet = [each for each in self.clauses[place].conditions if not self.holds[each][row]]
+        changes = [_change(each, self.values[each.column][row]) for each in unmet]
+        span = self.spans[place]
+        if self.scores is not None and span is not None and self.scores[row] not in span:
+            changes.append(f"the score is {span.narrowed(_SCORE_DIGITS).words()}")
+        return "; ".join(changes) or None
 
 
-def _effort(condition: Condition, values: np.ndarray) -> Any:
-    """1 for each column that must change, and a little more the further it must move."""
+def _score_distance(scores: np.ndarray, low: float, high: float) -> np.ndarray:
+    """0 in [low, high), and else ``1/2 + arctan(shortfall) / 4``.
+
+    That grows with the shortfall and stays below 1, so any change of score is nearer than a change
+    of any column.
+    """
+    shortfall = np.maximum(low - scores, scores - high)
+    is_inside = (low <= scores) & (scores < high)
+    return np.where(is_inside, 0, 0.5 + np.arctan(shortfall) / 4)
+
+
+def _column_distance(condition: Condition, values: np.ndarray) -> np.ndarray | float:
+    """For values that fail the condition: 1, and a little more the further they must move."""
     if condition.kind == "group" or condition.is_fixed:
         return np.inf
     if not condition.is_numeric:
-        return 1.01
+        return 1 + _MOVE_DISTANCE
     with np.errstate(invalid="ignore"):
         target = np.clip(values, condition.above, condition.at_most)
+        # From 0 to 1, in any unit. The tiny term makes it 0 where both numbers are 0.
         relative = np.abs(values - target) / (np.abs(values) + np.abs(target) + 1e-300)
-    return 1 + np.nan_to_num(relative, nan=1) / 100
+    return 1 + _MOVE_DISTANCE * np.nan_to_num(relative, nan=1)
 
 
-def _fact(condition: Condition, value: Any) -> str:
+def _fact(condition: Condition, value: Label) -> str:
     """A condition that the value meets, in words that are true of it."""
     if pd.isna(value):
         return f"{condition.column} is not given"
     if condition.kind == "float32" and condition.span.ends:
-        least, most = _before_rounding(value)
+        assert isinstance(value, SupportsFloat)
+        least, most = _before_rounding(float(value))
         if least not in condition.span or most not in condition.span:
             wider = _exact_span(condition).widened(FLOAT32_DIGITS)
             return f"{condition.column} is {wider.words(',')}"
     return condition.words
 
 
-def _change(condition: Condition, value: Any) -> str:
+def _change(condition: Condition, value: Label) -> str:
     """A condition that the value fails, in words that ask for enough."""
     if condition.kind != "float32" or not condition.if_present or not condition.span.ends:
         return condition.words
     span = _exact_span(condition).narrowed(FLOAT32_DIGITS)
     # "Above 25.5" needs no rounding up to 25.50001, except for somebody who is at 25.5.
-    if condition.span.low == condition.above != value:
+    if condition.span.low == condition.above and value != condition.above:
         span = replace(span, low=condition.above)
     return f"{condition.column} is {span.words(',')}"
 
@@ -147,5 +210,7 @@ def _score_facts(span: Span, score: float, chance: float) -> list[str]:
 
 def _digits(span: Span, score: float) -> int:
     """Enough that the score, as it is shown, is on its own side of each threshold."""
-    enough = (d for d in range(_SCORE_DIGITS, ALL_DIGITS) if rounded(score, d) in span)
-    return next(enough, ALL_DIGITS)
+    for digits in range(_SCORE_DIGITS, ALL_DIGITS):
+        if rounded(score, digits) in span:
+            return digits
+    return ALL_DIGITS

@@ -11,22 +11,52 @@ import pandas as pd
 from ..evidence import describe_fairness
 from ..inputs import BinaryLabels, class_array, read_finite, read_scores
 from ..problem import Fairness, Problem
-from ..support import Readable, listing
+from ..support import ArrayLike, Label, MatrixLike, Readable, listing, shared_entries
 from ._clauses import Clause
 from ._reasons import reasons
 from ._scale import PROBABILITY_RANGE, ScoreScale
 
+# Every subclass of `Rule` that has been imported, by its name in a file.
 KINDS: dict[str, type["Rule"]] = {}
+
+_ENTRIES = {
+    "cases": """Cases
+        The people to decide on: their X, scores, groups, strata and ids, as far as the rule reads
+        them.""",
+}
 
 
 class Cases(NamedTuple):
-    """Some people to decide on, as the user gave them. A rule reads what it needs."""
+    """Some people to decide on, as the user gave them. A rule reads what it needs.
 
-    X: Any = None
-    scores: Any = None
-    sensitive_features: Any = None
-    control_features: Any = None
-    ids: Any = None
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features), default=None
+        The columns that the rule tests.
+    scores : array-like of shape (n_samples,), default=None
+        The model's scores.
+    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns), default=None
+        Each row's group.
+    control_features : array-like of shape (n_samples,) or (n_samples, n_columns), default=None
+        Each row's stratum.
+    ids : array-like of shape (n_samples,), default=None
+        Each person's id, which fixes that person's draw in a randomized rule.
+
+    See Also
+    --------
+    Rule : Its methods `chances` and `decide` take these.
+
+    Examples
+    --------
+    >>> Cases(scores=[0.2, 0.9], sensitive_features=["f", "m"]).scores
+    [0.2, 0.9]
+    """
+
+    X: MatrixLike | None = None
+    scores: ArrayLike | None = None
+    sensitive_features: ArrayLike | None = None
+    control_features: ArrayLike | None = None
+    ids: ArrayLike | None = None
 
 
 class Rule(Readable):
@@ -42,70 +72,176 @@ class Rule(Readable):
         What it was asked for and what it reached, and whether its favourable label was chosen.
     scale : ScoreScale or None
         What it saw of the scores in fitting, if it takes any, and which way they run.
-    takes_scores, needs_group, uses_chance : bool
+    takes_scores : bool
+        Whether it decides on a model's scores.
+    needs_group : bool
+        Whether it must be given each person's group to decide.
+    uses_chance : bool
+        Whether some of its decisions are randomized.
     columns : list of str or None
         The columns of X that it reads, or None if it takes no X.
+
+    See Also
+    --------
+    save_rule : Writes a rule to a JSON file.
+    monitor : Checks a rule on a new batch.
+    predict_lazy : Runs a rule inside Dask, Polars or DuckDB.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> class AboveHalf(Rule):
+    ...     takes_scores = True
+    ...     classes = ("no", "yes")
+    ...     fairness = None
+    ...     def chances(self, cases):
+    ...         accepted = np.asarray(cases.scores) > 0.5
+    ...         return np.column_stack([~accepted, accepted]).astype(float)
+    >>> AboveHalf().decide(Cases(scores=[0.2, 0.9])).tolist()
+    ['no', 'yes']
     """
 
     kind: ClassVar[str]
     takes_scores: ClassVar[bool] = False
 
-    classes: tuple[Any, ...]
+    classes: tuple[Label, ...]
     fairness: Fairness | None
     scale: ScoreScale | None = None
 
-    def __init_subclass__(cls, **options: Any) -> None:
+    def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)
-        if "kind" in vars(cls):
-            if (owner := KINDS.get(cls.kind, cls)).__qualname__ != cls.__qualname__:
-                raise TypeError(f"The kind {cls.kind!r} belongs to {owner.__qualname__}.")
-            KINDS[cls.kind] = cls
+        if "kind" not in vars(cls):
+            return
+        # By name, so that a class may be defined again, as when a notebook's cell is run twice.
+        owner = KINDS.get(cls.kind, cls)
+        if owner.__qualname__ != cls.__qualname__:
+            raise TypeError(f"The kind {cls.kind!r} belongs to {owner.__qualname__}.")
+        KINDS[cls.kind] = cls
 
     @abstractmethod
+    @shared_entries(_ENTRIES)
     def chances(self, cases: Cases) -> np.ndarray:
-        """The probability of each decision, of shape (cases, classes)."""
+        """The probability of each decision.
+
+        Parameters
+        ----------
+        $cases
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes`. They are all 0 or 1, unless the rule is randomized.
+        """
 
     def to_document(self) -> dict[str, Any]:
-        """Its own keys in a file, as JSON data. A list under "groups" adds keys to each group."""
+        """What `save_rule` writes for this kind of rule, beside the keys that all files share.
+
+        Returns
+        -------
+        dict
+            The rule's own keys, as JSON data. A list under ``"groups"`` adds keys to each group.
+        """
         raise TypeError(f"{type(self).__name__} has no stored form.")
 
     @classmethod
     def from_document(
-        cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
+        cls, document: Mapping[str, Any], classes: tuple[Label, ...], fairness: Fairness | None
     ) -> Self:
-        """The opposite of `to_document`. The data is untrusted: raise `ValueError` at a fault."""
+        """Rebuild a rule from a file, for `load_rule`.
+
+        Parameters
+        ----------
+        document : dict
+            What `to_document` gave. It is untrusted: raise `ValueError` at a fault.
+        classes : tuple
+            The labels, sorted.
+        fairness : Fairness or None
+            What the rule was asked for and what it reached, if it had constraints.
+
+        Returns
+        -------
+        Rule
+            A rule of this class that decides as the saved one did.
+        """
         raise TypeError(f"{cls.__name__} has no stored form.")
 
+    @shared_entries(_ENTRIES)
     def decide(self, cases: Cases) -> np.ndarray:
-        """Each case's decision. A rule that uses chance overrides this, to draw by id."""
+        """Each case's decision. A randomized rule overrides this, to draw by id.
+
+        Parameters
+        ----------
+        $cases
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of `classes` for each case.
+        """
         return self.classes_[self.chances(cases).argmax(axis=1)]
 
     def clauses(self) -> list[Clause]:
-        """The whole rule, for `to_sql` and `explain`."""
+        """The whole rule, for `to_sql` and `explain`.
+
+        Returns
+        -------
+        list of Clause
+            Conditions, each with the decision of those who meet them. No two overlap.
+        """
         raise TypeError(f"A rule of kind {self.kind} does not list its clauses.")
 
+    @shared_entries(_ENTRIES)
     def read(self, cases: Cases) -> dict[str, np.ndarray]:
-        """The values of each column that `clauses` names."""
+        """The values that the rule's clauses test.
+
+        Parameters
+        ----------
+        $cases
+
+        Returns
+        -------
+        dict of str to ndarray
+            The values of each column that `clauses` names.
+        """
         return {}
 
-    def cases(self, data: Any, **others: Any) -> Cases:
-        """`data` is X, or the scores of a rule that takes no X."""
+    def cases(self, data: MatrixLike | None, **others: ArrayLike | None) -> Cases:
+        """The arguments of the rule's `predict`, as the `Cases` that `decide` takes.
+
+        Parameters
+        ----------
+        data : array-like or None
+            X, or the scores if the rule takes no X.
+        **others : array-like
+            Any of ``scores``, ``sensitive_features``, ``control_features`` and ``ids``.
+
+        Returns
+        -------
+        Cases
+            The same data, each part under its name.
+        """
         if self.columns is None and data is not None:
             return Cases(**others | {"scores": data})
         return Cases(data, **others)
 
     def to_sql(self, dialect: str = "duckdb", *, columns: Mapping[str, str] | None = None) -> str:
-        """One SQL expression whose value is the decision, or NULL for an unknown group or score.
+        """The rule in SQL. A randomized rule has none.
 
         Parameters
         ----------
         dialect : str, default="duckdb"
             Any that SQLGlot writes, such as ``"sqlite"``, ``"postgres"`` or ``"snowflake"``.
-        columns : dict, optional
+        columns : dict, default=None
             The table's names, where they differ from the rule's. The scores are ``"score"``, and
             groups and strata that had no name are ``"group"`` and ``"stratum"``. If the rule also
             tests a column named ``score``, the model's scores are ``"model_score"``.
+
+        Returns
+        -------
+        str
+            One expression whose value is the decision, or NULL for an unknown group or score.
         """
+        # Late, because it imports SQLGlot.
         from ._sql import write_sql
 
         if self.uses_chance:
@@ -117,8 +253,14 @@ class Rule(Readable):
         valid_scores = PROBABILITY_RANGE if are_probabilities else None
         return write_sql(self.clauses(), self.classes, columns or {}, dialect, valid_scores)
 
-    def explain(self, X: Any = None, *, pos_label: Any = None, **others: Any) -> pd.DataFrame:
-        """Each ``decision``, its ``reasons`` in words, and any ``score`` and ``threshold``.
+    def explain(
+        self,
+        X: MatrixLike | None = None,
+        *,
+        pos_label: Label | None = None,
+        **others: ArrayLike | None,
+    ) -> pd.DataFrame:
+        """Each decision with its reasons, in words that an applicant could be sent.
 
         For a refusal, ``nearest`` is the least that would have to hold for an acceptance: another
         score if that would do, or else the fewest other columns, and never another group. If no
@@ -126,10 +268,19 @@ class Rule(Readable):
 
         Parameters
         ----------
-        X, **others
-            What the rule's `predict` takes. A rule that uses chance needs the same `ids`.
-        pos_label : optional
+        X : array-like, default=None
+            The rows to explain, or their scores if the rule takes no X.
+        pos_label : int, str or bool, default=None
             The favourable label, if the fit named none.
+        **others : array-like
+            Whichever of ``scores``, ``sensitive_features``, ``control_features`` and ``ids`` the
+            rule's `predict` takes. A randomized rule needs the `ids` that it drew by.
+
+        Returns
+        -------
+        DataFrame
+            For each row, its ``decision``, its ``reasons`` and ``nearest``. A rule on scores adds
+            the ``score`` and the ``threshold`` nearest to it.
         """
         cases = self.cases(X, **others)
         if self.uses_chance and cases.ids is None:
@@ -146,29 +297,76 @@ class Rule(Readable):
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else table
 
     def with_fairness(self, fairness: Fairness) -> Self:
-        """The same decisions, with the figures of other rows."""
+        """The same decisions, with the figures of other rows.
+
+        Parameters
+        ----------
+        fairness : Fairness
+            What the rule was asked for, and what it reaches on those rows.
+
+        Returns
+        -------
+        Rule
+            A copy. A subclass that is not a dataclass overrides this.
+        """
         return replace(self, fairness=fairness)  # type: ignore[type-var]
 
     def with_scale(self, scale: ScoreScale) -> Self:
-        """The same decisions, for scores that are checked against this scale."""
+        """The same decisions, for scores that are first checked against a scale.
+
+        Parameters
+        ----------
+        scale : ScoreScale
+            The range and moments of the scores in fitting, and which way they run.
+
+        Returns
+        -------
+        Rule
+            A copy. A subclass that is not a dataclass overrides this.
+        """
         return replace(self, scale=scale)  # type: ignore[type-var]
 
     def mirrored(self) -> Self:
-        """The rule that gives each score the decision that this one gives minus that score."""
+        """The same rule, for scores that run the other way.
+
+        Returns
+        -------
+        Rule
+            It gives a score ``s`` the decision that this rule gives ``-s``.
+        """
         raise TypeError(f"A rule of kind {self.kind} takes no scores of which lower are better.")
 
     @property
     def lower_is_better(self) -> bool:
+        """Whether its scores measure risk."""
         return self.scale is not None and self.scale.lower_is_better
 
-    def read_scores(self, scores: Any) -> np.ndarray:
-        """The user's scores as numbers, unless they are on another scale than in fitting."""
+    def read_scores(self, scores: ArrayLike) -> np.ndarray:
+        """Check scores, and refuse any that are on another scale than in fitting.
+
+        Parameters
+        ----------
+        scores : array-like of shape (n_samples,)
+            The model's score for each row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The scores as finite floats.
+        """
         values = read_scores(scores, self.problem.labels)
         if self.scale is not None:
             self.scale.check(values)
         return values
 
     def summary(self) -> str:
+        """What the rule is, what it was asked for and what it reached.
+
+        Returns
+        -------
+        str
+            The lines that ``print`` shows above the rule's table.
+        """
         heading = f"A rule of kind {self.kind}."
         return heading if self.fairness is None else f"{heading}\n{self.figures}"
 
@@ -179,18 +377,36 @@ class Rule(Readable):
 
     @property
     def n_choices(self) -> int:
-        """How many free choices could fit the luck of its rows. More widen its printed ranges."""
+        """How many free choices could overfit its rows. More of them widen its printed ranges."""
         return 1
 
     def to_frame(self) -> pd.DataFrame:
+        """The rule as a table.
+
+        Returns
+        -------
+        DataFrame
+            Each group's rates on the rule's rows. It is empty if the rule had no constraints.
+        """
         return self.problem.rates_frame(self.accepted) if self.fairness else pd.DataFrame()
 
+    @shared_entries(_ENTRIES)
     def shifts(self, cases: Cases) -> list[str]:
-        """A sentence for each way in which the input has plainly changed since the fit."""
+        """How the rule's input has changed since the fit, for `monitor`.
+
+        Parameters
+        ----------
+        $cases
+
+        Returns
+        -------
+        list of str
+            A sentence for each plain change, such as a shift in the mean score.
+        """
         return [] if self.scale is None else self.scale.shifts(self.read_scores(cases.scores))
 
     @property
-    def favourable_label(self) -> Any:
+    def favourable_label(self) -> Label | None:
         """The `pos_label` of the fit, or else 1 among 0/1 or -1/1 labels. None if it is unknown."""
         if self.fairness is not None:
             labels = self.problem.labels
@@ -214,6 +430,7 @@ class Rule(Readable):
 
     @property
     def classes_(self) -> np.ndarray:
+        """The labels as an array, as scikit-learn has them."""
         return class_array(self.classes)
 
     @property
@@ -240,8 +457,9 @@ class Rule(Readable):
     @property
     def confidence(self) -> float | None:
         """The probability with which the constraints hold in the population, if that is known."""
-        certificate = self.fairness and self.problem.certificate
-        return certificate.confidence if certificate else None
+        if self.fairness is None or self.problem.certificate is None:
+            return None
+        return self.problem.certificate.confidence
 
     @property
     def gap(self) -> float:
@@ -249,7 +467,8 @@ class Rule(Readable):
         return self.problem.gap(self.accepted)
 
 
-def check_rule(rule: Any, caller: str) -> None:
+def check_rule(rule: object, caller: str) -> None:
+    """Refuse what is not a rule, such as the estimator that holds one."""
     if not isinstance(rule, Rule):
         raise TypeError(
             f"{caller} takes a fitted model's rule_ or tree_; got {type(rule).__name__}."

@@ -15,10 +15,23 @@ _RANGES_AWAY_FOR_FEW = 10
 
 # Scores that were all above this, as scorecard points are, cannot come back as a fraction.
 _LEAST_POINTS = 10
-_TOO_UNLIKELY = 1e-9
 
-# The mean has shifted if it has moved by this many standard deviations, beyond chance.
+# Other scores have turned into probabilities if so many distinct fractions are less likely than
+# this. A fraction keeps a small probability even if the fit saw none.
+_TOO_UNLIKELY = 1e-9
+_LEAST_SHARE_FRACTIONAL = 1e-3
+
+# A batch of only the borderline cases spans less than this, and says nothing of its scale.
+_NARROW_SPAN = 0.5
+
+# The mean has shifted if it has moved by this many standard deviations, and by this many standard
+# errors on top, which sampling alone could explain.
 _SHIFT_IN_DEVIATIONS = 0.5
+_SHIFT_IN_STANDARD_ERRORS = 3
+
+# So many rows are plenty for the moments, and for counting distinct fractions.
+_ROWS_FOR_MOMENTS = 50_000
+_ROWS_FOR_FRACTIONS = 10_000
 
 
 class ScoreScale(NamedTuple):
@@ -36,10 +49,11 @@ class ScoreScale(NamedTuple):
 
     @classmethod
     def of(cls, scores: np.ndarray, weight: np.ndarray | None, lower_is_better: bool) -> Self:
-        low, high = float(scores.min()), float(scores.max())
+        low = float(scores.min())
+        high = float(scores.max())
         # In units of the largest score, so that no square overflows.
         unit = max(-low, high) or 1.0
-        step = max(1, len(scores) // 50_000) if weight is None else 1
+        step = max(1, len(scores) // _ROWS_FOR_MOMENTS) if weight is None else 1
         sample = scores[::step]
         mean = np.average(sample / unit, weights=weight)
         deviation = np.sqrt(np.average((sample / unit - mean) ** 2, weights=weight))
@@ -62,25 +76,33 @@ class ScoreScale(NamedTuple):
             )
 
     def _is_foreign(self, scores: np.ndarray) -> bool:
-        low, high = scores.min(), scores.max()
+        low = scores.min()
+        high = scores.max()
         if self.are_probabilities:
-            return bool(low < PROBABILITY_RANGE[0] or high > PROBABILITY_RANGE[1])
-        if low >= 0 and high <= 1:
-            distinct = np.count_nonzero(_is_fraction(np.unique(scores[:10_000])))
-            # A batch of only the borderline cases is narrow, and says nothing.
-            fills_the_interval = high - low > 0.5
-            by_chance = max(self.fractional, 1e-3) ** distinct
-            if self.low > _LEAST_POINTS or (fills_the_interval and by_chance < _TOO_UNLIKELY):
-                return True
+            least, most = PROBABILITY_RANGE
+            return bool(low < least or high > most)
+        if low >= 0 and high <= 1 and self._became_probabilities(scores):
+            return True
         if self.low == self.high or (self.low <= low and high <= self.high):
             return False
         ranges = _RANGES_AWAY_FOR_FEW if len(scores) < _FEW_ROWS else _RANGES_AWAY
         reach = ranges * (self.high - self.low)
         return not self.low - reach <= np.median(scores) <= self.high + reach
 
+    def _became_probabilities(self, scores: np.ndarray) -> bool:
+        """Whether scores that all lie in [0, 1] are too unlikely on the fitted scale."""
+        if self.low > _LEAST_POINTS:
+            return True
+        if np.ptp(scores) <= _NARROW_SPAN:
+            return False
+        n_fractions = np.count_nonzero(_is_fraction(np.unique(scores[:_ROWS_FOR_FRACTIONS])))
+        likelihood = max(self.fractional, _LEAST_SHARE_FRACTIONAL) ** n_fractions
+        return bool(likelihood < _TOO_UNLIKELY)
+
     def shifts(self, scores: np.ndarray) -> list[str]:
         """A sentence if the mean has plainly moved."""
-        allowed = self.deviation * (_SHIFT_IN_DEVIATIONS + 3 / np.sqrt(len(scores)))
+        sampling = _SHIFT_IN_STANDARD_ERRORS / np.sqrt(len(scores))
+        allowed = self.deviation * (_SHIFT_IN_DEVIATIONS + sampling)
         if abs(scores.mean() - self.mean) <= allowed:
             return []
         return [f"The mean score is {scores.mean():.4g}, against {self.mean:.4g} in fit."]

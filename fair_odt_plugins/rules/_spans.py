@@ -48,9 +48,8 @@ class Span:
         """Such as "above 25 and at most 45". The `separator` goes between thousands."""
         parts = []
         if self.low > -inf:
-            parts.append(
-                f"{'at least' if self.has_low else 'above'} {numeral(self.low, separator)}"
-            )
+            word = "at least" if self.has_low else "above"
+            parts.append(f"{word} {numeral(self.low, separator)}")
         if self.high < inf:
             word = "at most" if self.has_high else "below"
             parts.append(f"{word} {numeral(self.high, separator)}")

@@ -20,9 +20,10 @@ def write_sql(
     dialect: str,
     valid_scores: tuple[float, float] | None = None,
 ) -> str:
-    """`names` has the table's name for a column, where it differs from the rule's.
+    """The expression whose value is the class of the clause that a row is in.
 
-    A score outside `valid_scores` gets no decision.
+    `names` has the table's name for a column, where it differs from the rule's. A score outside
+    `valid_scores` gets no decision.
     """
     engine = find_dialect(dialect)
     writer = _Writer(clauses, names, engine)
@@ -77,7 +78,8 @@ class _Writer:
                 missing = _any([engine.is_blank(column), engine.is_among(column, ["NaN", "-nan"])])
                 tests.append(f"{engine.as_number(column)} IS NULL AND NOT {missing}")
         for name in self.categories:
-            if tested := {_folded(value) for value in self.values[name] if isinstance(value, str)}:
+            tested = {_folded(value) for value in self.values[name] if isinstance(value, str)}
+            if tested:
                 tests.append(self._is_misspelt(name, tested))
         return tests
 
@@ -141,7 +143,8 @@ class _Writer:
             if not isinstance(value, str):
                 literal = self.engine.literal(int(value) if isinstance(value, bool) else value)
                 literals[self._read_as(value, column)].append(literal)
-        return _any([*tests, *(one_of(read, listed) for read, listed in literals.items())])
+        tests += [one_of(expression, listed) for expression, listed in literals.items()]
+        return _any(tests)
 
     def _is_missing(self, condition: Condition) -> str:
         column = self.quoted[condition.column]
@@ -150,7 +153,9 @@ class _Writer:
         values = condition.categories or self.values[condition.column]
         if not values or any(isinstance(value, str) for value in values):
             return _any([f"{column} IS NULL", self.engine.is_blank(column)])
-        return f"{min(self._read_as(value, column) for value in values)} IS NULL"
+        # Any of the forms would do. The least is taken so that the SQL is always the same.
+        expression = min(self._read_as(value, column) for value in values)
+        return f"{expression} IS NULL"
 
     def _read_as(self, value: object, column: str) -> str:
         """The column, in the form in which it can be compared with a value that is not text."""
