@@ -142,7 +142,9 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
     def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
         X, groups = cases.X, cases.sensitive_features
         # Seeded draws follow a row's contents, if those tell more than its score and group do.
-        has_several_inputs = type(X) in (list, tuple) and len(X) != fit.rows.n_given
+        has_several_inputs = (
+            X is not None and type(X) in (list, tuple) and len(X) != fit.rows.n_given
+        )
         has_contents = isinstance(fit.scorer, Scorer) and not has_several_inputs
         hidden = Hidden.find(X, None, groups) if has_contents else None
         seeds = hidden if hidden is not None and rows_differ(hidden.drop(X), fit.rows) else None
