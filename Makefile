@@ -21,6 +21,7 @@ lint: $(VENV)/installed
 
 docs: $(VENV)/installed
 	$(BIN)/python -m pytest -q -n 2 -m docs tests/test_docs.py
+	$(BIN)/python -m pytest -q -m docs tests/test_reference.py
 	$(BIN)/mkdocs build --strict
 
 $(VENV)/installed: pyproject.toml

@@ -2,6 +2,9 @@ site_name: fair-odt-plugins
 theme:
   name: readthedocs
   highlightjs: false
+exclude_docs: |
+  *.py
+  __pycache__/
 nav:
   - index.md
   - choosing.md
@@ -36,6 +39,7 @@ plugins:
         python:
           paths: [., adapters]
           options:
+            extensions: [docs/runtime_docstrings.py]
             docstring_style: numpy
             docstring_options:
               warnings: false

@@ -52,8 +52,8 @@ def predict_lazy(
 
     Returns
     -------
-    table of the same type as `table`
-        Its own columns, and then the probability and the decision.
+    DataFrame, LazyFrame or relation
+        A table of the same kind, with its own columns and then the probability and the decision.
 
     See Also
     --------
