@@ -55,10 +55,24 @@ def objective_value(objective, p, y, w):
     return rate(objective, p, y, w)
 
 
+def precision(p, y, w):
+    """NaN where nobody is accepted."""
+    accepted = p @ w
+    return (p @ (w * y)) / np.where(accepted > 1e-12, accepted, np.nan)
+
+
 def violations(constraints, p, y, groups, w, strata=None):
-    """One value for each inequality, positive where it is broken."""
+    """One value for each inequality, positive where it is broken. Each is linear in `p`."""
     strata = np.zeros(len(y)) if strata is None else strata
     for constraint, stratum in product(constraints, set(strata)):
+        if hasattr(constraint, "oracle"):
+            yield from constraint.oracle(p, y, groups, w * (strata == stratum))
+            continue
+        if getattr(constraint, "rate", None) == "precision":
+            inside = [(groups == g) & (strata == stratum) for g in set(groups)]
+            for members in [y >= 0] if constraint.overall else inside:
+                yield p @ (w * members * (constraint.floor - y)) / w.sum()
+            continue
         if isinstance(constraint, Capacity):
             accepted = rate("selection_rate", p, y, w)
             yield accepted - (1 if constraint.at_most is None else constraint.at_most)

@@ -1,5 +1,6 @@
 """Every method against every constraint: it equals brute force, or is refused before any work."""
 
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -21,11 +22,13 @@ from fair_odt_adapters.fairlearn import (
 )
 from fair_odt_plugins import (
     Capacity,
+    Constraint,
     FlowOCT,
     InfeasibleConstraintError,
     MinimumRate,
     OptimalTreeClassifier,
     Parity,
+    Rate,
     load_rule,
     monitor,
     save_rule,
@@ -35,6 +38,37 @@ from fair_odt_plugins.postprocessing import _choices
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 DP, EO = "demographic_parity", "equalized_odds"
+
+
+@dataclass(frozen=True)
+class MostMissed(Constraint):
+    """A third party's: among the refused of each group, few would have been good."""
+
+    ceiling: float
+
+    kind = "most_missed"
+    rates = (Rate("false_omission_rate", ["fn"], ["fn", "tn"], "the share of {good} {refused}"),)
+
+    @property
+    def allowed(self):
+        return 0, self.ceiling
+
+    def with_bound(self, bound):
+        return replace(self, ceiling=bound)
+
+    def oracle(self, p, y, groups, w):
+        for group in set(groups):
+            yield (1 - p) @ (w * (groups == group) * (y - self.ceiling)) / w.sum()
+
+
+@dataclass(frozen=True)
+class FewestRefused(Constraint):
+    """A third party's ceiling on a plain rate, which can be neither tightened nor stored."""
+
+    rates = (Rate("refusal_rate", ["fn", "tn"], ["fn", "tn", "fp", "tp"]),)
+    allowed = (0, 0.4)
+
+
 CONSTRAINTS = {
     "gap": [Parity(DP, 0.15)],
     "odds": [Parity(EO, 0.3)],
@@ -48,6 +82,9 @@ CONSTRAINTS = {
     "reference gap": [Parity("false_negative_rate_parity", 0.15, reference=1)],
     "reference ratio": [Parity(DP, ratio=0.95, reference=0)],
     "by and reference": [Parity(EO, ratio=0.8, by="odd", reference=1)],
+    "precision": [MinimumRate("precision", 0.7)],
+    "overall precision": [MinimumRate("precision", 0.6, overall=True), Parity(DP, 0.3)],
+    "a third party's": [MostMissed(0.3)],
 }
 
 
@@ -191,10 +228,11 @@ def test_the_figure_is_the_same_wherever_it_is_reported(name):
     report = monitor(model.rule_, X, case.y, **case.people).bounds.iloc[0]
     assert report["low"] <= report["estimate"] == pytest.approx(figure) and figure <= report["high"]
     assert f"Reached: {figure:.4f}" in str(model.rule_)
-    score = {"gap": -figure, "share accepted": 0}.get(first.measure, figure)
+    score = {"gap": -figure, "highest rate": -figure, "share accepted": 0}.get(
+        first.measure, figure
+    )
     assert make_group_scorer(first)(model, X, case.y, **case.people) == pytest.approx(score)
-    bound = first.allowed[first.measure in ("gap", "share accepted")]
-    curve = tradeoff_curve(model, X, case.y, tols=[bound], **case.people)
+    curve = tradeoff_curve(model, X, case.y, tols=[first.limit], **case.people)
     assert curve.iloc[0, -2] == pytest.approx(figure)
 
 
@@ -252,3 +290,74 @@ def test_compare_takes_constraint_objects(adult):
     assert result.table["error"].notna().tolist()[1:4] == [False, False, True]
     assert result.table.loc["randomized_thresholds", "gap"] < 0.05
     assert "15%" in result.to_html()
+
+
+def loans(rows, seed):
+    rng = np.random.default_rng(seed)
+    group = rng.integers(2, size=rows)
+    X = pd.DataFrame({"score": 0.75 * rng.random(rows) + 0.2 * group, "town": rng.random(rows)})
+    return X, (rng.random(rows) < X["score"]).to_numpy() * 1, group
+
+
+@pytest.mark.parametrize("overall", [False, True])
+def test_a_floor_on_precision_is_precision_wherever_it_is_printed(overall):
+    (X, y, group), floor = loans(12_000, 0), MinimumRate("precision", 0.6, overall=overall)
+
+    def truth(decisions, rows=slice(None)):
+        sides = np.zeros_like(group) if overall else group
+        return pd.Series(y[rows])[decisions == 1].groupby(sides[rows][decisions == 1]).mean().min()
+
+    tree = OptimalTreeClassifier(constraints=floor, objective="selection_rate")
+    decisions = tree.fit(X, y, sensitive_features=group).predict(X)
+    assert truth(decisions) >= 0.7 and f"Reached: {truth(decisions):.4f}" in str(tree.tree_)
+    figure = parity_gap(y, decisions, sensitive_features=group, constraint=floor)
+    assert figure == pytest.approx(truth(decisions))
+
+    options = {"methods": ["randomized_thresholds_with_margin"], "verbose": False}
+    review = compare("score", X, y, sensitive_features=group, constraints=floor, **options)
+    rows = review.test_rows
+    today = truth(review.models["unmitigated"].predict(X.iloc[rows]), rows)
+    assert review.by_constraint["estimate"].iloc[0] == pytest.approx(today)
+    assert f"is at least 60% {'overall' if overall else 'in each group'}" in review.to_html()
+
+    sure = RejectOptionClassifier(
+        "precomputed", threshold="auto", constraints=floor, confidence=0.9
+    )
+    sure.set_params(objective="selection_rate").fit(X["score"], y, sensitive_features=group)
+    later, outcomes, groups = loans(200_000, 1)
+    assert monitor(sure, later["score"], outcomes, sensitive_features=groups).status == "held"
+
+
+def test_a_third_partys_constraint_is_reported_and_what_it_lacks_is_refused_by_name(tmp_path):
+    X, y, group = loans(3000, 0)
+    given = {"sensitive_features": group, "methods": ["reject_option", "segment_thresholds"]}
+    review = compare("score", X, y, constraints=MostMissed(0.25), verbose=False, **given)
+    assert "the share of good refused is at most 25% in each group" in review.to_html()
+    refused = pd.Series(y)[review.test_rows][X["score"] <= 0.5]
+    highest = refused.groupby(group[refused.index]).mean().max()
+    assert f"Its highest rate is {highest:.1%}" in str(review.conclusion)
+
+    model = RandomizedThresholdClassifier("precomputed", constraints=FewestRefused())
+    rule = model.fit(X["score"], y, sensitive_features=group).rule_
+    chance = pd.Series(rule.predict_proba(X["score"], sensitive_features=group)[:, 0])
+    assert chance.groupby(group).mean().max() == pytest.approx(0.4)
+    assert compare("score", X, y, constraints=FewestRefused(), verbose=False, **given).to_html()
+    with pytest.raises(TypeError, match="Make FewestRefused a dataclass, and give it a kind"):
+        save_rule(rule, tmp_path / "rule.json")
+    with pytest.raises(ValueError, match="FewestRefused does not define with_bound"):
+        model.set_params(confidence=0.9).fit(X["score"], y, sensitive_features=group)
+    with pytest.raises(TypeError, match="Odd overrides 'value' but not 'bands', 'interval'"):
+        type("Odd", (MinimumRate,), {"value": lambda *_: 1})
+    with pytest.raises(TypeError, match="Odd overrides 'value'"):
+        type("Odd", (Rate,), {"value": lambda *_: 1})
+
+
+def test_a_third_partys_rate_is_stored_whole(tmp_path):
+    X, y, group = loans(3000, 0)
+    served = Rate("good_and_accepted", ["tp"], ["tp", "fp", "tn", "fn"], "the share served well")
+    model = RandomizedThresholdClassifier("precomputed", constraints=Parity(served, 0.01))
+    save_rule(model.fit(X["score"], y, sensitive_features=group).rule_, tmp_path / "rule.json")
+    rule = load_rule(tmp_path / "rule.json")
+    p = rule.predict_proba(X["score"], sensitive_features=group)[:, 1]
+    assert np.ptp(pd.Series(p * y).groupby(group).mean()) == pytest.approx(0.01) == rule.gap
+    assert rule.problem.constraints[0].name.description == "the share served well"

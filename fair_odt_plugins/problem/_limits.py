@@ -1,11 +1,11 @@
 """Floors and ceilings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from ..inputs import check_choice, check_number
+from ..inputs import check_choice, check_flag, check_number
 from ._constraint import Constraint
 from ._rates import RATES, SELECTION_RATE, Rate, check_own_rate
 
@@ -20,10 +20,12 @@ class MinimumRate(Constraint):
     Parameters
     ----------
     rate : str or Rate
-        ``"selection_rate"``, ``"true_positive_rate"``, ``"true_negative_rate"`` and so on, or a
-        rate of your own.
+        ``"selection_rate"``, ``"true_positive_rate"``, ``"precision"`` and so on, or a rate of your
+        own. A group in which nobody is accepted has no precision, and so breaks no floor on it.
     floor : float
         The least that the rate may be.
+    overall : bool, default=False
+        Whether the floor is for everybody together, and not for each group.
 
     See Also
     --------
@@ -39,10 +41,13 @@ class MinimumRate(Constraint):
     --------
     >>> print(MinimumRate("true_positive_rate", 0.7))
     true_positive_rate >= 0.7 in every group
+    >>> print(MinimumRate("precision", 0.8, overall=True))
+    precision >= 0.8 overall
     """
 
     rate: str | Rate
     floor: float
+    overall: bool = field(default=False, kw_only=True)
 
     kind = "minimum_rate"
 
@@ -52,6 +57,7 @@ class MinimumRate(Constraint):
         else:
             check_choice("rate", self.rate, RATES)
         check_number("floor", self.floor, 0, 1)
+        check_flag("overall", self.overall)
 
     @property
     def rates(self) -> tuple[Rate, ...]:

@@ -298,7 +298,8 @@ class Fairness(NamedTuple):
         lines = [f"On {problem.source}, {problem.objective_name} is {value:.4f}."]
         for constraint in dict.fromkeys(problem.constraint_of_band):
             reached = problem.reached(constraint, accepted)
-            lines.append(f"Asked: {constraint}. Reached: {reached:.4f}.{beside(constraint)}")
+            figure = "nobody is in its denominator" if np.isnan(reached) else f"{reached:.4f}"
+            lines.append(f"Asked: {constraint}. Reached: {figure}.{beside(constraint)}")
         if problem.certificate:
             lines.append(str(problem.certificate))
         return lines

@@ -253,6 +253,7 @@ RATES = {
     rate.name: rate
     for rate in (
         *USUAL_RATES,
+        PRECISION,
         Rate(
             "true_negative_rate",
             ["tn"],
@@ -284,5 +285,5 @@ PARITIES: dict[str, tuple[Rate, ...]] = {
 
 def check_own_rate(rate: Rate) -> None:
     """A table has one column for each name."""
-    if rate != {**RATES, PRECISION.name: PRECISION}.get(rate.name, rate):
+    if rate != RATES.get(rate.name, rate):
         raise ValueError(f"{rate.name} is the name of another rate. Give yours its own.")
