@@ -15,6 +15,7 @@ from ._cells import Blocks, Rows, share
 from ._confusion import Confusion
 from ._constraint import Constraint, Need
 from ._errors import InfeasibleConstraintError, UndefinedRateWarning, UnsupportedConstraintError
+from ._levels import fit_at_best_level, searched_parity
 from ._limits import Capacity, MinimumRate
 from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
 from ._parity import Parity, parities_behind

@@ -25,6 +25,7 @@ class Need(Enum):
     REFERENCE = "a reference group"
     CEILING = "a ceiling on a rate"
     NON_MONOTONE = "a rate that is not monotone"
+    LEVEL_SEARCH = "a comparison of a rate that is not linear, such as precision"
 
 
 class Constraint(ABC):

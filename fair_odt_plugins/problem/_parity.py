@@ -14,7 +14,6 @@ from ._binomial import Shares, lowest_ratio, surest_gap, surest_ratio, widest_ga
 from ._cells import Blocks
 from ._confusion import Confusion
 from ._constraint import Constraint, Need
-from ._errors import UnsupportedConstraintError
 from ._rates import PARITIES, Rate, Vocabulary, check_own_rate
 
 # A margin leaves at least this share of a bound's room: exact parity is slow, and useless.
@@ -34,8 +33,8 @@ class Parity(Constraint):
     Parameters
     ----------
     name : str or Rate
-        A constraint name, such as ``"demographic_parity"`` or ``"equalized_odds"``, or a rate of
-        your own.
+        A constraint name, such as ``"demographic_parity"``, ``"equalized_odds"`` or
+        ``"predictive_parity"``, or a rate of your own.
     tol : float, default=None
         The most that the largest group rate may exceed the smallest.
     ratio : float, default=None
@@ -82,11 +81,6 @@ class Parity(Constraint):
         if not isinstance(self.by, str | Integral | None):
             raise ValueError(f"by must be one column; got {self.by!r}. Give a Parity for each.")
 
-    def check(self) -> None:
-        super().check()
-        if not all(rate.is_linear for rate in self.rates):
-            raise UnsupportedConstraintError(f"{self} is not linear in the decisions.")
-
     @property
     def _is_ratio(self) -> bool:
         return self.tol is None
@@ -114,8 +108,12 @@ class Parity(Constraint):
 
     @property
     def needs(self) -> set[Need]:
-        options = {Need.POOLING: self.by, Need.REFERENCE: self.reference}
-        return super().needs | {need for need in options if options[need] is not None}
+        needed = {
+            Need.POOLING: self.by is not None,
+            Need.REFERENCE: self.reference is not None,
+            Need.LEVEL_SEARCH: not all(rate.is_linear for rate in self.rates),
+        }
+        return super().needs | {need for need in needed if needed[need]}
 
     @property
     def is_symmetric(self) -> bool:

@@ -57,6 +57,9 @@ class Problem:
         positives.
     squares, cost_squares : ndarray or None
         For `weight` and `costs`, the sums of squares that intervals need; see `Rows.squares`.
+    level_gap : float or None
+        After a search over a rate's common level, the most that another level could add to the
+        objective; infinite if that is not known.
     """
 
     labels: BinaryLabels
@@ -70,6 +73,7 @@ class Problem:
     certificate: Certificate | None = None
     squares: np.ndarray | None = None
     cost_squares: np.ndarray | None = None
+    level_gap: float | None = None
 
     def under(self, constraints: Iterable[Constraint]) -> "Problem":
         """The same cells and objective under other constraints."""
@@ -300,6 +304,11 @@ class Fairness(NamedTuple):
             reached = problem.reached(constraint, accepted)
             figure = "nobody is in its denominator" if np.isnan(reached) else f"{reached:.4f}"
             lines.append(f"Asked: {constraint}. Reached: {figure}.{beside(constraint)}")
+        if problem.level_gap is not None:
+            proof = f"No other could add more than {problem.level_gap:.2g} to the objective."
+            if np.isinf(problem.level_gap):
+                proof = "The rule is not proved to be the best."
+            lines.append(f"The groups' common level was found by a search. {proof}")
         if problem.certificate:
             lines.append(str(problem.certificate))
         return lines

@@ -279,6 +279,7 @@ PARITIES: dict[str, tuple[Rate, ...]] = {
     "demographic_parity": (SELECTION_RATE,),
     "equalized_odds": (TRUE_POSITIVE_RATE, FALSE_POSITIVE_RATE),
     **{f"{name}_parity": (rate,) for name, rate in RATES.items() if name.endswith("_rate")},
+    "predictive_parity": (PRECISION,),
     "average_odds": (RATES["average_odds"],),
 }
 

@@ -72,6 +72,7 @@ def _describe_fairness(fairness: Fairness) -> dict[str, Any]:
         if isinstance(objective, str)
         else {k: float(v) for k, v in asdict(objective).items()},
         "objective_value": value,
+        "level_gap": write_value(problem.level_gap),
         "certificate": problem.certificate and problem.certificate._asdict(),
         "stakes": None if problem.costs is None else _cells(problem.costs),
         "cost_squares": None if problem.cost_squares is None else _cells(problem.cost_squares),
@@ -147,6 +148,7 @@ def _rebuild_fairness(
         tuple(map(Constraint.from_document, stored.constraints)),
         check_objective(objective if isinstance(objective, str) else ErrorCosts(**dict(objective))),
         stored.source,
+        level_gap=stored.level_gap,
         costs=_by_label(stored.stakes) if stored.stakes else None,
         squares=np.array(squares) if len(squares) == len(entries) else None,
         cost_squares=_by_label(stored.cost_squares) if stored.cost_squares else None,

@@ -70,6 +70,7 @@ class Fairness(Strict):
     source: str = "the fitted rows"
     constraints: list[dict[str, ValueOrNone]]
     objective: str | Costs
+    level_gap: Threshold | None = None
     objective_value: float | None = None
     stakes: Cells | None = None
     cost_squares: Cells | None = None

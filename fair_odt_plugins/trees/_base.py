@@ -29,9 +29,11 @@ from ..inputs import (
 from ..problem import (
     Constraint,
     Constraints,
+    Need,
     Objective,
     Problem,
     ask_again,
+    check_supported,
     needs_groups,
     pose,
     resolve,
@@ -63,6 +65,8 @@ _SEARCH_PARAMETERS = frozenset(
         "accelerate",
     }
 )
+
+_SUPPORTED = frozenset(Need) - {Need.LEVEL_SEARCH}
 
 
 class PreparedTree(NamedTuple):
@@ -367,6 +371,7 @@ class FairOptimalTree(OptimalTree):
             return super().fit_prepared(prepared)
         self._check_prepared(prepared)
         problem = ask_again(prepared.sample.problem, self.constraints, self.tol)
+        check_supported(type(self).__name__, problem.constraints, _SUPPORTED)
         deadline = working_time() + self.time_limit - prepared.seconds
 
         def fit(constraints: Sequence[Constraint], time_share: float) -> Solved:
@@ -401,6 +406,7 @@ class FairOptimalTree(OptimalTree):
         groups = None
         if self.constraints is not None:
             constraints = resolve(self.constraints, self.tol)
+            check_supported(type(self).__name__, constraints, _SUPPORTED)
             groups = groups_from(
                 X, sensitive_features, self.sensitive_columns, needs_groups(constraints)
             )

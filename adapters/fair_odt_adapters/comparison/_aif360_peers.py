@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fair_odt_plugins.inputs import BinaryLabels, Categories, CutoffClassifier, acceptance_of
+from fair_odt_plugins.problem import rates_of, share
 from fair_odt_plugins.support import require
 
 from ._peers import only_parity, rate_names, unheeded
@@ -205,9 +206,7 @@ def _post_processor(study: Study, asked: str, peer: Any, chances: Chances, *heed
 def _ahead(study: Study) -> int:
     """The group that today's decisions favour, among the people whom the constraints are about."""
     rows = study.calibration.rows
-    problem = study.problem.on(rows)
-    shares = problem.shares(rows.total(study.todays_calibration))
-    accepted = np.zeros(len(problem.blocks))
-    for band in problem.bands:
-        accepted[band.blocks] += (np.abs(band.terms) * shares[band.blocks]).sum(axis=1)
-    return int(accepted.argmax())
+    accepted = rows.total(study.todays_calibration)
+    rates = rates_of(study.problem.constraints)
+    lead = sum(share(accepted @ among, rows.total() @ among) for r in rates for among in r.labels)
+    return int(np.argmax(lead))

@@ -90,6 +90,6 @@ def _best_chance(study: Study) -> float:
     problem = study.problem.on(study.both.rows)
     limits = [end for c in problem.constraints for end in c.allowed if 0 < end < 1]
     chances = [0.0, 1.0, *limits, *(1 - limit for limit in limits)]
-    feasible = [chance for chance in chances if problem.is_met(chance * problem.weight)]
+    feasible = [chance for chance in chances if not problem.unmet(chance * problem.weight)]
     gain = problem.coefficients @ problem.label_costs
     return float(max(feasible or [0.0, 1.0], key=lambda chance: chance * gain))

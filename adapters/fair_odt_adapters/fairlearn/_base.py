@@ -51,13 +51,17 @@ from fair_odt_plugins.inputs import (
 from fair_odt_plugins.problem import (
     Constraint,
     Constraints,
+    Need,
     Objective,
     Problem,
     Rows,
     ask_again,
+    check_supported,
+    fit_at_best_level,
     needs_groups,
     pose,
     resolve,
+    searched_parity,
 )
 from fair_odt_plugins.rules import Cases, Rule, ScoreScale
 from fair_odt_plugins.support import listing
@@ -116,6 +120,8 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
 
     probabilities_are_decisions = True
     _is_blind = False
+    _is_exact = True
+    _supports = frozenset(Need)
 
     estimator: Any
     constraints: Constraints
@@ -270,6 +276,9 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
             needs_pos_label=self._needs_pos_label() or (precomputed and classes is None),
             **per_row,
         )
+        # What cannot be fitted is refused before any model is trained.
+        check_supported(type(self).__name__, constraints, self._supports)
+        searched_parity(problem)
         labels, method = problem.labels, getattr(self, "predict_method", "auto")
         trial, own_proof = None, self._has_own_proof(problem)
         if self.confidence is not None:
@@ -328,13 +337,19 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         problem = ask_again(
             prepared.problem, self.constraints, self.tol, needs_pos_label=self._needs_pos_label()
         )
+        check_supported(type(self).__name__, problem.constraints, self._supports)
         self._check_prepared(prepared, problem)
         rows = prepared.rows
         deadline = time.monotonic() + getattr(self, "time_limit", np.inf)
 
         def fit(constraints: Sequence[Constraint], time_share: float) -> Rule:
             seconds = max(0, deadline - time.monotonic()) * time_share
-            rule = self._fit_rule(problem.under(constraints), prepared, seconds)
+            rule = fit_at_best_level(
+                problem.under(constraints),
+                lambda linear, limit: self._fit_rule(linear, prepared, limit),
+                seconds,
+                is_exact=self._is_exact,
+            )
             # A certificate is about the population, and not about the fitted rows.
             if rule.confidence is None:
                 rule.problem.verify(rule.accepted)

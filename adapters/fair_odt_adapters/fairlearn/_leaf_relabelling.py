@@ -15,7 +15,7 @@ from fair_odt_plugins.postprocessing import (
     check_greedy,
     fit_leaf_relabelling,
 )
-from fair_odt_plugins.problem import Constraints, Objective, Problem, resolve
+from fair_odt_plugins.problem import Constraints, Need, Objective, Problem, resolve
 from fair_odt_plugins.rules import Cases
 from fair_odt_plugins.trees import OptimalTree, read_tree
 from fair_odt_plugins.trees.conversion import to_sklearn
@@ -87,6 +87,7 @@ class LeafRelabelClassifier(PostProcessor):
     )
 
     _is_blind = True
+    _supports = frozenset(Need) - {Need.LEVEL_SEARCH}
 
     def __init__(
         self,

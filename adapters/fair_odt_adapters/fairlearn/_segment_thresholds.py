@@ -83,6 +83,7 @@ class SegmentThresholdClassifier(PostProcessor):
     )
 
     _is_blind = True
+    _is_exact = False
 
     def __init__(
         self,
