@@ -1,7 +1,7 @@
 """Rules to plain data, and validated data back to rules."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -17,7 +17,7 @@ from ..problem import (
     check_objective,
     is_symmetric,
 )
-from ..support import listing
+from ..support import Label, listing
 from . import schema
 from ._rule import KINDS, Rule
 from ._scale import ScoreScale
@@ -27,53 +27,40 @@ from ._values import write_value, write_values
 _WEIGHTED = "cost_weighted_"
 
 
-def describe(rule: Rule) -> dict[str, Any]:
+def describe(rule: Rule) -> dict[str, object]:
+    """The keys that all rules share, and then the rule's own, as JSON data."""
     own = rule.to_document()
-    fairness = rule.fairness and _describe_fairness(rule.fairness)
-    for entry, more in zip(
-        fairness["groups"] if fairness else (), own.pop("groups", ()), strict=False
-    ):
-        entry |= more
-    header: dict[str, Any] = {"kind": rule.kind, "summary": rule.summary().splitlines()}
-    header |= {"labels": write_values(rule.classes), "fairness": fairness}
+    own_by_group = own.pop("groups", [])
+    fairness = None if rule.fairness is None else _describe_fairness(rule.fairness, own_by_group)
+    shared: dict[str, object] = {
+        "kind": rule.kind,
+        "summary": rule.summary().splitlines(),
+        "labels": write_values(rule.classes),
+        "fairness": fairness,
+    }
     if rule.scale is not None:
-        header["scores"] = rule.scale._asdict()
-    return header | own
+        shared["scores"] = rule.scale._asdict()
+    return shared | own
 
 
-def _describe_fairness(fairness: Fairness) -> dict[str, Any]:
-    problem, accepted, value = fairness
+def _describe_fairness(
+    fairness: Fairness, own_by_group: list[dict[str, object]]
+) -> dict[str, object]:
+    problem = fairness.problem
     blocks = problem.blocks
-    objective: str | ErrorCosts = problem.objective
-    rates = problem.rates_frame(accepted).drop(columns="rows").to_dict("records")
-    groups = [
-        {
-            **(
-                {}
-                if blocks.strata is None
-                else {"stratum": write_values(blocks.strata.values[stratum])}
-            ),
-            "group": write_values(blocks.groups.values[group]),
-            "fitted": _cells(problem.weight[block]),
-            "accepted": _cells(accepted[block]),
-            "squares": None if problem.squares is None else _cells(problem.squares[block]),
-            "rates": {name: None if np.isnan(r) else float(r) for name, r in rates[block].items()},
-        }
-        for block, (stratum, group) in enumerate(blocks.pairs)
-    ]
-    if isinstance(objective, str) and problem.costs is not None:
-        objective = _WEIGHTED + objective.removesuffix("_score")
+    groups = _describe_groups(problem, fairness.accepted)
+    # A rule that has no keys of its own for the groups gives an empty list.
+    for entry, own in zip(groups, own_by_group, strict=False):
+        entry.update(own)
     return {
         "positive_label": write_value(problem.labels.pos_label),
         "positive_label_chosen": problem.labels.chosen,
         "source": problem.source,
         "constraints": [_describe_constraint(constraint) for constraint in problem.constraints],
-        "objective": objective
-        if isinstance(objective, str)
-        else {k: float(v) for k, v in asdict(objective).items()},
-        "objective_value": value,
+        "objective": _describe_objective(problem),
+        "objective_value": fairness.value,
         "level_gap": write_value(problem.level_gap),
-        "certificate": problem.certificate and problem.certificate._asdict(),
+        "certificate": None if problem.certificate is None else problem.certificate._asdict(),
         "stakes": None if problem.costs is None else _cells(problem.costs),
         "cost_squares": None if problem.cost_squares is None else _cells(problem.cost_squares),
         "sensitive_columns": list(blocks.groups.columns),
@@ -84,6 +71,35 @@ def _describe_fairness(fairness: Fairness) -> dict[str, Any]:
     }
 
 
+def _describe_groups(problem: Problem, accepted: np.ndarray) -> list[dict[str, object]]:
+    """An entry for each group in each stratum."""
+    blocks = problem.blocks
+    rates = problem.rates_frame(accepted).drop(columns="rows").to_dict("records")
+    entries = []
+    for block, (stratum, group) in enumerate(blocks.pairs):
+        entry: dict[str, object] = {}
+        if blocks.strata is not None:
+            entry["stratum"] = write_values(blocks.strata.values[stratum])
+        entry["group"] = write_values(blocks.groups.values[group])
+        entry["fitted"] = _cells(problem.weight[block])
+        entry["accepted"] = _cells(accepted[block])
+        entry["squares"] = None if problem.squares is None else _cells(problem.squares[block])
+        entry["rates"] = {
+            name: None if np.isnan(rate) else float(rate) for name, rate in rates[block].items()
+        }
+        entries.append(entry)
+    return entries
+
+
+def _describe_objective(problem: Problem) -> str | dict[str, float]:
+    objective = problem.objective
+    if not isinstance(objective, str):
+        return {error: float(cost) for error, cost in asdict(objective).items()}
+    if problem.costs is None:
+        return objective
+    return _WEIGHTED + objective.removesuffix("_score")
+
+
 def _cells(weight: np.ndarray) -> dict[str, float]:
     return {"negatives": float(weight[0]), "positives": float(weight[1])}
 
@@ -92,23 +108,10 @@ def _describe_constraint(constraint: Constraint) -> dict[str, object]:
     return {key: write_value(value) for key, value in constraint.to_document().items()}
 
 
-def rebuild(data: dict[str, Any]) -> Rule:
+def rebuild(data: Mapping[str, object]) -> Rule:
+    """The rule that `describe` gave this data for. Any fault in the data is a `ValueError`."""
     try:
-        document = schema.Document.model_validate(data)
-        if document.kind not in KINDS:
-            raise ValueError(
-                f"Its kind, {document.kind!r}, does not match any of the expected: "
-                f"{listing(KINDS)}. Import the package that defines it first."
-            )
-        own, labels, fairness = dict(document.model_extra or {}), tuple(document.labels), None
-        if document.fairness is not None:
-            fairness, entries = _rebuild_fairness(document.fairness, labels)
-            if any(entry.model_extra for entry in entries):
-                own["groups"] = [entry.model_extra for entry in entries]
-        rule = KINDS[document.kind].from_document(own, labels, fairness)
-        if document.scores is None:
-            return rule
-        return rule.with_scale(ScoreScale(**dict(document.scores)))
+        return _rebuild_rule(schema.Document.model_validate(data))
     except ValidationError as error:
         first = error.errors(include_input=False, include_url=False)[0]
         where = ".".join(map(str, first["loc"])) or "the top level"
@@ -118,35 +121,70 @@ def rebuild(data: dict[str, Any]) -> Rule:
         raise ValueError(f"A key is missing or wrong: {error}.") from error
 
 
-def _rebuild_fairness(
-    stored: schema.Fairness, classes: tuple[Any, ...]
-) -> tuple[Fairness, list[schema.Group]]:
-    """Also gives the file's groups in the order of the problem's blocks."""
-    groups, group = _categories(
-        "sensitive_features", stored.sensitive_columns, [e.group for e in stored.groups]
+def _rebuild_rule(document: schema.Document) -> Rule:
+    if document.kind not in KINDS:
+        raise ValueError(
+            f"Its kind, {document.kind!r}, does not match any of the expected: "
+            f"{listing(KINDS)}. Import the package that defines it first."
+        )
+    # The keys that the schema does not know are the rule's own, and the rule checks them.
+    own = dict(document.model_extra or {})
+    classes = tuple(document.labels)
+    fairness = None
+    if document.fairness is not None:
+        blocks, entries = _rebuild_blocks(document.fairness)
+        fairness = _rebuild_fairness(document.fairness, classes, blocks, entries)
+        if any(entry.model_extra for entry in entries):
+            own["groups"] = [entry.model_extra for entry in entries]
+    rule = KINDS[document.kind].from_document(own, classes, fairness)
+    if document.scores is None:
+        return rule
+    return rule.with_scale(ScoreScale(**dict(document.scores)))
+
+
+def _rebuild_blocks(stored: schema.Fairness) -> tuple[Blocks, list[schema.Group]]:
+    """The groups in their strata, and the file's entries for them in the same order."""
+    groups, group = _rebuild_categories(
+        "sensitive_features",
+        stored.sensitive_columns,
+        stored.sensitive_labels,
+        [tuple(entry.group) for entry in stored.groups],
     )
-    strata, stratum = _categories(
-        "control_features", stored.control_columns, [e.stratum for e in stored.groups]
+    strata, stratum = _rebuild_categories(
+        "control_features",
+        stored.control_columns,
+        stored.control_labels,
+        [tuple(entry.stratum) for entry in stored.groups],
     )
-    groups = replace(groups, column_order=ColumnOrder(tuple(stored.sensitive_labels)))
-    strata = replace(strata, column_order=ColumnOrder(tuple(stored.control_labels)))
     pairs = list(zip(stratum, group, strict=True))
-    entries = [stored.groups[place] for place in sort_order(pairs)]
+    blocks = Blocks(groups, strata if stored.control_columns else None, tuple(sorted(pairs)))
+    return blocks, [stored.groups[place] for place in sort_order(pairs)]
+
+
+def _rebuild_categories(
+    argument: str, names: list[str | None], labels: list[str], values: list[tuple[Label, ...]]
+) -> tuple[Categories, list[int]]:
+    """The distinct `values` in sorted order, and the position of each value among them."""
+    distinct = list(dict.fromkeys(values))
+    in_order = tuple(distinct[place] for place in sort_order(distinct))
+    categories = Categories(argument, tuple(names), in_order, ColumnOrder(tuple(labels)))
+    return categories, categories.positions(values)
+
+
+def _rebuild_fairness(
+    stored: schema.Fairness, classes: tuple[Label, ...], blocks: Blocks, entries: list[schema.Group]
+) -> Fairness:
     weight = np.array([_by_label(entry.fitted) for entry in entries])
     accepted = np.array([_by_label(entry.accepted) for entry in entries])
     squares = [_by_label(entry.squares) for entry in entries if entry.squares]
     if not weight.sum(axis=0).all():
         raise ValueError("Its fitted rows are all of one class.")
-    objective = stored.objective
-    if isinstance(objective, str):
-        objective = objective.removeprefix(_WEIGHTED)
-        objective += "_score" * objective.endswith("accuracy")
     problem = Problem(
         BinaryLabels(classes, classes.index(stored.positive_label)),
-        Blocks(groups, strata if stored.control_columns else None, tuple(sorted(pairs))),
+        blocks,
         weight,
         tuple(map(Constraint.from_document, stored.constraints)),
-        check_objective(objective if isinstance(objective, str) else ErrorCosts(**dict(objective))),
+        check_objective(_rebuild_objective(stored.objective)),
         stored.source,
         level_gap=stored.level_gap,
         costs=_by_label(stored.stakes) if stored.stakes else None,
@@ -156,25 +194,32 @@ def _rebuild_fairness(
     )
     chosen = stored.positive_label_chosen
     if chosen is None:
-        # Version 1 does not say, but a fit would not have taken this label unasked.
-        default = BinaryLabels.choose(classes, None, matters=False)
-        symmetric = all(c.is_symmetric for c in problem.constraints)
-        symmetric = symmetric and is_symmetric(problem.objective)
-        chosen = default.chosen or default.positive != problem.labels.positive or not symmetric
+        chosen = _must_have_been_chosen(problem)
     problem = replace(problem, labels=replace(problem.labels, chosen=chosen))
     value = stored.objective_value
-    return Fairness(
-        problem, accepted, problem.outcome(accepted).value if value is None else value
-    ), entries
+    if value is None:
+        value = problem.outcome(accepted).value
+    return Fairness(problem, accepted, value)
+
+
+def _rebuild_objective(stored: str | schema.Costs) -> str | ErrorCosts:
+    if not isinstance(stored, str):
+        return ErrorCosts(**dict(stored))
+    name = stored.removeprefix(_WEIGHTED)
+    return f"{name}_score" if name.endswith("accuracy") else name
+
+
+def _must_have_been_chosen(problem: Problem) -> bool:
+    """Whether the positive label was chosen, for a file of version 1, which does not say.
+
+    Unasked, a fit takes the last label, and only if the result does not depend on that.
+    """
+    default = BinaryLabels.choose(problem.labels.classes, None, matters=False)
+    if default.chosen or default.positive != problem.labels.positive:
+        return True
+    are_symmetric = all(constraint.is_symmetric for constraint in problem.constraints)
+    return not (are_symmetric and is_symmetric(problem.objective))
 
 
 def _by_label(cells: schema.Cells) -> np.ndarray:
     return np.array([cells.negatives, cells.positives])
-
-
-def _categories(
-    argument: str, columns: list[Any], values: list[list[Any]]
-) -> tuple[Categories, list[int]]:
-    distinct = list(dict.fromkeys(map(tuple, values)))
-    found = Categories(argument, tuple(columns), tuple(distinct[i] for i in sort_order(distinct)))
-    return found, found.positions([tuple(value) for value in values])

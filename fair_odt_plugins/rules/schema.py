@@ -4,23 +4,34 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from ..support import Label
 from ._values import read_value
+
+# An accepted weight may exceed the fitted one by this share, from rounding in their sums.
+_ROUNDING = 1e-9
 
 
 def require(holds: bool, cause: str) -> None:
+    """Refuse a file, for this cause, unless the condition holds."""
     if not holds:
         raise ValueError(cause)
 
 
-def _number(value: Any) -> float:
-    require(type(value) is float, "not a floating-point number")
-    return float(value)
+def _number(value: object) -> float:
+    if type(value) is not float:
+        raise ValueError("not a floating-point number")
+    return value
+
+
+def _read_value_or_none(stored: object) -> Label | None:
+    return None if stored is None else read_value(stored)
 
 
 Value = Annotated[Any, AfterValidator(read_value)]
-ValueOrNone = Annotated[Any, AfterValidator(lambda v: None if v is None else read_value(v))]
+ValueOrNone = Annotated[Any, AfterValidator(_read_value_or_none)]
 Threshold = Annotated[Value, AfterValidator(_number)]
 Share = Annotated[float, Field(ge=0, le=1)]
+# Bounded, so that weights can be summed without overflow, and positions fit in 32 bits.
 Weight = Annotated[float, Field(ge=0, le=1e300)]
 Position = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -52,8 +63,9 @@ class Group(Strict):
     @model_validator(mode="after")
     def _has_rows(self) -> Self:
         require(self.fitted.negatives + self.fitted.positives > 0, "a group has no fitted rows")
-        pairs = zip(dict(self.accepted).values(), dict(self.fitted).values(), strict=True)
-        require(all(a <= f * (1 + 1e-9) for a, f in pairs), "more rows are accepted than fitted")
+        cause = "more rows are accepted than fitted"
+        require(self.accepted.negatives <= self.fitted.negatives * (1 + _ROUNDING), cause)
+        require(self.accepted.positives <= self.fitted.positives * (1 + _ROUNDING), cause)
         return self
 
 
@@ -83,8 +95,11 @@ class Fairness(Strict):
     @model_validator(mode="after")
     def _groups_fit_the_columns(self) -> Self:
         widths = len(self.sensitive_columns), len(self.control_columns)
-        fit = all((len(entry.group), len(entry.stratum)) == widths for entry in self.groups)
-        require(fit, "each group and stratum needs one value for each of its columns")
+        for entry in self.groups:
+            require(
+                (len(entry.group), len(entry.stratum)) == widths,
+                "each group and stratum needs one value for each of its columns",
+            )
         keys = {(*entry.stratum, *entry.group) for entry in self.groups}
         require(len(keys) == len(self.groups), "a group is listed twice")
         return self

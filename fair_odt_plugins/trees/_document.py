@@ -29,7 +29,7 @@ def write_tree(tree: Any) -> dict[str, Any]:
 
 
 def _describe_column(feature: Feature) -> dict[str, Any]:
-    entry = feature._asdict() | {"categories": write_values(feature.categories)}
+    entry: dict[str, Any] = feature._asdict() | {"categories": write_values(feature.categories)}
     spans = zip(("range", "raw_range"), entry.pop("twin") or (), strict=False)
     entry |= {key: span and write_values(span) for key, span in spans}
     return {key: value for key, value in entry.items() if value or type(value) is float}
