@@ -104,7 +104,7 @@ class Hidden(NamedTuple):
             return self.mask(value)
         return value
 
-    def sways(self, score: Callable[[MatrixLike], np.ndarray], X: MatrixLike) -> bool:
+    def affects(self, score: Callable[[MatrixLike], np.ndarray], X: MatrixLike) -> bool:
         """Whether a model's scores change when rows are given other values in these columns.
 
         It is also true if that cannot be tried, because nothing then shows that the model is blind.

@@ -107,8 +107,8 @@ def test_a_model_that_reads_the_group_is_found_in_any_order_of_rows(container, g
     def dense(X):
         return X.toarray() if sparse.issparse(X) else np.asarray(X, dtype=float)
 
-    assert hidden.sways(lambda X: dense(X)[:, 1] * (dense(X)[:, 0] < 100), X)
-    assert not hidden.sways(lambda X: dense(X)[:, 0], X)
+    assert hidden.affects(lambda X: dense(X)[:, 1] * (dense(X)[:, 0] < 100), X)
+    assert not hidden.affects(lambda X: dense(X)[:, 0], X)
 
 
 def test_a_prefit_model_that_reads_one_of_many_groups_is_reported():
@@ -118,7 +118,7 @@ def test_a_prefit_model_that_reads_one_of_many_groups_is_reported():
     model = SegmentThresholdClassifier(tree, prefit=True, sensitive_columns="g", max_segments=1)
     assert model.fit(X, Y == 1).rule_.tree.reads_groups == ("g",)
     hidden = Hidden.find(X, "g")
-    assert not hidden.sways(lambda X: X.iloc[:, 0], X[["noise", "g"]])
+    assert not hidden.affects(lambda X: X.iloc[:, 0], X[["noise", "g"]])
 
 
 FRAME = pd.DataFrame({"sex": MALE, "up": NOISE, "kind": rng.integers(4, size=N)})[:900]

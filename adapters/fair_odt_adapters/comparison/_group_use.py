@@ -92,8 +92,8 @@ class GroupColumns(NamedTuple):
         tree = getattr(rule, "tree", rule)
         tests = getattr(tree, "proxies", ())
         return GroupUse(
-            bool(getattr(tree, "reads_groups", ())) or self.hidden.sways(score, X),
-            tuple(name for name, column in self.proxies.items() if column.sways(score, X)),
+            bool(getattr(tree, "reads_groups", ())) or self.hidden.affects(score, X),
+            tuple(name for name, column in self.proxies.items() if column.affects(score, X)),
             tuple(each.test for each in tests if each.strength >= CLOSE_PROXY),
         )
 

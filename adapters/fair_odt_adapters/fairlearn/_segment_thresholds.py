@@ -153,7 +153,7 @@ class SegmentThresholdClassifier(PostProcessor):
         unread = () if fit.trial is None else fit.trial.rows.positions
         scores, scale = self._merit(X, fit)
         data = Segmentable.of(table, every - allowed, scores, unread)
-        if self._is_prefit() and hidden.sways(fit.scorer, X):
+        if self._is_prefit() and hidden.affects(fit.scorer, X):
             data = replace(
                 data, reads_groups=tuple(data.features.names[i] for i in hidden.positions)
             )
