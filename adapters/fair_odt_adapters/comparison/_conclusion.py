@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 
@@ -10,10 +9,9 @@ from fair_odt_plugins.evidence import Finding, Status, small_groups
 from fair_odt_plugins.problem import Constraint, ErrorCosts
 from fair_odt_plugins.support import listing
 
-from ._assessment import RISK, Assessment, Assessor
-from ._group_use import GroupUse
-from ._runs import Run
-from ._study import BASELINE, CONSTANT, RATE_ROOM, Study
+from ._assessment import RISK, Assessment
+from ._study import BASELINE, CONSTANT, RATE_ROOM
+from ._tables import ReviewTables
 from ._wording import counted, figure_name, figure_text, objective_words
 
 # An interval that must shrink by more than this would take over a hundred times the rows.
@@ -26,20 +24,6 @@ _NEARLY_ALL = 0.98
 _MOST_OF_THE_LEAD = 0.75
 
 _LEAST_LOTTERY_SHOWN = 0.0005
-
-
-class Review(Protocol):
-    """What a conclusion is drawn from."""
-
-    study: Study
-    runs: dict[str, Run]
-    assessor: Assessor
-    assessments: dict[str, Assessment]
-
-    @property
-    def group_use(self) -> dict[str, GroupUse]: ...
-
-    def needs_group(self, name: str) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -75,7 +59,7 @@ class Conclusion:
     useless: list[str]
     incomplete: list[str]
     more_rows: dict[str, float]
-    review: Review = field(repr=False, compare=False)
+    review: ReviewTables = field(repr=False, compare=False)
 
     @property
     def costs(self) -> dict[str, str]:
@@ -91,7 +75,7 @@ class Conclusion:
         return "\n".join(self.sentences())
 
 
-def conclude(review: Review) -> Conclusion:
+def conclude(review: ReviewTables) -> Conclusion:
     options, assessor = review.assessments, review.assessor
     names = sorted(options.keys() - {BASELINE, CONSTANT}, key=list(options).index)
     names.sort(key=lambda name: options[name].cost.value)
@@ -129,7 +113,7 @@ def conclude(review: Review) -> Conclusion:
     )
 
 
-def _open_findings(review: Review, name: str) -> list[tuple[Constraint, Finding]]:
+def _open_findings(review: ReviewTables, name: str) -> list[tuple[Constraint, Finding]]:
     """The constraints that the data leave open, at the risk that the option is judged at."""
     risk = RISK / 2 if name == BASELINE else review.assessor.risk
     findings = review.assessor.findings(review.assessments[name].confusion, risk)
@@ -156,7 +140,7 @@ def _shrinkage(constraint: Constraint, finding: Finding) -> float:
     return float(max((factor for factor in factors if not np.isnan(factor)), default=np.inf))
 
 
-def _more_rows(review: Review, name: str) -> float:
+def _more_rows(review: ReviewTables, name: str) -> float:
     """Intervals narrow with the root of the rows.
 
     One broken constraint settles the present model. An alternative is wanted only if all hold.

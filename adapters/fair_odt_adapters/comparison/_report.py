@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,16 +32,23 @@ from fair_odt_plugins.problem import (
     SELECTION_RATE,
     Blocks,
     Confusion,
+    Problem,
     Vocabulary,
     rates_of,
 )
 from fair_odt_plugins.support import require
 from fair_odt_plugins.trees import read_table
 
+from ._conclusion import Conclusion
 from ._given_models import GivenScores
 from ._group_use import rule_of
 from ._study import BASELINE, CONSTANT, Study
+from ._tables import ReviewTables
 from ._wording import figure_name, figure_text, objective_words
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _PACKAGES = ("fair-odt-plugins", "fairlearn", "aif360", "scikit-learn", "numpy", "scipy", "pandas")
 _MOST_LEAVES_DRAWN = 32
@@ -52,6 +59,13 @@ _ANSWERS = (
     (" <= ", " is at most ", " is above "),
     (" is missing", " is unknown", " is known"),
 )
+
+
+class Tradeoff(NamedTuple):
+    """What draws the options against each other, and the methods that have a curve there."""
+
+    plot: Callable[..., "Axes"]
+    with_curves: list[str]
 
 
 class Picture(NamedTuple):
@@ -68,13 +82,19 @@ class Section(NamedTuple):
     picture: Picture | None
 
 
-def render(result: Any, decisions: tuple[str, str] | None, model_name: str | None) -> str:
+def render(
+    result: ReviewTables,
+    conclusion: Conclusion,
+    tradeoff: Tradeoff,
+    decisions: tuple[str, str] | None,
+    model_name: str | None,
+) -> str:
     jinja2 = require("jinja2", "plot")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"cell": _cell, "words": lambda name: str(name).replace("_", " ")}
     template = environment.from_string((files(__package__) / "report.html").read_text("utf-8"))
 
-    study, conclusion = result.study, result.conclusion
+    study = result.study
     problem, blocks, labels = study.problem, study.problem.blocks, study.problem.labels
     truths = [labels.classes[i] for i in (labels.positive, 1 - labels.positive)]
     is_text = isinstance(truths[0], str) or not labels.chosen
@@ -90,7 +110,7 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
     )
     featured = [BASELINE, *(name for name in named if name != BASELINE)]
     challengers = [name for name, each in result.methods.items() if each.toolkit == "challenger"]
-    drawn = [*featured, *challengers, *result.tradeoffs, CONSTANT]
+    drawn = [*featured, *challengers, *tradeoff.with_curves, CONSTANT]
     caption = (
         "Points are the main options, with thin bars for their ranges. A line shows what a method "
         "reaches as it is made stricter. The dotted line is the requirement."
@@ -130,7 +150,7 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
         group_names=[blocks.name(block) for block in range(len(blocks))],
         fewest=FEWEST_TO_JUDGE,
         model_name=model_name or _model_name(study),
-        tradeoff=_picture(partial(_draw_tradeoff, result, shown), caption),
+        tradeoff=_picture(partial(_draw_tradeoff, tradeoff, study.problem, shown), caption),
         stand_ins=study.group_columns.stand_ins,
         rules={name: rule_of(result.models[name]) for name in featured[1:]},
         doubtful={name: _against_the_evidence(result, name) for name in result.models},
@@ -140,8 +160,10 @@ def render(result: Any, decisions: tuple[str, str] | None, model_name: str | Non
     )
 
 
-def _draw_tradeoff(result: Any, names: dict[str, str], figure: Any) -> None:
-    ax, problem = result.plot(figure, names=names), result.study.problem
+def _draw_tradeoff(
+    tradeoff: Tradeoff, problem: Problem, names: dict[str, str], figure: "Figure"
+) -> None:
+    ax = tradeoff.plot(figure, names=names)
     is_cost = isinstance(problem.objective, ErrorCosts)
     words = textwrap.fill(objective_words(problem), 40)
     ax.set_ylabel(f"{words} (upward is {'cheaper' if is_cost else 'better'})")
@@ -149,7 +171,7 @@ def _draw_tradeoff(result: Any, names: dict[str, str], figure: Any) -> None:
         ax.yaxis.set_major_formatter(lambda value, _: f"{0 - value:,.6g}")
 
 
-def _group_use(result: Any, name: str) -> str:
+def _group_use(result: ReviewTables, name: str) -> str:
     """The answer to whether an option uses the group to decide."""
     use = result.group_use[name]
     if use.reads_group:
@@ -191,7 +213,7 @@ def _model_name(study: Study) -> str:
     return type(final_step(study.present.model)[1]).__name__
 
 
-def _against_the_evidence(result: Any, name: str) -> list[dict[str, Any]]:
+def _against_the_evidence(result: ReviewTables, name: str) -> list[dict[str, Any]]:
     """The leaves or segments whose accepted test cases clearly do not pay their way."""
     model, study = result.models[name], result.study
     rule, rows, (loss, gain) = rule_of(model), study.test.rows, np.abs(study.problem.coefficients)
