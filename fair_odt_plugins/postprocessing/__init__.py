@@ -1,14 +1,13 @@
-"""The post-processing methods: arrays in, a small immutable rule out."""
+"""The post-processing methods: arrays in, a small immutable rule out.
 
-from ._counts import count_scores
-from ._curves import score_curves
-from ._flips import check_greedy
-from ._guarantee import has_own_proof
-from ._mixtures import hull_vertices
+Each method has a folder. The files beside them hold what several methods share.
+"""
+
+from ._counts import ScoreCounts, count_scores
+from ._curves import Curve, score_curves
 from ._score_rule import ScoreRule
-from ._segments import Segmentable
 from ._time_limit import check_time_limit
-from .leaf_relabelling import LeafCounts, LeafRelabelRule, fit_leaf_relabelling
-from .randomized_thresholds import ThresholdRule, fit_thresholds
-from .reject_option import RejectOptionRule, fit_reject_option
-from .segment_thresholds import SegmentRule, check_segments, fit_segment_thresholds
+from .leaf_relabelling import LeafCounts, LeafRelabelRule, check_greedy, fit_leaf_relabelling
+from .randomized_thresholds import ThresholdRule, fit_thresholds, has_own_proof, hull_vertices
+from .reject_option import RejectOptionRule, fit_reject_option, landmarks
+from .segment_thresholds import Segmentable, SegmentRule, check_segments, fit_segment_thresholds

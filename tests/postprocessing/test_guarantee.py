@@ -18,7 +18,7 @@ from fair_odt_plugins import (
 )
 from fair_odt_plugins.evidence._exact_test import passes
 from fair_odt_plugins.metrics import parity_gap
-from fair_odt_plugins.postprocessing import _error_bounds, _order_statistics
+from fair_odt_plugins.postprocessing.randomized_thresholds import _error_bounds, _order_statistics
 from fair_odt_plugins.problem import Blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_odt_plugins.SmallGroupWarning")

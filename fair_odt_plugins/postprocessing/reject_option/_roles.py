@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs import as_list
-from ..problem import ROUNDING, Band, Problem
-from ._curves import Curve
+from ...inputs import as_list
+from ...problem import ROUNDING, Band, Problem
+from .._curves import Curve
 
 # The first three are the direction in which the threshold leaves the centre.
 RAISE, KEEP, LOWER, EITHER = -1, 0, 1, 2

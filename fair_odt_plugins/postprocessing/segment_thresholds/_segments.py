@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..inputs import Columns
-from ..problem import Problem, Rows
-from ..solvers import ModelBuilder, Settings, solve
-from ..trees import Features, Split, Tree, candidate_tests, even_thresholds, infer_features
-from ._time_limit import check_deadline, out_of_time
+from ...inputs import Columns
+from ...problem import Problem, Rows
+from ...solvers import ModelBuilder, Settings, solve
+from ...trees import Features, Split, Tree, candidate_tests, even_thresholds, infer_features
+from .._time_limit import check_deadline, out_of_time
 
 _SCORE_BINS, _THRESHOLDS = 24, 16
 

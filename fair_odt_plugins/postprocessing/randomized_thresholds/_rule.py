@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..inputs import check_flag, check_number
-from ..problem import Certificate, Fairness, Problem
-from ..rules import key_for
+from ...inputs import check_flag, check_number
+from ...problem import Certificate, Fairness, Problem
+from ...rules import key_for
+from .._curves import Curve
+from .._score_rule import ScoreRule, accepted_weight, outcome
+from .._time_limit import DEFAULT_TIME_LIMIT, deadline_after, warn_of_time_limit
 from ._best_mixtures import best_steps
-from ._curves import Curve
 from ._guarantee import guaranteed_steps
-from ._score_rule import ScoreRule, accepted_weight, outcome
-from ._time_limit import DEFAULT_TIME_LIMIT, deadline_after, warn_of_time_limit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +50,7 @@ class ThresholdRule(ScoreRule):
     def from_document(
         cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
     ) -> Self:
-        from ._documents import ThresholdDocument
+        from .._documents import ThresholdDocument
 
         own = dict(ThresholdDocument.model_validate(document))
         # Version 1 had a confidence, and no certificate.

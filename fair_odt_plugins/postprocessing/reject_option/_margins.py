@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..problem import ROUNDING, Band, Problem, share
-from ._capacity import CapacityBounds, is_capacity
-from ._choices import Choices, objective_steps
-from ._curves import Curve
-from ._cut_search import CutSearch, Link, search_within_capacity
+from ...problem import ROUNDING, Band, Problem, share
+from .._capacity import CapacityBounds, is_capacity
+from .._choices import Choices, objective_steps
+from .._curves import Curve
+from .._cut_search import CutSearch, Link, search_within_capacity
+from .._time_limit import check_deadline, halfway_to, has_passed, out_of_time
 from ._ordered import Orders, best_in_order, closest_in_order
 from ._roles import EITHER, KEEP, LOWER, RAISE
-from ._time_limit import check_deadline, halfway_to, has_passed, out_of_time
 
 # Among equally good rules, prefer the one that changes the fewest decisions.
 _COST_OF_CHANGE = 1e-11

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..inputs import check_choice
-from ..problem import Fairness, Problem, Rows
-from ..rules import Cases, Clause
-from ..support import listing
-from ..trees.tree import RuleOnTree, Tree
+from ...inputs import check_choice
+from ...problem import Fairness, Problem, Rows
+from ...rules import Cases, Clause
+from ...support import listing
+from ...trees.tree import RuleOnTree, Tree
+from .._time_limit import DEFAULT_TIME_LIMIT, deadline_after, warn_of_time_limit
 from ._flips import Flips, exact_flips, greedy_flips
-from ._time_limit import DEFAULT_TIME_LIMIT, deadline_after, warn_of_time_limit
 
 # A tree of more leaves than this, with fewer rows to a leaf than that, is relabelled in bundles.
 _MANY_LEAVES, _ROWS_A_BUNDLE = 64, 100
@@ -72,7 +72,7 @@ class LeafRelabelRule(RuleOnTree):
     def from_document(
         cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
     ) -> Self:
-        from ._documents import Flip, RelabelDocument
+        from .._documents import Flip, RelabelDocument
 
         keys = RelabelDocument.model_fields
         own = dict(RelabelDocument.model_validate({k: document[k] for k in keys if k in document}))

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import isotonic_regression, nnls
 
-from ._curves import Curve
-from ._score_rule import Steps
+from .._curves import Curve
+from .._score_rule import Steps
 
 # Two points of the ROC plane closer than this are one point.
 _BLUR = 1e-12

@@ -12,16 +12,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..inputs import check_aligned, check_number
-from ..problem import Fairness, InfeasibleConstraintError, Problem, Rows
-from ..rules import Cases, Clause, ScoreScale, write_values
-from ..solvers import SolverError
-from ..trees import RuleOnTree, Tree, find_proxies
-from ._choices import Choices
-from ._curves import Curve
-from ._score_rule import mirrored_end
-from ._segments import Segmentable, grow_segments
-from ._time_limit import (
+from ...inputs import check_aligned, check_number
+from ...problem import Fairness, InfeasibleConstraintError, Problem, Rows
+from ...rules import Cases, Clause, ScoreScale, write_values
+from ...solvers import SolverError
+from ...trees import RuleOnTree, Tree, find_proxies
+from .._choices import Choices
+from .._curves import Curve
+from .._score_rule import mirrored_end
+from .._time_limit import (
     STOPPED_EARLY,
     check_time_limit,
     deadline_after,
@@ -29,6 +28,7 @@ from ._time_limit import (
     out_of_time,
     warn_of_time_limit,
 )
+from ._segments import Segmentable, grow_segments
 
 # Up to this many rows every threshold is tried, and the best are proved. Beyond it there are about
 # this many in all, and the solver stops once it is within this share of the objective's range.
@@ -134,7 +134,7 @@ class SegmentRule(RuleOnTree):
     def from_document(
         cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
     ) -> Self:
-        from ._documents import SegmentDocument
+        from .._documents import SegmentDocument
 
         keys = SegmentDocument.model_fields
         own = SegmentDocument.model_validate({k: document[k] for k in keys if k in document})

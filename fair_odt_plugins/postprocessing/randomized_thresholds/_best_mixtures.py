@@ -11,14 +11,14 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from ..problem import ROUNDING, Band, InfeasibleConstraintError, Problem
-from ..solvers import ModelBuilder, Settings, Solution, SolverError, solve
-from ._choices import Choices
-from ._curves import Curve
-from ._cut_search import CutSearch, Link
+from ...problem import ROUNDING, Band, InfeasibleConstraintError, Problem
+from ...solvers import ModelBuilder, Settings, Solution, SolverError, solve
+from .._choices import Choices
+from .._curves import Curve
+from .._cut_search import CutSearch, Link
+from .._score_rule import Steps, accepted_weight
+from .._time_limit import check_deadline, has_passed, out_of_time
 from ._mixtures import Mixture, hull_vertices, least_random
-from ._score_rule import Steps, accepted_weight
-from ._time_limit import check_deadline, has_passed, out_of_time
 
 # The objective is scaled to about this, so that the solver's tolerance is far below one row.
 _OBJECTIVE_SCALE = 1e4

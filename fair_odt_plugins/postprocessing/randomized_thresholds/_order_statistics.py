@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc
 
-from ..problem import ROUNDING, Band, InfeasibleConstraintError, Problem
+from ...problem import ROUNDING, Band, InfeasibleConstraintError, Problem
+from .._curves import Curve
+from .._score_rule import Steps
+from .._time_limit import check_deadline
 from ._best_mixtures import HullProgram
-from ._curves import Curve
 from ._mixtures import hull_vertices
-from ._score_rule import Steps
-from ._time_limit import check_deadline
 
 _GRID = 200
 

@@ -12,8 +12,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ._choices import Choices, Found
-from ._time_limit import check_deadline, halfway_to
+from .._choices import Choices, Found
+from .._time_limit import check_deadline, halfway_to
 
 Orders = Sequence[tuple[np.ndarray, np.ndarray]]
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..problem import (
+from ...problem import (
     ROUNDING,
     SELECTION_RATE,
     Band,
@@ -16,8 +16,8 @@ from ..problem import (
     Problem,
     UnsupportedConstraintError,
 )
-from ._choices import Choices
-from ._time_limit import check_deadline, halfway_to, has_passed
+from .._choices import Choices
+from .._time_limit import check_deadline, halfway_to, has_passed
 
 
 @dataclass(frozen=True)

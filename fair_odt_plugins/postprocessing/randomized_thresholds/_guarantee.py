@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..evidence import SmallGroupWarning, check_confidence, check_defined, shortfalls
-from ..problem import (
+from ...evidence import SmallGroupWarning, check_confidence, check_defined, shortfalls
+from ...problem import (
     Certificate,
     Constraint,
     InfeasibleConstraintError,
@@ -17,12 +17,12 @@ from ..problem import (
     Problem,
     rates_of,
 )
-from ..support import warn
+from ...support import warn
+from .._curves import Curve
+from .._score_rule import Steps
 from ._best_mixtures import best_steps
-from ._curves import Curve
 from ._error_bounds import at_chosen_thresholds, uniform_margins
 from ._order_statistics import by_order_statistics
-from ._score_rule import Steps
 
 # The share of the rows that choose the rule's shape, where the others must stay unseen.
 _CHOOSING_A_RATE, _CHOOSING_A_THRESHOLD = 0.2, 0.1

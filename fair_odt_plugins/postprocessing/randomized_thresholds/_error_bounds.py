@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
-from ..problem import Band, Problem
-from ..solvers import SolverError
+from ...problem import Band, Problem
+from ...solvers import SolverError
+from .._curves import Curve
+from .._score_rule import Steps, accepted_weight
+from .._time_limit import check_deadline
 from ._best_mixtures import HullProgram
-from ._curves import Curve
 from ._mixtures import Mixture
-from ._score_rule import Steps, accepted_weight
-from ._time_limit import check_deadline
 
 _GRID = np.linspace(0, 1, 301)
 

@@ -13,9 +13,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from ..inputs import check_number
-from ..problem import Fairness, Problem, check_supported
-from ._curves import Curve
+from ...inputs import check_number
+from ...problem import Fairness, Problem, check_supported
+from .._curves import Curve
+from .._score_rule import ScoreRule, Steps, accepted_weight, outcome
+from .._time_limit import DEFAULT_TIME_LIMIT, advice_on_closest, deadline_after, warn_of_time_limit
 from ._margins import MarginSearch, just_above
 from ._roles import (
     EITHER,
@@ -27,8 +29,6 @@ from ._roles import (
     roles_by_base_rates,
     roles_by_decisions,
 )
-from ._score_rule import ScoreRule, Steps, accepted_weight, outcome
-from ._time_limit import DEFAULT_TIME_LIMIT, advice_on_closest, deadline_after, warn_of_time_limit
 
 ACTIONS = {RAISE: "raise", LOWER: "lower", KEEP: "keep"}
 
@@ -77,7 +77,7 @@ class RejectOptionRule(ScoreRule):
     def from_document(
         cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
     ) -> Self:
-        from ._documents import RejectDocument
+        from .._documents import RejectDocument
 
         own = dict(RejectDocument.model_validate(document))
         return cls._from_groups(fairness, own.pop("groups"), "action", "centre", **own)
