@@ -1,7 +1,8 @@
 """Linear and integer programs as plain data, and the solvers that translate them."""
 
+from ._builder import ModelBuilder
 from ._dispatch import SOLVERS, solve
-from ._model import Cuts, LicenceError, Limit, Model, ModelBuilder, Settings, Solution, SolverError
+from ._model import Cuts, LicenceError, Limit, Model, Settings, Solution, SolverError
 
 __all__ = [
     "SOLVERS",

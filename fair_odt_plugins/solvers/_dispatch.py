@@ -17,4 +17,5 @@ def solve(model: Model, settings: Settings | None = None, solver: str = "highs")
         with suppress(ImportError, LicenceError):
             return solve(model, settings, "gurobi")
         solver = "highs"
-    return import_module(f"._{solver}", __package__).solve(model, settings or Settings())
+    backend = import_module(f"._{solver}", __package__)
+    return backend.solve(model, settings or Settings())

@@ -1,17 +1,32 @@
 """Gurobi, with lazy constraints added in a callback."""
 
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..support import require
-from ._model import Cuts, LicenceError, Model, Settings, Solution, SolverError, Status
+from ._model import (
+    TIGHT_TOLERANCE,
+    Cuts,
+    LicenceError,
+    Model,
+    Settings,
+    Solution,
+    SolverError,
+    Status,
+)
 
-gp = require("gurobipy", "gurobi")
+if TYPE_CHECKING:
+    import gurobipy as gp
+else:
+    gp = require("gurobipy", "gurobi")
+
 GRB = gp.GRB
 
-_FREE_SIZE = 2000
+# The most variables, and the most constraints, that the licence bundled with gurobipy allows.
+_BUNDLED_LICENCE_SIZE = 2000
+
 _STATUSES: dict[int, Status] = {
     GRB.OPTIMAL: "optimal",
     GRB.TIME_LIMIT: "time_limit",
@@ -22,12 +37,14 @@ _STATUSES: dict[int, Status] = {
 
 
 def solve(model: Model, settings: Settings) -> Solution:
+    """Solve `model`, and turn Gurobi's errors into `SolverError` or `LicenceError`."""
     try:
         with ExitStack() as stack:
             env = settings.gurobi_env or stack.enter_context(_quiet_environment())
-            if max(model.matrix.shape) > _FREE_SIZE:
+            if max(model.matrix.shape) > _BUNDLED_LICENCE_SIZE:
                 _check_licence_is_unlimited(env)
-            return _Solve(model, settings, stack.enter_context(gp.Model(env=env))).run()
+            gurobi = stack.enter_context(gp.Model(env=env))
+            return _Solve(model, settings, gurobi).run()
     except gp.GurobiError as error:
         if error.errno == GRB.Error.SIZE_LIMIT_EXCEEDED:
             rows, variables = model.matrix.shape
@@ -39,15 +56,18 @@ def solve(model: Model, settings: Settings) -> Solution:
         raise SolverError(f"Gurobi failed: {error}") from error
 
 
-def _check_licence_is_unlimited(env: Any) -> None:
-    """Gurobi refuses only once a model is loaded, which for a large one is slow. So try a stub."""
+def _check_licence_is_unlimited(env: gp.Env) -> None:
+    """Raise Gurobi's size error early, by solving an empty model that is just over the limit.
+
+    Gurobi checks the size only once a model is loaded, and loading a large one is slow.
+    """
     with gp.Model(env=env) as probe:
         probe.Params.OutputFlag = 0
-        probe.addMVar(_FREE_SIZE + 1)
+        probe.addMVar(_BUNDLED_LICENCE_SIZE + 1)
         probe.optimize()
 
 
-def _quiet_environment() -> Any:
+def _quiet_environment() -> gp.Env:
     try:
         return gp.Env(params={"OutputFlag": 0})
     except gp.GurobiError as error:
@@ -58,35 +78,35 @@ def _quiet_environment() -> Any:
 
 
 class _Solve:
-    def __init__(self, model: Model, settings: Settings, gurobi: Any) -> None:
-        self.model, self.settings, self.gurobi = model, settings, gurobi
-        self.repaired: np.ndarray | None = None
-        self.unoffered = False
+    """One solve. `model` is our description of the program, and `gurobi` is Gurobi's copy."""
+
+    def __init__(self, model: Model, settings: Settings, gurobi: gp.Model) -> None:
+        self.model = model
+        self.settings = settings
+        self.gurobi = gurobi
+        self.best_repaired: np.ndarray | None = None
+        # A repaired solution is made in one callback, and handed to Gurobi at the next node.
+        self.has_repair_to_submit = False
         self.lazy_cuts = 0
         self.error: BaseException | None = None
+
         self._set_parameters()
         kinds = np.where(model.integer, GRB.INTEGER, GRB.CONTINUOUS)
         self.x = gurobi.addMVar(len(kinds), model.lower, model.upper, model.objective, kinds)
         self.variables = self.x.tolist()
         gurobi.ModelSense = GRB.MAXIMIZE
-        equal = model.row_lower == model.row_upper
-        for sense, limit, wanted in (
-            (GRB.EQUAL, model.row_upper, equal),
-            (GRB.LESS_EQUAL, model.row_upper, ~equal & np.isfinite(model.row_upper)),
-            (GRB.GREATER_EQUAL, model.row_lower, ~equal & np.isfinite(model.row_lower)),
-        ):
-            if wanted.any():
-                gurobi.addMConstr(model.matrix[wanted], self.x, sense, limit[wanted])
+        self._add_constraints()
         if settings.start is not None:
-            self.x[: len(settings.start)].Start = settings.start
+            self.x[: len(settings.start)].setAttr("Start", settings.start)
 
     def _set_parameters(self) -> None:
         settings = self.settings
+        # The default relative gap would call a suboptimal solution optimal.
         parameters = {"OutputFlag": 0, "MIPGap": 0.0, "MIPGapAbs": settings.resolution}
         if settings.threads is not None:
             parameters["Threads"] = settings.threads
         if settings.precise:
-            parameters |= {"IntFeasTol": 1e-9, "FeasibilityTol": 1e-9}
+            parameters |= {"IntFeasTol": TIGHT_TOLERANCE, "FeasibilityTol": TIGHT_TOLERANCE}
         for name, value in {**parameters, **settings.parameters}.items():
             try:
                 setattr(self.gurobi.Params, name, value)
@@ -95,6 +115,18 @@ class _Solve:
                 raise ValueError(message) from error
         if settings.separate is not None:
             self.gurobi.Params.LazyConstraints = 1
+
+    def _add_constraints(self) -> None:
+        """Gurobi takes one sense for each row, so a row with two bounds is added twice."""
+        model = self.model
+        is_equality = model.row_lower == model.row_upper
+        for sense, limit, selected in (
+            (GRB.EQUAL, model.row_upper, is_equality),
+            (GRB.LESS_EQUAL, model.row_upper, ~is_equality & np.isfinite(model.row_upper)),
+            (GRB.GREATER_EQUAL, model.row_lower, ~is_equality & np.isfinite(model.row_lower)),
+        ):
+            if selected.any():
+                self.gurobi.addMConstr(model.matrix[selected], self.x, sense, limit[selected])
 
     def run(self) -> Solution:
         gurobi = self.gurobi
@@ -108,44 +140,59 @@ class _Solve:
             return Solution("gurobi", "infeasible", None, -np.inf, self.lazy_cuts)
         if gurobi.Status in (GRB.NUMERIC, GRB.UNBOUNDED):
             raise SolverError(f"Gurobi stopped with status {gurobi.Status}.")
-        best = max([self.x.X if gurobi.SolCount else None, self.repaired], key=self.model.value)
-        bound = getattr(gurobi, "ObjBound", np.inf)
+        incumbent = np.asarray(self.x.X) if gurobi.SolCount else None
+        best = max([incumbent, self.best_repaired], key=self.model.value)
+        bound = _finite_or(getattr(gurobi, "ObjBound", np.inf), np.inf)
         status = _STATUSES.get(gurobi.Status, "solver_limit")
-        return Solution("gurobi", status, best, _finite(bound), self.lazy_cuts)
+        return Solution("gurobi", status, best, bound, self.lazy_cuts)
 
-    def _callback(self, gurobi: Any, where: int) -> None:
+    def _callback(self, gurobi: gp.Model, where: int) -> None:
+        if self.error is not None:
+            return
         try:
-            if self.error is None:
-                self._respond(gurobi, where)
+            if where == GRB.Callback.MIPSOL:
+                self._check_candidate()
+            elif where == GRB.Callback.MIPNODE:
+                self._submit_repair()
+            elif where == GRB.Callback.MIP:
+                self._report_progress()
         except BaseException as error:  # Gurobi would swallow it, and call a wrong tree optimal.
             self.error = error
             gurobi.terminate()
 
-    def _respond(self, gurobi: Any, where: int) -> None:
-        settings, codes = self.settings, GRB.Callback
-        if where == codes.MIPSOL and settings.separate is not None:
-            if (
-                cuts := settings.separate(np.array(gurobi.cbGetSolution(self.variables)))
-            ) is not None:
-                self._add(cuts)
-        elif where == codes.MIPNODE and self.unoffered:
-            self.unoffered = False
-            gurobi.cbSetSolution(self.variables, self.repaired)
-        elif where == codes.MIP and settings.report is not None:
-            value = max(-_finite(-gurobi.cbGet(codes.MIP_OBJBST)), self.model.value(self.repaired))
-            settings.report(value, _finite(gurobi.cbGet(codes.MIP_OBJBND)))
+    def _check_candidate(self) -> None:
+        if self.settings.separate is None:
+            return
+        candidate = np.array(self.gurobi.cbGetSolution(self.variables))
+        cuts = self.settings.separate(candidate)
+        if cuts is None:
+            return
+        self._add_lazy_constraints(cuts)
+        if self.model.value(cuts.repaired) > self.model.value(self.best_repaired):
+            self.best_repaired = cuts.repaired
+            self.has_repair_to_submit = True
 
-    def _add(self, cuts: Cuts) -> None:
+    def _add_lazy_constraints(self, cuts: Cuts) -> None:
         matrix = cuts.matrix
         for row, upper in enumerate(cuts.upper.tolist()):
-            entries = slice(*matrix.indptr[row : row + 2])
+            entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
             variables = [self.variables[column] for column in matrix.indices[entries].tolist()]
             self.gurobi.cbLazy(gp.LinExpr(matrix.data[entries].tolist(), variables) <= upper)
         self.lazy_cuts += len(cuts.upper)
-        if self.model.value(cuts.repaired) > self.model.value(self.repaired):
-            self.repaired, self.unoffered = cuts.repaired, True
+
+    def _submit_repair(self) -> None:
+        if self.has_repair_to_submit and self.best_repaired is not None:
+            self.has_repair_to_submit = False
+            self.gurobi.cbSetSolution(self.variables, self.best_repaired.tolist())
+
+    def _report_progress(self) -> None:
+        if self.settings.report is None:
+            return
+        value = _finite_or(self.gurobi.cbGet(GRB.Callback.MIP_OBJBST), -np.inf)
+        bound = _finite_or(self.gurobi.cbGet(GRB.Callback.MIP_OBJBND), np.inf)
+        self.settings.report(max(value, self.model.value(self.best_repaired)), bound)
 
 
-def _finite(bound: float) -> float:
-    """Gurobi writes "no bound yet" as 1e100, of either sign."""
-    return bound if abs(bound) < GRB.INFINITY else np.inf
+def _finite_or(number: float, default: float) -> float:
+    """Gurobi writes "none yet" as 1e100, of either sign. Replace that with `default`."""
+    return number if abs(number) < GRB.INFINITY else default

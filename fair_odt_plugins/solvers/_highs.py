@@ -1,18 +1,26 @@
-"""HiGHS. Its lazy-constraint callback never fires, so cuts come by interrupt and restart."""
+"""HiGHS, with lazy constraints added between restarts.
+
+Its callback for lazy constraints never fires. So a run is interrupted when an incumbent violates
+one, the cuts are added as ordinary rows, and the next run starts from the best feasible solution.
+"""
 
 import threading
 import time
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import highspy
 import numpy as np
 from scipy import sparse
 
-from ._model import Cuts, Model, Settings, Solution, SolverError, Status
+from ._model import TIGHT_TOLERANCE, Cuts, Model, Settings, Solution, SolverError, Status
+
+if TYPE_CHECKING:
+    from highspy.highs import HighsCallbackEvent
 
 _Status = highspy.HighsModelStatus
-_STOPPED: dict[Any, Status] = {
+_LIMITS: dict[highspy.HighsModelStatus, Status] = {
     _Status.kTimeLimit: "time_limit",
     _Status.kInterrupt: "time_limit",
     _Status.kMemoryLimit: "memory_limit",
@@ -27,18 +35,23 @@ _INFEASIBLE = (_Status.kInfeasible, _Status.kUnboundedOrInfeasible)
 # left to wind down in its thread.
 _GRACE_SECONDS = 0.3
 
+# How often the caller's thread checks the deadline and reports progress.
+_POLL_SECONDS = 0.05
+
 
 def solve(model: Model, settings: Settings) -> Solution:
+    """Solve a linear program by the simplex method, or an integer one by branch and cut."""
     if not model.integer.any():
         return _solve_linear(model, settings)
     # HiGHS would apply its own limit afresh at every restart.
-    if isinstance(seconds := settings.parameters.get("time_limit"), int | float):
+    seconds = settings.parameters.get("time_limit")
+    if isinstance(seconds, int | float):
         settings = replace(settings, deadline=min(settings.deadline, time.monotonic() + seconds))
     return _IntegerSolve(model, settings).run()
 
 
-def _load(model: Model, options: dict[str, Any]) -> Any:
-    highs: Any = highspy.Highs()
+def _load(model: Model, options: Mapping[str, Any]) -> highspy.Highs:
+    highs = highspy.Highs()
     for name, value in {"output_flag": False, **options}.items():
         if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
             raise ValueError(f"HiGHS does not accept the parameter {name}={value!r}.")
@@ -52,30 +65,39 @@ def _load(model: Model, options: dict[str, Any]) -> Any:
     return highs
 
 
-def _add_rows(highs: Any, rows: sparse.csr_array, lower: np.ndarray, upper: np.ndarray) -> None:
-    starts, indices = rows.indptr[:-1].astype(np.int32), rows.indices.astype(np.int32)
+def _add_rows(
+    highs: highspy.Highs, rows: sparse.csr_array, lower: np.ndarray, upper: np.ndarray
+) -> None:
+    starts = rows.indptr[:-1].astype(np.int32)
+    indices = rows.indices.astype(np.int32)
     status = highs.addRows(len(upper), lower, upper, rows.nnz, starts, indices, rows.data)
     if status == highspy.HighsStatus.kError:
         raise SolverError("HiGHS refused the model. Its weights may span too wide a range.")
 
 
-def _failure(highs: Any) -> SolverError:
+def _failure(highs: highspy.Highs) -> SolverError:
     return SolverError(f"HiGHS stopped with: {highs.modelStatusToString(highs.getModelStatus())}.")
 
 
 def _solve_linear(model: Model, settings: Settings) -> Solution:
-    options = {"solver": "simplex", "presolve": "off", "primal_feasibility_tolerance": 1e-9}
-    highs = _load(model, {**options, "time_limit": settings.seconds_left, **settings.parameters})
+    options = {
+        "solver": "simplex",
+        "presolve": "off",
+        "primal_feasibility_tolerance": TIGHT_TOLERANCE,
+        "time_limit": settings.seconds_left,
+    }
+    highs = _load(model, {**options, **settings.parameters})
     try:
         highs.run()
     finally:
         # Otherwise this solve would fix the thread count of the caller's own next one.
         highspy.Highs.resetThreadScheduler(True)
-    if highs.getModelStatus() in _INFEASIBLE:
+    status = highs.getModelStatus()
+    if status in _INFEASIBLE:
         return Solution("highs", "infeasible", None, -np.inf)
-    if highs.getModelStatus() == _Status.kTimeLimit:
+    if status == _Status.kTimeLimit:
         return Solution("highs", "time_limit", None, np.inf)
-    if highs.getModelStatus() != _Status.kOptimal:
+    if status != _Status.kOptimal:
         raise _failure(highs)
     solution = highs.getSolution()
     x = np.array(solution.col_value)
@@ -90,11 +112,12 @@ class _IntegerSolve:
     """
 
     def __init__(self, model: Model, settings: Settings) -> None:
-        self.model, self.settings = model, settings
+        self.model = model
+        self.settings = settings
         self.best: np.ndarray | None = None
         self.bound = np.inf
         self.status: Status = "time_limit"
-        self.pending: list[Cuts] = []
+        self.pending_cuts: list[Cuts] = []
         self.lazy_cuts = 0
         self.error: Exception | None = None
         self.stop = threading.Event()
@@ -103,7 +126,7 @@ class _IntegerSolve:
     def run(self) -> Solution:
         threading.Thread(target=self._work, name="highs").start()
         try:
-            while not self.done.wait(0.05) and self.settings.seconds_left > 0:
+            while not self.done.wait(_POLL_SECONDS) and self.settings.seconds_left > 0:
                 if self.settings.report is not None:
                     self.settings.report(self.model.value(self.best), self.bound)
         finally:
@@ -115,23 +138,16 @@ class _IntegerSolve:
 
     def _work(self) -> None:
         try:
-            self._restart_until_no_cut_is_broken()
+            self._restart_until_no_cut_is_violated()
         except Exception as error:  # Raised again by `run`, in the caller's thread.
             self.error = error
         finally:
             highspy.Highs.resetThreadScheduler(True)
             self.done.set()
 
-    def _restart_until_no_cut_is_broken(self) -> None:
+    def _restart_until_no_cut_is_violated(self) -> None:
         settings = self.settings
-        options = {
-            "mip_rel_gap": 0.0,
-            "mip_abs_gap": settings.resolution,
-            "threads": settings.threads or 0,
-        }
-        if settings.precise:
-            options["mip_feasibility_tolerance"] = 1e-9
-        highs = _load(self.model, {**options, **settings.parameters})
+        highs = _load(self.model, self._options())
         highs.cbMipImprovingSolution.subscribe(self._on_solution)
         highs.cbMipInterrupt.subscribe(self._on_poll)
         while self.error is None and not self.stop.is_set() and settings.seconds_left > 0:
@@ -140,51 +156,75 @@ class _IntegerSolve:
                 highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start)
             highs.setOptionValue("time_limit", settings.seconds_left)
             highs.run()
-            status, info = highs.getModelStatus(), highs.getInfo()
-            if status in _INFEASIBLE:
-                self.status, self.bound = "infeasible", -np.inf
+            final_status = self._read_result(highs)
+            if final_status is not None:
+                self.status = final_status
                 return
-            if status != _Status.kOptimal and status not in _STOPPED:
-                raise _failure(highs)
-            self._tighten(info.mip_dual_bound)
-            if info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:
-                valid = self._consider(np.array(highs.getSolution().col_value))
-                if valid and status == _Status.kOptimal:
-                    self.status = "optimal"
-                    return
-            if self.model.value(self.best) >= self.bound - settings.resolution:
-                self.status = "optimal"
-                return
-            if not self.pending:
-                out_of_nodes = info.mip_node_count >= highs.getOptions().mip_max_nodes
-                self.status = "node_limit" if out_of_nodes else _STOPPED.get(status, "solver_limit")
-                return
-            for cuts in self.pending:
-                _add_rows(highs, cuts.matrix, np.full(len(cuts.upper), -np.inf), cuts.upper)
-                self.lazy_cuts += len(cuts.upper)
-            self.pending.clear()
+            self._add_pending_cuts(highs)
 
-    def _tighten(self, bound: float) -> None:
+    def _options(self) -> dict[str, object]:
+        settings = self.settings
+        options = {
+            # The default relative gap would call a suboptimal solution optimal.
+            "mip_rel_gap": 0.0,
+            "mip_abs_gap": settings.resolution,
+            "threads": settings.threads or 0,
+        }
+        if settings.precise:
+            options["mip_feasibility_tolerance"] = TIGHT_TOLERANCE
+        return {**options, **settings.parameters}
+
+    def _read_result(self, highs: highspy.Highs) -> Status | None:
+        """Take in a run's solution and bound. Return the final status, or None to run again."""
+        status = highs.getModelStatus()
+        if status in _INFEASIBLE:
+            self.bound = -np.inf
+            return "infeasible"
+        if status != _Status.kOptimal and status not in _LIMITS:
+            raise _failure(highs)
+
+        info = highs.getInfo()
+        self._tighten_bound(info.mip_dual_bound)
+        if info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:
+            is_feasible = self._consider(np.array(highs.getSolution().col_value))
+            if is_feasible and status == _Status.kOptimal:
+                return "optimal"
+        if self.model.value(self.best) >= self.bound - self.settings.resolution:
+            return "optimal"
+        if self.pending_cuts:
+            return None
+        if info.mip_node_count >= highs.getOptions().mip_max_nodes:
+            return "node_limit"
+        return _LIMITS.get(status, "solver_limit")
+
+    def _add_pending_cuts(self, highs: highspy.Highs) -> None:
+        for cuts in self.pending_cuts:
+            _add_rows(highs, cuts.matrix, np.full(len(cuts.upper), -np.inf), cuts.upper)
+            self.lazy_cuts += len(cuts.upper)
+        self.pending_cuts.clear()
+
+    def _tighten_bound(self, bound: float) -> None:
         if np.isfinite(bound):
             self.bound = min(self.bound, bound)
 
     def _consider(self, x: np.ndarray) -> bool:
-        """Keep `x`, or its repair, if it is the best so far. True if it breaks no cut."""
+        """Keep `x`, or its repair, if it is the best so far. True if it violates no cut."""
         cuts = None if self.settings.separate is None else self.settings.separate(x)
-        valid = x if cuts is None else cuts.repaired
-        if self.model.value(valid) > self.model.value(self.best):
-            self.best = valid
+        feasible = x if cuts is None else cuts.repaired
+        if self.model.value(feasible) > self.model.value(self.best):
+            self.best = feasible
         if cuts is not None:
-            self.pending.append(cuts)
+            self.pending_cuts.append(cuts)
         return cuts is None
 
-    def _on_solution(self, event: Any) -> None:
+    def _on_solution(self, event: "HighsCallbackEvent") -> None:
         try:
             self._consider(np.array(event.data_out.mip_solution))
         except Exception as error:  # HiGHS would swallow it.
             self.error = error
 
-    def _on_poll(self, event: Any) -> None:
-        self._tighten(event.data_out.mip_dual_bound)
+    def _on_poll(self, event: "HighsCallbackEvent") -> None:
+        self._tighten_bound(event.data_out.mip_dual_bound)
+        assert event.data_in is not None
         # Always assigned, because the flag would otherwise persist into the next run.
-        event.data_in.user_interrupt = bool(self.pending or self.error or self.stop.is_set())
+        event.data_in.user_interrupt = bool(self.pending_cuts or self.error or self.stop.is_set())

@@ -3,23 +3,48 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from scipy import sparse
 
+if TYPE_CHECKING:
+    import gurobipy
+
+# The smallest feasibility tolerance that both solvers accept.
+TIGHT_TOLERANCE = 1e-9
+
 
 class SolverError(RuntimeError):
-    """A solver failed, or returned something that the data contradicts."""
+    """A solver failed, or returned a result that does not hold on the data.
+
+    See Also
+    --------
+    LicenceError : The subclass for a Gurobi licence that cannot be used.
+    InfeasibleConstraintError : Raised when the solver works, but no rule meets the constraints.
+    """
 
 
 class LicenceError(SolverError):
-    """Gurobi's licence is missing, has expired, or does not cover a model of this size."""
+    """Gurobi's licence is missing, has expired, or does not cover a model of this size.
+
+    ``solver="auto"`` does not raise it, and uses HiGHS instead.
+
+    See Also
+    --------
+    SolverError : The base class, for any failure of a solver.
+    """
 
 
 @dataclass(frozen=True)
 class Model:
-    """Maximise `objective @ x`, with `row_lower <= matrix @ x <= row_upper`."""
+    """A linear or mixed-integer program::
+
+    maximise    objective @ x
+    subject to  row_lower <= matrix @ x <= row_upper
+                lower <= x <= upper
+                x[j] is an integer wherever integer[j] is True
+    """
 
     objective: np.ndarray
     lower: np.ndarray
@@ -30,12 +55,16 @@ class Model:
     row_upper: np.ndarray
 
     def value(self, x: np.ndarray | None) -> float:
+        """The objective at `x`, or minus infinity if there is no solution."""
         return -np.inf if x is None else float(self.objective @ x)
 
 
 @dataclass(frozen=True)
 class Cuts:
-    """Rows `matrix @ x <= upper` that a candidate breaks, and a valid solution close to it."""
+    """Lazy constraints ``matrix @ x <= upper`` that a candidate solution violates.
+
+    `repaired` is a feasible solution close to the candidate, if one is known.
+    """
 
     matrix: sparse.csr_array
     upper: np.ndarray
@@ -46,10 +75,27 @@ class Cuts:
 class Settings:
     """How to run a solve.
 
-    `deadline` is on the clock of `time.monotonic`. `start` gives the leading variables of a
-    solution. `separate` sees every integer candidate and returns the lazy constraints that it
-    breaks. `report` is told the best value and bound as they improve. Two objective values
-    closer than `resolution` count as equal. `precise` asks for the tightest tolerances.
+    Attributes
+    ----------
+    deadline : float
+        When to stop, on the clock of `time.monotonic`.
+    threads : int or None
+        How many threads to use. With None, the solver chooses.
+    start : ndarray or None
+        A warm start: the values of the first variables of a solution.
+    separate : callable or None
+        Called with every integer candidate. It returns the lazy constraints that the candidate
+        violates, or None to accept it.
+    report : callable or None
+        Called from time to time with the best objective value and the best bound.
+    resolution : float
+        The absolute optimality gap: objective values closer than this count as equal.
+    precise : bool
+        Whether to use the tightest feasibility tolerances.
+    parameters : mapping
+        The solver's own parameters, by name. They override the ones set here.
+    gurobi_env : gurobipy.Env or None
+        The Gurobi environment. With None, a silent one is made for this solve.
     """
 
     deadline: float = np.inf
@@ -59,8 +105,8 @@ class Settings:
     report: Callable[[float, float], None] | None = None
     resolution: float = 1e-9
     precise: bool = False
-    parameters: Mapping[str, Any] = field(default_factory=dict)
-    gurobi_env: Any = None
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    gurobi_env: "gurobipy.Env | None" = None
 
     @property
     def seconds_left(self) -> float:
@@ -70,7 +116,7 @@ class Settings:
 Limit = Literal[
     "time_limit", "memory_limit", "gap_limit", "node_limit", "solution_limit", "solver_limit"
 ]
-"""Why work stopped short of a proof. The last stands for any other limit of a solver's."""
+"""Why work stopped short of a proof. `solver_limit` stands for any limit not named here."""
 
 Status = Literal["optimal", "infeasible"] | Limit
 
@@ -79,7 +125,8 @@ Status = Literal["optimal", "infeasible"] | Limit
 class Solution:
     """The best `x` found, if any, and an upper bound on the objective.
 
-    `duals` belongs to a linear program: how the optimum grows with each row's bound.
+    For a linear program that HiGHS solves, `duals` has each row's dual value: the derivative of
+    the optimum with respect to that row's bound. `lazy_cuts` counts the lazy constraints added.
     """
 
     solver: str
@@ -88,63 +135,3 @@ class Solution:
     bound: float
     lazy_cuts: int = 0
     duals: np.ndarray = field(default_factory=lambda: np.empty(0))
-
-
-class ModelBuilder:
-    """Collects variables and blocks of sparse rows. Earlier rows are zero on later variables."""
-
-    def __init__(self) -> None:
-        self.n_variables = 0
-        self.n_rows = 0
-        self._columns: list[np.ndarray] = []
-        self._entries = [(np.empty(0), np.empty(0, dtype=int), np.empty(0, dtype=int))]
-        self._row_bounds: list[np.ndarray] = [np.empty((2, 0))]
-
-    def add_variables(
-        self,
-        shape: int | tuple[int, ...],
-        *,
-        objective: Any = 0.0,
-        lower: Any = 0.0,
-        upper: Any = 1.0,
-        integer: bool = False,
-    ) -> np.ndarray:
-        """The indices of new variables, in the given shape."""
-        fields = [np.broadcast_to(v, shape).ravel() for v in (objective, lower, upper, integer)]
-        self._columns.append(np.array(fields, dtype=float))
-        first, self.n_variables = self.n_variables, self.n_variables + len(fields[0])
-        return np.arange(first, self.n_variables).reshape(shape)
-
-    def pick(self, variables: Any, coefficient: Any = 1.0) -> sparse.csr_array:
-        """One row for each entry of `variables`; or, if it is 2-D, for each of its rows' sums."""
-        variables = np.asarray(variables)
-        values = np.broadcast_to(coefficient, variables.shape).astype(float).ravel()
-        width = variables.shape[1] if variables.ndim == 2 else 1
-        starts = np.arange(len(variables) + 1) * width
-        return sparse.csr_array(
-            (values, variables.ravel(), starts), shape=(len(variables), self.n_variables)
-        )
-
-    def add_rows(
-        self, *parts: sparse.csr_array, lower: Any = -np.inf, upper: Any = np.inf
-    ) -> np.ndarray:
-        """Bound the sum of `parts`, and return the indices of the new rows."""
-        count = parts[0].shape[0]
-        for part in parts:
-            part = part.tocsr()
-            rows = np.arange(self.n_rows, self.n_rows + count).repeat(np.diff(part.indptr))
-            self._entries.append((part.data, rows, part.indices))
-        self._row_bounds.append(np.array([np.broadcast_to(v, count) for v in (lower, upper)]))
-        self.n_rows += count
-        return np.arange(self.n_rows - count, self.n_rows)
-
-    @property
-    def objective(self) -> np.ndarray:
-        return np.concatenate([columns[0] for columns in self._columns])
-
-    def build(self) -> Model:
-        objective, lower, upper, integer = np.hstack(self._columns)
-        values, *places = map(np.concatenate, zip(*self._entries, strict=True))
-        matrix = sparse.csr_array((values, places), shape=(self.n_rows, self.n_variables))
-        matrix.eliminate_zeros()
-        return Model(objective, lower, upper, integer > 0, matrix, *np.hstack(self._row_bounds))
