@@ -1,4 +1,4 @@
-"""BendersOCT: one variable a row in place of its flow, held down by minimum cuts."""
+"""BendersOCT: the Benders decomposition of FlowOCT, in which minimum cuts replace the flows."""
 
 import numpy as np
 from scipy import sparse
@@ -8,18 +8,30 @@ from .._plan import Plan, decide
 from .._task import Task
 from ._structure import TreeModel
 
-# The model starts tiny, and grows by a cut for each wrong row of each tree that it tries.
+# The model starts tiny, and grows by a cut for each misclassified row of each tree that the solver
+# tries. Its size is estimated after this many trees.
 _ROUNDS_OF_CUTS = 10
+
+# A solver's value below this is zero, up to its feasibility tolerance.
+_ZERO = 1e-6
 
 
 class BendersModel(TreeModel):
-    """`correct[i]` claims that unit i, a pattern with a class, is classified correctly."""
+    """The master problem. An *example* is a pattern together with one of its true classes.
+
+    ``correct[i]``, between 0 and 1, claims that example i is classified correctly, and earns its
+    gain. Nothing ties the claims to the tree but the cuts that `separate` returns.
+    """
 
     @classmethod
     def count_coefficients(cls, task: Task) -> int:
-        width = task.answers.shape[1] + task.gain.shape[1] * task.depth
-        cuts = _ROUNDS_OF_CUTS * int(np.count_nonzero(task.gain)) * task.depth
-        return 2 * 2**task.depth * width + cuts * task.answers.shape[1] // 2
+        n_tests = task.answers.shape[1]
+        n_classes = task.gain.shape[1]
+        n_examples = int(np.count_nonzero(task.gain))
+        in_structure = 2 ** (task.depth + 1) * (n_tests + n_classes * task.depth)
+        # A cut has about half of the tests at each node of a path.
+        in_cuts = _ROUNDS_OF_CUTS * n_examples * task.depth * n_tests // 2
+        return in_structure + in_cuts
 
     def add_routing(self) -> None:
         self.pattern, self.label = np.nonzero(self.task.gain)
@@ -27,30 +39,40 @@ class BendersModel(TreeModel):
         self.correct = self.builder.add_variables(len(gain), objective=gain * self.scale)
 
     def encode(self, plan: Plan) -> np.ndarray:
-        right = decide(plan, self.task.answers)[self.pattern] == self.label
-        return np.concatenate([super().encode(plan), right])
+        is_correct = decide(plan, self.task.answers)[self.pattern] == self.label
+        return np.concatenate([super().encode(plan), is_correct])
 
     def separate(self, x: np.ndarray) -> Cuts | None:
-        """A minimum cut for each unit that is claimed but wrong.
+        """A minimum cut for each example that is claimed to be correct, but is misclassified.
 
-        The cut's source side is the unit's path. To become right, some node on the path must
-        predict its class or send it another way, and at the path's end every way is another way.
+        The source side of the cut is the example's path in the tree. For the example to become
+        correct, some node on that path must predict its class, or send it another way::
+
+            correct[i] <= sum over nodes n on the path of
+                          predicts[n, class of i] + sum(branches[n, t] for tests t that divert i)
+
+        At the leaf that ends the path, every test diverts it.
         """
-        tree = self.encode(self.decode(x))
-        claimed = np.flatnonzero((x[self.correct] > 1e-6) & (tree[self.correct] == 0))
-        if not len(claimed):
+        repaired = self.encode(self.decode(x))
+        wrong = np.flatnonzero((x[self.correct] > _ZERO) & (repaired[self.correct] == 0))
+        if not len(wrong):
             return None
-        answers, label = self.task.answers[self.pattern[claimed]], self.label[claimed]
+        answers = self.task.answers[self.pattern[wrong]]
+        label = self.label[wrong]
         pick = self.builder.pick
-        rows = pick(self.correct[claimed])
-        node, on_path = np.zeros(len(claimed), dtype=np.intp), np.ones(len(claimed), dtype=bool)
+
+        # All the examples walk down together. One that has passed its leaf is no longer `on_path`.
+        cuts = pick(self.correct[wrong])
+        node = np.zeros(len(wrong), dtype=np.intp)
+        on_path = np.ones(len(wrong), dtype=bool)
         for _ in range(self.task.depth):
-            rows = rows - pick(self.predicts[node, label], on_path)
-            asked = tree[self.branches[node]]
-            goes_on = on_path & asked.any(axis=1)
-            passes = answers[np.arange(len(claimed)), asked.argmax(axis=1)]
-            diverts = ((answers != passes[:, None]) | ~goes_on[:, None]) & on_path[:, None]
-            rows = rows - self.at_node(sparse.csr_array(diverts), node)
-            node, on_path = 2 * node + 2 - passes, goes_on
-        rows = rows - pick(self.predicts[node, label], on_path)
-        return Cuts(rows, np.zeros(len(claimed)), repaired=tree)
+            cuts = cuts - pick(self.predicts[node, label], on_path)
+            splits_on = repaired[self.branches[node]]
+            goes_on = on_path & splits_on.any(axis=1)
+            passes = answers[np.arange(len(wrong)), splits_on.argmax(axis=1)]
+            diverts = (answers != passes[:, None]) | ~goes_on[:, None]
+            cuts = cuts - self.branches_on(sparse.csr_array(diverts & on_path[:, None]), node)
+            node = np.where(passes, 2 * node + 1, 2 * node + 2)
+            on_path = goes_on
+        cuts = cuts - pick(self.predicts[node, label], on_path)
+        return Cuts(cuts, np.zeros(len(wrong)), repaired=repaired)

@@ -6,17 +6,33 @@ from scipy import sparse
 from ...solvers import Cuts
 from .._clock import Clock
 from .._task import Task
-from ._structure import TreeModel
+from ._structure import TreeModel, children
+
+# With `closest`, the cost of violating the constraints. It is large, so that the solver's absolute
+# gap is a tiny difference in rates.
+_VIOLATION_COST = 1e4
+
+# Rates lie between 0 and 1, so no bound is violated by as much as this.
+_MOST_VIOLATION = 2
+
+# About how many coefficients a unit has at each node, besides one for each test.
+_OTHER_COEFFICIENTS = 16
 
 
 class FlowModel(TreeModel):
-    """Flow may follow only the edges that its answers open, and leave only at a leaf.
+    """The flow formulation. For each unit of flow i and each node n::
 
-    Without constraints, a unit is a pattern with a class, and it can leave only at a leaf of that
-    class, so the flow is the number of correct rows. Constraints also need to know where the
-    wrong rows go. Then every pattern must flow, to a sink for each class.
+        inflow[n, i] = inflow[yes child, i] + inflow[no child, i] + sum(to_sink[n, i])
+        inflow[yes child, i] <= sum(branches[n, t] for tests t that i passes)
+        inflow[no child, i]  <= sum(branches[n, t] for tests t that i fails)
+        to_sink[n, i, k]     <= predicts[n, k]
 
-    With `closest`, the objective is instead to miss the constraints by as little as possible.
+    Without fairness constraints, a unit is a pattern with one of its true classes, and has a sink
+    for that class only. The total flow is then the number of correct rows. Constraints also need to
+    know where the wrong rows go. Then a unit is a pattern, it must flow, and it has a sink for each
+    class.
+
+    With `closest`, the constraints may be violated, at a cost in the objective.
     """
 
     def __init__(self, task: Task, clock: Clock, *, closest: bool = False) -> None:
@@ -25,48 +41,72 @@ class FlowModel(TreeModel):
 
     @classmethod
     def count_coefficients(cls, task: Task) -> int:
-        units = len(task.gain) if task.problem else int(np.count_nonzero(task.gain))
-        return (units + task.depth) * 2**task.depth * (task.answers.shape[1] + 16)
+        n_units = len(task.gain) if task.problem else int(np.count_nonzero(task.gain))
+        n_tests = task.answers.shape[1]
+        return (n_units + task.depth) * 2**task.depth * (n_tests + _OTHER_COEFFICIENTS)
 
     def add_routing(self) -> None:
-        task, builder, pick = self.task, self.builder, self.builder.pick
+        task = self.task
+        least_inflow = np.zeros((self.n_nodes, 1))
         if task.problem is None:
             pattern, label = np.nonzero(task.gain)
-            exits = label[:, None]
+            sink_classes = label[:, None]
         else:
             pattern = np.arange(len(task.gain))
-            exits = np.tile([0, 1], (len(pattern), 1))
-        must_flow = (np.arange(self.n_nodes) == 0)[:, None] * (task.problem is not None)
-        enters = builder.add_variables((self.n_nodes, len(pattern)), lower=must_flow)
-        leaves = builder.add_variables(
-            (self.n_nodes, *exits.shape), objective=task.gain[pattern[:, None], exits] * self.scale
+            sink_classes = np.tile([0, 1], (len(pattern), 1))
+            least_inflow[0] = 1  # Every unit enters the root.
+
+        inflow = self.builder.add_variables((self.n_nodes, len(pattern)), lower=least_inflow)
+        gain = task.gain[pattern[:, None], sink_classes]
+        to_sink = self.builder.add_variables(
+            (self.n_nodes, *sink_classes.shape), objective=gain * self.scale
         )
-        opens = sparse.csr_array(task.answers[pattern]), sparse.csr_array(~task.answers[pattern])
+        self._add_flow_constraints(task.answers[pattern], sink_classes, inflow, to_sink)
+        if task.problem is not None:
+            self._add_fairness_constraints(to_sink)
+
+    def _add_flow_constraints(
+        self, answers: np.ndarray, sink_classes: np.ndarray, inflow: np.ndarray, to_sink: np.ndarray
+    ) -> None:
+        builder = self.builder
+        passed = sparse.csr_array(answers)
+        failed = sparse.csr_array(~answers)
         for node in range(self.n_nodes):
             self.clock.check()
-            onward = [pick(leaves[node])]
+            outflows = [builder.pick(to_sink[node])]
             if node < self.n_inner:
-                for child, marks in zip((2 * node + 1, 2 * node + 2), opens, strict=True):
-                    onward.append(pick(enters[child]))
-                    builder.add_rows(onward[-1], -self.at_node(marks, node), upper=0)
-            builder.add_rows(pick(enters[node], -1), *onward, lower=0, upper=0)
-            allowed = pick(self.predicts[node][exits].ravel(), -1)
-            builder.add_rows(pick(leaves[node].ravel()), allowed, upper=0)
+                for child, tests in zip(children(node), (passed, failed), strict=True):
+                    to_child = builder.pick(inflow[child])
+                    builder.add_rows(to_child, -self.branches_on(tests, node), upper=0)
+                    outflows.append(to_child)
+            builder.add_rows(builder.pick(inflow[node], -1), *outflows, lower=0, upper=0)
+            minus_predicts = builder.pick(self.predicts[node][sink_classes].ravel(), -1)
+            builder.add_rows(builder.pick(to_sink[node].ravel()), minus_predicts, upper=0)
 
-        if task.problem is not None and task.cells is not None:
-            accepts = pick(leaves[:, :, task.problem.labels.positive].T)
-            shares = task.problem.share_matrix(task.cells.T @ accepts)
-            overrun = builder.add_variables(1, objective=-1e4, upper=2)[0] if self.closest else None
-            task.problem.constrain(builder, shares, overrun=overrun)
+    def _add_fairness_constraints(self, to_sink: np.ndarray) -> None:
+        """A pattern is accepted if it flows to the favourable sink, so rates are linear in flow."""
+        problem = self.task.problem
+        assert problem is not None and self.task.cells is not None
+        accepts = self.builder.pick(to_sink[:, :, problem.labels.positive].T)
+        shares = problem.share_matrix(self.task.cells.T @ accepts)
+        violation = None
+        if self.closest:
+            (violation,) = self.builder.add_variables(
+                1, objective=-_VIOLATION_COST, upper=_MOST_VIOLATION
+            )
+        problem.constrain(self.builder, shares, overrun=violation)
 
     @property
     def is_lazy(self) -> bool:
         return self.task.problem is not None and not self.closest
 
     def separate(self, x: np.ndarray) -> Cuts | None:
-        """Rule out a tree that meets the constraints only within the solver's tolerance."""
+        """A no-good cut for a tree that meets the constraints only within the solver's tolerance.
+
+        It says that the tree's variables cannot all be 1 at once.
+        """
         plan = self.decode(x)
         if self.task.is_fair(plan):
             return None
-        chosen = self.chosen(plan)
-        return Cuts(self.builder.pick([chosen]), np.array([len(chosen) - 1.0]))
+        variables = self.variables_of(plan)
+        return Cuts(self.builder.pick([variables]), np.array([len(variables) - 1.0]))

@@ -1,5 +1,6 @@
-"""One solve of a tree model: its size check, its head start and the reading of its result."""
+"""One solve of a tree model: its size check, its warm start and the reading of its result."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +13,22 @@ from ..search import limit_passed, search
 from ._flow import FlowModel
 from ._structure import TreeModel
 
-# A solver needs about 200 bytes for each coefficient.
+# A solver needs about 200 bytes for each coefficient, so the largest model takes about 4 GB.
+_GIGABYTES_PER_COEFFICIENT = 2e-7
 _MOST_COEFFICIENTS = 20_000_000
+
+# With `accelerate`, the exact search leaves the solver at least the rest of the time.
+_SEARCH_TIME_SHARE = 0.5
 
 # If the search has proved its tree, the solver gets only this long to confirm it from the cut.
 _CONFIRMING_SECONDS = 2.0
+
+# The solvers' default feasibility tolerance. It can move the objective by this share of all gain.
+_SOLVER_TOLERANCE = 1e-6
+
+# If two trees' values can differ by less than this share of the largest gain, the default
+# tolerances might not tell them apart.
+_PRECISE_BELOW = 1e-4
 
 
 def solve_tree(
@@ -28,12 +40,16 @@ def solve_tree(
     *,
     accelerate: bool,
 ) -> tuple[Outcome, str, int]:
-    """The outcome, the solver that ran, and the number of lazy cuts."""
+    """Solve a task as an integer program.
+
+    With `accelerate`, the exact search runs first, and gives the solver a warm start and a cut.
+    Returns the outcome, the name of the solver that ran, and the number of lazy cuts.
+    """
     _refuse_if_too_large(formulation, task)
     known = Outcome(task.best_leaf, task.first_bound)
     accelerate = accelerate and not limit_passed(task)
     if accelerate:
-        known = search(task, clock, settings.threads, time_share=0.5)
+        known = search(task, clock, settings.threads, time_share=_SEARCH_TIME_SHARE)
     seconds = clock.seconds_left
     if accelerate and task.is_proved(known):
         seconds = min(seconds, _CONFIRMING_SECONDS)
@@ -42,18 +58,56 @@ def solve_tree(
         try:
             model = formulation(task, clock)
         except OutOfTime:
-            return known, "gurobi" if solver == "gurobi" else "highs", 0
+            solver_name = "gurobi" if solver == "gurobi" else "highs"
+            return known, solver_name, 0
         solution = _run(model, known if accelerate else None, solver, settings)
     if solution.status == "infeasible":
         if known.plan is not None:
             raise SolverError(f"{solution.solver} calls the model infeasible, but a tree fits it.")
-        raise _infeasible(task, clock, solution.solver, settings)
+        raise _infeasible_error(task, clock, solution.solver, settings)
+    return _read_outcome(model, solution, known), solution.solver, solution.lazy_cuts
 
+
+def _run(model: TreeModel, known: Outcome | None, solver: str, settings: Settings) -> Solution:
+    """Run the solver. `known` is the outcome of the exact search, if that ran."""
+    task = model.task
+    start = None
+    if known is None:
+        known_value = task.value(task.best_leaf)
+        known_bound = task.first_bound
+    else:
+        known_value = task.value(known.plan)
+        known_bound = known.bound
+        model.add_subtree_bound_cut(known.root_bounds, known.bound)
+        if known.plan is not None:
+            start = model.encode(known.plan)
+
+    def report(value: float, bound: float) -> None:
+        model.clock.show(
+            max(known_value, value / model.scale), min(known_bound, bound / model.scale)
+        )
+
+    settings = replace(
+        settings,
+        deadline=model.clock.deadline,
+        start=start,
+        separate=model.separate if model.is_lazy else None,
+        report=report,
+        resolution=task.resolution * model.scale / 2,
+        precise=task.resolution < _PRECISE_BELOW * task.gain.max(),
+    )
+    return solve(model.build(), settings, solver)
+
+
+def _read_outcome(model: TreeModel, solution: Solution, known: Outcome) -> Outcome:
+    """Check the solver's result on the data, and combine it with what was `known` before."""
+    task = model.task
     found = None if solution.x is None else model.decode(solution.x)
     plan = task.best_of(known.plan, found)
-    value, bound = task.value(plan), solution.bound / model.scale
+    value = task.value(plan)
+    bound = solution.bound / model.scale
     if solution.x is not None:
-        slack = task.resolution + 1e-6 * task.gain.sum()
+        slack = task.resolution + _SOLVER_TOLERANCE * task.gain.sum()
         claimed = model.builder.objective @ solution.x / model.scale
         if claimed > task.value(found) + slack or bound < value - slack:
             raise SolverError(f"The result of {solution.solver} does not hold on the data.")
@@ -62,57 +116,31 @@ def solve_tree(
             bound = value
     # A solver also says "optimal" once it is within a gap that the user has allowed it.
     stopped_by = "gap_limit" if solution.status == "optimal" else solution.status
-    return (
-        Outcome(plan, min(bound, known.bound), None, stopped_by),
-        solution.solver,
-        solution.lazy_cuts,
-    )
-
-
-def _run(model: TreeModel, known: Outcome | None, solver: str, settings: Settings) -> Solution:
-    task, clock = model.task, model.clock
-    floor = task.value(task.best_leaf if known is None else known.plan)
-    ceiling = task.first_bound if known is None else known.bound
-
-    def report(value: float, bound: float) -> None:
-        clock.show(max(floor, value / model.scale), min(ceiling, bound / model.scale))
-
-    settings = replace(
-        settings,
-        deadline=clock.deadline,
-        start=None if known is None or known.plan is None else model.encode(known.plan),
-        separate=model.separate if model.is_lazy else None,
-        report=report,
-        resolution=task.resolution * model.scale / 2,
-        precise=task.resolution < 1e-4 * task.gain.max(),
-    )
-    if known is None:
-        return solve(model.build(), settings, solver)
-    bounds = np.full(task.answers.shape[1], np.inf)
-    bounds = bounds if known.root_bounds is None else known.root_bounds
-    return solve(model.build(bounds, known.bound), settings, solver)
+    assert stopped_by != "infeasible"
+    return Outcome(plan, min(bound, known.bound), stopped_by=stopped_by)
 
 
 def _refuse_if_too_large(formulation: type[TreeModel], task: Task) -> None:
     coefficients = formulation.count_coefficients(task)
     if coefficients > _MOST_COEFFICIENTS:
         rows, columns = task.answers.shape
+        gigabytes = coefficients * _GIGABYTES_PER_COEFFICIENT
         raise TooLargeError(
             f"The model is too large: {rows:,} distinct rows and {columns:,} distinct columns at "
             f"depth {task.depth} make about {coefficients:,} coefficients, which need some "
-            f"{coefficients * 2e-7:,.0f} GB of memory. The most is {_MOST_COEFFICIENTS:,}. Reduce "
+            f"{gigabytes:,.0f} GB of memory. The most is {_MOST_COEFFICIENTS:,}. Reduce "
             "depth, the rows or the columns, or use OptimalTreeClassifier."
         )
 
 
-def _infeasible(task: Task, clock: Clock, solver: str, settings: Settings) -> ValueError:
+def _infeasible_error(task: Task, clock: Clock, solver: str, settings: Settings) -> ValueError:
+    """The error when no tree is feasible. It describes the tree that violates the bounds least."""
     assert task.problem is not None
-    plans: list[Plan] = [0, 1]
-    try:
-        indifferent = replace(task, gain=np.zeros_like(task.gain), penalty=0.0)
-        model = FlowModel(indifferent, clock, closest=True)
-        x = solve(model.build(), replace(settings, deadline=clock.deadline), solver).x
-        plans += [] if x is None else [model.decode(x)]
-    except OutOfTime:
-        pass
+    plans: list[Plan] = [0, 1]  # The two trees that are a single leaf.
+    with suppress(OutOfTime):
+        no_objective = replace(task, gain=np.zeros_like(task.gain), penalty=0.0)
+        model = FlowModel(no_objective, clock, closest=True)
+        solution = solve(model.build(), replace(settings, deadline=clock.deadline), solver)
+        if solution.x is not None:
+            plans.append(model.decode(solution.x))
     return task.infeasible(plans, complete=clock.seconds_left > 0)

@@ -14,35 +14,60 @@ from .._task import Task
 _LARGEST_TOTAL = 1e6
 
 
-class TreeModel(ABC):
-    """A full binary tree in which node n has the children 2n + 1 ("yes") and 2n + 2 ("no").
+def children(node: int) -> tuple[int, int]:
+    """The "yes" child and the "no" child of a node. The root is node 0."""
+    return 2 * node + 1, 2 * node + 2
 
-    `branches[n, test]` says that node n asks that test, and `predicts[n, class]` that it is a leaf
-    of that class. Any node may be a leaf, and those below it are then unused.
+
+class TreeModel(ABC):
+    """A full binary tree, with its nodes numbered breadth first, as binary variables.
+
+    ``branches[n, test]`` is 1 if node n splits on that test, and ``predicts[n, class]`` is 1 if it
+    is a leaf of that class. Any node may be a leaf, and those below it are then unused.
+
+    The objective is the task's, times `scale`. Each split costs the task's penalty, and a subclass
+    adds the gain of the rows that are classified correctly.
+
+    References
+    ----------
+    Aghaei, Gómez and Vayanos, "Strong optimal classification trees", arXiv:2103.15965.
     """
 
     def __init__(self, task: Task, clock: Clock) -> None:
-        self.task, self.clock = task, clock
+        self.task = task
+        self.clock = clock
         self.scale = min(1.0, _LARGEST_TOTAL / max(1.0, task.gain.sum()))
-        self.builder = builder = ModelBuilder()
-        self.n_inner, self.n_nodes = 2**task.depth - 1, 2 ** (task.depth + 1) - 1
-        self.branches = builder.add_variables(
-            (self.n_inner, task.answers.shape[1]),
-            objective=-task.penalty * self.scale,
-            integer=True,
+        self.n_inner = 2**task.depth - 1
+        self.n_nodes = 2 ** (task.depth + 1) - 1
+        n_tests = task.answers.shape[1]
+        n_classes = task.gain.shape[1]
+
+        self.builder = ModelBuilder()
+        self.branches = self.builder.add_variables(
+            (self.n_inner, n_tests), objective=-task.penalty * self.scale, integer=True
         )
-        self.predicts = builder.add_variables((self.n_nodes, task.gain.shape[1]), integer=True)
-        # On the way to each node, exactly one thing happens: it branches, or it or an ancestor
-        # predicts.
-        for level in range(task.depth + 1):
-            nodes = np.arange(2**level - 1, 2 ** (level + 1) - 1)
-            parts = [
-                builder.pick(self.predicts[((nodes + 1) >> up) - 1]) for up in range(level + 1)
-            ]
-            if level < task.depth:
-                parts.append(builder.pick(self.branches[nodes]))
-            builder.add_rows(*parts, lower=1, upper=1)
+        self.predicts = self.builder.add_variables((self.n_nodes, n_classes), integer=True)
+        self._add_structure()
         self.add_routing()
+
+    def _add_structure(self) -> None:
+        """Each node splits, or is a leaf, or lies below a leaf.
+
+        For every node n::
+
+            sum(branches[n]) + sum(predicts[m] for m in n and its ancestors) = 1
+        """
+        builder = self.builder
+        for level in range(self.task.depth + 1):
+            nodes = np.arange(2**level - 1, 2 ** (level + 1) - 1)
+            terms = []
+            ancestors = nodes
+            for _ in range(level + 1):
+                terms.append(builder.pick(self.predicts[ancestors]))
+                ancestors = (ancestors - 1) // 2
+            if level < self.task.depth:
+                terms.append(builder.pick(self.branches[nodes]))
+            builder.add_rows(*terms, lower=1, upper=1)
 
     @classmethod
     @abstractmethod
@@ -51,54 +76,70 @@ class TreeModel(ABC):
 
     @abstractmethod
     def add_routing(self) -> None:
-        """Add the variables and rows that say which patterns the tree gets right."""
+        """Add the variables and constraints that say which patterns the tree gets right."""
 
     @abstractmethod
     def separate(self, x: np.ndarray) -> Cuts | None:
-        """The lazy constraints that an integer solution breaks."""
+        """The lazy constraints that an integer solution violates."""
 
     @property
     def is_lazy(self) -> bool:
+        """Whether the solver must pass its integer solutions to `separate`."""
         return True
 
-    def build(self, root_bounds: np.ndarray | None = None, bound: float = np.inf) -> Model:
-        """The model; with `root_bounds`, also one cut on its objective.
+    def add_subtree_bound_cut(self, root_bounds: np.ndarray | None, bound: float) -> None:
+        """Bound the objective by what the exact search has proved.
 
-        Once the root's test is fixed, the tree cannot score more than the best two subtrees below
-        that test. The root does exactly one thing, so a single row says this for every test.
+        No tree is worth more than `bound`, and none that splits first on test t is worth more than
+        ``root_bounds[t]``. The root does exactly one thing, so one constraint covers every case::
+
+            objective <= sum over t of root_bounds[t] * branches[0, t]
+                       + sum over k of (the gain of a single leaf of class k) * predicts[0, k]
         """
-        if root_bounds is not None and self.n_inner:
-            row = self.builder.objective
-            row[self.branches[0]] -= np.minimum(root_bounds, bound) * self.scale
-            row[self.predicts[0]] -= np.minimum(self.task.gain.sum(axis=0), bound) * self.scale
-            # Tolerances must not make the very tree that reaches the bound look infeasible.
-            slack = self.task.resolution * self.scale / 4
-            self.builder.add_rows(sparse.csr_array(row[None]), upper=slack)
+        if not self.n_inner:
+            return
+        split_bounds = bound if root_bounds is None else np.minimum(root_bounds, bound)
+        leaf_bounds = np.minimum(self.task.gain.sum(axis=0), bound)
+        row = self.builder.objective
+        row[self.branches[0]] -= split_bounds * self.scale
+        row[self.predicts[0]] -= leaf_bounds * self.scale
+        # Tolerances must not make the very tree that reaches the bound look infeasible.
+        slack = self.task.resolution * self.scale / 4
+        self.builder.add_rows(sparse.csr_array(row[None]), upper=slack)
+
+    def build(self) -> Model:
         return self.builder.build()
 
     def decode(self, x: np.ndarray, node: int = 0) -> Plan:
+        """The subtree at `node` in an integer solution."""
         predicts = x[self.predicts[node]]
         if node >= self.n_inner or predicts.sum() > 0.5:
             return int(predicts.argmax())
         test = int(x[self.branches[node]].argmax())
-        return Branch(test, self.decode(x, 2 * node + 1), self.decode(x, 2 * node + 2))
+        yes, no = children(node)
+        return Branch(test, self.decode(x, yes), self.decode(x, no))
 
-    def chosen(self, plan: Plan, node: int = 0) -> list[int]:
-        """The tree variables that are 1 in a plan."""
+    def variables_of(self, plan: Plan, node: int = 0) -> list[int]:
+        """The variables that are 1 when `plan` is the subtree at `node`."""
         if not isinstance(plan, Branch):
             return [self.predicts[node, plan]]
-        below = self.chosen(plan.yes, 2 * node + 1) + self.chosen(plan.no, 2 * node + 2)
+        yes, no = children(node)
+        below = self.variables_of(plan.yes, yes) + self.variables_of(plan.no, no)
         return [self.branches[node, plan.test], *below]
 
     def encode(self, plan: Plan) -> np.ndarray:
-        """A plan as the leading variables of a solution."""
+        """A plan as the values of the first variables of a solution."""
         x = np.zeros(self.branches.size + self.predicts.size)
-        x[self.chosen(plan)] = 1
+        x[self.variables_of(plan)] = 1
         return x
 
-    def at_node(self, marks: sparse.csr_array, node: int | np.ndarray) -> sparse.csr_array:
-        """For each row of `marks`, the sum of a node's branch variables over the marked tests."""
-        first = np.broadcast_to(self.branches[node, 0], marks.shape[0])
-        columns = marks.indices + np.repeat(first, np.diff(marks.indptr))
-        shape = (marks.shape[0], self.builder.n_variables)
-        return sparse.csr_array((np.ones(marks.nnz), columns, marks.indptr), shape=shape)
+    def branches_on(self, tests: sparse.csr_array, node: int | np.ndarray) -> sparse.csr_array:
+        """Expressions that are 1 if a node splits on any test in a set.
+
+        Row i is the sum of ``branches[node[i], t]`` over the tests t that ``tests[i]`` marks.
+        """
+        n_rows = tests.shape[0]
+        first_variable = np.broadcast_to(self.branches[node, 0], n_rows)
+        columns = tests.indices + np.repeat(first_variable, np.diff(tests.indptr))
+        shape = (n_rows, self.builder.n_variables)
+        return sparse.csr_array((np.ones(tests.nnz), columns, tests.indptr), shape=shape)
