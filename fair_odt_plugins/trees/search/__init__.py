@@ -1,4 +1,14 @@
-"""The exact search for optimal trees. Numba is loaded by the first search, not by this import."""
+"""The exact search for optimal trees, which docs/search.md describes.
+
+Numba is loaded by the first search, and not by this import. From the bottom up:
+
+- `_lanes`, `_kernels` and `_nodes` solve up to four levels, from tables of pair counts.
+- `_subtrees` adds branch and bound above those, and `_unconstrained` runs it on a task.
+- `_channels` and `_column_generation` give a Lagrangian bound on fair trees.
+- `_listing`, `_joining`, `_pairing` and `_roots` search all the trees near that bound.
+- `_relabelling`, `_growing` and `_sampling` are heuristics that find good trees early.
+- `_fair` runs the steps of a search under constraints.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +20,8 @@ from .._task import Outcome, Task
 
 __all__ = ["MAX_DEPTH", "MAX_TESTS", "limit_passed", "search"]
 
+# Past these limits, the search would not end, or its tables would not fit in memory. A table has an
+# entry for each class and pair of tests. A block is a group within a stratum.
 MAX_DEPTH = 8
 MAX_TESTS = 2000
 MAX_BLOCKS = 1000
@@ -18,7 +30,8 @@ _MOST_TABLE_ENTRIES = 2**24
 
 def limit_passed(task: Task) -> str | None:
     """Why the search cannot take the task, if it cannot."""
-    n_tests, n_classes = task.answers.shape[1], task.gain.shape[1]
+    n_tests = task.answers.shape[1]
+    n_classes = task.gain.shape[1]
     if task.depth > MAX_DEPTH:
         return f"The depth is {task.depth}, and the most is {MAX_DEPTH}."
     if n_tests > MAX_TESTS or n_classes * n_tests**2 > _MOST_TABLE_ENTRIES:
@@ -40,27 +53,29 @@ def search(task: Task, clock: Clock, threads: int | None, *, time_share: float =
 
     Raises `InfeasibleConstraintError` if it proves that no tree meets the constraints.
     """
-    if task.problem is None and task.is_proved(first := Outcome(task.best_leaf, task.first_bound)):
-        return first
+    if task.problem is None:
+        single_leaf = Outcome(task.best_leaf, task.first_bound)
+        if task.is_proved(single_leaf):
+            return single_leaf
     with clock.paused():
         from ._fair import search_fair
-        from ._nodes import Workers
-        from ._sampling import fallback, pass_seconds
+        from ._sampling import fallback_plan, pass_seconds
         from ._unconstrained import search_unconstrained
+        from ._workers import Workers
 
     threads = threads or cpu_count()
     with clock.allowing(clock.seconds_left * time_share), ThreadPoolExecutor(threads) as pool:
         try:
             workers = Workers(clock, threads, pool if threads > 1 else None)
             run = search_unconstrained if task.problem is None else search_fair
-            spare = fallback(task, workers, run)
-            if spare is not None and clock.seconds_left < pass_seconds(task):
-                return Outcome(task.best_of(task.first_plan, spare), task.first_bound)
+            fallback = fallback_plan(task, workers, run)
+            if fallback is not None and clock.seconds_left < pass_seconds(task):
+                return Outcome(task.best_of(task.first_plan, fallback), task.first_bound)
             outcome = run(task, workers)
-            # It depends on the clock, so it has no part in a search that finishes.
-            if spare is None or task.is_proved(outcome):
+            # The fallback depends on the clock, so it has no part in a search that finishes.
+            if fallback is None or task.is_proved(outcome):
                 return outcome
-            return outcome._replace(plan=task.best_of(outcome.plan, spare))
+            return outcome._replace(plan=task.best_of(outcome.plan, fallback))
         finally:
             # After Ctrl-C, this is what stops the threads.
             clock.deadline = -np.inf

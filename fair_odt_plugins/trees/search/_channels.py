@@ -1,142 +1,252 @@
-"""A fair tree as one short vector: the sums over the rows that it accepts."""
+"""A fair tree as one short vector, and the Lagrangian relaxation of the constraints on it.
 
+A tree's value and its rates are linear in `sums`, the totals of a few *channels* over the patterns
+that it accepts. So for any Lagrange multipliers, one for each rate, every feasible tree has::
+
+    value <= coefficients @ sums − penalty × splits + constant
+
+The right side, without the constant, is the tree's *Lagrangian value*. Maximising it is a problem
+without fairness constraints, which `Subtrees` solves.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ...problem import ROUNDING
+from ...problem import ROUNDING, Band
 from .._plan import Plan, leaf_labels, relabel
 from .._task import Task, whole_numbers
-from ._kernels import FORBIDDEN
-from ._nodes import Entries, LeafRule, Node, Workers, compile_kernels
-from ._subtrees import Subtrees
-from ._unconstrained import leaf_sizes
+from ._kernels import FORBIDDEN, UNGUARDED, LeafRule
+from ._nodes import Entries, Node, compile_kernels
+from ._subtrees import Subtrees, leaf_sizes
+from ._workers import Workers
+
+REJECT, ACCEPT = 0, 1
+"""The two classes in the subproblems, whichever label is the favourable one."""
+
+# Single precision has 24 bits. One of them is left for rounding the coefficients up.
+_SINGLE_PRECISION_BITS = 23
+
+# Rounded coefficients are used only if they raise the largest sum by at most this share.
+_MOST_ROUNDING_LOSS = 0.01
+
+# As a share of the largest sum: far more than rounding can move it, and far less than matters.
+_ROUNDING_MARGIN = 1e-12
+
+
+class _Channel(NamedTuple):
+    """The `weight` of some `patterns`, and what one accepted unit adds to rates and shares."""
+
+    patterns: np.ndarray
+    weight: np.ndarray
+    to_rates: np.ndarray
+    to_shares: np.ndarray
 
 
 class Channels:
-    """Channel 0 is the gain of accepting. Then come the weights that the rates are made of.
+    """The sums that describe a tree.
 
-    Cells that no rate tells apart share a channel, and cells that no rate reads have none. So more
-    subtrees come out equal, and are listed once. Sizes and surplus follow, if a leaf needs them.
+    Channel 0 is the gain of accepting a pattern rather than rejecting it. Then come the weights
+    that the rates are made of, in whole numbers. Cells that no rate tells apart share a channel,
+    and cells that no rate reads have none. So more subtrees come out equal, and are listed once.
 
-    `to_rates[channel, rate]` gives the rates of all bands side by side, less their offsets.
-    `to_shares[channel, cell]` gives shares of the cells that have those rates.
+    Attributes
+    ----------
+    width : int
+        The number of those channels.
+    weights : sparse array of shape (n_patterns, width or more)
+        Each pattern's weight in each channel. Its size and its surplus follow in further columns,
+        if the rule for leaves reads them.
+    entries : Entries
+        The same weights, for the kernels.
+    to_rates : ndarray of shape (width, n_rates)
+        ``sums @ to_rates`` is the rates of all bands, one band after another, less their offsets.
+    rates_of_band : list of slice
+        Where each band's rates are among those.
+    to_shares : sparse array of shape (width, n_cells)
+        ``sums @ to_shares`` is an accepted share of each cell that gives the same rates.
+    base_gain : float
+        The gain of rejecting everybody.
     """
 
     def __init__(self, task: Task) -> None:
-        assert task.problem is not None and task.cells is not None
-        self.task, self.problem = task, task.problem
-        problem, positive = task.problem, task.problem.labels.positive
-        self.base = float(task.gain[:, 1 - positive].sum())
+        assert task.problem is not None
+        self.task = task
+        self.problem = task.problem
+        positive = self.problem.labels.positive
+        self.base_gain = float(task.gain[:, 1 - positive].sum())
         self.size, self.min_leaf = leaf_sizes(task)
-        self.ends = np.cumsum([len(band.sides) for band in problem.bands])
-
-        per_share = problem.rate_matrix.toarray()
-        per_weight = (per_share * problem.shares(np.ones_like(problem.weight)).ravel()).T
-        by_cell = sparse.csc_array(task.cells)
-        gain = task.gain[:, positive] - task.gain[:, 1 - positive]
-        patterns, weights = [np.arange(len(gain))], [gain]
-        to_rates, to_shares = [np.zeros(len(per_share))], [np.zeros(len(per_weight))]
-        for block in range(len(problem.blocks)):
-            pair = [cell for cell in (2 * block, 2 * block + 1) if per_weight[cell].any()]
-            alike = len(pair) == 2 and np.allclose(per_weight[pair], per_weight[pair[0]], 1e-14, 0)
-            for cells in [pair] if alike else [[cell] for cell in pair]:
-                span = slice(by_cell.indptr[cells[0]], by_cell.indptr[cells[-1] + 1])
-                whole = whole_numbers(by_cell.data[span])[0]
-                patterns.append(by_cell.indices[span])
-                weights.append(whole)
-                to_rates.append(per_weight[cells[0]] * by_cell.data[span].sum() / whole.sum())
-                to_shares.append(np.isin(np.arange(len(per_weight)), cells) / whole.sum())
-        self.to_rates, self.to_shares = np.array(to_rates), sparse.csr_array(np.array(to_shares))
-        self.width = len(to_rates)
-        if self.min_leaf:
-            patterns.append(patterns[0])
-            weights.append(self.size)
         self.surplus = None if task.floor is None else task.floor.surplus
-        if self.surplus is not None:
-            patterns.append(patterns[0])
-            weights.append(self.surplus)
-        channel = np.repeat(np.arange(len(weights)), list(map(len, weights)))
-        self.counts = sparse.csr_array(
-            (np.concatenate(weights), (np.concatenate(patterns), channel))
+        self.rates_of_band: list[slice] = []
+        n_rates = 0
+        for band in self.problem.bands:
+            self.rates_of_band.append(slice(n_rates, n_rates + len(band.offset)))
+            n_rates += len(band.offset)
+
+        everyone = np.arange(len(task.gain))
+        gain = task.gain[:, positive] - task.gain[:, 1 - positive]
+        gain_channel = _Channel(
+            everyone, gain, to_rates=np.zeros(n_rates), to_shares=np.zeros(self.problem.weight.size)
         )
-        self.entries = Entries.of(self.counts)
+        channels = [gain_channel, *_rate_channels(task)]
+        self.width = len(channels)
+        self.to_rates = np.array([channel.to_rates for channel in channels])
+        self.to_shares = sparse.csr_array(np.array([channel.to_shares for channel in channels]))
+
+        if self.min_leaf:
+            channels.append(gain_channel._replace(weight=self.size))
+        if self.surplus is not None:
+            channels.append(gain_channel._replace(weight=self.surplus))
+        self.weights = _as_matrix(channels)
+        self.entries = Entries.of(self.weights)
+
+    def relax(self, multipliers: np.ndarray) -> tuple[np.ndarray, float]:
+        """The coefficients and the constant of the Lagrangian bound.
+
+        The coefficients add ``multipliers @ rates`` to the gain. The constant takes back the least
+        that this can be on any rates that meet the constraints. So the bound holds for *any*
+        multipliers, and floating point in choosing them only steers the search.
+        """
+        coefficients = self.to_rates @ multipliers
+        coefficients[0] = 1
+        constant = self.base_gain
+        for band, rates in zip(self.problem.bands, self.rates_of_band, strict=True):
+            own = multipliers[rates]
+            constant += own @ band.offset - _least_weighted_sum(band, own)
+        return coefficients, float(constant)
+
+    def subproblem(self, coefficients: np.ndarray, workers: Workers) -> Subtrees:
+        """The unconstrained problem of maximising the Lagrangian value."""
+        entries = self.entries
+        n_leaf_channels = entries.n_channels - self.width  # The sizes and the surplus, if any.
+        gain = np.zeros((len(self.task.answers), 2))
+        gain[:, ACCEPT] = self.weights @ np.pad(coefficients, (0, n_leaf_channels))
+
+        # For the kernels, the first `width` channels are scaled and merged into one.
+        scale = np.pad(coefficients, (0, n_leaf_channels), constant_values=1)
+        if n_leaf_channels:
+            # The general kernel wants a channel for each class, and then those for the leaves.
+            n_channels = 2 + n_leaf_channels
+            channel = np.maximum(ACCEPT, entries.channel - self.width + 2)
+        else:
+            n_channels = 1
+            channel = np.zeros_like(entries.channel)
+        merged = entries._replace(
+            weight=entries.weight * scale[entries.channel], channel=channel, n_channels=n_channels
+        )
+        guarded = UNGUARDED if self.surplus is None else ACCEPT
+        return Subtrees(
+            answers=self.task.answers,
+            gain=gain,
+            entries=merged,
+            penalty=self.task.penalty,
+            size=self.size,
+            rule=LeafRule(self.min_leaf, FORBIDDEN, guarded),
+            workers=workers,
+            root=self._root,
+            surplus=self.surplus,
+        )
+
+    def rounded_subproblem(self, coefficients: np.ndarray, workers: Workers) -> Subtrees:
+        """`subproblem`, with coefficients rounded up so that sums are exact in single precision.
+
+        That is twice as quick. Only channel 0 has negative weights, and its coefficient stays 1, so
+        no tree's Lagrangian value falls, and the bound still holds.
+        """
+        largest_sum = np.abs(coefficients) @ self._totals
+        _, exponent = np.frexp(largest_sum)
+        step = 2.0 ** (exponent - _SINGLE_PRECISION_BITS)
+        rounded = np.ceil(coefficients / step) * step
+        loss = (rounded - coefficients) @ self._totals
+        is_close = rounded[0] == 1 and loss <= _MOST_ROUNDING_LOSS * largest_sum
+        has_leaf_channels = self.entries.n_channels > self.width
+        if not is_close or has_leaf_channels:
+            return self.subproblem(coefficients, workers)
+        with workers.clock.paused():
+            compile_kernels(np.float32, self.task.depth)
+        subtrees = self.subproblem(rounded, workers)
+        # One entry for each pattern, and not for each of its channels, is less to count.
+        entries = Entries.of(subtrees.gain[:, ACCEPT:], np.float32)
+        return replace(subtrees, entries=entries, root=None)
+
+    def rounding_margin(self, coefficients: np.ndarray) -> float:
+        """What to add to a Lagrangian bound, so that floating point cannot make it too low."""
+        return _ROUNDING_MARGIN * float(np.abs(coefficients) @ self._totals + self.base_gain)
+
+    def recode(self, plan: Plan) -> Plan:
+        """Turn leaves of `REJECT` and `ACCEPT` into the task's own classes, or back again."""
+        labels = leaf_labels(plan)
+        if self.problem.labels.positive != ACCEPT:
+            labels = [1 - label for label in labels]
+        return relabel(plan, iter(labels))
 
     @cached_property
     def _root(self) -> Node:
+        """The node of all patterns, which every subproblem shares."""
         everyone = np.ones(len(self.task.answers), dtype=bool)
         return Node(self.task.answers, self.entries, everyone, reduce=True)
 
-    def priced_roughly(self, prices: np.ndarray, workers: Workers) -> Subtrees:
-        """At prices a little higher, whose sums are exact in single precision: twice as quick.
-
-        Only channel 0 has negative weights, and its price stays 1, so no tree's price falls.
-        """
-        reach = np.abs(prices) @ self._totals
-        # No sum is above the reach, which leaves one of the 24 bits for the rounding up.
-        step = 2.0 ** (np.frexp(reach)[1] - 23)
-        rounded = np.ceil(prices / step) * step
-        is_close = rounded[0] == 1 and (rounded - prices) @ self._totals <= 0.01 * reach
-        if not is_close or self.entries.n_channels > self.width:
-            return self.priced(prices, workers)
-        with workers.clock.paused():
-            compile_kernels(np.float32, self.task.depth)
-        subtrees = self.priced(rounded, workers)
-        # One entry for each pattern, and not for each of its channels, is less to count.
-        entries = Entries.of(subtrees.gain[:, 1:], np.float32)
-        return replace(subtrees, entries=entries, root=None)
-
-    def priced(self, prices: np.ndarray, workers: Workers) -> Subtrees:
-        """The unconstrained problem in which class 1, accepting, gains `prices` on each channel."""
-        entries, answers = self.entries, self.task.answers
-        gain = np.zeros((len(answers), 2))
-        gain[:, 1] = self.counts @ np.pad(prices, (0, entries.n_channels - self.width))
-        weight = entries.weight * np.append(prices, [1, 1])[entries.channel]
-        if extra := entries.n_channels - self.width:
-            channel, n_channels = np.maximum(1, entries.channel - self.width + 2), 2 + extra
-        else:
-            channel, n_channels = np.zeros_like(entries.channel), 1
-        entries = entries._replace(weight=weight, channel=channel, n_channels=n_channels)
-        rule, penalty = (
-            LeafRule(self.min_leaf, FORBIDDEN, -1 if self.surplus is None else 1),
-            self.task.penalty,
-        )
-        return Subtrees(
-            answers, gain, entries, penalty, self.size, rule, workers, self._root, self.surplus
-        )
-
-    def in_classes(self, plan: Plan) -> Plan:
-        """A plan in which 1 means accepting, with the task's own classes at its leaves."""
-        positive = self.problem.labels.positive
-        return relabel(plan, (label ^ 1 ^ positive for label in leaf_labels(plan)))
-
-    def lagrangian(self, multipliers: np.ndarray) -> tuple[np.ndarray, float]:
-        """Prices and a constant, such that no feasible tree's value is above its price plus that.
-
-        The prices add `multipliers @ rates` to the gain. The constant takes back the least that
-        this can be on any rates that meet the bands. So the bound holds for *any* multipliers,
-        and floating point in choosing them only steers the search.
-        """
-        prices = self.to_rates @ multipliers
-        prices[0] = 1
-        constant = self.base
-        for band, part in zip(self.problem.bands, np.split(multipliers, self.ends), strict=False):
-            slack = band.slack + ROUNDING
-            corner = slack / band.slope if band.slope else 1
-            highest = np.clip([-slack, corner, 1], max(0, -slack), 1)
-            lowest = np.maximum(0, band.slope * highest - slack)
-            floors, ceilings = np.zeros((len(part), 3)), np.ones((len(part), 3))
-            floors[band.low], ceilings[band.high] = lowest, highest
-            least = np.maximum(part, 0) @ floors + np.minimum(part, 0) @ ceilings
-            constant += part @ band.offset - least.min()
-        return prices, float(constant)
-
     @cached_property
     def _totals(self) -> np.ndarray:
-        return abs(self.counts).sum(axis=0)[: self.width]
+        """Each channel's total of absolute weights."""
+        return abs(self.weights).sum(axis=0)[: self.width]
 
-    def noise(self, prices: np.ndarray) -> float:
-        """Far more than rounding can move a sum of prices, and far less than matters."""
-        return 1e-12 * float(np.abs(prices) @ self._totals + self.base)
+
+def _rate_channels(task: Task) -> Iterator[_Channel]:
+    """The channels that the rates are made of: none, one or two for each block of the problem."""
+    problem = task.problem
+    assert problem is not None
+    share_per_weight = problem.shares(np.ones_like(problem.weight)).ravel()
+    # `effect[cell, rate]` is what one accepted unit of the cell's weight adds to the rate.
+    effect = (problem.rate_matrix.toarray() * share_per_weight).T
+    by_cell = sparse.csc_array(task.cells)
+    for cells in _cells_by_channel(effect):
+        span = slice(by_cell.indptr[cells[0]], by_cell.indptr[cells[-1] + 1])
+        weight = by_cell.data[span]
+        whole, _ = whole_numbers(weight)
+        yield _Channel(
+            patterns=by_cell.indices[span],
+            weight=whole,
+            to_rates=effect[cells[0]] * weight.sum() / whole.sum(),
+            to_shares=np.isin(np.arange(len(effect)), cells) / whole.sum(),
+        )
+
+
+def _cells_by_channel(effect: np.ndarray) -> Iterator[list[int]]:
+    """The cells of each channel. A block's two cells share one if they move every rate alike."""
+    for first in range(0, len(effect), 2):
+        cells = [cell for cell in (first, first + 1) if effect[cell].any()]
+        if len(cells) == 2 and np.allclose(effect[cells], effect[first], rtol=1e-14, atol=0):
+            yield cells
+        else:
+            yield from ([cell] for cell in cells)
+
+
+def _as_matrix(channels: list[_Channel]) -> sparse.csr_array:
+    weights = np.concatenate([channel.weight for channel in channels])
+    rows = np.concatenate([channel.patterns for channel in channels])
+    columns = np.repeat(np.arange(len(channels)), [len(channel.weight) for channel in channels])
+    return sparse.csr_array((weights, (rows, columns)))
+
+
+def _least_weighted_sum(band: Band, multipliers: np.ndarray) -> float:
+    """The minimum of ``multipliers @ rates`` over all rates between 0 and 1 that meet the band.
+
+    The band asks that, for some level h, each `high` rate is at most h, and each `low` rate is at
+    least ``slope × h − slack``. Given h, a rate with a positive multiplier takes its lower limit,
+    and one with a negative multiplier its upper limit. The sum is then piecewise linear in h, so
+    its minimum is at an end of h's range, or at the kink where the lower limit leaves 0.
+    """
+    slack = band.slack + ROUNDING
+    kink = slack / band.slope if band.slope else 1
+    levels = np.clip([-slack, kink, 1], max(0, -slack), 1)
+    lower = np.zeros((len(multipliers), len(levels)))
+    lower[band.low] = np.maximum(0, band.slope * levels - slack)
+    upper = np.ones((len(multipliers), len(levels)))
+    upper[band.high] = levels
+    at_levels = np.maximum(multipliers, 0) @ lower + np.minimum(multipliers, 0) @ upper
+    return at_levels.min()

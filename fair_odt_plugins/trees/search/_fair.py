@@ -1,41 +1,67 @@
 """The search under fairness constraints: a Lagrangian bound, and then closing the gap to it.
 
-A feasible tree's value is at most its price plus a constant. So to find every feasible tree above
-some value, it is enough to list the trees whose price is that high. The floor is lowered in steps,
-and once it meets the best feasible tree, that tree is proved optimal.
+A feasible tree's value is at most its Lagrangian value plus a constant (see `_channels`). So to
+find every feasible tree above some level, it is enough to list the trees whose Lagrangian value is
+that high. The level is lowered in steps, and once it meets the best feasible tree, that tree is
+proved optimal.
 """
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from ...solvers import Limit, SolverError
-from .._clock import Clock, OutOfTime
+from .._clock import OutOfTime
 from .._plan import Branch, Plan
 from .._task import Outcome, Task
 from ._channels import Channels
+from ._column_generation import Relaxation, generate_columns
 from ._growing import Grower
-from ._listing import Lister, ListTooLong, count_joins, join
-from ._nodes import Workers, compile_kernels, table_seconds
-from ._pairing import Boxes, Goal, Pairing, pair_boxes
-from ._pricing import Pricing, best_relabelling, price_rounds
+from ._joining import compile_joining
+from ._listing import ListTooLong
+from ._nodes import MAX_KERNEL_DEPTH, compile_kernels, tree_seconds
+from ._pairing import compile_pairing
+from ._relabelling import best_relabelling
+from ._roots import Roots
+from ._workers import Workers
 
 # Root tests are searched in fixed batches that share one incumbent, so the result does not depend
 # on the number of threads. It also caps how many lists are in memory at once.
 _BATCH = 4
 
-# Pricing that takes this long, or lists this long, mean that the proof may not come in time.
+# If column generation is expected to take this long, or a pass lists this many subtrees, the proof
+# may not come in time. A good tree is then grown first.
 _SLOW_SECONDS = 1
 _LONG_LISTS = 150_000
+
+# The relative gaps that a deep search proves on its way. The second is just under 1%.
 _ROUGH_GAPS = (0.05, 0.0095, 0.005)
+
+# The first level lies this far below the bound, as a share of all gain.
+_FIRST_MARGIN = 2e-4
+
+# Lists grow like a power of that margin, and each pass should do a few times the last one's work.
+# So the margin widens quickly only while the lists are short, or are growing slowly.
+_QUICK_WIDENING = 2
+_SLOW_WIDENING = 1.25
+_SHORT_LISTS = 50_000
+_SLOW_LIST_GROWTH = 1.5
+
+# How exactly to find the least violation of the constraints, when no tree meets them.
+_VIOLATION_TOLERANCE = 1e-7
 
 
 def search_fair(task: Task, workers: Workers) -> Outcome:
+    """The best feasible tree found by the deadline, and an upper bound on every feasible tree.
+
+    Raises `InfeasibleConstraintError` if it proves that there is none.
+    """
     with workers.clock.paused():
         compile_kernels(np.float64, task.depth)
-        _compile()
+        compile_joining()
+        compile_pairing()
     outcome = _FairSearch(task, workers).run()
     if outcome.bound == -np.inf:
         plans, complete = _closest(task, workers)
@@ -43,27 +69,25 @@ def search_fair(task: Task, workers: Workers) -> Outcome:
     return outcome
 
 
-@cache
-def _compile() -> None:
-    """Run the kernels on nothing, which compiles them or loads them from Numba's cache."""
-    whole, real = np.zeros(0, dtype=np.int64), np.zeros(0)
-    wholes, reals = whole.reshape(0, 0), real.reshape(0, 0)
-    count_joins(whole, real, 0.0)
-    slots = whole.astype(np.int32)
-    join(whole, real, 0.0, whole, 0, wholes, whole.view(np.uint64), slots, slots.reshape(0, 0))
-    tree = Boxes(reals, whole, wholes, reals, reals, real)
-    pair_boxes(tree, Goal(real, 0.0, wholes, reals), wholes, np.array([2, 0, 0, 0]), 0)
+def _single_leaves(task: Task) -> list[Plan]:
+    """The trees without a split that keep the floor on precision, fair or not."""
+    return [label for label in (0, 1) if task.keeps_floor(label)]
 
 
 def _closest(task: Task, workers: Workers) -> tuple[list[Plan], bool]:
-    """Trees that come ever closer to the bounds, and whether the last is the closest of all."""
-    assert task.problem is not None
-    problem, plans = task.problem, list[Plan](filter(task.keeps_floor, (0, 1)))
-    indifferent = replace(task, gain=np.zeros_like(task.gain), penalty=0.0)
-    too_tight, enough = 0.0, min(float(problem.excess(task.accepted(plan))) for plan in plans)
-    while enough - too_tight > 1e-7:
+    """Trees that come ever closer to the bounds, and whether the last is the closest of all.
+
+    This is a bisection on how far the bounds are loosened.
+    """
+    problem = task.problem
+    assert problem is not None
+    plans = _single_leaves(task)
+    no_objective = replace(task, gain=np.zeros_like(task.gain), penalty=0.0)
+    too_tight = 0.0
+    enough = min(float(problem.excess(task.accepted(plan))) for plan in plans)
+    while enough - too_tight > _VIOLATION_TOLERANCE:
         allowance = (too_tight + enough) / 2
-        loosened = replace(indifferent, problem=replace(problem, allowance=allowance))
+        loosened = replace(no_objective, problem=replace(problem, allowance=allowance))
         outcome = _FairSearch(loosened, workers).run()
         if outcome.plan is not None:
             plans.append(outcome.plan)
@@ -76,175 +100,168 @@ def _closest(task: Task, workers: Workers) -> tuple[list[Plan], bool]:
 
 
 class _FairSearch:
-    """Keeps `plan` and `bound` valid at every moment, so that a limit can stop it anywhere."""
+    """Keeps the incumbent `plan` and the `bound` valid, so that a limit can stop it anywhere."""
 
     def __init__(self, task: Task, workers: Workers) -> None:
-        self.task, self.workers = task, workers
-        self.plan, self.bound = task.first_plan, task.first_bound
+        self.task = task
+        self.workers = workers
+        self.plan = task.first_plan
         self.value = task.value(self.plan)
-        self.known = list[Plan](filter(task.keeps_floor, (0, 1)))
+        self.bound = task.first_bound
+        self.first_columns = _single_leaves(task)
         self.has_grown = False
-        self.least_value = -task.penalty * task.most_splits
+        # Until there is an incumbent, any tree improves. This is below the value of them all.
+        self.below_any_tree = -task.penalty * task.most_splits - 2 * task.resolution
 
     @property
-    def need(self) -> float:
+    def target(self) -> float:
         """The least value of a tree that would be an improvement."""
-        return max(self.value, self.least_value - 2 * self.task.resolution) + self.task.resolution
+        return max(self.value, self.below_any_tree) + self.task.resolution
 
     @property
     def is_done(self) -> bool:
-        return self.bound <= self.need
+        return self.bound <= self.target
 
     def run(self) -> Outcome:
         if not self.task.most_splits:
-            self.bound = -np.inf
+            self.bound = -np.inf  # The incumbent is already the best of the single leaves.
+        # Unless time runs out, a gap is left only where the lists passed the memory cap.
         stopped_by: Limit = "memory_limit"
         try:
             if not self.is_done:
-                self.workers.clock.check()
-                self.channels = Channels(self.task)
-                if self._pricing_seconds() > _SLOW_SECONDS:
-                    self._grow()
-                    with suppress(ListTooLong):
-                        self._bound_roughly()
-                self._close_gap(self._price())
+                self._search()
         except OutOfTime:
             stopped_by = "time_limit"
-        return Outcome(self.plan, self.value if self.is_done else self.bound, None, stopped_by)
+        bound = self.value if self.is_done else self.bound
+        return Outcome(self.plan, bound, stopped_by=stopped_by)
+
+    def _search(self) -> None:
+        self.workers.clock.check()
+        self.channels = Channels(self.task)
+        if self._column_generation_seconds() > _SLOW_SECONDS:
+            self._grow()
+            with suppress(ListTooLong):
+                self._bound_roughly()
+        relaxation = self._best_relaxation()
+        if not self.is_done:
+            self._close_gap(relaxation)
 
     def _offer(self, plan: Plan | None) -> None:
+        """Make `plan` the incumbent, if it is feasible and better."""
         if plan is not None:
-            plan = self.task.simplified(plan) if self.task.penalty else plan
-            if (value := self.task.value(plan)) > self.value and self.task.is_feasible(plan):
-                self.plan, self.value = plan, value
+            if self.task.penalty:
+                plan = self.task.simplified(plan)
+            value = self.task.value(plan)
+            if value > self.value and self.task.is_feasible(plan):
+                self.plan = plan
+                self.value = value
         self.workers.clock.show(self.value, self.bound)
 
-    def _pricing_seconds(self) -> float:
-        """Roughly: there are a few rounds for each channel."""
-        entries, n_tests = self.channels.entries._replace(n_channels=1), self.task.answers.shape[1]
-        each = table_seconds(entries, len(entries.run), n_tests) * n_tests ** (self.task.depth - 2)
-        return each * self.channels.width
+    def _column_generation_seconds(self) -> float:
+        """A rough estimate, which counts one round for each channel."""
+        merged = self.channels.entries._replace(n_channels=1)
+        per_round = tree_seconds(merged, self.task.answers.shape[1], self.task.depth)
+        return per_round * self.channels.width
 
     def _grow(self) -> None:
         """Deepen a level at a time, so that a deep search passes through a shallow one's trees."""
-        self.has_grown, self.grower = True, Grower(self.channels, self.workers)
         task = self.task
-
-        def regrow(plan: Plan, depth: int, heights: tuple[int, ...]) -> Plan:
-            for height in heights:
-                self._offer(grown := self.grower.regrow(plan, depth, height))
-                plan = task.best_of(plan, grown) or plan
-            return plan
-
+        self.has_grown = True
+        self.grower = Grower(self.channels, self.workers)
         with suppress(ListTooLong):
-            plan, before = task.first_plan or 0, None
-            if task.first_plan == task.best_leaf:
+            plan = 0 if task.first_plan is None else task.first_plan
+            has_warm_start = task.first_plan != task.best_leaf
+            if not has_warm_start:
                 for depth in range(min(2, task.depth), task.depth + 1):
-                    plan = regrow(plan, depth, (1, 3))
-            while task.depth > 4 and plan != before:
-                plan, before = regrow(plan, task.depth, (2, 1)), plan
+                    plan = self._regrow(plan, depth, heights=(1, 3))
+            # The proof of a deep tree is far off, so go on while regrowing still improves it.
+            previous = None
+            while task.depth > MAX_KERNEL_DEPTH and plan != previous:
+                previous = plan
+                plan = self._regrow(plan, task.depth, heights=(2, 1))
+
+    def _regrow(self, plan: Plan, depth: int, heights: tuple[int, ...]) -> Plan:
+        """Regrow the plan's last levels, for each of `heights` in turn, and keep what improves."""
+        for height in heights:
+            grown = self.grower.regrow(plan, depth, height)
+            self._offer(grown)
+            better = self.task.best_of(plan, grown)
+            if better is not None:
+                plan = better
+        return plan
 
     def _bound_roughly(self) -> None:
-        """Above the kernels' depth, it is far quicker to show that no tree is much better."""
-        task, channels = self.task, self.channels
-        prices, constant = channels.lagrangian(self.grower.multipliers)
-        subtrees, lift = channels.priced(prices, self.workers), constant + channels.noise(prices)
-        self.bound = min(self.bound, subtrees.gain.max(axis=1).sum() + lift)
+        """Lower the bound in steps, using the grower's multipliers.
+
+        Above the kernels' depth, showing that no tree is much better than the incumbent is far
+        quicker than finding the best one.
+        """
+        task = self.task
+        channels = self.channels
+        coefficients, constant = channels.relax(self.grower.multipliers)
+        offset = constant + channels.rounding_margin(coefficients)
+        subtrees = channels.subproblem(coefficients, self.workers)
+        ideal = subtrees.gain.max(axis=1).sum()
+        self.bound = min(self.bound, ideal + offset)
         if task.depth <= subtrees.kernel_depth or self.value <= 0:
             return
-        subtrees = channels.priced_roughly(prices, self.workers)
+
+        subtrees = channels.rounded_subproblem(coefficients, self.workers)
+        cutoffs = [self.value * (1 + gap) - offset for gap in _ROUGH_GAPS]
         # Each step finds the nodes of the one before it already solved.
-        for floor in (*(self.value * (1 + gap) - lift for gap in _ROUGH_GAPS), -np.inf):
-            choice = subtrees.choose(subtrees.everyone, task.depth, task.max_splits, floor)
-            self.bound = min(self.bound, max(choice.value, floor) + lift)
-            if choice.value > floor:
+        for cutoff in [*cutoffs, -np.inf]:
+            choice = subtrees.choose(subtrees.everyone, task.depth, task.max_splits, cutoff)
+            self.bound = min(self.bound, max(choice.value, cutoff) + offset)
+            if choice.value > cutoff:
                 best = subtrees.follow(choice, subtrees.everyone, task.depth, task.max_splits)
-                self.known.append(plan := channels.in_classes(best))
-                self._offer(self.grower.regrow(plan, task.depth, 2))
+                plan = channels.recode(best)
+                self.first_columns.append(plan)
+                self._offer(self.grower.regrow(plan, task.depth, height=2))
                 return
 
-    def _price(self) -> Pricing:
-        best, known = None, self.known + ([self.plan] if isinstance(self.plan, Branch) else [])
-        for pricing, plan in price_rounds(self.channels, self.workers, known):
-            if best is None or pricing.bound < best.bound:
-                best, self.bound = pricing, min(self.bound, pricing.bound)
+    def _best_relaxation(self) -> Relaxation:
+        """Run column generation, and offer a feasible relabelling of each tree that it finds."""
+        columns = list(self.first_columns)
+        if isinstance(self.plan, Branch):
+            columns.append(self.plan)
+        best = None
+        for relaxation, plan in generate_columns(self.channels, self.workers, columns):
+            if best is None or relaxation.bound < best.bound:
+                best = relaxation
+                self.bound = min(self.bound, relaxation.bound)
             self._offer(best_relabelling(self.task, plan))
             if self.is_done:
                 break
         assert best is not None
         return best
 
-    def _close_gap(self, pricing: Pricing) -> None:
-        if self.is_done:
-            return
-        task, subtrees = self.task, pricing.subtrees
-        tests, best = subtrees.side_values(subtrees.everyone, task.depth, task.max_splits)
-        order = np.argsort(-best.sum(axis=1), kind="stable")
-        # The threads now take a root test each, so each subtree is solved in one thread.
-        subtrees.workers = Workers(self.workers.clock)
-        roots = _Roots(self.channels, pricing, tests[order], best[order], self.workers.clock)
+    def _close_gap(self, relaxation: Relaxation) -> None:
+        """Search all trees within a margin of the bound, and widen it down to the incumbent."""
+        roots = Roots(self.channels, relaxation, self.workers.clock)
         self.bound = min(self.bound, roots.bounds.max(initial=-np.inf))
-        margin, listed, floor = max(task.resolution, 2e-4 * task.gain.sum()), 0, np.inf
-        while not self.is_done and floor > self.need:
-            floor = pricing.bound - margin
-            before, listed = listed, 0
-            for start in range(0, len(order), _BATCH):
-                need, level = self.need, max(floor, self.need)
-                batch = roots.worth_searching(slice(start, start + _BATCH), level)
-                search = partial(roots.search, level=level, need=need)
-                for plan, size in list(self.workers.map(search, batch)):
-                    if plan is not None and not task.is_fair(plan):
-                        raise SolverError("The sample weights span too wide a range to add up.")
-                    self._offer(plan)
-                    listed += size
-                self.bound = min(self.bound, roots.bounds.max())
-                if listed > _LONG_LISTS and not self.has_grown:
-                    self._grow()
-            # Lists grow like a power of the margin. Aim for a few times the last pass's work.
-            margin *= 2 if listed < max(50_000, 1.5 * before) else 1.25
+        margin = max(self.task.resolution, _FIRST_MARGIN * self.task.gain.sum())
+        level = np.inf
+        listed_before = 0
+        while not self.is_done and level > self.target:
+            level = relaxation.bound - margin
+            n_listed = self._search_roots(roots, level)
+            is_cheap = n_listed < max(_SHORT_LISTS, _SLOW_LIST_GROWTH * listed_before)
+            margin *= _QUICK_WIDENING if is_cheap else _SLOW_WIDENING
+            listed_before = n_listed
 
-
-class _Roots:
-    """The tests at the root. `bounds` has a bound on the trees not yet seen under each."""
-
-    def __init__(
-        self,
-        channels: Channels,
-        pricing: Pricing,
-        tests: np.ndarray,
-        best: np.ndarray,
-        clock: Clock,
-    ) -> None:
-        self.task, self.channels, self.subtrees = channels.task, channels, pricing.subtrees
-        self.tests, self.best = tests, best
-        self.lister = Lister(channels, pricing.prices, pricing.subtrees)
-        self.pairing = Pairing(channels, clock)
-        self.lift = pricing.constant - self.task.penalty + channels.noise(pricing.prices)
-        self.bounds = best.sum(axis=1) + self.lift
-        self.too_long_at = np.full(len(tests), -np.inf)
-
-    def worth_searching(self, roots: slice, level: float) -> np.ndarray:
-        hopeful = (self.bounds[roots] > level) & (self.too_long_at[roots] < level)
-        return roots.start + np.flatnonzero(hopeful)
-
-    def search(self, root: int, level: float, need: float) -> tuple[Plan | None, int]:
-        """The best tree worth at least `need`, sure to be found if it is worth `level`.
-
-        Also returns the length of the lists. A root whose lists are too long keeps its bound.
-        """
-        task, test, best = self.task, int(self.tests[root]), self.best[root]
-        depth, budget, floor = task.depth - 1, task.max_splits - 1, level - self.lift
-        sides = zip(self.subtrees.children(self.subtrees.everyone, test), best[::-1], strict=True)
-        try:
-            yes, no = (self.lister.list(s, depth, budget, floor - other) for s, other in sides)
-        except ListTooLong:
-            self.too_long_at[root] = level
-            return None, 0
-        needs = need - self.channels.base + task.penalty, need - self.lift, -budget
-        pair = self.pairing.best(
-            yes, no, needs, task.resolution, best.sum() - floor + task.resolution
-        )
-        self.bounds[root], size = level, len(yes.price) + len(no.price)
-        if pair is None:
-            return None, size
-        return self.channels.in_classes(Branch(test, yes.plan(pair[0]), no.plan(pair[1]))), size
+    def _search_roots(self, roots: Roots, level: float) -> int:
+        """Look for the best feasible tree above `level`. Returns the number of subtrees listed."""
+        n_listed = 0
+        for start in range(0, len(roots), _BATCH):
+            batch_level = max(level, self.target)
+            batch = roots.worth_searching(slice(start, start + _BATCH), batch_level)
+            search = partial(roots.search, level=batch_level, target=self.target)
+            for plan, list_length in list(self.workers.map(search, batch)):
+                if plan is not None and not self.task.is_fair(plan):
+                    raise SolverError("The sample weights span too wide a range to add up.")
+                self._offer(plan)
+                n_listed += list_length
+            self.bound = min(self.bound, roots.bounds.max())
+            if n_listed > _LONG_LISTS and not self.has_grown:
+                self._grow()
+        return n_listed

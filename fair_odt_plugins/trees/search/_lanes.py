@@ -4,28 +4,41 @@ Numba's own vectoriser needs long loops, and ours are short. LLVM turns these ex
 the host's best instructions, popcounts included, on any processor.
 
 Nothing here checks an index. Every array is C-contiguous, with its last axis padded to `LANES`.
+
+Each `@intrinsic` below is called by Numba with the *types* of its arguments. It returns a
+signature, and a function that emits the LLVM code. Kernels call it without the first argument.
 """
 
 import hashlib
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 from llvmlite import ir
 from numba import extending, njit, types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Context, Signature
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 
+# Type checkers cannot follow how this decorator changes a function's arguments and result.
 intrinsic: Any = extending.intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., object])
+Arguments: TypeAlias = Sequence[ir.Value]
+Emitter: TypeAlias = Callable[[BaseContext, ir.IRBuilder, Signature, Arguments], ir.Value]
+Definition: TypeAlias = tuple[Signature, Emitter]
+Operation: TypeAlias = Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]
 
 _DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:12]
 
 
-def kernel(function: Any) -> Any:
-    """For a function that Python calls."""
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It is cached on disk, and releases the GIL."""
     # Numba's cache watches only the kernel's own file, so this file goes into the cache's name.
     function.__qualname__ += f"_{_DIGEST}"
     try:
@@ -35,23 +48,28 @@ def kernel(function: Any) -> Any:
 
 
 helper: Any = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: ignore[call-overload]
-"""For a function that only kernels call. It is cached as part of them."""
+"""Compile a function that only kernels call. It is cached as part of them."""
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    """The Numba type of a vector of `LANES` numbers of one `dtype`."""
+
+    def __init__(self, dtype: types.Number) -> None:
         self.dtype = dtype
         super().__init__(name=f"Lanes({dtype})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Lanes) -> None:
+    def __init__(self, manager: DataModelManager, kind: Lanes) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, LANES))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Arguments
+) -> ir.Value:
+    """A pointer to `array[index]`, where those are the first two arguments."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
@@ -59,40 +77,51 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return cgutils.get_item_pointer(context, builder, array_type, array, index)
 
 
-def _vector_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _vector_address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Arguments
+) -> ir.Value:
     vector = context.get_value_type(Lanes(signature.args[0].dtype))
     return builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
 
 
-def _repeat(builder: Any, value: Any) -> Any:
+def _repeat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """A vector with `value` in every lane."""
     empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
     first = builder.insert_element(empty, value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)([0] * LANES))
 
 
-def _is_less(builder: Any, one: Any, other: Any) -> Any:
-    whole = isinstance(one.type.element, ir.IntType)
-    return (builder.icmp_signed if whole else builder.fcmp_ordered)("<", one, other)
+def _is_less(builder: ir.IRBuilder, one: ir.Value, other: ir.Value) -> ir.Value:
+    if isinstance(one.type.element, ir.IntType):
+        return builder.icmp_signed("<", one, other)
+    return builder.fcmp_ordered("<", one, other)
 
 
-def _call(builder: Any, name: str, value: Any) -> Any:
+def _call(builder: ir.IRBuilder, name: str, value: ir.Value) -> ir.Value:
+    """Call the LLVM intrinsic `name`, whose result has the type of its one argument."""
     kind = ir.FunctionType(value.type, [value.type])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [value])
 
 
 @intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
+def load(typing: Context, array: types.Array, index: types.BaseTuple) -> Definition:
     """The sixteen entries that start at `index`."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         return builder.load(_vector_address(context, builder, signature, arguments), align=1)
 
     return Lanes(array.dtype)(array, index), emit
 
 
 @intrinsic
-def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def store(typing: Context, array: types.Array, index: types.BaseTuple, lanes: Lanes) -> Definition:
+    """Write the lanes to the sixteen entries that start at `index`."""
+
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         builder.store(
             arguments[2], _vector_address(context, builder, signature, arguments), align=1
         )
@@ -102,20 +131,24 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def spread(typing: Any, array: Any, index: Any) -> Any:
+def broadcast(typing: Context, array: types.Array, index: types.BaseTuple) -> Definition:
     """The entry at `index`, in every lane."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         return _repeat(builder, builder.load(_address(context, builder, signature, arguments)))
 
     return Lanes(array.dtype)(array, index), emit
 
 
 @intrinsic
-def bits(typing: Any, array: Any, index: Any) -> Any:
+def bits(typing: Context, array: types.Array, index: types.BaseTuple) -> Definition:
     """The bits of the 16-bit entry at `index`, one in each lane."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         word = _repeat(builder, builder.load(_address(context, builder, signature, arguments)))
         masks = word.type([1 << lane for lane in range(LANES)])
         return builder.zext(
@@ -126,20 +159,24 @@ def bits(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def constant(typing: Any, array: Any, value: Any) -> Any:
+def constant(typing: Context, array: types.Array, value: types.Number) -> Definition:
     """`value` in every lane, in the type of `array`."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         return _repeat(builder, context.cast(builder, arguments[1], signature.args[1], array.dtype))
 
     return Lanes(array.dtype)(array, value), emit
 
 
 @intrinsic
-def widened(typing: Any, array: Any, lanes: Any) -> Any:
+def widened(typing: Context, array: types.Array, lanes: Lanes) -> Definition:
     """Small counts, in the type of `array`."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         if lanes.dtype == array.dtype:
             return arguments[1]
         return builder.sitofp(arguments[1], context.get_value_type(signature.return_type))
@@ -148,33 +185,42 @@ def widened(typing: Any, array: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def popcounts(typing: Any, lanes: Any) -> Any:
+def popcounts(typing: Context, lanes: Lanes) -> Definition:
     """The number of set bits in each 16-bit lane."""
     name = f"llvm.ctpop.v{LANES}i16"
     return lanes(lanes), lambda context, builder, _, arguments: _call(builder, name, *arguments)
 
 
 @intrinsic
-def popcount(typing: Any, word: Any) -> Any:
+def popcount(typing: Context, word: types.Integer) -> Definition:
     """The number of set bits in one 64-bit word."""
     signature = types.int64(types.uint64)
     return signature, lambda context, builder, _, arguments: builder.ctpop(*arguments)
 
 
 @intrinsic
-def where_less(typing: Any, one: Any, other: Any, then: Any, otherwise: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def where_less(
+    typing: Context, one: Lanes, other: Lanes, then: Lanes, otherwise: Lanes
+) -> Definition:
+    """In each lane, `then` if `one < other`, and else `otherwise`."""
+
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         return builder.select(_is_less(builder, *arguments[:2]), *arguments[2:])
 
     return one(one, one, one, one), emit
 
 
 @intrinsic
-def largest(typing: Any, lanes: Any) -> Any:
+def largest(typing: Context, lanes: Lanes) -> Definition:
     """The largest lane."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Arguments
+    ) -> ir.Value:
         (value,) = arguments
+        # Each step compares every lane with a partner, so four steps reach all sixteen.
         for step in (8, 4, 2, 1):
             order = ir.VectorType(ir.IntType(32), LANES)([lane ^ step for lane in range(LANES)])
             value = _larger(builder, value, builder.shuffle_vector(value, value, order))
@@ -183,23 +229,30 @@ def largest(typing: Any, lanes: Any) -> Any:
     return lanes.dtype(lanes), emit
 
 
-def _larger(builder: Any, one: Any, other: Any) -> Any:
+def _larger(builder: ir.IRBuilder, one: ir.Value, other: ir.Value) -> ir.Value:
     return builder.select(_is_less(builder, one, other), other, one)
 
 
-def _smaller(builder: Any, one: Any, other: Any) -> Any:
+def _smaller(builder: ir.IRBuilder, one: ir.Value, other: ir.Value) -> ir.Value:
     return builder.select(_is_less(builder, other, one), other, one)
 
 
-def _lane_by_lane(function: Any, whole: Callable[..., Any], real: Callable[..., Any]) -> None:
+def _lane_by_lane(
+    function: Callable[..., object], on_integers: Operation, on_floats: Operation
+) -> None:
+    """Make a Python operator or built-in work on two vectors of the same type."""
+
     @type_callable(function)
-    def typer(context: Any) -> Any:
+    def typer(context: Context) -> Callable[[types.Type, types.Type], Lanes | None]:
         return lambda one, other: one if isinstance(one, Lanes) and one == other else None
 
     @lower_builtin(function, Lanes, Lanes)
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        is_real = isinstance(signature.return_type.dtype, types.Float)
-        return (real if is_real else whole)(builder, *arguments)
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Arguments
+    ) -> ir.Value:
+        is_float = isinstance(signature.return_type.dtype, types.Float)
+        operation = on_floats if is_float else on_integers
+        return operation(builder, *arguments)
 
 
 _lane_by_lane(operator.add, ir.IRBuilder.add, ir.IRBuilder.fadd)

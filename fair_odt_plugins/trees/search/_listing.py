@@ -1,7 +1,7 @@
-"""Every subtree whose price reaches a floor, with those that no rate tells apart listed once.
+"""Every subtree whose Lagrangian value reaches a cutoff. Those with equal rates are listed once.
 
-A subtree's price is the sum of its two sides' prices, less the penalty. So each side may fall
-short of its best only by what the other side's best leaves over.
+A subtree's Lagrangian value is the sum of its two sides' values, less the penalty. So each side's
+own cutoff is what is left after the best subtree of the other side.
 """
 
 from collections.abc import Callable
@@ -12,12 +12,20 @@ import numpy as np
 
 from .._plan import Branch, Plan
 from .._task import UNLIMITED
-from ._channels import Channels
-from ._lanes import helper, kernel
+from ._channels import ACCEPT, REJECT, Channels
+from ._joining import count_joins, join
 from ._nodes import Node, table_bytes
 from ._subtrees import Subtrees
 
 LIST_BYTES = 160 * 2**20
+"""The memory cap of one list."""
+
+# About what a subtree takes besides its sums: as a part of a side, and as a result of a join.
+_BYTES_PER_PART = 32
+_BYTES_PER_JOINED = 64
+
+# A table of pair counts is held three times: once as counted, and once for each answer.
+_TABLE_COPIES = 3
 
 # A join cannot be interrupted, and this many take about a second.
 _MOST_JOINS = 100_000_000
@@ -27,208 +35,228 @@ class ListTooLong(Exception):
     """A list would pass the memory cap."""
 
 
-class Listed(NamedTuple):
-    """`sums[i]` is subtree i's channels, then its splits. `plan(i)` has class 1 for accepting."""
+class SubtreeList(NamedTuple):
+    """Subtrees, without the cost of building each one.
+
+    ``sums[i]`` has subtree i's sum in each channel, and then its number of splits.
+    ``lagrangian[i]`` is its Lagrangian value. ``plan(i)`` builds it, with leaves that accept or
+    reject.
+    """
 
     sums: np.ndarray
-    price: np.ndarray
+    lagrangian: np.ndarray
     plan: Callable[[int], Plan]
+
+
+class _Sides(NamedTuple):
+    """The subtrees of both sides of some `tests`, laid end to end in `parts` for `_joining`."""
+
+    tests: np.ndarray
+    starts: np.ndarray
+    parts: SubtreeList
 
 
 @dataclass(frozen=True)
 class Lister:
+    """Lists subtrees under the Lagrangian `coefficients`. `subtrees` finds the best for the same."""
+
     channels: Channels
-    prices: np.ndarray
+    coefficients: np.ndarray
     subtrees: Subtrees
 
-    def list(self, mask: np.ndarray, depth: int, budget: int, floor: float) -> Listed:
-        """The subtrees on `mask` within `depth` and `budget` splits whose price reaches `floor`."""
+    def list(self, mask: np.ndarray, depth: int, budget: int, cutoff: float) -> SubtreeList:
+        """The subtrees on `mask`, within `depth` and `budget` splits, that reach `cutoff`."""
         self.subtrees.workers.clock.check()
-        width, depth = self.channels.width, min(depth, budget)
-        sums = np.zeros((2, width + 1))
-        totals = mask.astype(float) @ self.channels.counts
-        sums[1, :width] = totals[:width]
-        price = sums[:, :width] @ self.prices
-        if self.channels.surplus is not None and totals[-1] < 0:
-            price[1] = -np.inf
-        labels = np.flatnonzero(price >= floor)
+        leaves = self._leaves(mask, cutoff)
+        depth = min(depth, budget)
         if not depth:
-            return Listed(sums[labels], price[labels], lambda i: int(labels[i]))
+            return leaves
 
-        floor += self.subtrees.penalty
-        sides = self._table_sides if depth <= 2 else self._deep_sides
-        tests, starts, parts = sides(mask, depth, budget, floor)
-        split, yes, no = self._join(starts, parts, floor, budget)
-        joined = np.empty((len(labels) + len(yes), width + 1))
-        joined[: len(labels)] = sums[labels]
-        np.add(parts.sums[yes], parts.sums[no], out=joined[len(labels) :])
-        joined[len(labels) :, width] += 1
-        joined_price = parts.price[yes] + parts.price[no] - self.subtrees.penalty
+        penalty = self.subtrees.penalty
+        sides_cutoff = cutoff + penalty
+        if depth <= 2:
+            sides = self._sides_from_table(mask, depth, sides_cutoff)
+        else:
+            sides = self._sides_by_recursion(mask, depth, budget, sides_cutoff)
+        test, yes, no = self._join(sides, sides_cutoff, budget)
+
+        parts = sides.parts
+        n_leaves = len(leaves.sums)
+        sums = np.empty((n_leaves + len(yes), self.channels.width + 1))
+        sums[:n_leaves] = leaves.sums
+        np.add(parts.sums[yes], parts.sums[no], out=sums[n_leaves:])
+        sums[n_leaves:, -1] += 1  # The split that joins the two parts.
+        lagrangian = parts.lagrangian[yes] + parts.lagrangian[no] - penalty
+
+        # `plan` holds only these, so that the parts' sums can be freed.
+        tests = sides.tests
+        leaf_plan = leaves.plan
         part_plan = parts.plan
 
         def plan(i: int) -> Plan:
-            if i < len(labels):
-                return int(labels[i])
-            i -= len(labels)
-            return Branch(int(tests[split[i]]), part_plan(yes[i]), part_plan(no[i]))
+            if i < n_leaves:
+                return leaf_plan(i)
+            i -= n_leaves
+            return Branch(int(tests[test[i]]), part_plan(yes[i]), part_plan(no[i]))
 
-        return Listed(joined, np.concatenate([price[labels], joined_price]), plan)
+        return SubtreeList(sums, np.concatenate([leaves.lagrangian, lagrangian]), plan)
 
-    def _table_sides(
-        self, mask: np.ndarray, depth: int, budget: int, floor: float
-    ) -> tuple[np.ndarray, np.ndarray, Listed]:
-        """Tests, where each side's subtrees start, and those subtrees, from the pair table."""
-        channels, penalty = self.channels, self.subtrees.penalty
-        width, answers = channels.width, self.subtrees.answers
-        if 3 * table_bytes(width + 1, answers.shape[1]) > LIST_BYTES:
-            raise ListTooLong
-        node = Node(answers, channels.entries, mask, reduce=True)
-        n = len(node.tests) + 1
-        table = node.table(channels.entries).transpose(2, 1, 3, 0)
-        table = table.reshape(len(table), -1, table.shape[-1])[:n, :n]
-        # passing[side, j] is the part of a side that passes test j; test 0 passes all of it.
-        passing = np.stack([table[1:], table[0] - table[1:]], axis=1).reshape(-1, *table.shape[1:])
-        passing = passing[:, : n if depth == 2 else 1]
-        passed = passing[:, :, :width] @ self.prices
-        # price[side, j, 0] accepts what passes j, and price[side, j, 1] accepts the rest.
-        price = np.stack([passed, passed[:, :1] - passed], axis=2)
-        price[:, 1:] -= penalty
-        idle = ~passing.any(axis=2) | (passing == passing[:, :1]).all(axis=2)
-        idle[:, 0] = False
-        if channels.min_leaf:
-            size = passing[:, :, width]
-            small = np.minimum(size, size[:, :1] - size) < channels.min_leaf
-            small[:, 0] = False
-            idle |= small | (size[:, :1] < channels.min_leaf)
-        price[idle] = -np.inf
-        if channels.surplus is not None:
-            surplus = passing[:, :, -1]
-            price[np.stack([surplus, surplus[:, :1] - surplus], axis=2) < 0] = -np.inf
+    def _leaves(self, mask: np.ndarray, cutoff: float) -> SubtreeList:
+        """The leaf that rejects and the leaf that accepts, if they reach `cutoff`."""
+        width = self.channels.width
+        totals = mask.astype(float) @ self.channels.weights
+        sums = np.zeros((2, width + 1))
+        sums[ACCEPT, :width] = totals[:width]
+        lagrangian = sums[:, :width] @ self.coefficients
+        if self.channels.surplus is not None and totals[-1] < 0:
+            lagrangian[ACCEPT] = -np.inf
+        labels = np.flatnonzero(lagrangian >= cutoff)
+        return SubtreeList(sums[labels], lagrangian[labels], lambda i: int(labels[i]))
 
-        sibling = price.max(axis=(1, 2)).reshape(-1, 2)[:, ::-1].ravel()
-        side, second, rest = np.nonzero(price >= (floor - sibling)[:, None, None])
-        order = np.lexsort((-price[side, second, rest], side))
-        side, second, rest = side[order], second[order], rest[order]
-        sums = passing[side, second, :width]
-        sums = np.where(rest[:, None], passing[side, 0, :width] - sums, sums)
+    def _sides_from_table(self, mask: np.ndarray, depth: int, cutoff: float) -> _Sides:
+        """The sides of a subtree of depth 1 or 2, all read from one table of pair counts."""
+        width = self.channels.width
+        tests, passing = self._passing_sums(mask, depth)
+        lagrangian = self._stump_values(passing)
+
+        best_of_side = lagrangian.max(axis=(1, 2))
+        best_of_sibling = best_of_side.reshape(-1, 2)[:, ::-1].ravel()
+        reaches_cutoff = lagrangian >= (cutoff - best_of_sibling)[:, None, None]
+        side, second_test, is_flipped = np.nonzero(reaches_cutoff)
+        values = lagrangian[side, second_test, is_flipped]
+        order = np.lexsort((-values, side))
+        side = side[order]
+        second_test = second_test[order]
+        is_flipped = is_flipped[order]
+
+        sums = passing[side, second_test, :width]
+        sums = np.where(is_flipped[:, None], passing[side, 0, :width] - sums, sums)
+        n_splits = second_test > 0
 
         def plan(i: int) -> Plan:
-            passes = 1 - int(rest[i])
-            return Branch(int(tests[second[i] - 1]), passes, 1 - passes) if second[i] else passes
+            if_passed = REJECT if is_flipped[i] else ACCEPT
+            if second_test[i] == 0:
+                return if_passed
+            return Branch(int(tests[second_test[i] - 1]), if_passed, 1 - if_passed)
 
-        tests, starts = node.tests, side.searchsorted(np.arange(2 * n - 1))
-        sums = np.column_stack([sums, second > 0])
-        return tests, starts, Listed(sums, price[side, second, rest], plan)
+        starts = side.searchsorted(np.arange(2 * len(tests) + 1))
+        parts = SubtreeList(np.column_stack([sums, n_splits]), values[order], plan)
+        return _Sides(tests, starts, parts)
 
-    def _deep_sides(
-        self, mask: np.ndarray, depth: int, budget: int, floor: float
-    ) -> tuple[np.ndarray, np.ndarray, Listed]:
-        """The same as `_table_sides`, by listing each side in turn."""
+    def _passing_sums(self, mask: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
+        """Tests, and `passing[side, j, channel]`: the sum over the part of a side that passes j.
+
+        Test j is ``tests[j - 1]``, and test 0 passes the whole side. At depth 1 it is the only one.
+        """
+        answers = self.subtrees.answers
+        entries = self.channels.entries
+        if _TABLE_COPIES * table_bytes(self.channels.width + 1, answers.shape[1]) > LIST_BYTES:
+            raise ListTooLong
+        node = Node(answers, entries, mask, reduce=True)
+        n_tests = len(node.tests) + 1
+        # From the kernels' padded layout to `table[i, j, channel]`.
+        table = node.table(entries).transpose(2, 1, 3, 0)
+        table = table.reshape(len(table), -1, entries.n_channels)[:n_tests, :n_tests]
+        on_yes_side = table[1:]
+        on_no_side = table[0] - table[1:]
+        passing = np.stack([on_yes_side, on_no_side], axis=1).reshape(-1, *table.shape[1:])
+        return node.tests, passing if depth == 2 else passing[:, :1]
+
+    def _stump_values(self, passing: np.ndarray) -> np.ndarray:
+        """`values[side, j, flipped]`: the Lagrangian value of accepting what passes test j.
+
+        A flipped stump accepts what fails it. With j = 0, these are the two leaves. The value is
+        minus infinity for a stump that is not allowed, or that only repeats a leaf.
+        """
+        channels = self.channels
+        passed = passing[:, :, : channels.width] @ self.coefficients
+        values = _with_complement(passed)
+        values[:, 1:] -= self.subtrees.penalty
+
+        passes_none = ~passing.any(axis=2)
+        passes_all = (passing == passing[:, :1]).all(axis=2)
+        is_excluded = passes_none | passes_all
+        is_excluded[:, 0] = False
+        if channels.min_leaf:
+            size = passing[:, :, channels.width]
+            smallest_leaf = np.minimum(size, size[:, :1] - size)
+            smallest_leaf[:, 0] = size[:, 0]
+            side_is_too_small = size[:, :1] < channels.min_leaf
+            is_excluded |= (smallest_leaf < channels.min_leaf) | side_is_too_small
+        values[is_excluded] = -np.inf
+        if channels.surplus is not None:
+            accepted_surplus = _with_complement(passing[:, :, -1])
+            values[accepted_surplus < 0] = -np.inf
+        return values
+
+    def _sides_by_recursion(
+        self, mask: np.ndarray, depth: int, budget: int, cutoff: float
+    ) -> _Sides:
+        """The sides of a deeper subtree, each listed in turn."""
         tests, best = self.subtrees.side_values(mask, depth, budget)
-        alive = best.sum(axis=1) >= floor
-        empty = np.empty((0, self.channels.width + 1))
-        sums, prices, plans, orders, size = [empty], [np.empty(0)], [], [], 0
-        for test, (yes, no) in zip(tests[alive], best[alive], strict=True):
-            for side, sibling in zip(self.subtrees.children(mask, test), (no, yes), strict=True):
-                listed = self.list(side, depth - 1, budget - 1, floor - sibling)
-                orders.append(np.argsort(-listed.price, kind="stable"))
-                sums.append(listed.sums[orders[-1]])
-                prices.append(listed.price[orders[-1]])
+        reaches_cutoff = best.sum(axis=1) >= cutoff
+        tests = tests[reaches_cutoff]
+        best = best[reaches_cutoff]
+
+        # The empty arrays stand for no tests at all, and make the first of the `starts` 0.
+        sums = [np.empty((0, self.channels.width + 1))]
+        lagrangians = [np.empty(0)]
+        plans = []
+        orders = []
+        n_bytes = 0
+        for test, (best_yes, best_no) in zip(tests, best, strict=True):
+            yes, no = self.subtrees.children(mask, test)
+            for side, best_of_sibling in ((yes, best_no), (no, best_yes)):
+                listed = self.list(side, depth - 1, budget - 1, cutoff - best_of_sibling)
+                order = np.argsort(-listed.lagrangian, kind="stable")
+                sums.append(listed.sums[order])
+                lagrangians.append(listed.lagrangian[order])
                 plans.append(listed.plan)
-                if (size := size + listed.sums.nbytes + 32 * len(listed.sums)) > LIST_BYTES:
+                orders.append(order)
+                n_bytes += listed.sums.nbytes + _BYTES_PER_PART * len(listed.sums)
+                if n_bytes > LIST_BYTES:
                     raise ListTooLong
-        starts = np.cumsum([len(price) for price in prices])
+        starts = np.cumsum([len(each) for each in lagrangians])
 
         def plan(i: int) -> Plan:
             side = starts.searchsorted(i, "right") - 1
             return plans[side](orders[side][i - starts[side]])
 
-        return tests[alive], starts, Listed(np.concatenate(sums), np.concatenate(prices), plan)
+        parts = SubtreeList(np.concatenate(sums), np.concatenate(lagrangians), plan)
+        return _Sides(tests, starts, parts)
 
-    def _join(self, starts: np.ndarray, parts: Listed, floor: float, budget: int) -> np.ndarray:
-        """The test, "yes" part and "no" part of each distinct subtree that reaches `floor`."""
-        joins = count_joins(starts, parts.price, floor)
-        if joins > _MOST_JOINS:
+    def _join(self, sides: _Sides, cutoff: float, budget: int) -> np.ndarray:
+        """Three rows: the test, "yes" part and "no" part of each distinct pair that reaches `cutoff`."""
+        starts = sides.starts
+        sums, lagrangian, _ = sides.parts
+        n_joins = count_joins(starts, lagrangian, cutoff)
+        if n_joins > _MOST_JOINS:
             raise ListTooLong
-        room = min(joins, LIST_BYTES // (parts.sums.shape[1] * 8 + 64))
+        bytes_each = sums.shape[1] * sums.itemsize + _BYTES_PER_JOINED
+        capacity = min(n_joins, LIST_BYTES // bytes_each)
+
         # The gain is no part of the key: of two subtrees with equal rates, the better one does.
         # Splits are part of it if they are limited, since the rest of the tree may need them.
-        limited = self.channels.task.max_splits < UNLIMITED
-        keys = np.ascontiguousarray(parts.sums[:, 1 : None if limited else -1], dtype=np.int64)
+        splits_are_limited = self.channels.task.max_splits < UNLIMITED
+        key_sums = sums[:, 1:] if splits_are_limited else sums[:, 1:-1]
+        keys = np.ascontiguousarray(key_sums, dtype=np.int64)
         hashes = keys.view(np.uint64) @ _hash_factors(keys.shape[1])
-        slots = np.full(1 << int(2 * room + 1).bit_length(), -1, dtype=np.int32)
-        found = np.empty((3, room), dtype=np.int32)
-        splits = parts.sums[:, -1].astype(np.int64)
-        size = join(starts, parts.price, floor, splits, budget - 1, keys, hashes, slots, found)
-        if size < 0:
+        # The hash table stays under half full.
+        n_slots = 2 ** int(2 * capacity + 1).bit_length()
+        slots = np.full(n_slots, -1, dtype=np.int32)
+
+        found = np.empty((3, capacity), dtype=np.int32)
+        splits = sums[:, -1].astype(np.int64)
+        n_found = join(starts, lagrangian, cutoff, splits, budget - 1, keys, hashes, slots, found)
+        if n_found < 0:
             raise ListTooLong
-        return found[:, :size].copy()
+        return found[:, :n_found].copy()
+
+
+def _with_complement(passed: np.ndarray) -> np.ndarray:
+    """From sums over what passes test j on each side, those and the sums over what fails it."""
+    return np.stack([passed, passed[:, :1] - passed], axis=2)
 
 
 def _hash_factors(width: int) -> np.ndarray:
     return np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)
-
-
-@kernel
-def count_joins(starts: np.ndarray, price: np.ndarray, floor: float) -> int:
-    """How many pairs reach `floor`. Each side's parts are sorted, dearest first."""
-    total = 0
-    for side in range(0, len(starts) - 1, 2):
-        end = starts[side + 2]
-        for yes in range(starts[side], starts[side + 1]):
-            while end > starts[side + 1] and price[yes] + price[end - 1] < floor:
-                end -= 1
-            total += end - starts[side + 1]
-    return total
-
-
-@helper
-def _find_slot(
-    yes: int, no: int, keys: np.ndarray, hashes: np.ndarray, slots: np.ndarray, found: np.ndarray
-) -> int:
-    """The slot of the pair with the same key, or else a free one. Hashes add up as keys do."""
-    wanted = hashes[yes] + hashes[no]
-    slot = np.int64(wanted >> np.uint64(32)) & (len(slots) - 1)
-    while slots[slot] >= 0:
-        one, other = found[1, slots[slot]], found[2, slots[slot]]
-        same = hashes[one] + hashes[other] == wanted
-        for k in range(keys.shape[1] if same else 0):
-            same &= keys[one, k] + keys[other, k] == keys[yes, k] + keys[no, k]
-        if same:
-            break
-        slot = (slot + 1) & (len(slots) - 1)
-    return int(slot)
-
-
-@kernel
-def join(
-    starts: np.ndarray,
-    price: np.ndarray,
-    floor: float,
-    splits: np.ndarray,
-    most_splits: int,
-    keys: np.ndarray,
-    hashes: np.ndarray,
-    slots: np.ndarray,
-    found: np.ndarray,
-) -> int:
-    """Fill `found` with the dearest pair for each key. Returns their number; -1 if it is full."""
-    size = 0
-    for side in range(0, len(starts) - 1, 2):
-        for yes in range(starts[side], starts[side + 1]):
-            for no in range(starts[side + 1], starts[side + 2]):
-                if price[yes] + price[no] < floor:
-                    break
-                if splits[yes] + splits[no] > most_splits:
-                    continue
-                slot = _find_slot(yes, no, keys, hashes, slots, found)
-                place = slots[slot]
-                if place < 0:
-                    if size == found.shape[1]:
-                        return -1
-                    place = slots[slot] = size
-                    size += 1
-                elif price[yes] + price[no] <= price[found[1, place]] + price[found[2, place]]:
-                    continue
-                found[0, place], found[1, place], found[2, place] = side // 2, yes, no
-    return size

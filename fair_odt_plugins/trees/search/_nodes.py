@@ -1,30 +1,49 @@
 """The rows that reach a node, laid out for the kernels, and the calls that solve them."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
 
 from .._bits import chunks, distinct_columns, pack_columns, pack_rows
 from .._clock import Clock
 from . import _kernels
 from ._kernels import LeafRule, Packed, Scratch
 from ._lanes import LANES
+from ._workers import Workers
+
+MAX_KERNEL_DEPTH = 4
+"""The deepest subtree that the kernels solve outright."""
 
 TABLE_BYTES = 512 * 2**20
+"""The memory that a node of that depth may take for its tables."""
 
-LARGE = 60_000
+MANY_PATTERNS = 60_000
 """From this many patterns, even laying out a node takes time that a user would notice."""
 
-# Python gets control back this often, to watch the clock and Ctrl-C.
-_SLICE_SECONDS = 0.02
-_VECTORS_A_SECOND = 1e9
+# The counting kernel fills this many tests' rows of a table at a time.
+_TESTS_PER_STEP = 4
+
+# It packs up to this many words of 16 rows before it counts them. So few stay in the cache.
+_WORDS_PER_BATCH = 64
+
+# Within a block of tests, a table may be built on the one before. A block cannot be interrupted or
+# shared between threads, so it is limited both in time and in tests.
+_BLOCK_SECONDS = 0.6
+_MOST_TESTS_PER_BLOCK = 20
+
+_VECTOR_OPERATIONS_PER_SECOND = 1e9
 
 
 class Entries(NamedTuple):
-    """Weights on patterns, in channels. A *run* is the entries of one channel and one weight."""
+    """The non-zero entries of a matrix of weights, with patterns as rows and *channels* as columns.
+
+    A channel is one quantity to sum over the patterns in a leaf, such as a class's gain. A *run* is
+    the entries of one channel that have the same weight. The kernels count a run's entries, and
+    multiply once. `pattern` and `run` have an item for each entry, sorted by run. `weight` and
+    `channel` have an item for each run.
+    """
 
     pattern: np.ndarray
     run: np.ndarray
@@ -33,144 +52,182 @@ class Entries(NamedTuple):
     n_channels: int
 
     @classmethod
-    def of(cls, weights: Any, dtype: Any = np.float64) -> "Entries":
+    def of(cls, weights: np.ndarray | sparse.csr_array, dtype: DTypeLike = np.float64) -> "Entries":
         """From a dense or sparse matrix of patterns by channels."""
         pattern, channel = weights.nonzero()
         weight = weights[pattern, channel] if len(pattern) else np.empty(0)
         order = np.lexsort((weight, channel))
-        weight, channel = weight[order], channel[order].astype(np.intp)
-        starts = np.ones(len(order), dtype=bool)
-        starts[1:] = (weight[1:] != weight[:-1]) | (channel[1:] != channel[:-1])
-        run = np.cumsum(starts, dtype=np.int32) - 1
+        weight = weight[order]
+        channel = channel[order].astype(np.intp)
+        starts_run = np.ones(len(order), dtype=bool)
+        starts_run[1:] = (weight[1:] != weight[:-1]) | (channel[1:] != channel[:-1])
         return cls(
-            pattern[order], run, weight[starts].astype(dtype), channel[starts], weights.shape[1]
+            pattern=pattern[order],
+            run=np.cumsum(starts_run, dtype=np.int32) - 1,
+            weight=weight[starts_run].astype(dtype),
+            channel=channel[starts_run],
+            n_channels=weights.shape[1],
         )
 
 
-@dataclass(frozen=True)
-class Workers:
-    """Threads for independent pieces of work. Results come in order, whatever their number."""
-
-    clock: Clock
-    count: int = 1
-    pool: Executor | None = None
-
-    def map(self, work: Callable[[Any], Any], pieces: Iterable[Any]) -> Iterator[Any]:
-        def timed(piece: Any) -> Any:
-            self.clock.check()
-            return work(piece)
-
-        pieces = list(pieces)
-        return (self.pool.map if self.pool and len(pieces) > 1 else map)(timed, pieces)
-
-    def slices(self, items: np.ndarray, seconds_each: float) -> list[np.ndarray]:
-        """Pieces short enough to interrupt, and enough of them to keep all threads busy."""
-        total = len(items) * seconds_each
-        wanted = 1 if self.count == 1 else min(6 * self.count, int(total / 3e-4))
-        size = -(-len(items) // max(1, wanted, int(total / _SLICE_SECONDS)))
-        return [items[start : start + size] for start in range(0, len(items), max(size, 1))]
-
-
 class Node:
-    """The entries of the patterns in `mask`.
+    """The entries of the patterns in `mask`, as bits.
 
-    `tests` are the columns that it keeps. With `reduce`, those that are constant or repeated among
-    these entries are dropped, which pays from depth 3: the work grows with the tests' fourth power.
+    `tests` are the columns of `answers` that it keeps. With `reduce`, those that are constant or
+    repeated among these entries are dropped. That pays from depth 3, since the work grows with the
+    number of tests to the power of the depth. Only a reduced node can be solved deeper than 2.
+
+    The kernels number the tests from 1, because their test 0 passes every row.
     """
 
     def __init__(
         self, answers: np.ndarray, entries: Entries, mask: np.ndarray, *, reduce: bool
     ) -> None:
-        inside = mask[entries.pattern]
-        self.run = entries.run.compress(inside)
-        patterns = entries.pattern.compress(inside)
+        is_inside = mask[entries.pattern]
+        self.run = entries.run.compress(is_inside)
+        patterns = entries.pattern.compress(is_inside)
         parts = [patterns[rows] for rows in chunks(len(patterns))]
+
         everyone = pack_rows(np.ones((1, len(patterns)), dtype=bool))
-        self.tests, yes = np.arange(answers.shape[1]), everyone
         if reduce:
             columns = np.hstack([pack_columns(answers.take(part, axis=0)) for part in parts])
             self.tests = distinct_columns(columns, len(patterns))
             yes = np.vstack([everyone, columns[self.tests]])
-        self.sides = np.stack([yes, yes ^ everyone], axis=1).reshape(2 * len(yes), yes.shape[1])
-        self.padded = -(-(len(self.tests) + 1) // LANES) * LANES
+        else:
+            self.tests = np.arange(answers.shape[1])
+            yes = everyone
+        no = yes ^ everyone
+        self.sides = np.stack([yes, no], axis=1).reshape(2 * len(yes), yes.shape[1])
+
+        self.padded_width = _round_up(len(self.tests) + 1, LANES)
         bits = np.concatenate([self._pack(answers.take(part, axis=0)) for part in parts])
-        self.bits = bits.view("<i2").reshape(-1, self.padded // LANES)
+        self.bits = bits.view("<i2").reshape(-1, self.padded_width // LANES)
 
     def _pack(self, answers: np.ndarray) -> np.ndarray:
+        """Each row's answers to test 0 and to the node's tests, as bits."""
         if len(self.tests) < answers.shape[1]:
             answers = answers.take(self.tests, axis=1)
-        bits = np.zeros((len(answers), self.padded), dtype=bool)
-        bits[:, 0], bits[:, 1 : len(self.tests) + 1] = True, answers
+        bits = np.zeros((len(answers), self.padded_width), dtype=bool)
+        bits[:, 0] = True
+        bits[:, 1 : len(self.tests) + 1] = answers
         return np.packbits(bits, bitorder="little")
 
-    def _arrays(self, entries: Entries) -> Packed:
+    def _packed(self, entries: Entries) -> Packed:
         return Packed(self.bits, self.sides, self.run, entries.weight, entries.channel)
 
     def _scratch(self, entries: Entries, *, pairs: bool = True) -> Scratch:
-        padded, dtype = self.padded, entries.weight.dtype
-        height = -(-(len(self.tests) + 1) // 4) * 4 if pairs else 4
+        width = self.padded_width
+        height = _round_up(len(self.tests) + 1 if pairs else 1, _TESTS_PER_STEP)
+        dtype = entries.weight.dtype
         return Scratch(
-            np.empty((64, padded), dtype=np.int16),
-            np.empty((entries.n_channels, padded // LANES, height, LANES), dtype=dtype),
-            np.empty((2, 2, padded), dtype=dtype),
+            words=np.empty((_WORDS_PER_BATCH, width), dtype=np.int16),
+            table=np.empty((entries.n_channels, width // LANES, height, LANES), dtype=dtype),
+            scores=np.empty((2, 2, width), dtype=dtype),
         )
 
     def table(self, entries: Entries, *, pairs: bool = True) -> np.ndarray:
-        """The node's table; without `pairs`, only as much of it as single tests need."""
-        words, table, _ = self._scratch(entries, pairs=pairs)
-        _kernels.count(self._arrays(entries), 0, 0, words, table)
-        return table
+        """The node's table of pair counts; without `pairs`, only what single tests need of it."""
+        scratch = self._scratch(entries, pairs=pairs)
+        _kernels.count_table(self._packed(entries), 0, 0, scratch.words, scratch.table)
+        return scratch.table
 
     def solve(self, entries: Entries, depth: int, rule: LeafRule, workers: Workers) -> np.ndarray:
         """`best[test, answer, k]`: the most that k splits can gain there, in a tree of `depth`.
 
         `entries` are those that the node was made from, or the same with other weights.
         """
-        n_tests, leaf_rule = (
-            len(self.tests),
-            LeafRule(float(rule.min_leaf), float(rule.worst), rule.guarded),
-        )
+        n_tests = len(self.tests)
+        # Numba would compile the kernels again for a rule that holds integers.
+        rule = LeafRule(float(rule.min_leaf), float(rule.worst), rule.guarded)
         whole = self.table(entries, pairs=depth > 1)
         if depth <= 2:
-            scores = np.empty((2, 2, self.padded), dtype=whole.dtype)
-            _kernels.score(whole, leaf_rule, scores, np.empty(4))
+            scores = np.empty((2, 2, self.padded_width), dtype=whole.dtype)
+            _kernels.solve_depth_two(whole, rule, scores, np.empty(4))
             return scores[:, :depth, 1 : n_tests + 1].transpose(2, 0, 1).astype(float)
 
-        arrays, best = self._arrays(entries), np.empty((2 * n_tests + 2, 4))
-        tables = np.empty((len(best) if depth == 4 else 0, *whole.shape), dtype=whole.dtype)
+        n_tables = len(self.sides) if depth == 4 else 0
+        tables = np.empty((n_tables, *whole.shape), dtype=whole.dtype)
+        best = self._solve_depth_three(entries, rule, workers, whole, tables)
+        if depth == 4:
+            best = self._solve_depth_four(entries, rule, workers, tables, best)
+        # The first two sides are those of test 0.
+        return best[2:].reshape(n_tests, 2, best.shape[1])
 
-        def solve_sides(blocks: np.ndarray) -> None:
-            scratch, before = self._scratch(entries), np.empty_like(whole)
-            _kernels.solve_sides(arrays, whole, blocks, leaf_rule, scratch, before, tables, best)
+    def _solve_depth_three(
+        self,
+        entries: Entries,
+        rule: LeafRule,
+        workers: Workers,
+        whole: np.ndarray,
+        tables: np.ndarray,
+    ) -> np.ndarray:
+        """`best[side, k]` for up to 3 splits. Also fills `tables`, unless that is empty."""
+        packed = self._packed(entries)
+        best = np.empty((len(self.sides), 4))
+
+        def solve_blocks(blocks: np.ndarray) -> None:
+            scratch = self._scratch(entries)
+            previous = np.empty_like(whole)
+            _kernels.solve_sides(packed, whole, blocks, rule, scratch, previous, tables, best)
+
+        n_tests = len(self.tests)
+        seconds = table_seconds(entries, len(self.run), n_tests)
+        # The blocks do not depend on the threads, so neither does the rounding of their sums.
+        block_size = int(np.clip(_BLOCK_SECONDS / seconds, 1, _MOST_TESTS_PER_BLOCK))
+        starts = np.arange(1, n_tests + 1, block_size)
+        blocks = np.column_stack([starts, np.minimum(starts + block_size, n_tests + 1)])
+        list(workers.map(solve_blocks, workers.slices(blocks, 2 * seconds * block_size)))
+        return best
+
+    def _solve_depth_four(
+        self,
+        entries: Entries,
+        rule: LeafRule,
+        workers: Workers,
+        tables: np.ndarray,
+        at_depth_three: np.ndarray,
+    ) -> np.ndarray:
+        """`best[side, k]` for up to 7 splits."""
+        packed = self._packed(entries)
+        best = np.full((len(self.sides), 8), -np.inf)
+        best[2:, :4] = at_depth_three[2:]
 
         def solve_pairs(pairs: np.ndarray) -> np.ndarray:
-            found, scratch = np.full((len(best), 8), -np.inf), self._scratch(entries)
-            _kernels.solve_pairs(arrays, tables, pairs, leaf_rule, scratch, np.empty((4, 4)), found)
+            found = np.full(best.shape, -np.inf)
+            quarters = np.empty((4, 4))
+            scratch = self._scratch(entries)
+            _kernels.solve_pairs(packed, tables, pairs, rule, scratch, quarters, found)
             return found
 
-        seconds = table_seconds(entries, len(self.run), n_tests)
-        tests = np.arange(1, n_tests + 1)
-        # The blocks do not depend on the threads, so neither does the rounding of their sums.
-        size = int(np.clip(0.6 / seconds, 1, 20))
-        blocks = np.column_stack([tests[::size], np.minimum(tests[::size] + size, n_tests + 1)])
-        list(workers.map(solve_sides, workers.slices(blocks, 2 * seconds * size)))
-        if depth == 3:
-            return best[2:].reshape(n_tests, 2, 4)
-        deeper = np.full((len(best), 8), -np.inf)
-        deeper[2:, :4] = best[2:]
+        tests = np.arange(len(self.tests))
         pairs = np.ascontiguousarray(np.argwhere(tests[:, None] < tests)) + 1
+        seconds = table_seconds(entries, len(self.run), len(tests))
         for found in workers.map(solve_pairs, workers.slices(pairs, seconds)):
-            np.maximum(deeper, found, out=deeper)
-        return deeper[2:].reshape(n_tests, 2, 8)
+            np.maximum(best, found, out=best)
+        return best
+
+
+def _round_up(number: int, multiple: int) -> int:
+    return (number + multiple - 1) // multiple * multiple
 
 
 def table_seconds(entries: Entries, n_entries: int, n_tests: int) -> float:
-    """Roughly how long one quarter's table takes to count and score."""
-    passes = min(len(entries.weight), n_entries / 8) + 3 * entries.n_channels
-    vectors = (
-        (n_tests + LANES) ** 2 / LANES * (n_entries / 128 + passes * entries.weight.itemsize / 2)
-    )
-    return vectors / _VECTORS_A_SECOND
+    """Roughly how long it takes to count and score the table of a quarter of `n_entries`.
+
+    This is a cost model, and never a measurement, so it steers the search alike on any machine.
+    """
+    vectors_per_table = (n_tests + LANES) ** 2 / LANES
+    popcounts_per_vector = n_entries / 128
+    # One pass over the table for each run that is present, and about three for each channel.
+    n_passes = min(len(entries.weight), n_entries / 8) + 3 * entries.n_channels
+    # Vectors of wider numbers take longer than those of 2-byte integers.
+    operations_per_vector = popcounts_per_vector + n_passes * entries.weight.itemsize / 2
+    return vectors_per_table * operations_per_vector / _VECTOR_OPERATIONS_PER_SECOND
+
+
+def tree_seconds(entries: Entries, n_tests: int, depth: int) -> float:
+    """Roughly how long the best tree takes: a table for each choice of all tests but two."""
+    return table_seconds(entries, len(entries.run), n_tests) * n_tests ** (depth - 2)
 
 
 def table_bytes(n_channels: int, n_tests: int, itemsize: int = 8) -> int:
@@ -178,20 +235,23 @@ def table_bytes(n_channels: int, n_tests: int, itemsize: int = 8) -> int:
 
 
 def deepest_kernel(entries: Entries, n_tests: int) -> int:
-    """Depth 4 keeps the table of every side, so it is used only where those fit."""
-    each = table_bytes(entries.n_channels, n_tests, entries.weight.itemsize)
-    return 4 if 2 * n_tests * each <= TABLE_BYTES else 3
+    """Depth 4 keeps the table of every side, so it is used only where those fit in memory."""
+    bytes_each = table_bytes(entries.n_channels, n_tests, entries.weight.itemsize)
+    return 4 if 2 * n_tests * bytes_each <= TABLE_BYTES else 3
 
 
-_compiled: set[tuple[Any, int]] = set()
+_compiled: set[tuple[np.dtype, int]] = set()
 
 
-def compile_kernels(dtype: Any, depth: int) -> None:
-    """Run the kernels on a toy, which compiles them or loads them from Numba's cache."""
-    key = np.dtype(dtype), min(max(depth, 2), 4)
-    if key not in _compiled:
-        answers, entries = np.tri(3, dtype=bool), Entries.of(np.ones((3, 1)), dtype)
-        node = Node(answers, entries, answers[:, 0], reduce=True)
-        for each in range(2, key[1] + 1):
-            node.solve(entries, each, LeafRule(0, 0), Workers(Clock(np.inf)))
-        _compiled.add(key)
+def compile_kernels(dtype: DTypeLike, depth: int) -> None:
+    """Run the kernels on a toy problem, which compiles them or loads them from Numba's cache."""
+    deepest = min(max(depth, 2), MAX_KERNEL_DEPTH)
+    key = (np.dtype(dtype), deepest)
+    if key in _compiled:
+        return
+    answers = np.tri(3, dtype=bool)
+    entries = Entries.of(np.ones((3, 1)), dtype)
+    node = Node(answers, entries, answers[:, 0], reduce=True)
+    for each_depth in range(2, deepest + 1):
+        node.solve(entries, each_depth, LeafRule(0, 0), Workers(Clock(np.inf)))
+    _compiled.add(key)

@@ -7,28 +7,49 @@ from dataclasses import replace
 import numpy as np
 
 from ...evidence import tightened
-from ...problem import InfeasibleConstraintError, UnsupportedConstraintError
+from ...problem import InfeasibleConstraintError, Problem
 from .._plan import Plan, leaf_members
 from .._task import Outcome, Task
-from ._nodes import LARGE, Workers
-from ._pricing import best_relabelling
+from ._nodes import MANY_PATTERNS
+from ._relabelling import best_relabelling
+from ._workers import Workers
 
-_SAMPLE = 12_000
-_TIME_SHARE, _LEAST_SECONDS = 1 / 3, 0.4
+_SAMPLE_SIZE = 12_000
+
+# The sample is searched for this share of the time left, but always long enough to find a tree.
+_TIME_SHARE = 1 / 3
+_LEAST_SECONDS = 0.4
+
+# A rough cost model: how fast a table is laid out, and how much each level past two slows a search.
+_ANSWERS_PER_SECOND = 2e8
+_SLOWDOWN_PER_LEVEL = 5
+
+# On the sample, the bounds are moved inward by this many standard errors. Those are taken at the
+# acceptance rate at which they are largest.
+_STANDARD_ERRORS = 2
+_WORST_CASE_RATE = 0.5
+
+# On the sample, a leaf must have this many times its share of the least size, and so many rows
+# more. It is then seldom too small on the whole table.
+_LEAF_FACTOR = 3
+_LEAF_EXTRA_ROWS = 10
 
 
 def pass_seconds(task: Task) -> float:
     """Roughly how long it takes to lay out the whole table and find a first split."""
-    return task.answers.size / 2e8
+    return task.answers.size / _ANSWERS_PER_SECOND
 
 
-def fallback(
+def fallback_plan(
     task: Task, workers: Workers, search: Callable[[Task, Workers], Outcome]
 ) -> Plan | None:
-    """A plan for the whole task, which may not be feasible. None if time is ample."""
+    """A plan for the whole task from a sample of it, which may not be feasible.
+
+    None if the table is small, if time is ample, or if the sample gives no usable tree.
+    """
     clock = workers.clock
-    seconds = 2 * pass_seconds(task) * 5 ** max(0, task.depth - 2)
-    if len(task.answers) < LARGE or seconds < clock.seconds_left * _TIME_SHARE:
+    expected_seconds = 2 * pass_seconds(task) * _SLOWDOWN_PER_LEVEL ** max(0, task.depth - 2)
+    if len(task.answers) < MANY_PATTERNS or expected_seconds < clock.seconds_left * _TIME_SHARE:
         return None
     with clock.allowing(max(_LEAST_SECONDS, clock.seconds_left * _TIME_SHARE)):
         try:
@@ -45,26 +66,35 @@ def fallback(
 
 def _sampled(task: Task) -> Task:
     """Some patterns, under bounds tight enough that their tree should also fit the others."""
-    kept = np.sort(np.random.default_rng(0).choice(len(task.answers), _SAMPLE, replace=False))
-    share, problem, cells = _SAMPLE / len(task.answers), task.problem, task.cells
+    n_patterns = len(task.answers)
+    kept = np.sort(np.random.default_rng(0).choice(n_patterns, _SAMPLE_SIZE, replace=False))
+    share = _SAMPLE_SIZE / n_patterns
+
+    problem = task.problem
+    cells = task.cells
     if problem is not None and cells is not None:
         cells = cells[kept]
-        weight = cells.sum(axis=0).reshape(-1, 2)
-        in_rows = replace(problem, weight=weight * (_SAMPLE / weight.sum()))
-        constraints = problem.constraints
-        with suppress(UnsupportedConstraintError):  # A user's own may have no tighter form.
-            constraints = tuple(tightened(in_rows, 0.5, n_errors=2))
-        problem = replace(problem, weight=weight, constraints=constraints)
+        problem = _tightened_problem(problem, cells.sum(axis=0).reshape(-1, 2))
+    floor = task.floor
+    if floor is not None:
+        floor = floor._replace(surplus=floor.surplus[kept])
     return replace(
         task,
         answers=task.answers[kept],
         gain=task.gain[kept],
         size=task.size[kept],
         penalty=task.penalty * share,
-        # Well over its share, so that a leaf is seldom too small on the whole table.
-        min_leaf=min(task.min_leaf, 3 * task.min_leaf * share + 10),
+        min_leaf=min(task.min_leaf, _LEAF_FACTOR * task.min_leaf * share + _LEAF_EXTRA_ROWS),
         problem=problem,
         cells=cells,
-        floor=task.floor and task.floor._replace(surplus=task.floor.surplus[kept]),
+        floor=floor,
         start=None,
     )
+
+
+def _tightened_problem(problem: Problem, weight: np.ndarray) -> Problem:
+    """The problem for a sample with this `weight` in each cell."""
+    # Standard errors depend on the number of rows, whatever their weights add up to.
+    in_rows = replace(problem, weight=weight * (_SAMPLE_SIZE / weight.sum()))
+    constraints = tuple(tightened(in_rows, _WORST_CASE_RATE, errors=_STANDARD_ERRORS))
+    return replace(problem, weight=weight, constraints=constraints)
