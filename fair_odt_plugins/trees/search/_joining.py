@@ -1,6 +1,6 @@
-"""Kernels that join the subtrees of a test's two sides, and keep old_yes tree for each set of rates.
+"""Kernels that join the subtrees of a test's two sides, keeping one for each set of rates.
 
-Their input is old_yes list of subtrees for each side of each test, laid end to end. The list of side
+Their input is a list of subtrees for each side of each test, laid end to end. The list of side
 2 × test + answer begins at `starts[side]`, and is sorted by `lagrangian` value, highest first.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from ._lanes import helper, kernel
 
 # The rows of `found`, which has a column for each pair.
-TEST, YES, NO = range(3)
+TEST, YES_PART, NO_PART = range(3)
 
 
 @kernel
@@ -31,14 +31,14 @@ def count_joins(starts: np.ndarray, lagrangian: np.ndarray, cutoff: float) -> in
 def _find_slot(
     yes: int, no: int, keys: np.ndarray, hashes: np.ndarray, slots: np.ndarray, found: np.ndarray
 ) -> int:
-    """The slot of the pair with the same key, or else a free old_yes, by linear probing.
+    """The slot of the pair with the same key, or else a free one, by linear probing.
 
     The hash is linear in the key, so a pair's hash is the sum of its parts' hashes.
     """
     wanted = hashes[yes] + hashes[no]
     slot = np.int64(wanted >> np.uint64(32)) & (len(slots) - 1)
     while slots[slot] >= 0:
-        old_yes, old_no = found[YES, slots[slot]], found[NO, slots[slot]]
+        old_yes, old_no = found[YES_PART, slots[slot]], found[NO_PART, slots[slot]]
         same = hashes[old_yes] + hashes[old_no] == wanted
         for k in range(keys.shape[1] if same else 0):
             same &= keys[old_yes, k] + keys[old_no, k] == keys[yes, k] + keys[no, k]
@@ -74,18 +74,20 @@ def join(
                 if splits[yes] + splits[no] > most_splits:
                     continue
                 slot = _find_slot(yes, no, keys, hashes, slots, found)
-                column = slots[slot]
-                if column < 0:
+                at = slots[slot]
+                if at < 0:
                     if n_found == found.shape[1]:
                         return -1
-                    column = slots[slot] = n_found
+                    at = slots[slot] = n_found
                     n_found += 1
                 elif (
                     lagrangian[yes] + lagrangian[no]
-                    <= lagrangian[found[YES, column]] + lagrangian[found[NO, column]]
+                    <= lagrangian[found[YES_PART, at]] + lagrangian[found[NO_PART, at]]
                 ):
                     continue
-                found[TEST, column], found[YES, column], found[NO, column] = side // 2, yes, no
+                found[TEST, at] = side // 2
+                found[YES_PART, at] = yes
+                found[NO_PART, at] = no
     return n_found
 
 

@@ -18,6 +18,7 @@ from ._lanes import (
     LANES,
     Lanes,
     bits,
+    broadcast,
     constant,
     helper,
     kernel,
@@ -25,7 +26,6 @@ from ._lanes import (
     load,
     popcount,
     popcounts,
-    broadcast,
     store,
     where_less,
     widened,
@@ -72,7 +72,7 @@ class LeafRule(NamedTuple):
     """Which leaves are allowed.
 
     `min_leaf` is the least size of a leaf, or 0. A leaf may have the `guarded` class only if its
-    surplus is not negative. `worst` is the score of any other leaf, and no allowed leaf is below it.
+    surplus is not negative. Any other leaf scores `worst`, and no allowed leaf scores less.
     """
 
     min_leaf: float
@@ -130,7 +130,7 @@ def _count_on_both(sides: np.ndarray, one: int, other: int) -> int:
 def count_table(node: Packed, one: int, other: int, words: np.ndarray, table: np.ndarray) -> None:
     """Fill `table` for the entries that are on both sides.
 
-    They are packed into fresh words first, so the cost extends their number and not the node's.
+    They are packed into fresh words first, so the cost follows their number and not the node's.
     """
     answers, sides, run_of, weight, channel = node
     for start in range(0, table.size, LANES):

@@ -13,7 +13,7 @@ import hashlib
 import operator
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from llvmlite import ir
 from numba import extending, njit, types
@@ -28,7 +28,8 @@ LANES = 16
 # Type checkers cannot follow how this decorator changes a function's arguments and result.
 intrinsic: Any = extending.intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., object])
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 Arguments: TypeAlias = Sequence[ir.Value]
 Emitter: TypeAlias = Callable[[BaseContext, ir.IRBuilder, Signature, Arguments], ir.Value]
 Definition: TypeAlias = tuple[Signature, Emitter]
@@ -37,7 +38,7 @@ Operation: TypeAlias = Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]
 _DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:12]
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Compile a function that Python calls. It is cached on disk, and releases the GIL."""
     # Numba's cache watches only the kernel's own file, so this file goes into the cache's name.
     function.__qualname__ += f"_{_DIGEST}"
@@ -54,7 +55,7 @@ helper: Any = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: igno
 class Lanes(types.Type):
     """The Numba type of a vector of `LANES` numbers of one `dtype`."""
 
-    def __init__(self, dtype: types.Number) -> None:
+    def __init__(self, dtype: types.Type) -> None:
         self.dtype = dtype
         super().__init__(name=f"Lanes({dtype})")
 

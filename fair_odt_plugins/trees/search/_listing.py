@@ -58,7 +58,7 @@ class _Sides(NamedTuple):
 
 @dataclass(frozen=True)
 class Lister:
-    """Lists subtrees under the Lagrangian `coefficients`. `subtrees` finds the best for the same."""
+    """Lists subtrees under the Lagrangian `coefficients`, whose subproblem is `subtrees`."""
 
     channels: Channels
     coefficients: np.ndarray
@@ -226,7 +226,7 @@ class Lister:
         return _Sides(tests, starts, parts)
 
     def _join(self, sides: _Sides, cutoff: float, budget: int) -> np.ndarray:
-        """Three rows: the test, "yes" part and "no" part of each distinct pair that reaches `cutoff`."""
+        """The test, "yes" part and "no" part of each distinct pair that reaches `cutoff`."""
         starts = sides.starts
         sums, lagrangian, _ = sides.parts
         n_joins = count_joins(starts, lagrangian, cutoff)

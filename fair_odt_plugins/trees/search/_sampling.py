@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...evidence import tightened
-from ...problem import InfeasibleConstraintError, Problem
+from ...problem import InfeasibleConstraintError, Problem, UnsupportedConstraintError
 from .._plan import Plan, leaf_members
 from .._task import Outcome, Task
 from ._nodes import MANY_PATTERNS
@@ -96,5 +96,7 @@ def _tightened_problem(problem: Problem, weight: np.ndarray) -> Problem:
     """The problem for a sample with this `weight` in each cell."""
     # Standard errors depend on the number of rows, whatever their weights add up to.
     in_rows = replace(problem, weight=weight * (_SAMPLE_SIZE / weight.sum()))
-    constraints = tuple(tightened(in_rows, _WORST_CASE_RATE, errors=_STANDARD_ERRORS))
+    constraints = problem.constraints
+    with suppress(UnsupportedConstraintError):  # A user's own may have no tighter form.
+        constraints = tuple(tightened(in_rows, _WORST_CASE_RATE, n_errors=_STANDARD_ERRORS))
     return replace(problem, weight=weight, constraints=constraints)

@@ -18,7 +18,7 @@ import numpy as np
 
 from .._bits import distinct_columns, pack_columns
 from .._plan import Branch, Plan
-from .._task import UNLIMITED, Task, distinct_columns, pack_columns, whole_numbers
+from .._task import UNLIMITED, Task, whole_numbers
 from ._kernels import LeafRule
 from ._nodes import Entries, Node, deepest_kernel, tree_seconds
 from ._workers import Workers
@@ -47,7 +47,7 @@ class _KernelResult(NamedTuple):
 
 
 Progress = Callable[[Choice, np.ndarray, np.ndarray], None]
-"""Called with the best choice so far, some tests, and an upper bound for each of them as the root."""
+"""Called with the best choice so far, some tests, and an upper bound for each as the root."""
 
 
 @dataclass
@@ -334,7 +334,7 @@ class Subtrees:
         to_beat: float,
         on_solved: Callable[[np.ndarray, float], None] | None,
     ) -> float:
-        """The sum of the two sides' best values, if that is above `to_beat`; else a number that is not.
+        """The sum of the two sides' best values. It is exact only if it is above `to_beat`.
 
         `bounds` has an upper bound for each side. `on_solved` is given each side that is searched,
         and an upper bound on its value.
@@ -362,7 +362,7 @@ class Subtrees:
         return tests
 
     def _tests_by_promise(self, mask: np.ndarray, budget: int) -> np.ndarray:
-        """The useful tests, those first that do best as the root of a tree of the kernels' depth."""
+        """The useful tests, ordered by how well they do as the root of a shallower tree."""
         tests = self._useful_tests(mask)
         promise = np.full(self.answers.shape[1], -np.inf)
         shallow_tests, values = self.side_values(mask, self.kernel_depth, budget)
@@ -422,7 +422,7 @@ def _mask_key(mask: np.ndarray) -> bytes:
 def _split_counts(n_per_side: int, budget: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The ways to spend at most `budget` splits, with fewer than `n_per_side` on each side.
 
-    Returns the splits on the "yes" side, on the "no" side and in all, with the smallest trees first.
+    Returns the splits on the "yes" side, on the "no" side and in all, smallest trees first.
     """
     ways = [(yes + no + 1, yes, no) for yes in range(n_per_side) for no in range(n_per_side)]
     splits, yes, no = np.array(sorted(way for way in ways if way[0] <= budget)).T
