@@ -1,12 +1,14 @@
 """Pictures of fitted rules. Each takes `ax=` and returns the axes."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .inputs import check_aligned, read_finite
 from .postprocessing import (
+    Curve,
     LeafRelabelRule,
     RejectOptionRule,
     ScoreRule,
@@ -15,142 +17,325 @@ from .postprocessing import (
     score_curves,
 )
 from .problem import Blocks, Rows, share
-from .support import PALETTE, TEXT, axes
-from .trees import drawing
-from .trees.tree import Tree
+from .support import PALETTE, TEXT, ArrayLike, Canvas, Label, axes, shared_entries
+from .trees import TREE_ENTRIES, Tree, drawing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 __all__ = ["plot_critical_region", "plot_roc", "plot_tree"]
 
+# More groups than this, or longer names, cannot be read in one picture.
 _MOST_GROUPS = 24
+_LONGEST_NAME = 32
+# Enough for a curve or a histogram to look smooth.
+_POINTS_ON_A_CURVE = 400
+_HISTOGRAM_BINS = 50
+
 _ORANGE, _BLUE = PALETTE[:2]
 
+_ENTRIES = {
+    "scores": """array-like of shape (n_samples,)
+        The model's score for each row, on the scale that the rule was fitted on.""",
+    "control_features": """array-like of shape (n_samples,) or (n_samples, n_columns)
+        Each row's stratum, if the rule was fitted with strata.""",
+}
 
+
+@shared_entries(TREE_ENTRIES)
 def plot_tree(
     tree: Tree | LeafRelabelRule | SegmentRule,
     feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    class_names: Sequence[Label] | None = None,
     *,
-    ax: Any = None,
-) -> Any:
-    """A fitted ``tree_``, or a ``rule_`` with its flipped leaves or its segments' thresholds."""
+    ax: "Canvas | None" = None,
+) -> "Axes":
+    """Draw a tree, with "yes" to the left.
+
+    Parameters
+    ----------
+    tree : Tree, LeafRelabelRule or SegmentRule
+        A fitted ``tree_`` or ``rule_``. A relabelled tree has its flipped leaves marked, and a
+        segment rule shows each segment's threshold.
+    $feature_names
+    $class_names
+    $ax
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes that it drew on.
+
+    See Also
+    --------
+    Tree.to_text : The same tree as indented questions.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from fair_odt_plugins import OptimalTreeClassifier
+    >>> model = OptimalTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+    >>> ax = plot_tree(model.tree_, ["age"], ax=Figure())
+    """
     if isinstance(tree, SegmentRule):
-        sign, side = (-1, "up to") if tree.lower_is_better else (1, "from")
-        ends = {sign * np.inf: "none", -sign * np.inf: "all"}
-        limits = zip(tree.tree.leaves, tree.thresholds, strict=True)
-        accepts = {leaf: f"accept {ends.get(t, f'{side} score {t:.3g}')}" for leaf, t in limits}
-        return drawing.plot_tree(tree.tree, feature_names, leaf_texts=accepts, ax=ax)
+        leaf_texts = {
+            leaf: _accepted_scores(threshold, tree.lower_is_better)
+            for leaf, threshold in zip(tree.tree.leaves, tree.thresholds, strict=True)
+        }
+        return drawing.plot_tree(tree.tree, feature_names, leaf_texts=leaf_texts, ax=ax)
     if isinstance(tree, LeafRelabelRule):
         return drawing.plot_tree(tree.tree, feature_names, class_names, flipped=tree.flipped, ax=ax)
     return drawing.plot_tree(tree, feature_names, class_names, ax=ax)
 
 
+def _accepted_scores(threshold: float, lower_is_better: bool) -> str:
+    beyond_every_score = -np.inf if lower_is_better else np.inf
+    if threshold == beyond_every_score:
+        return "accept none"
+    if threshold == -beyond_every_score:
+        return "accept all"
+    direction = "up to" if lower_is_better else "from"
+    return f"accept {direction} score {threshold:.3g}"
+
+
+@shared_entries(_ENTRIES)
 def plot_roc(
     rule: ScoreRule,
-    scores: Any,
-    y: Any,
+    scores: ArrayLike,
+    y: ArrayLike,
     *,
-    sensitive_features: Any,
-    control_features: Any = None,
-    ax: Any = None,
-) -> Any:
-    """A panel for each group: its ROC curve, the hull that mixing reaches, and the rule's point.
+    sensitive_features: ArrayLike,
+    control_features: ArrayLike | None = None,
+    ax: "Canvas | None" = None,
+) -> "Axes":
+    """Draw each group's ROC curve, the hull that mixing thresholds reaches, and the rule's point.
 
-    The points are the rule's rates on these rows. The other groups' points are shown in grey.
+    The points are the rule's rates on these rows. Each group has a panel, in which the other
+    groups' points are grey. Only the 24 largest groups are shown.
+
+    Parameters
+    ----------
+    rule : ThresholdRule or RejectOptionRule
+        A fitted post-processor's ``rule_``.
+    $scores
+    $y
+    $sensitive_features
+    $control_features
+    $ax
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes that hold the panels.
+
+    See Also
+    --------
+    plot_critical_region : The scores whose decisions a reject-option rule changes.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier
+    >>> scores, y, sex = np.linspace(0, 1, 200), np.arange(200) >= 100, ["F", "M"] * 100
+    >>> model = RandomizedThresholdClassifier("precomputed").fit(scores, y, sensitive_features=sex)
+    >>> ax = plot_roc(model.rule_, scores, y, sensitive_features=sex, ax=Figure())
     """
     check_aligned(scores=scores, y=y, sensitive_features=sensitive_features)
-    groups = {"sensitive_features": sensitive_features, "control_features": control_features}
-    acceptance = rule.predict_proba(scores, **groups)[:, rule.problem.labels.positive]
-    rows = Rows.learn(rule.problem.labels.is_positive(y), None, **groups)
+    labels = rule.problem.labels
+    probabilities = rule.predict_proba(
+        scores, sensitive_features=sensitive_features, control_features=control_features
+    )
+    acceptance = probabilities[:, labels.positive]
+    rows = Rows.learn(
+        labels.is_positive(y),
+        None,
+        sensitive_features=sensitive_features,
+        control_features=control_features,
+    )
     values = read_finite(scores, "The score")
     curves = score_curves(-values if rule.lower_is_better else values, rows)
-    points = np.where(rows.total() > 0, share(rows.total(acceptance), rows.total()), np.nan)
-    shown, remark = _largest(rows.total().sum(axis=1))
+    weight = rows.total()
+    # Each group's false and true positive rates. A rate among no rows is not drawn.
+    points = np.where(weight > 0, share(rows.total(acceptance), weight), np.nan)
+    shown, remark = _largest_groups(weight.sum(axis=1))
 
-    wide = min(len(shown), 3 if len(shown) <= 6 else 4)
-    tall = -(-len(shown) // wide)
-    ax = axes(ax, (max(6.0, 2.7 * wide), 2.8 * tall + 0.7))
-    ax.set_axis_off()
-    for place, block in enumerate(shown):
-        row, column = divmod(place, wide)
-        corner = (column + 0.2) / wide, 1 - (row + 0.83) / tall
-        panel = ax.inset_axes([*corner, 0.76 / wide, 0.68 / tall])
-        curve = curves[block]
-        vertices = hull_vertices(curve, flip=False).points(curve)
-        on_top = vertices[1] >= vertices[0]
-        outline = np.hstack([vertices[:, on_top], vertices[:, ~on_top][:, ::-1]])
-        panel.fill(*outline, color=_BLUE, alpha=0.15, linewidth=0, label="reachable by mixing")
-        cuts = np.unique(np.linspace(0, curve.last_cut, 400).astype(int))
-        panel.plot(*curve.shares(cuts), color=_BLUE, linewidth=1.3, label="plain thresholds")
-        panel.plot(*points.T, ".", color="0.45", clip_on=False, label="other groups")
-        mark = {"color": _ORANGE, "markeredgecolor": "black", "clip_on": False}
-        panel.plot(*points[block], "D", **mark, label="this group's rule")
-        panel.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-        panel.tick_params(labelsize=8)
-        panel.set_xlabel("false positive rate", fontsize=8, labelpad=1)
-        panel.set_ylabel("true positive rate", fontsize=8, labelpad=1)
-        size = f"{curve.weight.sum():,.0f} rows" + ", one class only" * (not curve.weight.all())
-        panel.set_title(f"{_short_name(rows.blocks, block)}\n{size}", fontsize=9, pad=3, **TEXT)
-    _legend_below(ax, panel, remark, 0)
+    ax, panels = _panels(ax, len(shown))
+    for panel, block in zip(panels, shown, strict=True):
+        _draw_curve(panel, curves[block])
+        _draw_points(panel, points, block)
+        _label_panel(panel, _short_name(rows.blocks, block), curves[block])
+    _legend_below(ax, panels[-1], remark, drop=0)
     return ax
 
 
+def _panels(canvas: "Canvas | None", n_panels: int) -> tuple["Axes", list["Axes"]]:
+    """Bare axes, and a grid of panels inside them."""
+    n_columns = min(n_panels, 3 if n_panels <= 6 else 4)
+    n_rows = math.ceil(n_panels / n_columns)
+    ax = axes(canvas, (max(6.0, 2.7 * n_columns), 2.8 * n_rows + 0.7))
+    ax.set_axis_off()
+    panels = []
+    for place in range(n_panels):
+        row, column = divmod(place, n_columns)
+        # A panel leaves room in its part of the grid for its title and labels.
+        left = (column + 0.2) / n_columns
+        bottom = 1 - (row + 0.83) / n_rows
+        panels.append(ax.inset_axes((left, bottom, 0.76 / n_columns, 0.68 / n_rows)))
+    return ax, panels
+
+
+def _draw_curve(panel: "Axes", curve: Curve) -> None:
+    """A ROC curve over its convex hull."""
+    vertices = hull_vertices(curve, flip=False).points(curve)
+    is_upper = vertices[1] >= vertices[0]
+    outline = np.hstack([vertices[:, is_upper], vertices[:, ~is_upper][:, ::-1]])
+    panel.fill(*outline, color=_BLUE, alpha=0.15, linewidth=0, label="reachable by mixing")
+    cuts = np.unique(np.linspace(0, curve.last_cut, _POINTS_ON_A_CURVE).astype(int))
+    panel.plot(*curve.shares(cuts), color=_BLUE, linewidth=1.3, label="plain thresholds")
+
+
+def _draw_points(panel: "Axes", points: np.ndarray, own: int) -> None:
+    panel.plot(*points.T, ".", color="0.45", clip_on=False, label="other groups")
+    panel.plot(
+        *points[own],
+        "D",
+        color=_ORANGE,
+        markeredgecolor="black",
+        clip_on=False,
+        label="this group's rule",
+    )
+
+
+def _label_panel(panel: "Axes", name: str, curve: Curve) -> None:
+    panel.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    panel.tick_params(labelsize=8)
+    panel.set_xlabel("false positive rate", fontsize=8, labelpad=1)
+    panel.set_ylabel("true positive rate", fontsize=8, labelpad=1)
+    title = f"{name}\n{curve.weight.sum():,.0f} rows"
+    if not curve.weight.all():
+        title += ", one class only"
+    panel.set_title(title, fontsize=9, pad=3, **TEXT)
+
+
+@shared_entries(_ENTRIES)
 def plot_critical_region(
     rule: RejectOptionRule,
-    scores: Any,
+    scores: ArrayLike,
     *,
-    sensitive_features: Any,
-    control_features: Any = None,
-    ax: Any = None,
-) -> Any:
-    """Each group's histogram of scores, with the critical region shaded."""
+    sensitive_features: ArrayLike,
+    control_features: ArrayLike | None = None,
+    ax: "Canvas | None" = None,
+) -> "Axes":
+    """Draw each group's histogram of scores, and shade the critical region.
+
+    That region holds the scores whose decisions the rule changes. Only the 24 largest groups are
+    shown.
+
+    Parameters
+    ----------
+    rule : RejectOptionRule
+        A fitted `RejectOptionClassifier`'s ``rule_``.
+    $scores
+    $sensitive_features
+    $control_features
+    $ax
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes that it drew on.
+
+    See Also
+    --------
+    plot_roc : Where a rule puts each group on its ROC curve.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from fair_odt_adapters.fairlearn import RejectOptionClassifier
+    >>> scores, y, sex = np.linspace(0, 1, 200), np.arange(200) >= 100, ["F", "M"] * 100
+    >>> model = RejectOptionClassifier("precomputed").fit(scores, y, sensitive_features=sex)
+    >>> ax = plot_critical_region(model.rule_, scores, sensitive_features=sex, ax=Figure())
+    """
     check_aligned(scores=scores, sensitive_features=sensitive_features)
-    values, blocks = read_finite(scores, "The score"), rule.problem.blocks
-    block = blocks.encode(len(values), sensitive_features, control_features)
-    shown, remark = _largest(np.bincount(block, minlength=len(blocks)))
-    ax = axes(ax, (8, 1.4 + len(shown) * (0.9 if len(shown) < 5 else 0.55)))
-    edges = np.histogram_bin_edges(values, 50)
-    for place, member in enumerate(shown):
-        floor = -place
-        # A square root keeps the few rows near the centre visible beside the many at the ends.
-        heights = np.sqrt(np.histogram(values[block == member], edges)[0])
-        tops = floor + 0.85 * heights / max(heights.max(), 1)
-        ax.stairs(tops, edges, baseline=floor, fill=True, color="0.65", label="rows (square root)")
-        centre, threshold = rule.centres[member], rule.steps[member].thresholds[0]
-        if not np.isclose(threshold, centre):
-            raised = (threshold < centre) != rule.lower_is_better
-            ax.fill_betweenx(
-                [floor, floor + 0.9],
-                *np.clip([centre, threshold], edges[0], edges[-1]),
-                facecolor=(_BLUE if raised else _ORANGE, 0.35),
-                edgecolor="0.25",
-                linewidth=0.6,
-                hatch="//" if raised else "\\\\",
-                label="raised: accepted" if raised else "lowered: rejected",
-            )
-        ax.plot([centre, centre], [floor, floor + 1], ":", color="black", label="centre")
-    names = [_short_name(blocks, member) for member in shown]
+    values = read_finite(scores, "The score")
+    blocks = rule.problem.blocks
+    block_of_row = blocks.encode(len(values), sensitive_features, control_features)
+    shown, remark = _largest_groups(np.bincount(block_of_row, minlength=len(blocks)))
+
+    inches_for_a_group = 0.9 if len(shown) < 5 else 0.55
+    ax = axes(ax, (8, 1.4 + len(shown) * inches_for_a_group))
+    edges = np.histogram_bin_edges(values, _HISTOGRAM_BINS)
+    # Each group has a strip of height 1, from the top down.
+    for place, block in enumerate(shown):
+        _draw_histogram(ax, values[block_of_row == block], edges, baseline=-place)
+        _draw_region(ax, rule, block, edges, baseline=-place)
+    names = [_short_name(blocks, block) for block in shown]
     ax.set_yticks(0.4 - np.arange(len(shown)), names, **TEXT)
     ax.tick_params(axis="y", length=0)
     ax.set_xlabel("score")
     ax.spines[["left", "right", "top"]].set_visible(False)
-    _legend_below(ax, ax, remark, 3.5)
+    _legend_below(ax, ax, remark, drop=3.5)
     return ax
 
 
-def _largest(sizes: np.ndarray) -> tuple[list[int], str | None]:
-    """The groups that fit in a picture, and a remark if some do not."""
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]).tolist()
-    cut = len(shown) < len(sizes)
-    return shown, f"The {len(shown)} largest of {len(sizes)} groups" if cut else None
+def _draw_histogram(ax: "Axes", scores: np.ndarray, edges: np.ndarray, baseline: float) -> None:
+    counts, _ = np.histogram(scores, edges)
+    # A square root keeps the few rows near the centre visible beside the many at the ends.
+    heights = np.sqrt(counts)
+    tops = baseline + 0.85 * heights / max(heights.max(), 1)
+    ax.stairs(tops, edges, baseline=baseline, fill=True, color="0.65", label="rows (square root)")
+
+
+def _draw_region(
+    ax: "Axes", rule: RejectOptionRule, block: int, edges: np.ndarray, baseline: float
+) -> None:
+    """Shade the scores between a group's centre and its threshold, and mark the centre."""
+    centre = rule.centres[block]
+    threshold = rule.steps[block].thresholds[0]
+    if not np.isclose(threshold, centre):
+        accepts_more = threshold > centre if rule.lower_is_better else threshold < centre
+        start, stop = np.clip([centre, threshold], edges[0], edges[-1])
+        ax.fill_betweenx(
+            [baseline, baseline + 0.9],
+            start,
+            stop,
+            facecolor=(_BLUE if accepts_more else _ORANGE, 0.35),
+            edgecolor="0.25",
+            linewidth=0.6,
+            hatch="//" if accepts_more else "\\\\",
+            label="raised: accepted" if accepts_more else "lowered: rejected",
+        )
+    ax.plot([centre, centre], [baseline, baseline + 1], ":", color="black", label="centre")
+
+
+def _largest_groups(sizes: np.ndarray) -> tuple[list[int], str | None]:
+    """The groups that fit in a picture, in their own order, and a remark if some do not."""
+    largest = np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]
+    shown = sorted(largest.tolist())
+    if len(shown) == len(sizes):
+        return shown, None
+    return shown, f"The {len(shown)} largest of {len(sizes)} groups"
 
 
 def _short_name(blocks: Blocks, block: int) -> str:
+    """A group's name, without its middle if it is too long."""
     name = blocks.name(block)
-    return name if len(name) <= 32 else f"{name[:18]}…{name[-13:]}"
+    return name if len(name) <= _LONGEST_NAME else f"{name[:18]}…{name[-13:]}"
 
 
-def _legend_below(ax: Any, source: Any, title: str | None, drop: float) -> None:
+def _legend_below(ax: "Axes", source: "Axes", title: str | None, drop: float) -> None:
+    """A legend of what is drawn on `source`, each label once, `drop` font sizes below `ax`."""
     handles, labels = source.get_legend_handles_labels()
-    once = dict(zip(labels, handles, strict=True))
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": drop + 0.3}
-    ax.legend(once.values(), once, ncols=4, frameon=False, fontsize=8.5, title=title, **place)
+    by_label = dict(zip(labels, handles, strict=True))
+    ax.legend(
+        by_label.values(),
+        by_label.keys(),
+        title=title,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=drop + 0.3,
+        ncols=4,
+        frameon=False,
+        fontsize=8.5,
+    )

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -18,26 +18,31 @@ def working_time() -> float:
     return time.monotonic() - Clock.paused_seconds
 
 
+def _progress_bar(time_limit: float) -> tqdm:
+    if np.isfinite(time_limit) and time_limit > 0:
+        layout = "|{bar:20}| {n:.1f} of {total:g} s {desc}"
+        return tqdm(total=time_limit, bar_format=layout, miniters=0)
+    return tqdm(bar_format="{n:.1f} s {desc}", miniters=0)
+
+
 class Clock:
-    """Use it in a `with` block, which closes the bar."""
+    """A deadline, and a progress bar if `verbose`. Use it in a `with` block, which closes the bar.
+
+    The values that it is shown are whole numbers, each worth `unit` of the user's objective.
+    """
 
     paused_seconds: ClassVar[float] = 0.0
 
     def __init__(self, time_limit: float, verbose: bool = False, *, unit: float = 1) -> None:
         self.start = time.monotonic()
         self.deadline = self.start + time_limit
-        self.bar = None
+        self.bar = _progress_bar(time_limit) if verbose else None
         self.unit = unit
-        if verbose:
-            timed = np.isfinite(time_limit) and time_limit > 0
-            meter = "|{bar:20}| {n:.1f} of {total:g} s" if timed else "{n:.1f} s"
-            total = time_limit if timed else None
-            self.bar = tqdm(total=total, bar_format=meter + " {desc}", miniters=0)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         if self.bar is not None:
             self.bar.close()
 
@@ -46,6 +51,7 @@ class Clock:
         return max(0.0, self.deadline - time.monotonic())
 
     def check(self) -> None:
+        """Move the bar on, and raise `OutOfTime` if the deadline has passed."""
         self._tick()
         if time.monotonic() >= self.deadline:
             raise OutOfTime
@@ -76,8 +82,11 @@ class Clock:
     @contextmanager
     def allowing(self, seconds: float) -> Iterator[None]:
         """Move the deadline to `seconds` from now, for the length of the block."""
-        start, deadline, self.deadline = self.start, self.deadline, time.monotonic() + seconds
+        old_start = self.start
+        old_deadline = self.deadline
+        self.deadline = time.monotonic() + seconds
         try:
             yield
         finally:
-            self.deadline = deadline + self.start - start
+            paused_meanwhile = self.start - old_start
+            self.deadline = old_deadline + paused_meanwhile

@@ -8,52 +8,78 @@ from pydantic import Field, ValidationInfo, model_validator
 from ..inputs import ColumnOrder
 from ..rules import write_value, write_values
 from ..rules.schema import Position, Share, Strict, Threshold, Value, Weight, require
+from ..support import Label
 from ._proxies import Proxy
-from .features import Feature, Features, RawTwin, Split
+from .features import Feature, Features, Kind, RawTwin, Split, answer_text
 
 Range = Annotated[list[Threshold], Field(min_length=2, max_length=2)]
 
 
-def write_tree(tree: Any) -> dict[str, Any]:
-    named_label = {} if tree.pos_label is None else {"pos_label": write_value(tree.pos_label)}
-    return named_label | {
+def write_tree(tree: Any) -> dict[str, object]:
+    """The keys of a `Tree`, a type that this module cannot import without a circle."""
+    document: dict[str, object] = {}
+    if tree.pos_label is not None:
+        document["pos_label"] = write_value(tree.pos_label)
+    return document | {
         "maximised": tree.maximised,
         "input": "transformed" if tree.features.transformed else "raw",
         "reads_groups": list(tree.reads_groups),
-        "stand_ins": [each._asdict() for each in tree.proxies],
+        "stand_ins": [_write_proxy(proxy) for proxy in tree.proxies],
         "columns_are_named": tree.features.named,
         "column_labels": list(tree.features.column_order.labels),
-        "columns": [_describe_column(feature) for feature in tree.features.columns],
-        "nodes": [_describe_node(tree, node) for node in range(len(tree.splits))],
+        "columns": [_write_column(feature) for feature in tree.features.columns],
+        "nodes": [_write_node(tree, node) for node in range(len(tree.splits))],
     }
 
 
-def _describe_column(feature: Feature) -> dict[str, Any]:
-    entry: dict[str, Any] = feature._asdict() | {"categories": write_values(feature.categories)}
-    spans = zip(("range", "raw_range"), entry.pop("twin") or (), strict=False)
-    entry |= {key: span and write_values(span) for key, span in spans}
-    return {key: value for key, value in entry.items() if value or type(value) is float}
+def _write_proxy(proxy: Proxy) -> dict[str, object]:
+    """All but its words, which are made again on loading."""
+    return {key: getattr(proxy, key) for key in ProxyEntry.model_fields}
 
 
-def _describe_node(tree: Any, node: int) -> dict[str, Any]:
-    entry: dict[str, Any] = {"node": node}
-    if (split := tree.splits[node]) is None:
+def _write_column(feature: Feature) -> dict[str, object]:
+    entry: dict[str, object] = {"name": feature.name, "kind": feature.kind}
+    if feature.categories:
+        entry["categories"] = write_values(feature.categories)
+    if feature.missing is not None:
+        entry["missing"] = feature.missing
+    if feature.transformed:
+        entry["transformed"] = True
+    if feature.twin is not None:
+        entry["range"] = write_values(feature.twin.own)
+        if feature.twin.raw is not None:
+            entry["raw_range"] = write_values(feature.twin.raw)
+    return entry
+
+
+def _write_node(tree: Any, node: int) -> dict[str, object]:
+    entry: dict[str, object] = {"node": node}
+    split = tree.splits[node]
+    if split is None:
         entry["decision"] = write_value(tree.classes[tree.label[node]])
     else:
-        test = {
-            "reads": tree.features.describe(split),
-            "column": split.column,
-            "operator": split.operator,
-        }
-        test |= {} if split.value is None else {"value": write_value(split.value)}
-        entry["test"] = test | ({"missing_passes": True} if split.missing_passes else {})
+        entry["test"] = _write_test(tree.features, split)
         entry["yes"], entry["no"] = tree.children[node].tolist()
-    return entry | {"counts": tree.counts[node].tolist()}
+    entry["counts"] = tree.counts[node].tolist()
+    return entry
+
+
+def _write_test(features: Features, split: Split) -> dict[str, object]:
+    entry: dict[str, object] = {
+        "reads": features.describe(split),
+        "column": split.column,
+        "operator": split.operator,
+    }
+    if split.value is not None:
+        entry["value"] = write_value(split.value)
+    if split.missing_passes:
+        entry["missing_passes"] = True
+    return entry
 
 
 class Column(Strict):
     name: str
-    kind: Literal["binary", "number", "float32", "category", "ignored"]
+    kind: Kind
     categories: list[Value] = Field(default_factory=list)
     missing: Share | None = None
     transformed: bool = False
@@ -61,8 +87,11 @@ class Column(Strict):
     raw_range: Range | None = None
 
     def feature(self) -> Feature:
-        own, raw = ((span[0], span[1]) if span else None for span in (self.range, self.raw_range))
-        twin = RawTwin(own, raw) if own else None
+        twin = None
+        if self.range:
+            own = (self.range[0], self.range[1])
+            raw = (self.raw_range[0], self.raw_range[1]) if self.raw_range else None
+            twin = RawTwin(own, raw)
         return Feature(
             self.name, self.kind, tuple(self.categories), self.missing, self.transformed, twin
         )
@@ -80,9 +109,12 @@ class Test(Strict):
             return self.value in column.categories
         if self.operator == "<=":
             return column.kind in ("number", "float32") and type(self.value) is float
-        return column.kind != "ignored" and (self.operator == "is true") == (
-            column.kind == "binary"
-        )
+        if self.operator == "is true":
+            return column.kind == "binary"
+        return column.kind not in ("binary", "ignored")
+
+    def split(self) -> Split:
+        return Split(self.column, self.operator, self.value, self.missing_passes)
 
 
 class Node(Strict):
@@ -116,9 +148,9 @@ class TreeDocument(Strict):
 
     @model_validator(mode="after")
     def _is_a_tree(self, info: ValidationInfo) -> Self:
-        children: list[int] = []
         labels = info.context or ()
         require(self.pos_label in (None, *labels), "pos_label must be one of the labels")
+        children: list[int] = []
         for place, node in enumerate(self.nodes):
             require(node.node == place, f"node {node.node} is at position {place}")
             require(len(node.counts) == len(labels), f"node {place} needs a count a label")
@@ -126,37 +158,46 @@ class TreeDocument(Strict):
                 is_leaf = node.yes is None and node.no is None and node.decision in labels
                 require(is_leaf, f"node {place} has no test, so it must decide one of the labels")
                 continue
-            children += (below := [node.yes or 0, node.no or 0])
+            below = [node.yes or 0, node.no or 0]
             require(min(below) > place, f"node {place} must lead to two later nodes")
-            known = node.test.column < len(self.columns)
-            suits = known and node.test.suits(self.columns[node.test.column])
+            children += below
+            has_column = node.test.column < len(self.columns)
+            suits = has_column and node.test.suits(self.columns[node.test.column])
             require(suits, f"the test of node {place} does not suit any such column")
-        once = sorted(children) == list(range(1, len(self.nodes)))
-        require(once, "every node but the first must be reached exactly once")
+        reached_once = sorted(children) == list(range(1, len(self.nodes)))
+        require(reached_once, "every node but the first must be reached exactly once")
         return self
 
-    def fields(self, labels: tuple[Any, ...]) -> dict[str, Any]:
+    def fields(self, labels: tuple[Label, ...]) -> dict[str, Any]:
         """The arguments of `Tree`."""
-        nodes, columns = self.nodes, tuple(column.feature() for column in self.columns)
-        tests = [node.test for node in nodes]
         features = Features(
-            columns,
+            tuple(column.feature() for column in self.columns),
             named=self.columns_are_named,
             transformed=self.input == "transformed",
             column_order=ColumnOrder(tuple(self.column_labels)),
         )
+        children = [[node.yes, node.no] if node.test else [-1, -1] for node in self.nodes]
+        label = [0 if node.test else labels.index(node.decision) for node in self.nodes]
         return {
             "features": features,
-            "splits": tuple(
-                t and Split(t.column, t.operator, t.value, t.missing_passes) for t in tests
-            ),
-            "children": np.array(
-                [[node.yes, node.no] if node.test else [-1, -1] for node in nodes]
-            ),
-            "label": np.array([0 if node.test else labels.index(node.decision) for node in nodes]),
-            "counts": np.array([node.counts for node in nodes]),
+            "splits": tuple(node.test.split() if node.test else None for node in self.nodes),
+            "children": np.array(children),
+            "label": np.array(label),
+            "counts": np.array([node.counts for node in self.nodes]),
             "reads_groups": tuple(self.reads_groups),
             "maximised": self.maximised,
             "pos_label": self.pos_label,
-            "proxies": tuple(Proxy(**dict(each)) for each in self.stand_ins),
+            "proxies": self._proxies(features),
         }
+
+    def _proxies(self, features: Features) -> tuple[Proxy, ...]:
+        """Each entry gets its words from the node that it names, or else keeps its symbols."""
+        splits = {node.test.reads: node.test.split() for node in self.nodes if node.test}
+        proxies = []
+        for entry in self.stand_ins:
+            if entry.test in splits:
+                condition = features.answer_words(splits[entry.test], entry.answer)
+            else:
+                condition = answer_text(entry.test, entry.answer)
+            proxies.append(Proxy(**dict(entry), condition=condition))
+        return tuple(proxies)

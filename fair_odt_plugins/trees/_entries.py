@@ -102,3 +102,11 @@ TREE_ENTRIES = {
     "feature_names_in_": """ndarray of shape (n_features_in_,)
         The names of the columns seen in `fit`. It exists only if they all were text.""",
 }
+
+# For the methods that predict, to which a Pipeline or a scorer may hand the groups.
+PREDICT_ENTRIES = {
+    "X": TREE_ENTRIES["X"],
+    "sensitive_features": """array-like of shape (n_samples,) or (n_samples, n_columns)
+        Not used, since a tree decides without the groups. It is accepted so that a tree can be
+        called as a post-processor is.""",
+}

@@ -7,6 +7,8 @@ import numpy as np
 
 
 class Branch(NamedTuple):
+    """A split on the column `test` of the answers, with a subtree for each answer."""
+
     test: int
     yes: "Plan"
     no: "Plan"
@@ -15,16 +17,20 @@ class Branch(NamedTuple):
 Plan = Branch | int
 """A branch, or a leaf as the position of its class."""
 
+Leaves = Iterator[tuple[int, np.ndarray]]
+"""Each leaf's class, and the rows that reach it."""
+
 
 def count_splits(plan: Plan) -> int:
-    return 1 + count_splits(plan.yes) + count_splits(plan.no) if isinstance(plan, Branch) else 0
+    if isinstance(plan, Branch):
+        return 1 + count_splits(plan.yes) + count_splits(plan.no)
+    return 0
 
 
-def leaf_members(
-    plan: Plan, answers: np.ndarray, rows: np.ndarray | None = None
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Each leaf's class and the rows that reach it, "yes" side first."""
-    rows = np.arange(len(answers)) if rows is None else rows
+def leaf_members(plan: Plan, answers: np.ndarray, rows: np.ndarray | None = None) -> Leaves:
+    """Each leaf's class and the rows that reach it, "yes" subtree first."""
+    if rows is None:
+        rows = np.arange(len(answers))
     if isinstance(plan, Branch):
         passes = answers[:, plan.test][rows]
         yield from leaf_members(plan.yes, answers, rows.compress(passes))
@@ -34,7 +40,10 @@ def leaf_members(
 
 
 def leaf_labels(plan: Plan) -> list[int]:
-    return leaf_labels(plan.yes) + leaf_labels(plan.no) if isinstance(plan, Branch) else [plan]
+    """Each leaf's class, "yes" subtree first."""
+    if isinstance(plan, Branch):
+        return leaf_labels(plan.yes) + leaf_labels(plan.no)
+    return [plan]
 
 
 def decide(plan: Plan, answers: np.ndarray) -> np.ndarray:
@@ -46,7 +55,7 @@ def decide(plan: Plan, answers: np.ndarray) -> np.ndarray:
 
 
 def relabel(plan: Plan, labels: Iterator[int]) -> Plan:
-    """The same splits over new leaves, given "yes" side first."""
+    """The same splits over new leaves, given "yes" subtree first."""
     if isinstance(plan, Branch):
         return Branch(plan.test, relabel(plan.yes, labels), relabel(plan.no, labels))
     return next(labels)
@@ -59,27 +68,37 @@ def renumber(plan: Plan, tests: Sequence[int] | Mapping[int, int]) -> Plan:
     return plan
 
 
-def simplify(plan: Plan, answers: np.ndarray, allows: Callable[..., bool] | None = None) -> Plan:
-    """The same decisions on these rows, without any split that one of its sides could replace.
+def simplify(
+    plan: Plan, answers: np.ndarray, allows: Callable[[Leaves], bool] | None = None
+) -> Plan:
+    """The same decisions on these rows, without any split that one of its subtrees could replace.
 
-    `allows` is asked about the leaves that such a side would then have.
+    `allows` is asked about the leaves that such a subtree would then have.
     """
     decisions = decide(plan, answers)
+
+    def can_replace_split(subtree: Plan, other_rows: np.ndarray, all_rows: np.ndarray) -> bool:
+        for label, members in leaf_members(subtree, answers, other_rows):
+            if (decisions[members] != label).any():
+                return False
+        return allows is None or allows(leaf_members(subtree, answers, all_rows))
 
     def visit(plan: Plan, rows: np.ndarray) -> Plan:
         if not isinstance(plan, Branch):
             return plan
         passes = answers[:, plan.test][rows]
-        yes, no = rows.compress(passes), rows.compress(~passes)
-        if not len(yes) or not len(no):
-            return visit(plan.yes if len(yes) else plan.no, rows)
-        plan = Branch(plan.test, visit(plan.yes, yes), visit(plan.no, no))
-        for side, others in ((plan.yes, no), (plan.no, yes)):
-            leaves = leaf_members(side, answers, others)
-            if all((decisions[members] == label).all() for label, members in leaves) and (
-                allows is None or allows(leaf_members(side, answers, rows))
-            ):
-                return visit(side, rows)
-        return plan
+        yes_rows = rows.compress(passes)
+        no_rows = rows.compress(~passes)
+        if not len(yes_rows):
+            return visit(plan.no, rows)
+        if not len(no_rows):
+            return visit(plan.yes, rows)
+        yes = visit(plan.yes, yes_rows)
+        no = visit(plan.no, no_rows)
+        if can_replace_split(yes, no_rows, rows):
+            return visit(yes, rows)
+        if can_replace_split(no, yes_rows, rows):
+            return visit(no, rows)
+        return Branch(plan.test, yes, no)
 
     return visit(plan, np.arange(len(answers)))

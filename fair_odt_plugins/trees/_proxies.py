@@ -1,25 +1,28 @@
 """How well each test of a blind rule reveals the group."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..inputs import Column, factorize, to_floats
-from ..problem import Rows, share
-from ._candidates import candidate_tests, even_thresholds
-from .features import Feature, Features, Split
+from ..problem import Blocks, Rows, share
+from ..support import Label
+from ._candidates import candidate_tests
+from ._reading import UNSEEN
+from ._thresholds import even_thresholds
+from .features import ColumnValues, Feature, Features, Split, answer_text
 
-# An answer that only a few people give reveals little, so it is pulled toward the overall share.
-_DOUBT_IN_ROWS = 10
+# An answer that only a few people give reveals little, so its share is smoothed toward the overall
+# one by a prior of this many rows.
+_PRIOR_ROWS = 10
 # "100% are in the group, against 99% of all" says next to nothing. So a rise in a group's share is
 # measured against the room that it has to rise, or against this much if it has less.
 _LEAST_ROOM = 0.25
-STRONG = 0.5
 
 # A numeric column is cut finely enough to set apart a small group at either end, such as the
-# oldest 1%, but not into slices so thin that one would look telling by chance.
+# oldest 1%, but not into slices so thin that one would look like a proxy by chance.
 _ROWS_IN_A_SLICE = 250
 _FEWEST_THRESHOLDS = 16
 _MOST_THRESHOLDS = 200
@@ -32,6 +35,7 @@ class Proxy(NamedTuple):
 
     `strength` runs from 0, where that is the group's `overall` share, to 1, where it is all of
     them. For a group of over 75% of the people it stays lower, as there is little to reveal.
+    `condition` says in words who those people are, such as "age is above 37".
     """
 
     test: str
@@ -40,90 +44,143 @@ class Proxy(NamedTuple):
     share: float
     overall: float
     strength: float
+    condition: str
 
     def __str__(self) -> str:
-        who = self.test if self.answer else f"not ({self.test})"
+        who = answer_text(self.test, self.answer)
         return f"{who}: {self.share:.0%} are {self.group}, against {self.overall:.0%} of all"
 
 
+def proxy_frame(proxies: Iterable[Proxy]) -> pd.DataFrame:
+    return pd.DataFrame(list(proxies), columns=list(Proxy._fields))
+
+
 def rank_proxies(
-    tests: Sequence[str], passing: Iterable[np.ndarray], rows: Rows, least_reach: float = 0
+    features: Features,
+    tests: Sequence[Split],
+    passing: Iterable[np.ndarray],
+    rows: Rows,
+    least_reach: float = 0,
 ) -> tuple[Proxy, ...]:
-    """Each test's most telling answer, from the weight that passes it in each block.
+    """The answer to each test that says most about some group, strongest first.
+
+    `passing` has the weight that passes each test in each block. If n people give an answer, k of
+    them are in a group, and its overall share is p, then::
+
+        strength = (k - p * n) / (n + _PRIOR_ROWS) / max(1 - p, _LEAST_ROOM)
 
     An answer counts only if at least the share `least_reach` of the group gives it.
     """
-    blocks, weight = rows.blocks, rows.total().sum(axis=1)
-    members: dict[tuple[int, Any], list[int]] = {}
+    groups = _blocks_of_each_group(rows.blocks)
+    if not groups or not tests:
+        return ()
+    block_weight = rows.total().sum(axis=1)
+    passed = np.array(list(passing))
+    by_block = np.stack([block_weight - passed, passed], axis=1)
+
+    # By test, answer and group: k, and n. Only those whose sensitive column is known count in n.
+    members = np.stack([by_block[..., blocks].sum(axis=-1) for blocks in groups.values()], axis=-1)
+    columns = np.array([column for column, _ in groups])
+    people = members @ np.equal.outer(columns, columns)
+
+    group_weight = members[0].sum(axis=0)
+    overall = share(group_weight, people[0].sum(axis=0))
+    prior = _PRIOR_ROWS * block_weight.sum() / len(rows.positions)
+    lift = (members - overall * people) / (people + prior)
+    strength = lift / np.maximum(1 - overall, _LEAST_ROOM)
+    strength[members < least_reach * group_weight] = 0
+
+    strongest = strength.reshape(len(tests), -1).argmax(axis=1)
+    answer, group = np.unravel_index(strongest, strength.shape[1:])
+    chosen = (np.arange(len(tests)), answer, group)
+    shares = members[chosen] / np.where(people[chosen] == 0, 1, people[chosen])
+    figures = np.column_stack([shares, overall[group], strength[chosen]]).clip(0, 1).tolist()
+
+    names = [str(value) for _, value in groups]
+    proxies = []
+    for i, test in enumerate(tests):
+        its_share, its_overall, its_strength = figures[i]
+        proxy = Proxy(
+            test=features.describe(test),
+            answer=bool(answer[i]),
+            group=names[group[i]],
+            share=its_share,
+            overall=its_overall,
+            strength=its_strength,
+            condition=features.answer_words(test, bool(answer[i])),
+        )
+        proxies.append(proxy)
+    return tuple(sorted(proxies, key=lambda proxy: -proxy.strength))
+
+
+def _blocks_of_each_group(blocks: Blocks) -> dict[tuple[int, Label], list[int]]:
+    """The blocks that have each value of each sensitive column."""
+    found: dict[tuple[int, Label], list[int]] = {}
     for block, group in enumerate(blocks.group):
         for column, value in enumerate(blocks.groups.values[group]):
             if value is not None:
-                members.setdefault((column, value), []).append(block)
-    if not members or not tests:
-        return ()
-    passed = np.array(list(passing))
-    sides = np.stack([weight - passed, passed], axis=1)
-    # By test, answer and group: the group's members, and all whose sensitive column is known.
-    counts = np.stack([sides[..., each].sum(axis=-1) for each in members.values()], axis=-1)
-    columns = np.array([column for column, _ in members])
-    size = counts @ np.equal.outer(columns, columns)
-    overall = share(counts[0].sum(axis=0), size[0].sum(axis=0))
-    doubt = _DOUBT_IN_ROWS * weight.sum() / len(rows.positions)
-    lift = (counts - overall * size) / (size + doubt)
-    strength = lift / np.maximum(1 - overall, _LEAST_ROOM)
-    strength[counts < least_reach * counts[0].sum(axis=0)] = 0
-    found, names = [], [str(value) for _, value in members]
-    for i, test in enumerate(tests):
-        answer, group = np.unravel_index(strength[i].argmax(), strength[i].shape)
-        among = counts[i, answer, group] / (size[i, answer, group] or 1)
-        figures = np.clip([among, overall[group], strength[i, answer, group]], 0, 1).tolist()
-        found.append(Proxy(test, bool(answer), names[group], *figures))
-    return tuple(sorted(found, key=lambda each: -each.strength))
+                found.setdefault((column, value), []).append(block)
+    return found
 
 
 def find_proxies(
     features: Features,
     tests: Sequence[Split],
-    values: dict[int, np.ndarray],
+    values: ColumnValues,
     rows: Rows,
     least_reach: float = 0,
 ) -> tuple[Proxy, ...]:
-    """The same, from the columns of the given rows. A deep tree has thousands of tests."""
-    tables, width = {}, len(rows.blocks)
+    """`rank_proxies`, from the columns of the given rows.
+
+    A deep tree has thousands of tests, so each column is counted once, and not once a test.
+    """
+    histograms = {}
     for column in {test.column for test in tests}:
-        own, limits = rows.kept(values[column]), [t.value for t in tests if t[:2] == (column, "<=")]
-        if features.columns[column].kind in ("category", "binary"):
-            levels, level = np.unique(own, return_inverse=True)
-        else:
-            levels = np.array([*sorted(limits), np.inf, np.nan])
-            level = levels.searchsorted(own)
-        table = np.bincount(level * width + rows.block, rows.weight, len(levels) * width)
-        tables[column] = levels, table.reshape(-1, width).astype(float)
-    # As floats, the product is BLAS's, and many times quicker.
-    passing = (
-        features.passes(t, tables[t.column][0]).astype(float) @ tables[t.column][1] for t in tests
-    )
-    return rank_proxies([features.describe(test) for test in tests], passing, rows, least_reach)
+        thresholds = [test.value for test in tests if test.is_threshold_on(column)]
+        feature = features.columns[column]
+        histograms[column] = _histogram(feature, rows.kept(values[column]), thresholds, rows)
+    passing = []
+    for test in tests:
+        levels, weight = histograms[test.column]
+        # As floats, the product is BLAS's, and many times quicker.
+        passing.append(features.passes(test, levels).astype(float) @ weight)
+    return rank_proxies(features, tests, passing, rows, least_reach)
+
+
+def _histogram(
+    feature: Feature, values: np.ndarray, thresholds: list[float], rows: Rows
+) -> tuple[np.ndarray, np.ndarray]:
+    """A value for each bin that the tests tell apart, and each bin's weight in each block."""
+    if feature.kind in ("category", "binary"):
+        levels, level = np.unique(values, return_inverse=True)
+    else:
+        levels = np.array([*sorted(thresholds), np.inf, np.nan])
+        level = levels.searchsorted(values)
+    n_blocks = len(rows.blocks)
+    weight = np.bincount(level * n_blocks + rows.block, rows.weight, len(levels) * n_blocks)
+    return levels, weight.reshape(-1, n_blocks).astype(float)
 
 
 def column_proxies(
     table: Sequence[Column], ignored: Collection[int], rows: Rows, least_reach: float = 0
 ) -> pd.DataFrame:
-    """The most telling test of each column, strongest first.
+    """The strongest proxy among each column's tests, strongest first.
 
     A user's model may read what a tree would refuse, so no column is refused here.
     """
-    found: list[Proxy] = []
-    for i in sorted(set(range(len(table))) - set(ignored)):
-        candidates: list[Proxy] = []
-        for feature, values in _readings(table[i], table[i].name or f"x{i}"):
-            features = Features((feature,), named=True)
-            tests = candidate_tests(features, {0: values}, _fine_thresholds)
-            candidates += find_proxies(features, tests, {0: values}, rows, least_reach)
-        if candidates:
-            found.append(max(candidates, key=lambda each: each.strength))
-    frame = pd.DataFrame(found, columns=list(Proxy._fields))
-    return frame.sort_values("strength", ascending=False, ignore_index=True)
+    strongest = []
+    for i, column in enumerate(table):
+        if i in ignored:
+            continue
+        proxies: list[Proxy] = []
+        for feature, reading in _readings(column, column.name or f"x{i}"):
+            values = {0: reading}
+            features = Features((feature,), named=True).noting_missing(values)
+            tests = candidate_tests(features, values, _fine_thresholds)
+            proxies += find_proxies(features, tests, values, rows, least_reach)
+        if proxies:
+            strongest.append(max(proxies, key=lambda proxy: proxy.strength))
+    return proxy_frame(strongest).sort_values("strength", ascending=False, ignore_index=True)
 
 
 def _fine_thresholds(position: int, values: np.ndarray) -> list[float]:
@@ -154,11 +211,11 @@ def _readings(column: Column, name: str) -> Iterator[tuple[Feature, np.ndarray]]
         yield Feature(name, "number"), np.append(numbers.fillna(np.inf), np.nan)[codes]
 
 
-def _as_categories(name: str, codes: np.ndarray, values: list[Any]) -> tuple[Feature, np.ndarray]:
-    """The commonest values as categories, and each row's position as `Features.read` gives it."""
+def _as_categories(name: str, codes: np.ndarray, values: list[Label]) -> tuple[Feature, np.ndarray]:
+    """The commonest values as categories, and each row's position as `Feature.read` gives it."""
     counts = np.bincount(codes[codes >= 0], minlength=len(values))
     commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-    position = np.full(len(values), -1.0)
+    position = np.full(len(values), float(UNSEEN))
     position[commonest] = np.arange(len(commonest))
     feature = Feature(name, "category", tuple(values[code] for code in commonest))
     return feature, np.append(position, np.nan)[codes]

@@ -2,23 +2,44 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from ._base import PreparedTree, Solved
-from ._candidates import Questions, even_thresholds, is_whole, threshold_between
+from ._candidates import Candidates
 from ._clock import working_time
 from ._plan import Branch, Plan
-from ._sample import Sample, reduce
+from ._reducing import reduce_to_task
+from ._sample import Sample
+from ._task import Task
+from ._thresholds import even_thresholds, is_whole, threshold_between
 from .features import Split
 from .tree import Tree
 
 MOST_ROWS = 200_000
 """Above this, a round costs more than the first search, for thresholds that gain little."""
 
-# Each test's neighbours are this many to a side, from the next value to a sixth of all away.
+# A test has this many neighbours in each direction, at distances that grow geometrically from the
+# next value to one in `_FARTHEST_ONE_IN` of all the values.
 _NEIGHBOURS = 6
+_FARTHEST_ONE_IN = 6
+# A relative gain below this is rounding error.
+_LEAST_IMPROVEMENT = 1e-9
+
+
+class _Budget(NamedTuple):
+    """What keeps a round to a fraction of a second. See `_room_for_tests` for the unit of work."""
+
+    work: float
+    most_tests: int
+
+
+_UNCONSTRAINED_BUDGET = _Budget(2e11, 800)
+# A fair search lists subtrees under each root test in Python, so there the tests cost more.
+_FAIR_BUDGET = _Budget(1e10, 100)
 
 
 def refine(
@@ -38,150 +59,231 @@ def refine(
         """Laying out the last round takes about as long as preparing the first did."""
         return working_time() + prepared.seconds >= deadline
 
-    proved = best = solve(prepared)
-    if proved.status != "optimal" or not depth or is_late():
-        return proved
-    thresholds = _Thresholds(prepared.questions, prepared.sample, is_late)
-    first = prepared.questions.tests
-    room = _room_for_tests(
-        depth, len(prepared.task.answers), fair=prepared.task.problem is not None
-    )
+    first = solve(prepared)
+    if first.status != "optimal" or not depth or is_late():
+        return first
+    return _Refinement(solve, first, depth, split_cost, is_late).run()
 
-    def rounds() -> Iterator[tuple[list[Split], bool]]:
-        """Tests to try, until some do better, and whether they include the first."""
-        near = thresholds.around(best.tree)[: max(room - len(best.tree.tests), 2**depth)]
-        if not is_late():
-            yield near, False
-        if is_late():
-            yield first, True
-            return
-        finer = thresholds.evenly(room - len(near) - len(first))
-        if finer or len(near) + len(first) <= room:
-            yield near + first + finer, True
-        elif best is not proved:
-            yield first, True
 
-    def is_perfect() -> bool:
-        task = best.prepared.task
-        return best is proved and not split_cost and task.value(best.plan) == task.gain.sum()
+class _Round(NamedTuple):
+    """Tests to try beside the best tree's own, and whether they include all the first ones."""
 
-    while thresholds.order and not is_perfect():
-        for tests, has_first in rounds():
-            if best is proved and is_late():
-                return proved
-            found = solve(_starting_from(best.tree, prepared, tests, depth, split_cost))
-            is_better = found.value > best.value + 1e-9 * abs(best.value)
-            if has_first and found.status == "optimal":
-                proved = found
-            elif has_first and (is_better or best is not proved):
-                return found
-            if is_better:
-                best = found
+    tests: list[Split]
+    is_complete: bool
+
+
+class _Refinement:
+    """The rounds that follow the `first` search.
+
+    `best` is the best tree of any round. `result` comes from the last complete round, since the
+    status and bound of any other would not cover the first tests.
+    """
+
+    def __init__(
+        self,
+        solve: Callable[[PreparedTree], Solved],
+        first: Solved,
+        depth: int,
+        split_cost: float,
+        is_late: Callable[[], bool],
+    ) -> None:
+        self.solve = solve
+        self.prepared = first.prepared
+        self.depth = depth
+        self.split_cost = split_cost
+        self.is_late = is_late
+        self.best = first
+        self.result = first
+        self.finder = _ThresholdFinder(self.prepared.candidates, self.prepared.sample, is_late)
+
+    def run(self) -> Solved:
+        while self.finder.columns and not self._is_perfect():
+            if not self._improve():
                 break
-        else:
-            break
-    return proved
+        return self.result
+
+    @property
+    def _is_settled(self) -> bool:
+        """Whether the best tree is that of a complete round."""
+        return self.best is self.result
+
+    def _is_perfect(self) -> bool:
+        if not self._is_settled or self.split_cost:
+            return False
+        task = self.best.prepared.task
+        return bool(task.value(self.best.plan) == task.gain.sum())
+
+    def _improve(self) -> bool:
+        """Try rounds until one finds a better tree, and say whether to go on from that."""
+        for tests, is_complete in self._rounds():
+            if self._is_settled and self.is_late():
+                return False
+            found = self.solve(self._prepared_with(tests))
+            is_better = found.value > self.best.value + _LEAST_IMPROVEMENT * abs(self.best.value)
+            if is_complete and found.status == "optimal":
+                self.result = found
+            elif is_complete and (is_better or not self._is_settled):
+                # A limit stopped this round, but its tree beats the last one that was proved.
+                self.result = found
+                return False
+            if is_better:
+                self.best = found
+                return True
+        return False
+
+    def _rounds(self) -> Iterator[_Round]:
+        """A quick round on the tests near the best tree, and then a complete one if it is due."""
+        first = self.prepared.candidates.tests
+        room = _room_for_tests(self.depth, self.prepared.task)
+        n_near = max(room - len(self.best.tree.tests), 2**self.depth)
+        near = self.finder.around(self.best.tree)[:n_near]
+        if not self.is_late():
+            yield _Round(near, is_complete=False)
+        if self.is_late():
+            yield _Round(first, is_complete=True)
+            return
+        spare_room = room - len(near) - len(first)
+        if spare_room >= 0:
+            yield _Round(near + first + self.finder.evenly(spare_room), is_complete=True)
+        elif not self._is_settled:
+            yield _Round(first, is_complete=True)
+
+    def _prepared_with(self, tests: list[Split]) -> PreparedTree:
+        """The same rows with the best tree's tests and these, and with that tree to beat."""
+        tree = self.best.tree
+        features, _, bits, values = self.prepared.candidates
+        assert values is not None
+        # The tree's come first, so that they are the ones kept among equals.
+        tests = [*tree.tests, *sorted(set(tests) - set(tree.tests), key=features.order)]
+        candidates = Candidates.of(features, tests, len(bits), values)
+        task, kept = reduce_to_task(candidates, self.prepared.sample, self.depth, self.split_cost)
+        start = _as_plan(tree, {tests[i]: place for place, i in enumerate(kept)})
+        task = replace(task, start=start)
+        return self.prepared._replace(candidates=candidates, task=task, kept=kept)
 
 
-def _starting_from(
-    tree: Tree, prepared: PreparedTree, tests: list[Split], depth: int, split_cost: float
-) -> PreparedTree:
-    """The same rows with the tree's tests and these, and with the tree as the one to beat."""
-    features, _, bits, values = prepared.questions
-    assert values is not None
-    # The tree's come first, so that they are the ones kept among equals.
-    tests = [*tree.tests, *sorted(set(tests) - set(tree.tests), key=features.order)]
-    questions = Questions.of(features, tests, len(bits), values)
-    task, kept = reduce(questions, prepared.sample, depth, split_cost)
-    start = _as_plan(tree, {tests[i]: place for place, i in enumerate(kept)})
-    return prepared._replace(questions=questions, task=replace(task, start=start), kept=kept)
+class _SortedColumn(NamedTuple):
+    """The rows that have a value, in its order, and how many thresholds could part them."""
+
+    order: np.ndarray
+    n_cuts: int
+    is_whole: bool
 
 
-class _Thresholds:
-    """The numeric columns that have values between their candidate thresholds.
+class _ThresholdFinder:
+    """New thresholds for the numeric `columns` that have values between their candidate ones.
 
     A wide table takes seconds to sort and scan, so the columns that are left once it `is_late`
     are passed over.
     """
 
-    def __init__(self, questions: Questions, sample: Sample, is_late: Callable[[], bool]) -> None:
-        self.questions, self.sample = questions, sample
+    def __init__(self, candidates: Candidates, sample: Sample, is_late: Callable[[], bool]) -> None:
+        self.sample = sample
         self.is_late = is_late
-        self.values = questions.values or {}
-        self.order: dict[int, np.ndarray] = {}
-        self.gaps: dict[int, int] = {}
-        for i, column in self.values.items() if len(sample.label) <= MOST_ROWS else ():
-            if questions.features.columns[i].kind == "number" and not is_late():
-                order = np.argsort(column, kind="stable")[: np.count_nonzero(~np.isnan(column))]
-                gaps = np.count_nonzero(column[order[1:]] > column[order[:-1]])
-                if gaps > sum(test[:2] == (i, "<=") for test in questions.tests):
-                    self.order[i], self.gaps[i] = order, int(gaps)
-        self.whole = {i: is_whole(self.values[i][order]) for i, order in self.order.items()}
-        self.gain = (
-            np.eye(len(sample.classes))[sample.target] * sample.worth[:, None]
-            if self.order
-            else None
-        )
+        self.values = candidates.values or {}
+        self.columns: dict[int, _SortedColumn] = {}
+        if len(sample.label) > MOST_ROWS:
+            return
+        for i, values in self.values.items():
+            if candidates.features.columns[i].kind != "number" or is_late():
+                continue
+            n_present = np.count_nonzero(~np.isnan(values))
+            order = np.argsort(values, kind="stable")[:n_present]
+            ordered = values[order]
+            n_cuts = int(np.count_nonzero(ordered[1:] > ordered[:-1]))
+            if n_cuts > sum(test.is_threshold_on(i) for test in candidates.tests):
+                self.columns[i] = _SortedColumn(order, n_cuts, is_whole(ordered))
+
+    @cached_property
+    def gain(self) -> np.ndarray:
+        """What each row adds to the objective if it is given each class."""
+        is_target = np.eye(len(self.sample.classes))[self.sample.target]
+        return is_target * self.sample.cost[:, None]
 
     def around(self, tree: Tree) -> list[Split]:
         """Each test's neighbours and each node's best cut in every column, likeliest first."""
-        asked = dict(zip(tree.tests, self._answers(tree), strict=True))
-        offers = []
+        answers = {
+            test: tree.features.passes(test, self.values[test.column]) for test in tree.tests
+        }
+        rankings = []
         for node, path in tree.walk():
             if self.is_late():
                 break
-            inside = np.ones(len(self.sample.label), dtype=bool)
+            if len(path) == tree.depth:
+                continue  # A leaf at the full depth cannot be split.
+            in_node = np.ones(len(self.sample.label), dtype=bool)
             for test, answer in path:
-                inside &= asked[test] == answer
-            if (own := tree.splits[node]) is not None or len(path) < tree.depth:
-                offers += self._offers(inside, own)
-        ranked = (test for tests in zip_longest(*offers) for test in tests if test is not None)
-        return [test for test in dict.fromkeys(ranked) if test not in asked]
+                in_node &= answers[test] == answer
+            rankings += self._rankings_at(in_node, tree.splits[node])
+        # The first test of every ranking, then the second of every one, and so on.
+        merged = []
+        for tests in zip_longest(*rankings):
+            merged += [test for test in tests if test is not None and test not in answers]
+        return list(dict.fromkeys(merged))
 
     def evenly(self, most: int) -> list[Split]:
         """At most so many more thresholds. What one column cannot use is left to the others."""
         tests: list[Split] = []
-        for done, i in enumerate(sorted(self.order, key=self.gaps.__getitem__)):
-            if (share := (most - len(tests)) // (len(self.order) - done)) > 0:
-                tests += [Split(i, "<=", limit) for limit in even_thresholds(self.values[i], share)]
+        fewest_cuts_first = sorted(self.columns, key=lambda i: self.columns[i].n_cuts)
+        for n_done, i in enumerate(fewest_cuts_first):
+            quota = (most - len(tests)) // (len(self.columns) - n_done)
+            if quota > 0:
+                tests += [Split(i, "<=", limit) for limit in even_thresholds(self.values[i], quota)]
         return tests
 
-    def _answers(self, tree: Tree) -> Iterator[np.ndarray]:
-        return (tree.features.passes(test, self.values[test.column]) for test in tree.tests)
-
-    def _offers(self, inside: np.ndarray, own: Split | None) -> list[list[Split]]:
-        assert self.gain is not None
-        total, best, near = self.gain[inside].sum(axis=0), [], []
-        for i, order in self.order.items():
+    def _rankings_at(self, in_node: np.ndarray, own: Split | None) -> list[list[Split]]:
+        """For one node: the tests near its `own`, and each column's best cut, the best first."""
+        node_gain = self.gain[in_node].sum(axis=0)
+        near: list[Split] = []
+        best_cuts = []
+        for i, column in self.columns.items():
             if self.is_late():
                 break
-            rows = order[inside[order]]
+            rows = column.order[in_node[column.order]]
             values = self.values[i][rows]
-            if not len(ends := np.flatnonzero(values[1:] > values[:-1])):
+            # A cut can follow each of these positions among the sorted values.
+            ends = np.flatnonzero(values[1:] > values[:-1])
+            if not len(ends):
                 continue
+            # The gain of each cut, if it leads to two leaves that each take their best class.
             below = self.gain.take(rows, axis=0).cumsum(axis=0)[ends].T.copy()
-            score = below.max(axis=0) + (total[:, None] - below).max(axis=0)
-            places = [int(score.argmax())]
-            if own is not None and own[:2] == (i, "<="):
-                here = values[ends].searchsorted(own.value, "right") - 1
-                steps = np.geomspace(1, max(_NEIGHBOURS, len(ends) / 6), _NEIGHBOURS).round()
-                places += (here + np.outer(steps, (1, -1))).clip(0, len(ends) - 1).ravel().tolist()
-            pairs = (values[ends[int(place)] :] for place in places)
-            tests = [Split(i, "<=", threshold_between(pair, self.whole[i])) for pair in pairs]
-            best.append((-score.max(), tests[0]))
-            near += tests if len(tests) > 1 else []
-        return [near, [test for _, test in sorted(best)]]
+            gain = below.max(axis=0) + (node_gain[:, None] - below).max(axis=0)
+            best_cut = self._cut_after(i, values, ends[gain.argmax()])
+            best_cuts.append((-gain.max(), best_cut))
+            if own is not None and own.is_threshold_on(i):
+                here = int(values[ends].searchsorted(own.value, "right")) - 1
+                neighbours = ends[_neighbours(here, len(ends))]
+                near = [best_cut, *(self._cut_after(i, values, end) for end in neighbours)]
+        return [near, [test for _, test in sorted(best_cuts)]]
+
+    def _cut_after(self, column: int, ordered: np.ndarray, end: int) -> Split:
+        whole = self.columns[column].is_whole
+        return Split(column, "<=", threshold_between(ordered[end], ordered[end + 1], whole))
 
 
-def _room_for_tests(depth: int, n_rows: int, *, fair: bool) -> int:
-    """How many tests a round may have, so that it takes a fraction of a second."""
-    # A fair search lists under each root test in Python, so there the tests cost more.
-    work, most = (1e10, 100) if fair else (2e11, 800)
-    each = (n_rows / 16 + 250) * 4 ** max(0, depth - 3)
-    return int(min(most, (work / each) ** (1 / max(depth, 3))))
+def _neighbours(cut: int, n_cuts: int) -> np.ndarray:
+    """The cuts above and below this one by turns, the nearest first."""
+    farthest = max(_NEIGHBOURS, n_cuts / _FARTHEST_ONE_IN)
+    distances = np.geomspace(1, farthest, _NEIGHBOURS).round().astype(int)
+    return (cut + np.outer(distances, (1, -1))).clip(0, n_cuts - 1).ravel()
+
+
+def _room_for_tests(depth: int, task: Task) -> int:
+    """How many tests a round may have, so that it takes a fraction of a second.
+
+    The work of a search is taken to be ``(rows / 16 + 250) * 4 ** (d - 3) * tests ** d``, where d
+    is the depth, or 3 if that is less. The numbers are rough: they set only how far a round looks.
+    """
+    budget = _UNCONSTRAINED_BUDGET if task.problem is None else _FAIR_BUDGET
+    depth = max(depth, 3)
+    work_for_each_tree = (len(task.answers) / 16 + 250) * 4 ** (depth - 3)
+    return int(min(budget.most_tests, (budget.work / work_for_each_tree) ** (1 / depth)))
 
 
 def _as_plan(tree: Tree, places: dict[Split, int], node: int = 0) -> Plan:
-    if (test := tree.splits[node]) is None:
+    """The subtree below a node, with each test at its place among a task's answers."""
+    test = tree.splits[node]
+    if test is None:
         return int(tree.label[node])
-    return Branch(places[test], *(_as_plan(tree, places, child) for child in tree.children[node]))
+    yes, no = tree.children[node]
+    return Branch(places[test], _as_plan(tree, places, yes), _as_plan(tree, places, no))

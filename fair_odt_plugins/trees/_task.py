@@ -13,17 +13,40 @@ from ..solvers import Limit
 from ._plan import Plan, count_splits, decide, leaf_members, simplify
 
 UNLIMITED = 2**30
+"""A `max_splits` that no tree reaches."""
 
 # Weights with no common unit are rounded to whole numbers that sum to this. Sums of them are
 # then exact in floating point, with room to spare.
 _FINEST_TOTAL = 2.0**48
+# A weight this close to a multiple of a unit, relative to its size, differs only by rounding.
+_ROUNDING_ERROR = 1e-12
+# Plans are compared to this share of the whole gain, at the finest.
+_FINEST_RESOLUTION = 1e-9
+# No tree with more splits than this can be fitted, so more need not be looked at.
+_MOST_SPLITS_COMPARED = 2**16
 
 MOST_ANSWERS = 10**9
 """The search keeps a byte for each distinct row's answer to each test."""
 
 
 class TooLargeError(MemoryError, ValueError):
-    """The problem is past a stated limit, and was refused before any work began."""
+    """The problem is past a stated limit, and was refused before any work began.
+
+    The message names the limit, and how to make the problem smaller.
+
+    See Also
+    --------
+    InfeasibleConstraintError : No rule meets the constraints.
+
+    Examples
+    --------
+    >>> from fair_odt_plugins import OptimalTreeClassifier
+    >>> try:
+    ...     OptimalTreeClassifier().fit(np.zeros((900, 1)), np.arange(900) % 300)
+    ... except TooLargeError as error:
+    ...     print(error)
+    y has 300 distinct values, and the most classes is 256. ...
+    """
 
 
 class Outcome(NamedTuple):
@@ -84,7 +107,9 @@ class Task:
 
     @property
     def most_splits(self) -> int:
-        return min(self.max_splits, 2**self.depth - 1) if self.answers.shape[1] else 0
+        """How many splits a plan can have."""
+        has_tests = self.answers.shape[1] > 0
+        return min(self.max_splits, 2**self.depth - 1) if has_tests else 0
 
     @cached_property
     def resolution(self) -> float:
@@ -93,12 +118,16 @@ class Task:
         It is just under the least step between two values, or a billionth of the whole gain if
         the steps are finer than that.
         """
-        fractions = self.penalty * np.arange(1, min(self.most_splits, 2**16) + 1) % 1
+        # Gains are whole, so two values differ by a whole number and some multiple of the penalty.
+        splits = np.arange(1, min(self.most_splits, _MOST_SPLITS_COMPARED) + 1)
+        fractions = (self.penalty * splits) % 1
         steps = np.minimum(fractions, 1 - fractions)
-        finest = 1e-9 * max(1.0, self.gain.sum())
-        return max(0.99 * steps[steps > finest].min(initial=1.0), finest)
+        finest = _FINEST_RESOLUTION * max(1.0, self.gain.sum())
+        least_step = steps[steps > finest].min(initial=1.0)
+        return max(0.99 * least_step, finest)
 
     def value(self, plan: Plan | None) -> float:
+        """``sum(gain[pattern, its decision]) - penalty * splits``, or minus infinity for None."""
         if plan is None:
             return -np.inf
         if plan not in self._values:
@@ -127,7 +156,9 @@ class Task:
         return self.is_fair(plan) and self.keeps_floor(plan)
 
     def simplified(self, plan: Plan) -> Plan:
-        return simplify(plan, self.answers, None if self.floor is None else self.floor.allows)
+        """The same decisions without needless splits, as far as the floor allows."""
+        allows = None if self.floor is None else self.floor.allows
+        return simplify(plan, self.answers, allows)
 
     def best_of(self, *plans: Plan | None) -> Plan | None:
         """The first of the best feasible plans."""
@@ -143,25 +174,33 @@ class Task:
 
     @property
     def first_plan(self) -> Plan | None:
-        return self.best_leaf if self.start is None else self.best_of(self.start, self.best_leaf)
+        """The best feasible plan that is known before any search."""
+        if self.start is None:
+            return self.best_leaf
+        return self.best_of(self.start, self.best_leaf)
 
     def infeasible(self, plans: Sequence[Plan], *, complete: bool) -> InfeasibleConstraintError:
         """The error when no tree is feasible. `complete` says that `plans` has the closest."""
         assert self.problem is not None
         accepted = np.array([self.accepted(plan) for plan in plans])
-        advice = "" if complete else "Time ran out, so a closer tree may exist. "
-        return self.problem.infeasible(
-            accepted[self.problem.excess(accepted).argmin()],
-            f"A tree of depth {self.depth}"
-            + " that keeps min_precision" * (self.floor is not None),
-            advice + "Loosen a bound, or allow a larger tree.",
-        )
+        closest = accepted[self.problem.excess(accepted).argmin()]
+        subject = f"A tree of depth {self.depth}"
+        if self.floor is not None:
+            subject += " that keeps min_precision"
+        advice = "Loosen a bound, or allow a larger tree."
+        if not complete:
+            advice = f"Time ran out, so a closer tree may exist. {advice}"
+        return self.problem.infeasible(closest, subject, advice)
 
     def reachable(self, bound: float) -> float:
         """A bound, rounded down if values can only be whole."""
-        return bound if self.penalty else float(np.floor(bound + min(0.5, self.resolution / 2)))
+        if self.penalty:
+            return bound
+        rounding_error = min(0.5, self.resolution / 2)
+        return float(np.floor(bound + rounding_error))
 
     def is_proved(self, outcome: Outcome) -> bool:
+        """Whether the outcome's bound shows that its plan is optimal."""
         return outcome.bound <= self.value(outcome.plan) + self.resolution
 
 
@@ -170,12 +209,20 @@ def whole_numbers(weights: np.ndarray) -> tuple[np.ndarray, float]:
     sizes = np.abs(weights[weights != 0])
     if not len(sizes):
         return weights, 1.0
+    unit = _common_unit(sizes)
+    return (weights / unit).round(), unit
+
+
+def _common_unit(sizes: np.ndarray) -> float:
+    """The largest number of which all sizes are multiples, or a very fine one if none is found."""
+    # The usual weights are multiples of the least one, whole numbers, or short decimals.
     for unit in (sizes.min(), 1.0, 1e-6):
         multiples = sizes / unit
         whole = multiples.round()
-        if whole.sum() < _FINEST_TOTAL and (np.abs(multiples - whole) <= 1e-12 * whole).all():
-            unit *= 1 if whole.min() == 1 else int(np.gcd.reduce(whole.astype(np.int64)))
-            break
-    else:
-        unit = sizes.sum() / _FINEST_TOTAL
-    return (weights / unit).round(), float(unit)
+        if whole.sum() >= _FINEST_TOTAL:
+            continue
+        if (np.abs(multiples - whole) <= _ROUNDING_ERROR * whole).all():
+            if whole.min() == 1:
+                return float(unit)
+            return float(unit * int(np.gcd.reduce(whole.astype(np.int64))))
+    return float(sizes.sum() / _FINEST_TOTAL)

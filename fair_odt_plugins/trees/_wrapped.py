@@ -1,7 +1,6 @@
 """The tree at the end of a user's model, and what it reads."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,14 +17,15 @@ from ..inputs import (
     unwrap,
 )
 from ..problem import Rows
+from ..support import ArrayLike, Estimator, MatrixLike
 from ._proxies import find_proxies
 from .conversion import from_sklearn
-from .features import Feature, Features, RawTwin
+from .features import ColumnValues, Feature, Features, RawTwin
 from .tree import Tree
 
 
 def read_tree(
-    model: Any, X: Any, hidden: Hidden, groups: Any, rows: Rows
+    model: Estimator, X: MatrixLike, hidden: Hidden, groups: ArrayLike | None, rows: Rows
 ) -> tuple[Tree, np.ndarray]:
     """The tree of a model that was fitted with the `hidden` columns masked, and each row's leaf."""
     transformers, final = unwrap(model)
@@ -42,17 +42,20 @@ def read_tree(
     elif not features.named:
         features = replace(features, column_order=ColumnOrder.of(raw))
     table = Columns(Column(values[i], features.names[i], "X") for i in tested)
-    reads = Hidden.find(table, None, groups).names if table else ()
+    group_columns = Hidden.find(table, None, groups).names if table else ()
     tree = replace(
         tree,
         features=features,
-        reads_groups=tuple(map(str, reads)),
+        reads_groups=tuple(map(str, group_columns)),
         proxies=find_proxies(features, tree.tests, values, rows),
     )
-    return tree if transformers else _with_ignored(tree, hidden), final.apply(seen)
+    if not transformers:
+        tree = _with_ignored(tree, hidden)
+    return tree, final.apply(seen)
 
 
-def _output_names(transformers: list[Any]) -> list[str] | None:
+def _output_names(transformers: list[Estimator]) -> list[str] | None:
+    """The names of what the last transformer puts out, if every one of them can tell."""
     names = None
     for transformer in transformers:
         try:
@@ -70,38 +73,67 @@ def _with_ignored(tree: Tree, hidden: Hidden) -> Tree:
     return replace(tree, features=replace(tree.features, columns=tuple(columns)))
 
 
-def _transformed(features: Features, values: dict[int, np.ndarray], raw: Any) -> Features:
-    """Note each tested column that a raw one could be mistaken for, by name or by position."""
-    width = raw.shape[1] if sparse.issparse(raw) else 0
-    table = read_columns(raw, "X") if is_table(raw) or isinstance(raw, list) else []
-    names = [column.name or f"x{i}" for i, column in enumerate(table)]
-    names = names or [f"x{i}" for i in range(width)]
+class _RawColumns:
+    """The columns of the user's own X, before a Pipeline transforms it. Text has none."""
 
-    def numbers(position: int) -> np.ndarray | None:
+    def __init__(self, X: MatrixLike) -> None:
+        self.matrix = None
+        self.table: list[Column] = []
+        if sparse.issparse(X):
+            self.matrix = sparse.csc_array(X)
+            self.names = [f"x{i}" for i in range(self.matrix.shape[1])]
+        else:
+            if is_table(X) or isinstance(X, list):
+                self.table = read_columns(X, "X")
+            self.names = [column.name or f"x{i}" for i, column in enumerate(self.table)]
+
+    def at(self, position: int) -> np.ndarray | None:
+        """A column as numbers, or None if it holds something else."""
+        if self.matrix is not None:
+            return self.matrix[:, [position]].toarray()[:, 0]
         try:
-            return (
-                to_floats(table[position]) if table else raw.tocsc()[:, [position]].toarray()[:, 0]
-            )
+            return to_floats(self.table[position])
         except (TypeError, ValueError):
             return None
 
+    def named(self, name: str) -> np.ndarray | None:
+        return self.at(self.names.index(name)) if name in self.names else None
+
+
+def _transformed(features: Features, values: ColumnValues, X: MatrixLike) -> Features:
+    """Note each tested column that a raw one could be mistaken for, by name or by position."""
+    raw = _RawColumns(X)
     columns = list(features.columns)
-    for i, seen in values.items():
-        name, seen = columns[i].name, seen.astype(float)
-        namesake = numbers(names.index(name)) if name in names else None
-        twin = namesake if features.named else numbers(i) if len(names) == len(columns) else None
+    for i, column in values.items():
+        seen = column.astype(float)
+        namesake = raw.named(columns[i].name)
+        if features.named:
+            lookalike = namesake
+        elif len(raw.names) == len(columns):
+            lookalike = raw.at(i)
+        else:
+            lookalike = None
         columns[i] = columns[i]._replace(
             transformed=namesake is not None and not _same(seen, namesake),
-            twin=None if twin is None or _same(seen, twin) else _twin(seen, twin),
+            twin=_twin(seen, lookalike),
         )
     return Features(tuple(columns), features.named, transformed=True)
 
 
 def _same(seen: np.ndarray, raw: np.ndarray) -> bool:
+    """Whether they are equal to the single precision that scikit-learn's trees read."""
     return np.array_equal(seen.astype(np.float32), raw.astype(np.float32), equal_nan=True)
 
 
-def _twin(seen: np.ndarray, raw: np.ndarray) -> RawTwin:
+def _twin(seen: np.ndarray, raw: np.ndarray | None) -> RawTwin | None:
+    """How to tell a transformed column from a raw one, if there is one and it differs."""
+    if raw is None or _same(seen, raw):
+        return None
     known = ~np.isnan(raw)
-    spans = [(float(np.nanmin(each)), float(np.nanmax(each))) for each in (seen, raw)]
-    return RawTwin(spans[0], None if _same(seen[known], raw[known]) else spans[1])
+    if _same(seen[known], raw[known]):
+        return RawTwin(_range(seen), None)
+    return RawTwin(_range(seen), _range(raw))
+
+
+def _range(values: np.ndarray) -> tuple[float, float]:
+    return float(np.nanmin(values)), float(np.nanmax(values))

@@ -1,6 +1,7 @@
 """Raw columns to the 0/1 columns that FlowOCT and BendersOCT need."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Literal, Self, get_args
 
 import narwhals as nw
 import numpy as np
@@ -10,20 +11,37 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..inputs import Column, ColumnOrder, Columns, check_choice, check_number, select_columns
-from ..support import listing
-from ._candidates import (
-    candidate_tests,
-    column_names,
-    infer_feature,
-    is_whole,
-    readable_threshold,
-)
-from .features import Feature, Features, read_table
+from ..support import ArrayLike, ColumnKeys, MatrixLike, listing, shared_entries
+from ._candidates import candidate_tests
+from ._column_kinds import category_feature, column_names, infer_feature
+from ._entries import TREE_ENTRIES
+from ._reading import read_table
+from ._thresholds import is_whole, readable_threshold
+from .features import Feature, Features
 
+BinStrategy = Literal["uniform", "quantile"]
+
+# The parameters that list columns. A column's kind is the one that lists it, or None.
 _KINDS = ("categorical_cols", "integer_cols", "real_cols")
+# Whole numbers with more distinct values than this are binned, as a test for each is too many.
 _MOST_INFERRED_INTEGERS = 20
 
+_ENTRIES = {
+    "categorical_cols": """list of str or int
+        Columns, by name or position, that get one ``=`` test for each category.""",
+    "integer_cols": """list of str or int
+        Columns, by name or position, that get one ``<=`` test for each value but the largest.""",
+    "real_cols": """list of str or int
+        Columns, by name or position, that get one ``<=`` test for each inner edge of `n_bins`
+        bins.""",
+    "n_bins": """int
+        How many bins a real column is cut into. It is at least 2.""",
+    "bin_strategy": """{"uniform", "quantile"}
+        Whether the bins have equal widths, or equally many rows.""",
+}
 
+
+@shared_entries(TREE_ENTRIES, _ENTRIES)
 class Binarizer(TransformerMixin, BaseEstimator):
     """Turn each column into yes/no tests, such as ``age <= 37`` and ``race = Black``.
 
@@ -31,21 +49,32 @@ class Binarizer(TransformerMixin, BaseEstimator):
     a number outside the fitted range passes all or none. A missing value passes none, except
     ``is missing``, which exists if the column had missing values in fit.
 
+    If all three lists of columns are given, other columns are dropped. Otherwise their kind is
+    inferred: text, booleans and pandas Categoricals are categorical, whole numbers with at most 20
+    distinct values are integers, and other numbers are real.
+
     Parameters
     ----------
-    categorical_cols : list of names or positions, optional
-        One ``=`` test for each category.
-    integer_cols : list of names or positions, optional
-        One ``<=`` test for each value but the largest.
-    real_cols : list of names or positions, optional
-        One ``<=`` test for each inner edge of `n_bins` bins.
+    $categorical_cols
+    $integer_cols
+    $real_cols
+    $n_bins
+    $bin_strategy
 
-        If all three lists are given, other columns are dropped. Otherwise their kind is inferred:
-        text, booleans and pandas Categoricals are categorical, whole numbers with at most 20
-        distinct values are integers, and other numbers are real.
-    n_bins : int, default=4
-    bin_strategy : {"uniform", "quantile"}, default="uniform"
-        Bins of equal width, or with equally many rows.
+    Attributes
+    ----------
+    features_ : Features
+        The name and kind of each column seen in `fit`, and its categories.
+    tests_ : list of Split
+        The test behind each output column. `get_feature_names_out` gives them as text.
+    $n_features_in_
+    $feature_names_in_
+
+    See Also
+    --------
+    binarize : The same as one function.
+    FlowOCT : An optimal tree that needs binary columns.
+    OptimalTreeClassifier : An optimal tree that takes raw columns, and chooses its own thresholds.
 
     Examples
     --------
@@ -59,11 +88,11 @@ class Binarizer(TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        categorical_cols: Any = None,
-        integer_cols: Any = None,
-        real_cols: Any = None,
+        categorical_cols: ColumnKeys | None = None,
+        integer_cols: ColumnKeys | None = None,
+        real_cols: ColumnKeys | None = None,
         n_bins: int = 4,
-        bin_strategy: str = "uniform",
+        bin_strategy: BinStrategy = "uniform",
     ) -> None:
         self.categorical_cols = categorical_cols
         self.integer_cols = integer_cols
@@ -71,10 +100,23 @@ class Binarizer(TransformerMixin, BaseEstimator):
         self.n_bins = n_bins
         self.bin_strategy = bin_strategy
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the categories and the thresholds. `y` is not used."""
+    @shared_entries(TREE_ENTRIES)
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
+        """Learn the categories and the thresholds.
+
+        Parameters
+        ----------
+        $X
+        y : array-like of shape (n_samples,), default=None
+            Not used. It is accepted for the sake of Pipelines.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
         check_number("n_bins", self.n_bins, 2, np.inf, whole=True)
-        check_choice("bin_strategy", self.bin_strategy, ("uniform", "quantile"))
+        check_choice("bin_strategy", self.bin_strategy, get_args(BinStrategy))
         table = Columns(read_table(X))
         if not table.shape[0]:
             raise ValueError("X is empty: found 0 samples.")
@@ -83,14 +125,20 @@ class Binarizer(TransformerMixin, BaseEstimator):
         columns = [self._feature(name, table[i], kinds.get(i)) for i, name in enumerate(names)]
         features = Features(tuple(columns), named, column_order=ColumnOrder.of(table))
         _, values = features.read(table, features.used)
-        tests = candidate_tests(
-            features, values, lambda i, column: self._thresholds(names[i], column, kinds.get(i))
-        )
+
+        def thresholds(position: int, column: np.ndarray) -> list[float]:
+            return self._thresholds(names[position], column, kinds.get(position))
+
+        tests = candidate_tests(features, values, thresholds)
+        # This refuses two output columns with one name.
         column_names([features.describe(test) for test in tests])
-        self.features_, self.tests_, self.n_features_in_ = features, tests, len(names)
+        self.features_ = features
+        self.tests_ = tests
+        self.n_features_in_ = len(names)
         return self
 
     def _given_kinds(self, table: list[Column]) -> dict[int, str]:
+        """The kind of each column that is in one of the three lists."""
         kinds: dict[int, str] = {}
         for kind in _KINDS:
             for position in select_columns(table, getattr(self, kind), kind):
@@ -100,11 +148,13 @@ class Binarizer(TransformerMixin, BaseEstimator):
         return kinds
 
     def _feature(self, name: str, column: Column, kind: str | None) -> Feature:
-        if kind is None and all(getattr(self, each) is not None for each in _KINDS):
-            return Feature(name, "ignored")
+        if kind == "categorical_cols":
+            return category_feature(name, column)
         if kind in ("integer_cols", "real_cols"):
             return Feature(name, "number")
-        return infer_feature(name, column, as_category=kind is not None)
+        if all(getattr(self, each) is not None for each in _KINDS):
+            return Feature(name, "ignored")
+        return infer_feature(name, column)
 
     def _thresholds(self, name: str, values: np.ndarray, kind: str | None) -> list[float]:
         values = values[np.isfinite(values)]
@@ -113,34 +163,64 @@ class Binarizer(TransformerMixin, BaseEstimator):
         if kind == "integer_cols" and not whole:
             fractions = listing(levels[levels % 1 != 0].tolist(), most=3)
             raise ValueError(f"Integer column {name!r} holds {fractions}. List it in real_cols.")
-        few = kind is None and whole and len(levels) <= _MOST_INFERRED_INTEGERS
-        if kind == "integer_cols" or few or len(levels) < 2:
+        looks_integer = kind is None and whole and len(levels) <= _MOST_INFERRED_INTEGERS
+        if kind == "integer_cols" or looks_integer or len(levels) < 2:
             return levels[:-1].tolist()
-        steps = np.arange(1, self.n_bins) / self.n_bins
-        edges = np.quantile(values if self.bin_strategy == "quantile" else levels[[0, -1]], steps)
+        edges = self._inner_edges(values)
         # An edge at the largest value would pass every row, so it moves down one level.
         edges[edges >= levels[-1]] = levels[-2]
-        above = levels.searchsorted(edges, "right")
-        pairs = zip(edges, above, strict=True)
-        return sorted({readable_threshold(e, levels[i - 1], levels[i], whole) for e, i in pairs})
+        thresholds = set()
+        for edge, above in zip(edges, levels.searchsorted(edges, "right"), strict=True):
+            thresholds.add(readable_threshold(edge, levels[above - 1], levels[above], whole))
+        return sorted(thresholds)
+
+    def _inner_edges(self, values: np.ndarray) -> np.ndarray:
+        steps = np.arange(1, self.n_bins) / self.n_bins
+        if self.bin_strategy == "quantile":
+            return np.quantile(values, steps)
+        # The quantiles of the two ends are evenly spaced between them.
+        return np.quantile([values.min(), values.max()], steps)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
         return self.features_.names_in
 
-    def transform(self, X: Any) -> Any:
-        """Each row's answers as 0 and 1: a data frame for a data frame, and otherwise an array."""
+    @shared_entries(TREE_ENTRIES)
+    def transform(self, X: MatrixLike) -> ArrayLike:
+        """Put each row to the tests.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        data frame or ndarray of shape (n_samples, n_tests)
+            The answers as 0 and 1: a data frame for a data frame, and otherwise an array.
+        """
         check_is_fitted(self)
         bits = self.features_.answers(self.tests_, X).astype(np.int8)
         if isinstance(X, pd.DataFrame):
             return pd.DataFrame(bits, index=X.index, columns=self.get_feature_names_out())
-        if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
+        frame = nw.from_native(X, pass_through=True)
+        if isinstance(frame, nw.DataFrame):
             names = self.get_feature_names_out().tolist()
             return nw.from_numpy(bits, names, backend=frame.implementation).to_native()
         return bits
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The tests, as a person would write them."""
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
+        """Name the output columns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the input columns. If X had names in `fit`, these must be the same.
+
+        Returns
+        -------
+        ndarray of str of shape (n_tests,)
+            The tests, as a person would write them.
+        """
         check_is_fitted(self)
         names = self.features_.names if input_features is None else list(map(str, input_features))
         if len(names) != self.n_features_in_:
@@ -151,22 +231,50 @@ class Binarizer(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = []
         return tags
 
 
+@shared_entries(_ENTRIES)
 def binarize(
-    df: Any,
-    categorical_cols: Any = None,
-    integer_cols: Any = None,
-    real_cols: Any = None,
+    df: MatrixLike,
+    categorical_cols: ColumnKeys | None = None,
+    integer_cols: ColumnKeys | None = None,
+    real_cols: ColumnKeys | None = None,
     n_bins: int = 4,
-    bin_strategy: str = "uniform",
-) -> Any:
+    bin_strategy: BinStrategy = "uniform",
+) -> ArrayLike:
     """Fit a `Binarizer` on `df` and transform it.
 
     The tests depend on the rows. To put new rows to the same tests, keep a `Binarizer` instead.
+    If all three lists of columns are given, other columns are dropped. Otherwise their kind is
+    inferred.
+
+    Parameters
+    ----------
+    df : array-like of shape (n_samples, n_features)
+        The raw table.
+    $categorical_cols
+    $integer_cols
+    $real_cols
+    $n_bins
+    $bin_strategy
+
+    Returns
+    -------
+    data frame or ndarray of shape (n_samples, n_tests)
+        The answers as 0 and 1: a data frame for a data frame, and otherwise an array.
+
+    See Also
+    --------
+    Binarizer : The transformer, which keeps its tests.
+
+    Examples
+    --------
+    >>> binarize(pd.DataFrame({"age": [25, 37, 60]})).columns.tolist()
+    ['age <= 25', 'age <= 37']
     """
     binarizer = Binarizer(categorical_cols, integer_cols, real_cols, n_bins, bin_strategy)
     return binarizer.fit_transform(df)

@@ -1,18 +1,19 @@
 """To and from scikit-learn's decision trees."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, _tree
 
 from ..problem import share
 from ..support import listing
-from .features import Feature, Features, Split
+from .features import ColumnValues, Feature, Features, Split
 from .tree import Tree
 
 # Values that span less than this share of their size are dates or serial numbers, not amounts.
 _NARROW_SPAN = 0.1
+# scikit-learn counts a node's rows in a 64-bit integer, which huge weights would overflow.
+_MOST_SAMPLES = 2**62
 
 
 def from_sklearn(model: DecisionTreeClassifier, names: Sequence[str] | None = None) -> Tree:
@@ -24,7 +25,8 @@ def from_sklearn(model: DecisionTreeClassifier, names: Sequence[str] | None = No
             "The tree has categorical_features, whose splits a rule cannot hold. One-hot encode "
             "them in a Pipeline instead."
         )
-    nodes, named = model.tree_, hasattr(model, "feature_names_in_")
+    nodes = model.tree_
+    named = hasattr(model, "feature_names_in_")
     if named:
         names = model.feature_names_in_
     elif names is None:
@@ -32,17 +34,22 @@ def from_sklearn(model: DecisionTreeClassifier, names: Sequence[str] | None = No
     tests = zip(
         nodes.feature.tolist(), nodes.threshold.tolist(), nodes.missing_go_to_left, strict=True
     )
+    splits = [
+        None if column < 0 else Split(column, "<=", threshold, bool(missing_passes))
+        for column, threshold, missing_passes in tests
+    ]
+    class_shares = nodes.value[:, 0]
     return Tree(
-        Features(tuple(Feature(str(name), "float32") for name in names), named),
-        tuple(model.classes_.tolist()),
-        tuple(None if i < 0 else Split(i, "<=", t, bool(missing)) for i, t, missing in tests),
-        np.column_stack([nodes.children_left, nodes.children_right]),
-        nodes.value[:, 0].argmax(axis=1),
-        nodes.value[:, 0] * nodes.weighted_n_node_samples[:, None],
+        features=Features(tuple(Feature(str(name), "float32") for name in names), named),
+        classes=tuple(model.classes_.tolist()),
+        splits=tuple(splits),
+        children=np.column_stack([nodes.children_left, nodes.children_right]),
+        label=class_shares.argmax(axis=1),
+        counts=class_shares * nodes.weighted_n_node_samples[:, None],
     )
 
 
-def beyond_float32(tree: Tree, values: dict[int, np.ndarray]) -> tuple[str, ...]:
+def beyond_float32(tree: Tree, values: ColumnValues) -> tuple[str, ...]:
     """The tests that scikit-learn, which rounds X to float32, would answer differently."""
     return tuple(
         tree.features.describe(test)
@@ -77,54 +84,78 @@ def to_sklearn(tree: Tree) -> DecisionTreeClassifier:
             "or turn a date into a number of days, and fit again. Or use this tree's own predict."
         )
     names = [features.describe(split) for split in tree.tests] if reads_tests else features.names
-    nodes: Any = np.zeros(len(tree.splits), dtype=_tree.NODE_DTYPE)
+    model = _with_nodes(tree, len(names), _sklearn_nodes(tree, reads_tests))
+    if features.named or reads_tests:
+        model.feature_names_in_ = np.array(names, dtype=object)
+    return model
+
+
+def _sklearn_nodes(tree: Tree, reads_tests: bool) -> np.ndarray:
+    """The nodes as scikit-learn's records. A row goes left if it is at most the threshold."""
+    nodes: np.ndarray = np.zeros(len(tree.splits), dtype=_tree.NODE_DTYPE)
     nodes["left_child"], nodes["right_child"] = tree.children.T
     nodes["feature"] = nodes["threshold"] = _tree.TREE_UNDEFINED
-    if "split_kind" in nodes.dtype.names:
+    if "split_kind" in _tree.NODE_DTYPE.names:  # Only newer versions have it.
         nodes["split_kind"][tree.leaves] = _tree.TREE_LEAF
     for node, children, split in zip(nodes, tree.children, tree.splits, strict=True):
         if split is None:
             continue
-        if reads_tests or split.operator == "is true":
-            column, threshold = tree.tests.index(split) if reads_tests else split.column, 0.5
-        elif split.operator == "is missing":
-            column, threshold = split.column, np.inf
-        else:
-            rounded = features.columns[split.column].kind == "number"
-            column, threshold = (
-                split.column,
-                float(np.float32(split.value)) if rounded else split.value,
-            )
-        node["feature"], node["threshold"] = column, threshold
+        node["feature"] = tree.tests.index(split) if reads_tests else split.column
+        node["threshold"] = 0.5 if reads_tests else _sklearn_threshold(tree.features, split)
         node["missing_go_to_left"] = split.missing_passes
         if reads_tests or split.operator != "<=":
+            # A 1 or a missing value passes such a test, and those go right.
             node["right_child"], node["left_child"] = children
 
     size = tree.counts.sum(axis=1)
-    values = share(tree.counts, size[:, None])
-    nodes["impurity"] = (values * (1 - values)).sum(axis=1)
-    nodes["weighted_n_node_samples"], nodes["n_node_samples"] = size, np.minimum(size, 2**62)
-    # scikit-learn decides by the largest value, so a leaf that overrules it shows its decision.
-    overruled = [leaf for leaf in tree.leaves if values[leaf].argmax() != tree.label[leaf]]
-    overruled += [leaf for leaf in tree.leaves if not size[leaf]]
-    values[overruled] = np.eye(len(tree.classes))[tree.label[overruled]]
+    shares = share(tree.counts, size[:, None])
+    nodes["impurity"] = (shares * (1 - shares)).sum(axis=1)  # Gini's.
+    nodes["weighted_n_node_samples"] = size
+    nodes["n_node_samples"] = np.minimum(size, _MOST_SAMPLES)
+    return nodes
 
+
+def _sklearn_threshold(features: Features, split: Split) -> float:
+    if split.operator == "is true":
+        return 0.5
+    if split.operator == "is missing":
+        return np.inf
+    if features.columns[split.column].kind == "number":
+        # A value at the threshold is rounded to float32, and must still pass.
+        return float(np.float32(split.value))
+    return split.value
+
+
+def _sklearn_values(tree: Tree) -> np.ndarray:
+    """Each node's class shares, of shape (nodes, 1, classes).
+
+    scikit-learn decides by the largest, so a leaf that decides otherwise shows its decision.
+    """
+    size = tree.counts.sum(axis=1)
+    values = share(tree.counts, size[:, None])
+    overruled = [
+        leaf for leaf in tree.leaves if not size[leaf] or values[leaf].argmax() != tree.label[leaf]
+    ]
+    values[overruled] = np.eye(len(tree.classes))[tree.label[overruled]]
+    return np.ascontiguousarray(values[:, None, :])
+
+
+def _with_nodes(tree: Tree, n_features: int, nodes: np.ndarray) -> DecisionTreeClassifier:
+    """A fitted classifier that holds these nodes."""
     # Fitting on blank rows sets up whatever this version of scikit-learn expects of a tree.
-    blank = np.zeros((2 * len(tree.classes), len(names)))
+    blank = np.zeros((2 * len(tree.classes), n_features))
     model = DecisionTreeClassifier(max_depth=max(tree.depth, 1))
     model.fit(blank, np.arange(len(blank)) // 2)
     model.classes_ = tree.classes_
-    if features.named or reads_tests:
-        model.feature_names_in_ = np.array(names, dtype=object)
     # As unpickling does: only a new Tree makes room for the nodes that it is given.
-    kind, arguments, _ = model.tree_.__reduce__()
-    model.tree_ = kind(*arguments)
+    constructor, arguments, _ = model.tree_.__reduce__()
+    model.tree_ = constructor(*arguments)
     model.tree_.__setstate__(
         {
             "max_depth": tree.depth,
             "node_count": len(nodes),
             "nodes": nodes,
-            "values": np.ascontiguousarray(values[:, None, :]),
+            "values": _sklearn_values(tree),
         }
     )
     return model

@@ -2,67 +2,96 @@
 
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..support import PALETTE, TEXT, axes, require
+from ..support import PALETTE, TEXT, Canvas, Label, axes, require
 from .tree import Tree
 
-_LEAF_INCHES, _LEVEL_INCHES, _WIDEST_INCHES = 1.35, 1.15, 60
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The room that a leaf and a level need for text at full size.
+_LEAF_INCHES = 1.35
+_LEVEL_INCHES = 1.15
+_NARROWEST_INCHES = 3.0
+_WIDEST_INCHES = 60
+
+# Characters in a line.
+_LEAF_WIDTH = 16
+_QUESTION_WIDTH = 24
+
+_BOX: dict[str, object] = {"boxstyle": "round,pad=0.35", "facecolor": "white", "edgecolor": "0.35"}
+_FLIPPED_BOX = {"edgecolor": "black", "linewidth": 2.5}
+_AGAINST_MAJORITY_BOX = {"edgecolor": "black", "linewidth": 2, "linestyle": "--"}
+_GAP_IN_EDGE = {"facecolor": "white", "edgecolor": "none", "pad": 1}
 
 
 def plot_tree(
     tree: Tree,
     feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    class_names: Sequence[Label] | None = None,
     *,
     flipped: Collection[int] = (),
     leaf_texts: Mapping[int, str] | None = None,
-    ax: Any = None,
-) -> Any:
-    """Draw a tree, "yes" to the left, with the `flipped` leaves marked. Returns the axes.
+    ax: "Canvas | None" = None,
+) -> "Axes":
+    """Draw a tree, "yes" to the left, and return the axes.
 
-    So are others that decide against their majority. `leaf_texts` stand in place of the decisions.
+    The `flipped` leaves are marked, and so are others that decide against their majority.
+    `leaf_texts` are shown in place of the decisions.
     """
-    n_leaves, levels = len(tree.leaves), tree.depth + 1
-    inches = min(max(3.0, n_leaves * _LEAF_INCHES), _WIDEST_INCHES), levels * _LEVEL_INCHES
-    ax = axes(ax, inches)
-    ax.set(xlim=(-0.6, n_leaves - 0.4), ylim=(levels - 0.5, -0.4))
-    ax.set_axis_off()
-    width, height = ax.get_position(original=True).size * ax.figure.get_size_inches()
-    room = min(width / n_leaves / _LEAF_INCHES, height / levels / _LEVEL_INCHES)
-    style: dict[str, Any] = {"ha": "center", "va": "center", **TEXT}
-    style["fontsize"] = np.clip(10.5 * room, 1, 10)
-    to_rgb = require("matplotlib.colors", "plot").to_rgb
+    ax, font_size = _lay_out(tree, ax)
+
+    def write(x: float, y: float, text: str, box: Mapping[str, object], colour: str | None) -> None:
+        ax.text(
+            x, y, text, bbox=box, color=colour, ha="center", va="center", fontsize=font_size, **TEXT
+        )
 
     x, y = _positions(tree)
     for node, (text, counts) in enumerate(tree.node_texts(feature_names, class_names)):
-        box: dict[str, Any] = {
-            "boxstyle": "round,pad=0.35",
-            "facecolor": "white",
-            "edgecolor": "0.35",
-        }
-        if counts and leaf_texts is not None:
-            text, counts = leaf_texts[node], counts.partition(", ")[0]
-        lines = textwrap.wrap(text, 16 if counts else 24) + counts.split(", ") * bool(counts)
-        if counts:
-            box["facecolor"] = 0.7 + 0.3 * np.array(
-                to_rgb(PALETTE[tree.label[node] % len(PALETTE)])
-            )
-        else:
+        box = dict(_BOX)
+        if tree.splits[node] is not None:
+            lines = textwrap.wrap(text, _QUESTION_WIDTH)
             for child, answer in zip(tree.children[node], ("yes", "no"), strict=True):
                 ax.plot(x[[node, child, child]], y[[node, node, child]], color="0.5", linewidth=1)
-                gap = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-                ax.text(x[child], y[node] + 0.42, answer, color="0.25", bbox=gap, **style)
+                write(x[child], y[node] + 0.42, answer, _GAP_IN_EDGE, colour="0.25")
+        else:
+            box["facecolor"] = _pale_colour(tree.label[node])
+            rows, *correct = counts.split(", ")
+            if leaf_texts is None:
+                lines = [*textwrap.wrap(text, _LEAF_WIDTH), rows, *correct]
+            else:
+                lines = [*textwrap.wrap(leaf_texts[node], _LEAF_WIDTH), rows]
         if node in flipped:
-            box |= {"edgecolor": "black", "linewidth": 2.5}
+            box.update(_FLIPPED_BOX)
             lines.insert(0, "FLIPPED to")
         elif leaf_texts is None and node in tree.against_majority:
-            box |= {"edgecolor": "black", "linewidth": 2, "linestyle": "--"}
+            box.update(_AGAINST_MAJORITY_BOX)
             lines.append("against majority")
-        ax.text(x[node], y[node], "\n".join(lines), bbox=box, **style)
+        write(x[node], y[node], "\n".join(lines), box, colour=None)
     return ax
+
+
+def _lay_out(tree: Tree, canvas: "Canvas | None") -> tuple["Axes", float]:
+    """Bare axes with a unit for each leaf and level, and the font size that fits in them."""
+    n_leaves = len(tree.leaves)
+    n_levels = tree.depth + 1
+    wanted_width = min(max(_NARROWEST_INCHES, n_leaves * _LEAF_INCHES), _WIDEST_INCHES)
+    ax = axes(canvas, (wanted_width, n_levels * _LEVEL_INCHES))
+    ax.set(xlim=(-0.6, n_leaves - 0.4), ylim=(n_levels - 0.5, -0.4))
+    ax.set_axis_off()
+    figure_inches = np.array(ax.figure.bbox.size) / ax.figure.dpi
+    width, height = ax.get_position(original=True).size * figure_inches
+    room = min(width / n_leaves / _LEAF_INCHES, height / n_levels / _LEVEL_INCHES)
+    return ax, float(np.clip(10.5 * room, 1, 10))
+
+
+def _pale_colour(label: int) -> np.ndarray:
+    """A class's colour, mixed with white so that black text can be read on it."""
+    colour = require("matplotlib.colors", "plot").to_rgb(PALETTE[label % len(PALETTE)])
+    return 0.7 + 0.3 * np.array(colour)
 
 
 def _positions(tree: Tree) -> tuple[np.ndarray, np.ndarray]:

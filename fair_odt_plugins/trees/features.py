@@ -8,11 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..inputs import Column, ColumnOrder, factorize, read_columns, spelling, to_floats, type_name
+from ..inputs import Column, ColumnOrder, to_floats
 from ..rules import Condition
-from ..support import listing, warn
+from ..support import Label, MatrixLike, listing, warn
+from ._reading import read_binary, read_categories, read_table
 
 Kind = Literal["binary", "number", "float32", "category", "ignored"]
+
+ColumnValues = dict[int, np.ndarray]
+"""Some columns by their position in X, each as `Feature.read` gives it."""
 
 _RAW_INPUT = (
     "This tree reads what its Pipeline's transformers put out, and X may be the raw table. Pass "
@@ -37,12 +41,13 @@ class Feature(NamedTuple):
     A "binary" one holds only 0 and 1. A "float32" one is a number that is rounded before it is
     compared, as in scikit-learn's trees. An "ignored" one may be left out at prediction.
     `missing` is the share of fitted rows without a value, if that is known. A `transformed` column
-    has a raw one's name, but not its values.
+    has a raw one's name, but not its values. `twin` tells it from a raw column that could be
+    passed in its place.
     """
 
     name: str
     kind: Kind
-    categories: tuple[Any, ...] = ()
+    categories: tuple[Label, ...] = ()
     missing: float | None = None
     transformed: bool = False
     twin: RawTwin | None = None
@@ -51,14 +56,36 @@ class Feature(NamedTuple):
     def title(self) -> str:
         return f"transformed({self.name})" if self.transformed else self.name
 
+    def read(self, column: Column) -> np.ndarray:
+        """A column as booleans if it is binary, and otherwise as floats with NaN where missing.
+
+        A category is read as its position in `categories`.
+        """
+        column = column._replace(name=self.name)
+        if self.kind == "category":
+            return read_categories(column, self.categories)
+        if self.kind == "binary":
+            return read_binary(column)
+        values = to_floats(column)
+        if self.kind == "float32":
+            return values.astype(np.float32).astype(np.float64)
+        return values
+
 
 class Split(NamedTuple):
     """A yes/no test on one column. A missing value fails it unless `missing_passes`."""
 
     column: int
     operator: Literal["is true", "<=", "=", "is missing"]
-    value: Any = None
+    value: Any = None  # A threshold for "<=", a category for "=", and otherwise None.
     missing_passes: bool = False
+
+    def is_threshold_on(self, column: int) -> bool:
+        return self.column == column and self.operator == "<="
+
+
+Path = tuple[tuple[Split, bool], ...]
+"""The tests from the root to a node, each with the answer that leads there."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +118,7 @@ class Features:
         return [i for i, feature in enumerate(self.columns) if feature.kind != "ignored"]
 
     def describe(self, split: Split, names: Sequence[str] | None = None) -> str:
-        """A test as a person would write it."""
+        """A test in symbols, such as ``age <= 37``, as trees print it and columns are named."""
         feature = self.columns[split.column]
         name = feature.title if names is None else names[split.column]
         if split.operator == "is true":
@@ -106,57 +133,56 @@ class Features:
             return f"{name} <= {split.value:.7g}"
         return f"{name} <= {repr(float(split.value)).removesuffix('.0')}"
 
+    def answer_words(self, split: Split, answer: bool) -> str:
+        """What is true of those who give this answer to a test, such as "age is above 37"."""
+        (condition,) = self.conditions([(split, answer)])
+        had_missing_values = bool(self.columns[split.column].missing)
+        if had_missing_values and condition.if_missing and condition.if_present:
+            return f"{condition.words}, or is not given"
+        return condition.words
+
     def order(self, split: Split) -> tuple[int, bool, float]:
         """A key that sorts tests by column, and then by threshold or category."""
         if split.operator == "=":
             return split.column, False, self.columns[split.column].categories.index(split.value)
         return split.column, split.value is None, split.value or 0
 
-    def read(self, X: Any, used: Iterable[int]) -> tuple[int, dict[int, np.ndarray]]:
-        """The number of rows, and the `used` columns as numbers; a category is its position."""
+    def read(self, X: MatrixLike, used: Iterable[int]) -> tuple[int, ColumnValues]:
+        """The number of rows, and the `used` columns as `Feature.read` gives them."""
         self.column_order.check(X, "X")
-        is_sparse, used = sparse.issparse(X), set(used)
-        table = [Column(None, None, "X")] * X.shape[1] if is_sparse else read_table(X)
-        place, is_marked = self._locate([column.name for column in table], used)
-        # Binary columns are all checked: a stray value shows that X is not what the tree saw.
-        wanted = sorted(used | {i for i in place if self.columns[i].kind == "binary"})
-        if is_sparse:
-            X = sparse.csc_array(X)
-            found = {i: Column(X[:, [place[i]]].toarray()[:, 0], None, "X") for i in wanted}
+        used = set(used)
+        if sparse.issparse(X):
+            # Only the columns that are wanted are made dense.
+            matrix = sparse.csc_array(X)
+            n_rows, n_columns = matrix.shape
+            place, is_marked = self._locate([None] * n_columns, used)
+            found = {
+                i: Column(matrix[:, [place[i]]].toarray()[:, 0], None, "X")
+                for i in self._to_read(used, place)
+            }
         else:
-            found = {i: table[place[i]] for i in wanted}
-        values = {i: read_feature(self.columns[i], found[i]) for i in wanted}
+            table = read_table(X)
+            n_rows = len(table[0].values)
+            place, is_marked = self._locate([column.name for column in table], used)
+            found = {i: table[place[i]] for i in self._to_read(used, place)}
+        values = {i: self.columns[i].read(column) for i, column in found.items()}
         if self.transformed and not is_marked and self._could_be_raw(values):
             raise ValueError(_RAW_INPUT)
-        return X.shape[0] if is_sparse else len(table[0].values), values
+        return n_rows, values
 
-    def marked(self, X: Any) -> pd.DataFrame:
+    def marked(self, X: MatrixLike) -> pd.DataFrame:
         """Transformed X, under names that cannot be mistaken for the raw ones."""
-        columns = zip(self.columns, read_table(X), strict=True)
+        pairs = zip(self.columns, read_table(X), strict=True)
+        columns = {feature.title: column.values for feature, column in pairs}
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame({feature.title: c.values for feature, c in columns}, index=index)
+        return pd.DataFrame(columns, index=index)
 
-    def noting_missing(self, values: dict[int, np.ndarray]) -> "Features":
+    def noting_missing(self, values: ColumnValues) -> "Features":
         """With the share of missing values in each of these columns."""
         columns = list(self.columns)
         for i, column in values.items():
             columns[i] = columns[i]._replace(missing=float(np.isnan(column).mean()))
         return replace(self, columns=tuple(columns))
-
-    def _could_be_raw(self, values: dict[int, np.ndarray]) -> bool:
-        """True unless the values suit the transformed columns better than the raw ones."""
-        lead, compared = 0, False
-        for i, column in values.items():
-            if (twin := self.columns[i].twin) is None or not len(column):
-                continue
-            if not self.columns[i].missing and np.isnan(column).any():
-                return True
-            if twin.raw is not None:
-                own, raw = (
-                    np.count_nonzero((a <= column) & (column <= b)) for a, b in (twin.own, twin.raw)
-                )
-                lead, compared = lead + int(own - raw), True
-        return compared and lead <= 0
 
     def passes(self, split: Split, values: np.ndarray) -> np.ndarray:
         """Which of `values`, as `read` gives them, pass the test."""
@@ -166,38 +192,30 @@ class Features:
             return np.isnan(values)
         if split.operator == "=":
             return values == self.columns[split.column].categories.index(split.value)
-        return ~(values > split.value) if split.missing_passes else values <= split.value
+        if split.missing_passes:
+            return ~(values > split.value)
+        return values <= split.value
 
     def conditions(self, path: Iterable[tuple[Split, bool]]) -> tuple[Condition, ...]:
         """The answers on a path, merged for each column."""
         merged: dict[int, Condition] = {}
-        for (column, operator, value, missing_passes), yes in path:
-            feature: Any = self.columns[column]
-            untested = Condition(feature.title, feature.kind, categories=feature.categories)
-            so_far = merged.get(column, untested)
-            change: dict[str, Any]
-            if operator == "is missing":
-                change, missing_passes = {"if_present": so_far.if_present and not yes}, True
-            elif operator == "is true":
-                change = {"among": (yes,)}
-            elif operator == "=":
-                change = {"among": (value,)} if yes else {"besides": (*so_far.besides, value)}
-            elif yes:
-                change = {"at_most": min(so_far.at_most, value)}
-            else:
-                change = (
-                    {"above": max(so_far.above, value)} if value < np.inf else {"if_present": False}
+        for split, answer in path:
+            if split.column not in merged:
+                feature = self.columns[split.column]
+                assert feature.kind != "ignored"
+                merged[split.column] = Condition(
+                    feature.title, feature.kind, categories=feature.categories
                 )
-            if_missing = so_far.if_missing and yes == missing_passes
-            merged[column] = replace(so_far, if_missing=if_missing, **change)
+            merged[split.column] = _narrowed(merged[split.column], split, answer)
         return tuple(merged.values())
 
-    def answers(self, splits: Sequence[Split], X: Any) -> np.ndarray:
+    def answers(self, splits: Sequence[Split], X: MatrixLike) -> np.ndarray:
         """Each row's answer to each test, of shape (rows, tests)."""
-        return self.answer_values(splits, *self.read(X, (split.column for split in splits)))
+        n_rows, values = self.read(X, (split.column for split in splits))
+        return self.answer_values(splits, n_rows, values)
 
     def answer_values(
-        self, splits: Sequence[Split], n_rows: int, values: dict[int, np.ndarray]
+        self, splits: Sequence[Split], n_rows: int, values: ColumnValues
     ) -> np.ndarray:
         """The same as `answers`, for columns that are read already."""
         answers = np.empty((len(splits), n_rows), dtype=bool)
@@ -205,111 +223,93 @@ class Features:
             row[:] = self.passes(split, values[split.column])
         return answers.T
 
+    def _to_read(self, used: set[int], present: Iterable[int]) -> list[int]:
+        """The used columns and all binary ones, where a stray value shows that X has changed."""
+        binary = {i for i in present if self.columns[i].kind == "binary"}
+        return sorted(used | binary)
+
+    def _could_be_raw(self, values: ColumnValues) -> bool:
+        """Whether some column has a raw twin, and the values suit the raw ones at least as well."""
+        leads = []
+        for i, column in values.items():
+            feature = self.columns[i]
+            if feature.twin is None or not len(column):
+                continue
+            if not feature.missing and np.isnan(column).any():
+                return True  # An imputer would have filled these in.
+            if feature.twin.raw is not None:
+                as_transformed = _count_within(column, feature.twin.own)
+                as_raw = _count_within(column, feature.twin.raw)
+                leads.append(as_transformed - as_raw)
+        return bool(leads) and sum(leads) <= 0
+
     def _locate(self, names: list[str | None], used: set[int]) -> tuple[dict[int, int], bool]:
         """Where the fitted columns are in an X with these names, and whether it is `marked`."""
-        has_names = any(names) if self.named else None not in names
-        if has_names and (self.named or self.transformed):
-            position = {name: i for i, name in enumerate(names)}
-            is_marked = all(self.columns[i].title in position for i in used)
-            if not is_marked and not self.named:
-                raise ValueError(_RAW_INPUT)
-            wanted = [feature.title if is_marked else feature.name for feature in self.columns]
-            if absent := [wanted[i] for i in sorted(used) if names.count(wanted[i]) != 1]:
-                raise ValueError(
-                    "The feature names should match those that were passed during fit. Seen at fit "
-                    f"time, yet now missing or repeated: {listing(absent)}."
-                    + f" {_RAW_INPUT}"
-                    * self.transformed
-                )
-            return {i: position[n] for i, n in enumerate(wanted) if n in position}, is_marked
-        present = self.used if len(names) == len(self.used) else list(range(len(self.columns)))
-        if len(names) != len(present):
-            raise ValueError(
-                f"X has {len(names)} features, but it is expecting {len(present)} features "
-                "as input, as in fit." + f" {_RAW_INPUT}" * self.transformed
+        by_fitted_names = self.named and any(names)
+        by_titles = self.transformed and not self.named and None not in names
+        if by_fitted_names or by_titles:
+            return self._locate_by_name(names, used)
+        return self._locate_by_position(len(names)), False
+
+    def _locate_by_name(
+        self, names: list[str | None], used: set[int]
+    ) -> tuple[dict[int, int], bool]:
+        position = {name: i for i, name in enumerate(names)}
+        is_marked = all(self.columns[i].title in position for i in used)
+        if not is_marked and not self.named:
+            raise ValueError(_RAW_INPUT)
+        wanted = [feature.title if is_marked else feature.name for feature in self.columns]
+        if absent := [wanted[i] for i in sorted(used) if names.count(wanted[i]) != 1]:
+            raise self._mismatch(
+                "The feature names should match those that were passed during fit. Seen at fit "
+                f"time, yet now missing or repeated: {listing(absent)}."
+            )
+        return {i: position[name] for i, name in enumerate(wanted) if name in position}, is_marked
+
+    def _locate_by_position(self, n_columns: int) -> dict[int, int]:
+        """X has either all the fitted columns, or all but the ignored ones."""
+        present = self.used if n_columns == len(self.used) else list(range(len(self.columns)))
+        if n_columns != len(present):
+            raise self._mismatch(
+                f"X has {n_columns} features, but it is expecting {len(present)} features "
+                "as input, as in fit."
             )
         if self.named:
             warn(
                 "X does not have valid feature names, but had them in fit. Its columns are taken "
                 "in the fitted order."
             )
-        return {column: place for place, column in enumerate(present)}, False
+        return {column: place for place, column in enumerate(present)}
+
+    def _mismatch(self, message: str) -> ValueError:
+        return ValueError(f"{message} {_RAW_INPUT}" if self.transformed else message)
 
 
-def read_table(X: Any) -> list[Column]:
-    """The columns of a two-dimensional X."""
-    columns = read_columns(X, "X")
-    is_flat_list = type(X) in (list, tuple) and (not X or np.ndim(X[0]) == 0)
-    if is_flat_list or len(getattr(X, "shape", ())) == 1:
-        raise ValueError("X must have two dimensions, rows by columns. Reshape your data.")
-    if not columns:
-        raise ValueError(
-            f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required."
-        )
-    return columns
+def answer_text(test: str, answer: bool) -> str:
+    """An answer to a test in symbols, such as ``not (age <= 37)``."""
+    return test if answer else f"not ({test})"
 
 
-def read_feature(feature: Feature, column: Column) -> np.ndarray:
-    """A column as booleans if it is binary, and otherwise as floats with NaN where missing."""
-    column = column._replace(name=feature.name)
-    if feature.kind == "category":
-        return _read_category(feature, column)
-    if feature.kind == "binary":
-        return _read_binary(column)
-    values = to_floats(column)
-    if feature.kind == "float32":
-        return values.astype(np.float32).astype(np.float64)
-    return values
+def _count_within(values: np.ndarray, ends: tuple[float, float]) -> int:
+    low, high = ends
+    return int(np.count_nonzero((low <= values) & (values <= high)))
 
 
-def as_binary(column: Column) -> np.ndarray | None:
-    """The column as booleans, or None unless it holds only 0 and 1."""
-    values = column.values
-    if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":
-        codes, distinct = factorize(column, allow_missing=True)
-        if (codes < 0).any() or any(value not in (0, 1) for value in distinct):
-            return None
-        return np.array(distinct, dtype=bool)[codes]
-    ones = values == 1
-    return ones if np.count_nonzero(ones) == np.count_nonzero(values) else None
-
-
-def _read_binary(column: Column) -> np.ndarray:
-    values = as_binary(column)
-    if values is None:
-        others = [v for v in factorize(column, allow_missing=True)[1] if v not in (0, 1)]
-        found = "missing values (NaN)"
-        if others:
-            found = f"{listing(others, most=3)} ({type_name(others[0])})"
-        raise ValueError(
-            f"{column.title} must be binary (0 or 1, as numbers or booleans), but it holds "
-            f"{found}. Turn raw columns into binary ones with fair_odt_plugins.Binarizer."
-        )
-    return values
-
-
-def _read_category(feature: Feature, column: Column) -> np.ndarray:
-    """Each value's position among the categories: -1 if it is unseen, and NaN if missing."""
-    codes, values = factorize(column, allow_missing=True)
-    position = {category: i for i, category in enumerate(feature.categories)}
-    if unseen := [value for value in values if value not in position]:
-        _refuse_misread(feature, column, unseen)
-    return np.array([*(position.get(value, -1) for value in values), np.nan])[codes]
-
-
-def _refuse_misread(feature: Feature, column: Column, unseen: list[Any]) -> None:
-    """An unseen value may be a known one that a file has turned into another type or spelling."""
-    fitted = {type_name(category): category for category in feature.categories}
-    spellings = {spelling(category).lstrip("0"): category for category in feature.categories}
-    for value in unseen:
-        if fitted and type_name(value) not in fitted:
-            kind, example = fitted.popitem()
-            raise ValueError(
-                f"{column.title} holds {type_name(value)} such as {value!r}, but held {kind} such "
-                f"as {example!r} in fit. Read it with the type that it had then."
-            )
-        if (known := spellings.get(spelling(value).lstrip("0"))) is not None:
-            raise ValueError(
-                f"{column.title} holds {value!r}, which was {known!r} in fit. Spell it as it was "
-                "then."
-            )
+def _narrowed(condition: Condition, split: Split, answer: bool) -> Condition:
+    """The condition, and also that its column gives this answer to the test."""
+    answer_if_missing = split.operator == "is missing" or split.missing_passes
+    if condition.if_missing and answer != answer_if_missing:
+        condition = replace(condition, if_missing=False)
+    if split.operator == "is missing":
+        return replace(condition, if_present=False) if answer else condition
+    if split.operator == "is true":
+        return replace(condition, among=(answer,))
+    if split.operator == "=":
+        if answer:
+            return replace(condition, among=(split.value,))
+        return replace(condition, besides=(*condition.besides, split.value))
+    if answer:
+        return replace(condition, at_most=min(condition.at_most, split.value))
+    if split.value == np.inf:  # scikit-learn's way to set the missing values apart.
+        return replace(condition, if_present=False)
+    return replace(condition, above=max(condition.above, split.value))

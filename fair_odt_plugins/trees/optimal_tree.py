@@ -2,66 +2,91 @@
 
 import copy
 from collections import Counter
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
 from ..inputs import Columns, check_number
-from ..problem import Constraints, InfeasibleConstraintError, Objective, Problem, pose
-from ..support import MissingGroups, listing
-from ._base import FairOptimalTree, PreparedTree, Solved
-from ._candidates import (
-    Questions,
-    binary_tests,
-    candidate_tests,
-    infer_features,
-    informative_thresholds,
-)
+from ..problem import InfeasibleConstraintError, Problem, pose
+from ..support import ArrayLike, MatrixLike, listing, shared_entries
+from ._base import PreparedTree, Solved
+from ._candidates import Candidates, binary_candidates, candidate_tests
 from ._clock import Clock, working_time
+from ._column_kinds import infer_features
+from ._entries import TREE_ENTRIES
+from ._fair_base import FairOptimalTree
+from ._reading import read_table
 from ._refining import refine
-from ._sample import Sample
+from ._sample import FitData, Sample
 from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError
-from .features import read_table
+from ._thresholds import informative_thresholds
+from .features import Features, Split
 from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search
 
+# Even as bits, more answers than this would take over half a gigabyte.
+_MOST_PACKED_ANSWERS = 4 * MOST_ANSWERS
+# In `fit_sizes`, a size gets at least one part in this many of the time that is left. An equal
+# share would leave the small sizes, which matter most, next to nothing in a deep tree.
+_MOST_SHARES_OF_TIME = 4
 
+
+@shared_entries(TREE_ENTRIES)
+@dataclass(kw_only=True, eq=False, repr=False)
 class OptimalTreeClassifier(FairOptimalTree):
     """The optimal tree, fair if asked, by exact search. It needs no solver licence.
 
     X may hold numbers, text and missing values. It is turned into candidate tests, and *optimal*
     means that no tree made of those tests is better on the fitted rows. A missing value fails
-    every test but ``is missing``, and an unseen category fails every test.
+    every test but ``is missing``, and an unseen category fails every test. A fit that finishes
+    gives the same tree on any number of threads.
 
     Parameters
     ----------
-    depth, _lambda, obj_mode, objective, constraints, tol, confidence, pos_label, missing_groups
-        As in `FlowOCT`.
-    time_limit, num_threads, verbose
-        As in `FlowOCT`. The depth is at most 8, and the tree does not depend on `num_threads`.
-    min_samples_leaf : int, default=1
-        The fewest rows in a leaf. Above 1, each row counts `sample_weight` times.
-    min_precision : float, optional
-        The least share of `pos_label` among the fitted rows of every leaf that decides for it. So
-        a bound cannot be met by accepting people who are very unlikely to be positive.
-    max_splits : int, optional
-        The most splits in the tree.
-    max_thresholds : int, default=10
-        How many thresholds each numeric column starts with. They are chosen with the label in
-        view, and refined around the best tree. A category has one test, and there can be 2,000
-        tests in all.
-    sensitive_columns : name, position or a list of them, optional
-        Columns of X to read the groups from. They are never split on, and `predict` takes X with
-        them or without.
+    $depth
+    $_lambda
+    $obj_mode
+    $time_limit
+    $num_threads
+    $verbose
+    $objective
+    $constraints
+    $tol
+    $confidence
+    $pos_label
+    $sensitive_columns
+    $missing_groups
+    $min_samples_leaf
+    $min_precision
+    $max_splits
+    $max_thresholds
 
     Attributes
     ----------
-    tree_, status_, objective_value_, objective_bound_, optimality_gap_
-        As in `FlowOCT`.
+    $tree_
+    $status_
+    $objective_value_
+    $objective_bound_
+    $optimality_gap_
     candidate_tests_ : list of str
         The tests that the proof is over.
+    $rule_rows_
+    $classes_
+    $n_features_in_
+    $feature_names_in_
+
+    See Also
+    --------
+    FlowOCT : The same objective and constraints on binary columns, by an integer program.
+    BendersOCT : A decomposition of that program, without constraints.
+    Tree : The type of `tree_`.
+
+    References
+    ----------
+    S. Aghaei, A. Gómez and P. Vayanos, "Strong optimal classification trees", 2021.
+    arXiv:2103.15965. The objective is theirs.
 
     Examples
     --------
@@ -73,44 +98,10 @@ class OptimalTreeClassifier(FairOptimalTree):
     `-- no:  predict yes  (2 rows, 100% correct)
     """
 
-    def __init__(
-        self,
-        *,
-        depth: int = 2,
-        _lambda: float = 0.0,
-        obj_mode: str = "acc",
-        objective: Objective | None = None,
-        constraints: Constraints | None = None,
-        tol: float | None = 0.02,
-        confidence: float | None = None,
-        pos_label: Any = None,
-        sensitive_columns: Any = None,
-        missing_groups: MissingGroups = "error",
-        min_samples_leaf: int = 1,
-        min_precision: float | None = None,
-        max_splits: int | None = None,
-        max_thresholds: int = 10,
-        time_limit: float = 60,
-        num_threads: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.depth = depth
-        self._lambda = _lambda
-        self.obj_mode = obj_mode
-        self.objective = objective
-        self.constraints = constraints
-        self.tol = tol
-        self.confidence = confidence
-        self.pos_label = pos_label
-        self.sensitive_columns = sensitive_columns
-        self.missing_groups = missing_groups
-        self.min_samples_leaf = min_samples_leaf
-        self.min_precision = min_precision
-        self.max_splits = max_splits
-        self.max_thresholds = max_thresholds
-        self.time_limit = time_limit
-        self.num_threads = num_threads
-        self.verbose = verbose
+    min_samples_leaf: int = 1
+    min_precision: float | None = None
+    max_splits: int | None = None
+    max_thresholds: int = 10
 
     def _check_parameters(self) -> None:
         check_number("depth", self.depth, 0, MAX_DEPTH, whole=True)
@@ -120,96 +111,53 @@ class OptimalTreeClassifier(FairOptimalTree):
         if self.max_splits is not None:
             check_number("max_splits", self.max_splits, 0, np.inf, whole=True)
 
-    def _read_sample(self, X: Any, y: Any, *weights: Any, **groups: Any) -> Sample:
-        sample = super()._read_sample(X, y, *weights, **groups)
+    def _read_sample(self, data: FitData) -> Sample:
+        sample = super()._read_sample(data)
         if self.min_precision is None:
             return sample
         check_number("min_precision", self.min_precision, 0, 1)
-        problem = (
-            sample.problem
-            or pose(y, sensitive_features=None, constraints=(), pos_label=self.pos_label)[0]
-        )
+        problem = sample.problem
+        if problem is None:  # It is posed only to learn which class is the favourable one.
+            problem, _ = pose(
+                data.y, sensitive_features=None, constraints=(), pos_label=self.pos_label
+            )
         return sample.with_floor(problem.labels.positive, float(self.min_precision))
 
-    def _ask(self, X: Any, sample: Sample) -> Questions:
-        ignored = sample.hidden
-        if (binary := binary_tests(X, ignored, sample.keep, required=False)) is not None:
+    def _find_candidates(self, X: MatrixLike, sample: Sample) -> Candidates:
+        binary = binary_candidates(X, sample.hidden, sample.keep, required=False)
+        if binary is not None:
             return binary
-        table = Columns(c._replace(values=c.values[sample.keep]) for c in read_table(X))
-        features = infer_features(table, ignored)
-        n_rows, values = features.read(table, features.used)
-        weight, most = sample.worth / sample.worth.max(), self.max_thresholds
-        tests = candidate_tests(
-            features, values, lambda _, x: informative_thresholds(x, sample.label, weight, most)
+        table = Columns(
+            column._replace(values=column.values[sample.keep]) for column in read_table(X)
         )
-        # Even as bits, more answers than this would take over half a gigabyte.
-        if len(tests) > (limit := min(MAX_TESTS, 4 * MOST_ANSWERS // n_rows)):
-            largest = Counter(features.names[test.column] for test in tests).most_common(3)
-            raise TooLargeError(
-                f"X gives {len(tests):,} candidate tests, and the most is {limit:,}. The "
-                f"columns that give most are {listing(largest)}. "
-                "Drop columns, merge rare categories, or lower max_thresholds."
-            )
-        return Questions.of(features.noting_missing(values), tests, n_rows, values)
+        features = infer_features(table, sample.hidden)
+        n_rows, values = features.read(table, features.used)
+        weight = sample.cost / sample.cost.max()
+
+        def thresholds(position: int, column: np.ndarray) -> list[float]:
+            return informative_thresholds(column, sample.label, weight, self.max_thresholds)
+
+        tests = candidate_tests(features, values, thresholds)
+        _check_number_of_tests(features, tests, n_rows)
+        return Candidates.of(features.noting_missing(values), tests, n_rows, values)
 
     def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
-        def solve(prepared: PreparedTree) -> Solved:
-            return FairOptimalTree._solve(self, prepared, problem, deadline - working_time())
+        deadline = working_time() + seconds
+        solve_once = super()._solve
 
-        deadline, depth = working_time() + seconds, min(self.depth, self._most_splits)
+        def solve(prepared: PreparedTree) -> Solved:
+            return solve_once(prepared, problem, deadline - working_time())
+
+        depth = min(self.depth, self._most_splits)
         return refine(solve, prepared, depth, self._lambda, deadline)
 
-    def fit_sizes(self, X: Any, y: Any, **fit_params: Any) -> dict[int, Self]:
-        """The best tree within each number of splits, to choose among on held-out rows.
-
-        It takes what `fit` does, and returns a fitted copy for each `max_splits` up to this
-        estimator's, less those that cannot meet the constraints. They share one `time_limit`.
-        The sizes that it does not reach get the best tree so far, and that `status_`.
-        """
-        if self.confidence is not None:
-            raise ValueError(
-                "confidence holds for one tree, and not for the pick of many. Choose max_splits "
-                "without it, and then fit with both."
-            )
-        deadline = working_time() + self.time_limit
-        prepared = self.prepare(X, y, **fit_params)
-        fitted: dict[int, Self] = {}
-        largest = min(self._most_splits, 2**self.depth - 1)
-        for most in range(largest + 1):
-            if fitted and working_time() >= deadline:
-                return fitted | self._without_search(prepared, range(most, largest + 1))
-            model = clone(self).set_params(max_splits=most)
-            seconds = (deadline - working_time()) / min(4, largest + 1 - most)
-            try:
-                solved = model._solve(prepared, prepared.sample.problem, seconds)
-            except (InfeasibleConstraintError, TimeoutError) as error:
-                is_out_of_time = isinstance(error, TimeoutError) and working_time() >= deadline
-                if most == largest or is_out_of_time:
-                    raise
-                continue
-            fitted[most], prepared = model._conclude(solved, prepared), solved.prepared
-            prepared = prepared._replace(task=replace(prepared.task, start=solved.plan))
-        return fitted
-
-    def _without_search(self, prepared: PreparedTree, sizes: range) -> dict[int, Self]:
-        """A fitted copy for each size, with the task's starting tree and a bound for any size."""
-        outcome = Outcome(prepared.task.start, prepared.task.first_bound)
-        limit = self._limit(outcome, in_time=False)
-        model = clone(self)._conclude(
-            self._solved(prepared, prepared.task, outcome, limit), prepared
-        )
-        return {most: copy.copy(model).set_params(max_splits=most) for most in sizes}
-
-    @property
-    def _most_splits(self) -> int:
-        return UNLIMITED if self.max_splits is None else int(self.max_splits)
-
     def _optimise(self, task: Task, clock: Clock) -> Outcome:
-        most = self._most_splits
+        # A limit that cannot bind is left out, since the search is quicker without it.
+        limits_splits = self._most_splits < 2**task.depth - 1
         task = replace(
             task,
-            depth=min(task.depth, most),
-            max_splits=most if most < 2**task.depth - 1 else UNLIMITED,
+            depth=min(task.depth, self._most_splits),
+            max_splits=self._most_splits if limits_splits else UNLIMITED,
             min_leaf=self.min_samples_leaf if self.min_samples_leaf > 1 else 0,
         )
         if reason := limit_passed(task):
@@ -217,11 +165,102 @@ class OptimalTreeClassifier(FairOptimalTree):
         return search(task, clock, self.num_threads)
 
     @property
+    def _most_splits(self) -> int:
+        return UNLIMITED if self.max_splits is None else int(self.max_splits)
+
+    @shared_entries(TREE_ENTRIES)
+    def fit_sizes(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> dict[int, Self]:
+        """Find the best tree within each number of splits, to choose among on held-out rows.
+
+        The sizes share one `time_limit`. Those that it does not reach get the best tree so far,
+        and their `status_` says so.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $weights
+        $sample_weight
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        dict of int to OptimalTreeClassifier
+            A fitted copy for each `max_splits` up to this estimator's, less those that cannot meet
+            the constraints.
+        """
+        if self.confidence is not None:
+            raise ValueError(
+                "confidence holds for one tree, and not for the pick of many. Choose max_splits "
+                "without it, and then fit with both."
+            )
+        deadline = working_time() + self.time_limit
+        prepared = self.prepare(
+            X,
+            y,
+            weights=weights,
+            sample_weight=sample_weight,
+            sensitive_features=sensitive_features,
+            control_features=control_features,
+        )
+        fitted: dict[int, Self] = {}
+        largest = min(self._most_splits, 2**self.depth - 1)
+        for size in range(largest + 1):
+            sizes_left = range(size, largest + 1)
+            if fitted and working_time() >= deadline:
+                return fitted | self._without_search(prepared, sizes_left)
+            model = clone(self).set_params(max_splits=size)
+            seconds = (deadline - working_time()) / min(_MOST_SHARES_OF_TIME, len(sizes_left))
+            try:
+                solved = model._solve(prepared, prepared.sample.problem, seconds)
+            except (InfeasibleConstraintError, TimeoutError) as error:
+                is_out_of_time = isinstance(error, TimeoutError) and working_time() >= deadline
+                if size == largest or is_out_of_time:
+                    raise
+                continue
+            fitted[size] = model._conclude(solved, prepared)
+            # The next size starts from this one's thresholds, and has its tree to beat.
+            next_task = replace(solved.prepared.task, start=solved.plan)
+            prepared = solved.prepared._replace(task=next_task)
+        return fitted
+
+    def _without_search(self, prepared: PreparedTree, sizes: range) -> dict[int, Self]:
+        """A fitted copy for each size, with the task's starting tree and a bound for any size."""
+        outcome = Outcome(prepared.task.start, prepared.task.first_bound)
+        limit = self._limit(outcome, in_time=False)
+        solved = self._solved(prepared, prepared.task, outcome, limit)
+        model = clone(self)._conclude(solved, prepared)
+        return {size: copy.copy(model).set_params(max_splits=size) for size in sizes}
+
+    @property
     def candidate_tests_(self) -> list[str]:
         features = self._fitted_tree().features
-        return [features.describe(test) for test in sorted(self._tests, key=features.order)]
+        tests = sorted(self._candidate_tests, key=features.order)
+        return [features.describe(test) for test in tests]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _check_number_of_tests(features: Features, tests: list[Split], n_rows: int) -> None:
+    limit = min(MAX_TESTS, _MOST_PACKED_ANSWERS // n_rows)
+    if len(tests) > limit:
+        names = features.names
+        largest = Counter(names[test.column] for test in tests).most_common(3)
+        raise TooLargeError(
+            f"X gives {len(tests):,} candidate tests, and the most is {limit:,}. The "
+            f"columns that give most are {listing(largest)}. "
+            "Drop columns, merge rare categories, or lower max_thresholds."
+        )

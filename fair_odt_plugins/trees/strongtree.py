@@ -2,36 +2,45 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from ..inputs import check_choice, check_flag
-from ..problem import Constraints, Objective
 from ..solvers import SOLVERS, Settings
-from ..support import MissingGroups
-from ._base import FairOptimalTree, OptimalTree
-from ._candidates import Questions, binary_tests
+from ..support import MatrixLike, shared_entries
+from ._base import OptimalTree
+from ._candidates import Candidates, binary_candidates
 from ._clock import Clock
+from ._entries import TREE_ENTRIES
+from ._fair_base import FairOptimalTree
 from ._sample import Sample
 from ._task import Outcome, Task
 from .mip import BendersModel, FlowModel, TreeModel, solve_tree
 
+if TYPE_CHECKING:
+    import gurobipy
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class _StrongTree(OptimalTree):
-    _formulation: type[TreeModel]
-    solver: str
-    accelerate: bool
-    solver_params: Mapping[str, Any] | None
-    gurobi_env: Any
+    """An optimal tree on binary columns, found by solving the integer program `_formulation`."""
+
+    _formulation: ClassVar[type[TreeModel]]
+
+    solver: Literal["auto", "gurobi", "highs"] = "auto"
+    accelerate: bool = True
+    solver_params: Mapping[str, object] | None = None
+    gurobi_env: "gurobipy.Env | None" = None
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("solver", self.solver, SOLVERS)
         check_flag("accelerate", self.accelerate)
 
-    def _ask(self, X: Any, sample: Sample) -> Questions:
-        found = binary_tests(X, sample.hidden, sample.keep, required=True)
-        assert found is not None
-        return found
+    def _find_candidates(self, X: MatrixLike, sample: Sample) -> Candidates:
+        candidates = binary_candidates(X, sample.hidden, sample.keep, required=True)
+        assert candidates is not None
+        return candidates
 
     def _optimise(self, task: Task, clock: Clock) -> Outcome:
         settings = Settings(
@@ -50,74 +59,62 @@ class _StrongTree(OptimalTree):
         cloned.gurobi_env = self.gurobi_env
         return cloned
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return super().__getstate__() | {"gurobi_env": None}
 
 
+@shared_entries(TREE_ENTRIES)
+@dataclass(kw_only=True, eq=False, repr=False)
 class FlowOCT(_StrongTree, FairOptimalTree):
     """The optimal tree on binary features, by StrongTree's max-flow integer program.
 
-    It maximises ``(1 - _lambda) * (weight of the correct rows) - _lambda * splits``.
+    It maximises ``(1 - _lambda) * (weight of the correct rows) - _lambda * splits``, under
+    fairness constraints if asked. Every column of X must hold only 0 and 1.
 
     Parameters
     ----------
-    depth : int, default=2
-        The most tests on any path.
-    _lambda : float, default=0.0
-        From 0 to 1; larger values give fewer splits.
-    obj_mode : {"acc", "balance", "custom"}, default="acc"
-        A row's weight is 1, or 1 / (classes × its class's size), or the `weights` given to `fit`.
-        ``"weighted"`` means ``"custom"``.
-    objective : str or ErrorCosts, optional
-        A post-processor's objective, in place of the weight of the correct rows. It needs two
-        classes, takes `weights`, and is a mean over the rows, so keep `_lambda` small.
-    constraints : str, constraint object or a list of them, optional
-        What must hold on the fitted rows. Needs two classes.
-    tol : float, default=0.02
-        For a constraint given by name, the most that the largest rate may exceed the smallest.
-    confidence : float, optional
-        Makes the constraints hold in the *population* with this probability, or raises
-        `InfeasibleConstraintError`. Some rows are set aside to certify the rule.
-    pos_label : optional
-        The favourable label. It is asked for if the result depends on it and the labels are not
-        0/1, -1/1 or boolean. The tree keeps it, for `explain` and `predict_lazy`.
-    sensitive_columns : name, position or a list of them, optional
-        Columns of X to read the groups from. They are never split on, and need not be binary.
-    missing_groups : {"error", "ignore"}, default="error"
-        With ``"ignore"``, a row without a group counts in the objective, and in no group's rate.
-    solver : {"auto", "gurobi", "highs"}, default="auto"
-        ``"auto"`` is Gurobi if it is installed and its licence accepts the model, else HiGHS.
-    accelerate : bool, default=True
-        Whether the exact search supplies a starting tree and subtree bounds. If false, the
-        solver gets the paper's model alone.
-    time_limit : float, default=60
-        Seconds for all of `fit`, which then returns its best tree and warns.
-    num_threads : int, optional
-        The default is every core.
-    verbose : bool, default=False
-        Whether to show the best tree's value and the bound as they improve.
-    solver_params : dict, optional
-        The solver's own parameters, by its own names. Set `solver` with them.
-    gurobi_env : gurobipy.Env, optional
-        An environment to solve in. It is left open, and is not pickled.
+    $depth
+    $_lambda
+    $obj_mode
+    $time_limit
+    $num_threads
+    $verbose
+    $objective
+    $constraints
+    $tol
+    $confidence
+    $pos_label
+    $sensitive_columns
+    $missing_groups
+    $solver
+    $accelerate
+    $solver_params
+    $gurobi_env
 
     Attributes
     ----------
-    tree_ : Tree
-    status_ : str
-        ``"optimal"``, or the limit that stopped the proof: ``"time_limit"``, ``"memory_limit"``
-        or, from `solver_params`, ``"gap_limit"``, ``"node_limit"``, ``"solution_limit"`` or
-        ``"solver_limit"``.
-    objective_value_ : float
-        The tree's objective, re-scored on the data.
-    objective_bound_ : float
-        No feasible tree scores more.
-    optimality_gap_ : float
-        The bound's lead over the value, as a share of the value.
-    solver_ : {"gurobi", "highs"}
-        The solver that ran.
-    n_lazy_cuts_ : int
-        How many lazy constraints the solver was given.
+    $tree_
+    $status_
+    $objective_value_
+    $objective_bound_
+    $optimality_gap_
+    $solver_
+    $n_lazy_cuts_
+    $rule_rows_
+    $classes_
+    $n_features_in_
+    $feature_names_in_
+
+    See Also
+    --------
+    BendersOCT : A decomposition of this program, without constraints.
+    OptimalTreeClassifier : The same trees by exact search, on raw columns and with no solver.
+    Binarizer : Turns raw columns into binary ones.
+
+    References
+    ----------
+    S. Aghaei, A. Gómez and P. Vayanos, "Strong optimal classification trees", 2021.
+    arXiv:2103.15965.
 
     Examples
     --------
@@ -130,51 +127,52 @@ class FlowOCT(_StrongTree, FairOptimalTree):
 
     _formulation = FlowModel
 
-    def __init__(
-        self,
-        *,
-        depth: int = 2,
-        _lambda: float = 0.0,
-        obj_mode: str = "acc",
-        objective: Objective | None = None,
-        constraints: Constraints | None = None,
-        tol: float | None = 0.02,
-        confidence: float | None = None,
-        pos_label: Any = None,
-        sensitive_columns: Any = None,
-        missing_groups: MissingGroups = "error",
-        solver: str = "auto",
-        accelerate: bool = True,
-        time_limit: float = 60,
-        num_threads: int | None = None,
-        verbose: bool = False,
-        solver_params: Mapping[str, Any] | None = None,
-        gurobi_env: Any = None,
-    ) -> None:
-        self.depth = depth
-        self._lambda = _lambda
-        self.obj_mode = obj_mode
-        self.objective = objective
-        self.constraints = constraints
-        self.tol = tol
-        self.confidence = confidence
-        self.pos_label = pos_label
-        self.sensitive_columns = sensitive_columns
-        self.missing_groups = missing_groups
-        self.solver = solver
-        self.accelerate = accelerate
-        self.time_limit = time_limit
-        self.num_threads = num_threads
-        self.verbose = verbose
-        self.solver_params = solver_params
-        self.gurobi_env = gurobi_env
 
-
+@shared_entries(TREE_ENTRIES)
+@dataclass(kw_only=True, eq=False, repr=False)
 class BendersOCT(_StrongTree):
     """The optimal tree on binary features, by Benders' decomposition of `FlowOCT`'s model.
 
-    It has the parameters and attributes of `FlowOCT`, less those for fairness: constraints tie
-    the rows together, and the decomposition needs them apart.
+    It maximises ``(1 - _lambda) * (weight of the correct rows) - _lambda * splits``. Every column
+    of X must hold only 0 and 1. It takes no fairness constraints: they tie the rows together, and
+    the decomposition needs them apart.
+
+    Parameters
+    ----------
+    $depth
+    $_lambda
+    $obj_mode
+    $time_limit
+    $num_threads
+    $verbose
+    $solver
+    $accelerate
+    $solver_params
+    $gurobi_env
+
+    Attributes
+    ----------
+    $tree_
+    $status_
+    $objective_value_
+    $objective_bound_
+    $optimality_gap_
+    $solver_
+    $n_lazy_cuts_
+    $classes_
+    $n_features_in_
+    $feature_names_in_
+
+    See Also
+    --------
+    FlowOCT : The program that this decomposes, which also takes constraints.
+    OptimalTreeClassifier : The same trees by exact search, on raw columns and with no solver.
+    Binarizer : Turns raw columns into binary ones.
+
+    References
+    ----------
+    S. Aghaei, A. Gómez and P. Vayanos, "Strong optimal classification trees", 2021.
+    arXiv:2103.15965.
 
     Examples
     --------
@@ -185,32 +183,3 @@ class BendersOCT(_StrongTree):
     """
 
     _formulation = BendersModel
-
-    def __init__(
-        self,
-        *,
-        depth: int = 2,
-        _lambda: float = 0.0,
-        obj_mode: str = "acc",
-        solver: str = "auto",
-        accelerate: bool = True,
-        time_limit: float = 60,
-        num_threads: int | None = None,
-        verbose: bool = False,
-        solver_params: Mapping[str, Any] | None = None,
-        gurobi_env: Any = None,
-    ) -> None:
-        self.depth = depth
-        self._lambda = _lambda
-        self.obj_mode = obj_mode
-        self.solver = solver
-        self.accelerate = accelerate
-        self.time_limit = time_limit
-        self.num_threads = num_threads
-        self.verbose = verbose
-        self.solver_params = solver_params
-        self.gurobi_env = gurobi_env
-
-    def fit(self, X: Any, y: Any, weights: Any = None, *, sample_weight: Any = None) -> Self:
-        """Find the best tree. The parameters are as in `FlowOCT.fit`."""
-        return self.fit_prepared(self.prepare(X, y, weights=weights, sample_weight=sample_weight))

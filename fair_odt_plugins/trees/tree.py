@@ -1,25 +1,42 @@
 """The one tree type, shared by every estimator and by leaf relabelling."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from ..problem import Fairness
 from ..rules import Cases, Clause, Rule
-from ..support import listing, whole_if_possible
-from ._proxies import STRONG, Proxy
-from .features import Features, Split
+from ..support import ArrayLike, Label, MatrixLike, listing, shared_entries, whole_if_possible
+from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
+from ._proxies import Proxy, proxy_frame
+from ._reading import UNSEEN
+from .features import ColumnValues, Feature, Features, Path, Split, answer_text
+
+# A summary names the first few proxies that go at least halfway to revealing a group.
+_STRONG_PROXY = 0.5
+_MOST_PROXIES_PRINTED = 5
+# Two sums of weights that differ by less than this share are equal but for rounding.
+_ROUNDING_ERROR = 1e-9
+# Half a row is added to each class, so that a pure leaf has finite log-odds.
+_SMOOTHING = 0.5
+# A shift in under 1% of the rows is not reported. A rise in missing values is, if they have
+# doubled or have risen by ten points.
+_NEGLIGIBLE_SHARE = 0.01
+_LARGE_RISE = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree(Rule):
     """A fitted decision tree. Node 0 is the root, and children come after their parent.
 
-    Attributes
+    A tree is not built by hand. It is an estimator's ``tree_``, or comes from `load_rule`. Each
+    parameter is also an attribute, and none can be changed.
+
+    Parameters
     ----------
     features : Features
         The columns that it reads.
@@ -27,28 +44,45 @@ class Tree(Rule):
         The labels, sorted.
     splits : tuple of Split or None
         Each node's test; None at a leaf.
-    children : ndarray of shape (nodes, 2)
+    children : ndarray of shape (n_nodes, 2)
         Where a row goes if it passes the test, and if it fails; -1 at a leaf.
-    label : ndarray of shape (nodes,)
+    label : ndarray of shape (n_nodes,)
         The position in `classes` of each leaf's decision.
-    counts : ndarray of shape (nodes, classes)
+    counts : ndarray of shape (n_nodes, n_classes)
         The weight of the fitted rows that reach each node.
-    fairness : Fairness or None
+    fairness : Fairness, default=None
         The constraints and the fitted rates, if there were any.
-    reads_groups : tuple of str
+    reads_groups : tuple of str, default=()
         The columns that hold the groups, and that a prefit tree tests or a prefit model reads.
-    maximised : str
+    maximised : str, default=""
         The objective of an optimal tree, as its parameters gave it.
-    pos_label : optional
-        The label that an optimal tree's fit named, if any. Read `favourable_label` instead.
-    beyond_float32 : tuple of str
+    proxies : tuple of Proxy, default=()
+        How well each test reveals the group, strongest first. `stand_ins` has them as a table.
+    beyond_float32 : tuple of str, default=()
         The tests that need double precision. Only a fit can tell, and a file does not keep them.
+    pos_label : int, str or bool, default=None
+        The label that an optimal tree's fit named, if any. Read `favourable_label` instead.
+
+    See Also
+    --------
+    OptimalTreeClassifier : Fits the best tree of a given depth.
+    save_rule : Writes a tree to a file.
+
+    Examples
+    --------
+    >>> from fair_odt_plugins import OptimalTreeClassifier
+    >>> tree = OptimalTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"]).tree_
+    >>> tree.to_frame()
+         decision  rows  correct       condition
+    leaf
+    1          no     2      1.0        x0 <= 40
+    2         yes     1      1.0  not (x0 <= 40)
     """
 
     kind = "tree"
 
     features: Features
-    classes: tuple[Any, ...]
+    classes: tuple[Label, ...]
     splits: tuple[Split | None, ...]
     children: np.ndarray
     label: np.ndarray
@@ -58,7 +92,7 @@ class Tree(Rule):
     maximised: str = ""
     proxies: tuple[Proxy, ...] = ()
     beyond_float32: tuple[str, ...] = ()
-    pos_label: Any = None
+    pos_label: Label | None = None
 
     def __post_init__(self) -> None:
         for array in (self.children, self.label, self.counts):
@@ -66,13 +100,17 @@ class Tree(Rule):
 
     @property
     def columns(self) -> list[str]:
-        """Those that it tests; or if X had no names, all of them, as x0, x1 and so on."""
-        features, tested = self.features, sorted({test.column for test in self.tests})
-        by_name = features.named or features.transformed
-        return [features.columns[i].title for i in (tested if by_name else features.used)]
+        """The columns that it tests; or if X had no names, all of them, as x0, x1 and so on."""
+        by_name = self.features.named or self.features.transformed
+        positions = self._tested_columns if by_name else self.features.used
+        return [self.features.columns[i].title for i in positions]
 
     @property
-    def favourable_label(self) -> Any:
+    def _tested_columns(self) -> list[int]:
+        return sorted({test.column for test in self.tests})
+
+    @property
+    def favourable_label(self) -> Label | None:
         if self.fairness is None and self.pos_label is not None:
             return self.pos_label
         return super().favourable_label
@@ -81,7 +119,13 @@ class Tree(Rule):
         return self.predict_proba(cases.X)
 
     def clauses(self) -> list[Clause]:
-        """One for each leaf, in the order of `leaves`."""
+        """List the whole tree as clauses, for `to_sql` and `explain`.
+
+        Returns
+        -------
+        list of Clause
+            One for each leaf, in the order of `leaves`.
+        """
         paths = dict(self.walk())
         groups = {each.title for each in self.features.columns if each.name in self.reads_groups}
         clauses = []
@@ -92,26 +136,22 @@ class Tree(Rule):
         return clauses
 
     def read(self, cases: Cases) -> dict[str, np.ndarray]:
+        _, values = self.features.read(cases.X, self._tested_columns)
         found = {}
-        for i, values in self.features.read(cases.X, (test.column for test in self.tests))[
-            1
-        ].items():
+        for i, column in values.items():
             feature = self.features.columns[i]
-            if feature.kind == "category":
-                # An unseen value is at -1, and a missing one is put at -2.
-                known = pd.Series([*feature.categories, None, object()], dtype=object).to_numpy()
-                values = known[np.nan_to_num(values, nan=-2).astype(int)]
-            found[feature.title] = values
+            is_category = feature.kind == "category"
+            found[feature.title] = _category_values(feature, column) if is_category else column
         return found
 
-    def to_document(self) -> dict[str, Any]:
+    def to_document(self) -> dict[str, object]:
         from ._document import write_tree
 
         return write_tree(self)
 
     @classmethod
     def from_document(
-        cls, document: Mapping[str, Any], classes: tuple[Any, ...], fairness: Fairness | None
+        cls, document: Mapping[str, object], classes: tuple[Label, ...], fairness: Fairness | None
     ) -> Self:
         from ._document import TreeDocument
 
@@ -120,20 +160,23 @@ class Tree(Rule):
 
     @cached_property
     def leaves(self) -> list[int]:
+        """The node numbers of the leaves."""
         return [node for node, split in enumerate(self.splits) if split is None]
 
     @cached_property
     def against_majority(self) -> list[int]:
         """The leaves whose decision is not the commonest label among their fitted rows."""
-        counts, label = self.counts, self.label
-        return [i for i in self.leaves if counts[i, label[i]] < counts[i].max() * (1 - 1e-9)]
+        majority = self.counts.max(axis=1) * (1 - _ROUNDING_ERROR)
+        return [i for i in self.leaves if self.counts[i, self.label[i]] < majority[i]]
 
     @property
     def n_splits(self) -> int:
+        """The number of nodes that are not leaves."""
         return len(self.splits) - len(self.leaves)
 
     @cached_property
     def depth(self) -> int:
+        """The most tests on a path from the root to a leaf."""
         return max(len(path) for _, path in self.walk())
 
     @cached_property
@@ -141,12 +184,37 @@ class Tree(Rule):
         """The distinct tests that the tree uses."""
         return list(dict.fromkeys(split for split in self.splits if split is not None))
 
-    def apply(self, X: Any) -> np.ndarray:
-        """The node number of the leaf that each row falls into."""
-        return self.route(*self.features.read(X, (split.column for split in self.tests)))
+    @shared_entries(TREE_ENTRIES)
+    def apply(self, X: MatrixLike) -> np.ndarray:
+        """Find the leaf that each row falls into.
 
-    def route(self, n_rows: int, values: dict[int, np.ndarray]) -> np.ndarray:
-        """The same as `apply`, for columns that are read already."""
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The leaves' node numbers.
+        """
+        n_rows, values = self.features.read(X, self._tested_columns)
+        return self.route(n_rows, values)
+
+    def route(self, n_rows: int, values: ColumnValues) -> np.ndarray:
+        """Do what `apply` does, for columns that are read already.
+
+        Parameters
+        ----------
+        n_rows : int
+            The number of rows.
+        values : dict of int to ndarray
+            The tested columns by position, as ``features.read`` gives them.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The leaves' node numbers.
+        """
         leaf = np.zeros(n_rows, dtype=np.intp)
         waiting = [(0, np.arange(n_rows))]
         while waiting:
@@ -156,43 +224,92 @@ class Tree(Rule):
                 leaf[rows] = node
             elif len(rows):
                 passes = self.features.passes(split, values[split.column][rows])
-                waiting += zip(self.children[node], (rows[passes], rows[~passes]), strict=True)
+                yes, no = self.children[node]
+                waiting += [(yes, rows[passes]), (no, rows[~passes])]
         return leaf
 
-    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """A decision for each row. Groups are not used."""
+    @shared_entries(PREDICT_ENTRIES)
+    def predict(self, X: MatrixLike, *, sensitive_features: ArrayLike | None = None) -> np.ndarray:
+        """Decide on each row.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The decisions, each one of `classes`.
+        """
         return self.classes_[self.label[self.apply(X)]]
 
-    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
-        """The probability of each decision, which is 0 or 1. Groups are not used."""
+    @shared_entries(PREDICT_ENTRIES)
+    def predict_proba(
+        self, X: MatrixLike, *, sensitive_features: ArrayLike | None = None
+    ) -> np.ndarray:
+        """Give the probability of each decision, which is 0 or 1.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A 1 for each row's decision, in the order of `classes`.
+        """
         return np.eye(len(self.classes))[self.label[self.apply(X)]]
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """A score that ranks the leaves and agrees with `predict`, as `leaf_scores` has it."""
+    @shared_entries(TREE_ENTRIES)
+    def decision_function(self, X: MatrixLike) -> np.ndarray:
+        """Give each row a score that ranks the leaves and agrees with `predict`.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The entry of `leaf_scores` for each row's leaf.
+        """
         return self.leaf_scores[self.apply(X)]
 
     @cached_property
     def leaf_scores(self) -> np.ndarray:
-        """For two classes, each leaf's smoothed log-odds of the second; else a score a class.
+        """A score for each node, of which only the leaves' have a meaning.
 
-        A leaf that decides against its odds lies between 0 and the leaves that follow theirs.
+        For two classes it is ``log((n1 + 0.5) / (n0 + 0.5))``, for the leaf's counts of each. A
+        leaf that decides against those odds lies between 0 and the leaves that follow theirs. For
+        more classes it is each one's smoothed share, plus 1 for the leaf's decision.
         """
-        counts = self.counts / (self.counts[self.counts > 0].min(initial=1)) + 0.5
+        # Where weights are below 1, the lightest count is taken for one row.
+        one_row = self.counts[self.counts > 0].min(initial=1)
+        counts = self.counts / one_row + _SMOOTHING
         shares = counts / counts.sum(axis=1, keepdims=True)
         if len(self.classes) != 2:
             return shares + np.eye(len(self.classes))[self.label]
-        odds, sign = np.log(counts[:, 1] / counts[:, 0]), 2 * self.label - 1
-        nearest = np.abs(odds[odds != 0]).min(initial=1)
-        return np.where(odds * sign > 0, odds, nearest * (shares[:, 1] + self.label - 1))
+        log_odds = np.log(counts[:, 1] / counts[:, 0])
+        follows_odds = np.where(self.label == 1, log_odds > 0, log_odds < 0)
+        nearest_to_zero = np.abs(log_odds[log_odds != 0]).min(initial=1)
+        # This is in (0, 1) for a leaf that decides for the second class, and otherwise in (-1, 0).
+        signed_share = shares[:, 1] + self.label - 1
+        return np.where(follows_odds, log_odds, nearest_to_zero * signed_share)
 
     @property
     def caveats(self) -> str:
         """What a reader must know of the tree's input, in lines to add to a summary."""
-        text = "\nIts input is a Pipeline's transformed X." * self.features.transformed
-        reads = f"\nIt reads the group to decide, in {listing(self.reads_groups)}."
-        strong = [each for each in self.proxies if each.strength >= STRONG]
-        stand_ins = "".join(f"\nStands in for the group. {each}." for each in strong[:5])
-        return text + reads * bool(self.reads_groups) + stand_ins
+        lines = []
+        if self.features.transformed:
+            lines.append("Its input is a Pipeline's transformed X.")
+        if self.reads_groups:
+            lines.append(f"It reads the group to decide, in {listing(self.reads_groups)}.")
+        strong = [proxy for proxy in self.proxies if proxy.strength >= _STRONG_PROXY]
+        for proxy in strong[:_MOST_PROXIES_PRINTED]:
+            lines.append(f"Stands in for the group. {proxy}.")
+        return "".join(f"\n{line}" for line in lines)
 
     @property
     def stand_ins(self) -> pd.DataFrame:
@@ -201,44 +318,81 @@ class Tree(Rule):
         Of the fitted people who give that ``answer`` to the ``test``, that ``share`` are in the
         ``group``. ``strength`` is 0 where it equals the ``overall`` share, and 1 where it is all.
         For a group of over 75% of the people it stays lower, as there is little to reveal.
+        ``condition`` says in words who those people are, such as "age is above 37".
         """
-        return pd.DataFrame(list(self.proxies), columns=list(Proxy._fields))
+        return proxy_frame(self.proxies)
 
     def shifts(self, cases: Cases) -> list[str]:
-        """A sentence for each tested column that has far more missing or unseen values now."""
-        found, tested = [], {split.column for split in self.tests}
-        for i, values in self.features.read(cases.X, tested)[1].items():
-            name, kind, _, fitted, *_ = self.features.columns[i]
-            missing, unseen = np.isnan(values).mean(), (values == -1).mean() * (kind == "category")
-            if missing > 2 * (fitted or 0) + 0.01 or missing > (fitted or 0) + 0.1:
-                before = "" if fitted is None else f", against {fitted:.0%} in fit"
-                found.append(f"{name!r} is missing in {missing:.0%} of the rows{before}.")
-            if unseen > 0.01:
-                found.append(f"{name!r} has a value not seen in fit in {unseen:.0%} of the rows.")
-        return found
+        """Find the tested columns that have far more missing or unseen values than in fit.
 
-    def answers(self, X: Any) -> pd.DataFrame:
-        """Each row's answer to each of `tests`, as 0 and 1."""
+        Parameters
+        ----------
+        cases : Cases
+            The new rows, as ``cases(X)`` gives them.
+
+        Returns
+        -------
+        list of str
+            A sentence for each such change.
+        """
+        _, values = self.features.read(cases.X, self._tested_columns)
+        sentences = []
+        for i, column in values.items():
+            sentences += _shifts_in(self.features.columns[i], column)
+        return sentences
+
+    @shared_entries(TREE_ENTRIES)
+    def answers(self, X: MatrixLike) -> pd.DataFrame:
+        """Put each row to each of `tests`.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        DataFrame of shape (n_samples, n_tests)
+            The answers as 0 and 1, in columns that are named after the tests.
+        """
         names = [self.features.describe(split) for split in self.tests]
         return pd.DataFrame(self.features.answers(self.tests, X).astype(np.int8), columns=names)
 
     def sum_upward(self, leaf_counts: np.ndarray) -> np.ndarray:
-        """Counts for every node, from an array in which only the leaves' rows are filled in."""
+        """Sum counts from the leaves up to the root.
+
+        Parameters
+        ----------
+        leaf_counts : ndarray of shape (n_nodes, n_classes)
+            Counts, of which only the leaves' rows are read.
+
+        Returns
+        -------
+        ndarray of shape (n_nodes, n_classes)
+            The counts of every node.
+        """
         counts = np.array(leaf_counts, dtype=float)
         for node in reversed(range(len(counts))):
             if self.splits[node] is not None:
                 counts[node] = counts[self.children[node]].sum(axis=0)
         return counts
 
-    def walk(self) -> Iterator[tuple[int, tuple[tuple[Split, bool], ...]]]:
-        """Each node, "yes" side first, with the tests and answers that lead to it."""
-        waiting: list[tuple[int, tuple[tuple[Split, bool], ...]]] = [(0, ())]
+    def walk(self) -> Iterator[tuple[int, Path]]:
+        """Visit each node before its children, "yes" subtree first.
+
+        Returns
+        -------
+        iterator of (int, tuple)
+            Each node's number, with the tests and answers that lead to it.
+        """
+        waiting: list[tuple[int, Path]] = [(0, ())]
         while waiting:
             node, path = waiting.pop()
             yield node, path
-            if (split := self.splits[node]) is not None:
+            split = self.splits[node]
+            if split is not None:
                 yes, no = self.children[node].tolist()
-                waiting += [(no, (*path, (split, False))), (yes, (*path, (split, True)))]
+                waiting.append((no, (*path, (split, False))))
+                waiting.append((yes, (*path, (split, True))))
 
     def summary(self) -> str:
         size = f"Tree of depth {self.depth} with {len(self.leaves)} leaves.{self.caveats}"
@@ -251,62 +405,85 @@ class Tree(Rule):
         return len(self.leaves)
 
     def to_frame(self) -> pd.DataFrame:
-        """Each leaf's decision, its fitted rows, the share of them it gets right, and its tests."""
-        describe = self.features.describe
-        conditions = {
-            node: " and ".join(describe(s) if yes else f"not ({describe(s)})" for s, yes in path)
-            for node, path in self.walk()
-            if self.splits[node] is None
-        }
-        leaves = list(conditions)
+        """List the leaves.
+
+        Returns
+        -------
+        DataFrame
+            By leaf: its ``decision``, its fitted ``rows``, the share of them that it gets
+            ``correct``, and the ``condition`` for reaching it.
+        """
+        paths = {node: path for node, path in self.walk() if self.splits[node] is None}
+        leaves = list(paths)
         size = self.counts[leaves].sum(axis=1)
+        correct = self.counts[leaves, self.label[leaves]]
         return pd.DataFrame(
             {
                 "decision": self.classes_[self.label[leaves]],
                 "rows": whole_if_possible(size),
-                "correct": self.counts[leaves, self.label[leaves]] / np.where(size, size, np.nan),
-                "condition": [condition or "always" for condition in conditions.values()],
+                "correct": correct / np.where(size == 0, np.nan, size),
+                "condition": [self._path_text(path) for path in paths.values()],
             },
             index=pd.Index(leaves, name="leaf"),
         )
 
+    def _path_text(self, path: Path) -> str:
+        answers = [answer_text(self.features.describe(test), answer) for test, answer in path]
+        return " and ".join(answers) or "always"
+
+    @shared_entries(TREE_ENTRIES)
     def node_texts(
-        self, feature_names: Sequence[str] | None = None, class_names: Sequence[Any] | None = None
+        self, feature_names: Sequence[str] | None = None, class_names: Sequence[Label] | None = None
     ) -> list[tuple[str, str]]:
-        """Each node's question or decision, and a leaf's counts."""
-        for given, fitted, name in (
-            (feature_names, self.features.columns, "feature_names"),
-            (class_names, self.classes, "class_names"),
-        ):
-            if given is not None and len(given) != len(fitted):
-                raise ValueError(f"{name} has {len(given)} entries, but needs {len(fitted)}.")
+        """Describe each node, for printing or drawing.
+
+        Parameters
+        ----------
+        $feature_names
+        $class_names
+
+        Returns
+        -------
+        list of (str, str)
+            By node: a leaf's decision and its counts, or a split's question and "".
+        """
+        _check_length("feature_names", feature_names, len(self.features.columns))
+        _check_length("class_names", class_names, len(self.classes))
         names = None if feature_names is None else [str(name) for name in feature_names]
         classes = self.classes if class_names is None else list(class_names)
         texts = []
         for split, label, counts in zip(self.splits, self.label, self.counts, strict=True):
-            if split is not None:
-                texts.append((f"{self.features.describe(split, names)}?", ""))
+            if split is None:
+                texts.append((str(classes[label]), _counts_text(counts, label)))
             else:
-                right = f", {counts[label] / counts.sum():.0%} correct" if counts.any() else ""
-                digits = 10 if counts.sum() % 1 == 0 else max(4, len(f"{counts.sum():.0f}"))
-                rows = "row" if counts.sum() == 1 else "rows"
-                texts.append((str(classes[label]), f"{counts.sum():,.{digits}g} {rows}{right}"))
+                texts.append((f"{self.features.describe(split, names)}?", ""))
         return texts
 
+    @shared_entries(TREE_ENTRIES)
     def to_text(
-        self, feature_names: Sequence[str] | None = None, class_names: Sequence[Any] | None = None
+        self, feature_names: Sequence[str] | None = None, class_names: Sequence[Label] | None = None
     ) -> str:
-        """The tree as indented questions."""
-        texts, lines = self.node_texts(feature_names, class_names), []
+        """Write the tree as indented questions.
+
+        Parameters
+        ----------
+        $feature_names
+        $class_names
+
+        Returns
+        -------
+        str
+            A line for each node.
+        """
+        texts = self.node_texts(feature_names, class_names)
+        lines = []
         for node, path in self.walk():
-            answers = [answer for _, answer in path]
-            indent = "".join("|   " if answer else "    " for answer in answers[:-1])
-            branch = "" if not answers else "|-- yes: " if answers[-1] else "`-- no:  "
             text, counts = texts[node]
-            mark = "  <- against its majority" * (node in self.against_majority)
-            lines.append(
-                indent + branch + (f"predict {text}  ({counts}){mark}" if counts else text)
-            )
+            if self.splits[node] is None:
+                text = f"predict {text}  ({counts})"
+            if node in self.against_majority:
+                text += "  <- against its majority"
+            lines.append(_branch_text(path) + text)
         return "\n".join(lines)
 
     def __repr__(self) -> str:
@@ -324,7 +501,7 @@ class RuleOnTree(Rule):
 
     @property
     def stand_ins(self) -> pd.DataFrame:
-        """How well each test reveals the group, as in `Tree.stand_ins`."""
+        """How well each test reveals the group, strongest first. `Tree.stand_ins` has details."""
         return self.tree.stand_ins
 
     def read(self, cases: Cases) -> dict[str, np.ndarray]:
@@ -332,3 +509,52 @@ class RuleOnTree(Rule):
 
     def shifts(self, cases: Cases) -> list[str]:
         return super().shifts(cases) + self.tree.shifts(cases)
+
+
+def _category_values(feature: Feature, positions: np.ndarray) -> np.ndarray:
+    """Back from positions to categories. A missing value is None, and an unseen one equals none."""
+    n_categories = len(feature.categories)
+    known = pd.Series([*feature.categories, None, object()], dtype=object).to_numpy()
+    positions = np.nan_to_num(positions, nan=n_categories).astype(int)
+    positions[positions == UNSEEN] = n_categories + 1
+    return known[positions]
+
+
+def _shifts_in(feature: Feature, values: np.ndarray) -> list[str]:
+    sentences = []
+    missing = np.isnan(values).mean()
+    fitted = feature.missing or 0
+    if missing > 2 * fitted + _NEGLIGIBLE_SHARE or missing > fitted + _LARGE_RISE:
+        before = "" if feature.missing is None else f", against {fitted:.0%} in fit"
+        sentences.append(f"{feature.name!r} is missing in {missing:.0%} of the rows{before}.")
+    unseen = (values == UNSEEN).mean() if feature.kind == "category" else 0
+    if unseen > _NEGLIGIBLE_SHARE:
+        sentences.append(
+            f"{feature.name!r} has a value not seen in fit in {unseen:.0%} of the rows."
+        )
+    return sentences
+
+
+def _check_length(parameter: str, given: Sized | None, needed: int) -> None:
+    if given is not None and len(given) != needed:
+        raise ValueError(f"{parameter} has {len(given)} entries, but needs {needed}.")
+
+
+def _counts_text(counts: np.ndarray, label: int) -> str:
+    """Such as "1,204 rows, 83% correct"."""
+    total = counts.sum()
+    # A whole total is shown in full, and any other to four digits or to its whole part.
+    digits = 10 if total % 1 == 0 else max(4, len(f"{total:.0f}"))
+    rows = "1 row" if total == 1 else f"{total:,.{digits}g} rows"
+    if not counts.any():
+        return rows
+    return f"{rows}, {counts[label] / total:.0%} correct"
+
+
+def _branch_text(path: Path) -> str:
+    """What comes before a node's own text: the lines of the branches above it, and its own."""
+    if not path:
+        return ""
+    *earlier, last = (answer for _, answer in path)
+    indent = "".join("|   " if answer else "    " for answer in earlier)
+    return indent + ("|-- yes: " if last else "`-- no:  ")

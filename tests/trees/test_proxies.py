@@ -1,10 +1,12 @@
 """A test is called a proxy when it reveals the group, in whatever form its column comes."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from fair_odt_plugins import OptimalTreeClassifier
+from fair_odt_plugins import OptimalTreeClassifier, load_rule, save_rule
 from fair_odt_plugins.problem import pose
 from fair_odt_plugins.trees import column_proxies, read_table
 
@@ -70,3 +72,33 @@ def test_taiwan_has_no_proxy_for_age_62(reference_data):
     taiwan = reference_data("raw/taiwan.csv.gz")
     found = proxies(taiwan, taiwan["AGE"] >= 62)
     assert found[found.strength >= 0.2].test.tolist() == ["AGE <= 61"]
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        (np.where(IS_WOMAN, 2, 7), "c is at most 4"),
+        (np.where(IS_WOMAN, 7, 2), "c is above 4"),
+        (np.where(IS_WOMAN, np.resize([7, np.nan], N), 2), "c is above 4, or is not given"),
+        (np.where(IS_WOMAN, np.resize([2, 7], N), np.nan), "c is given"),
+        (np.where(IS_WOMAN, np.nan, np.resize([2, 7], N)), "c is not given"),
+        (np.where(IS_WOMAN, "a = b", np.resize(["x", "y"], N)), "c is a = b"),
+        (np.where(IS_WOMAN, np.resize(["x", "y"], N), "z"), "c is something other than z"),
+    ],
+)
+def test_a_proxy_says_who_gives_its_answer(values, words):
+    # Only the women form a group, so that the strongest answer is theirs.
+    groups = np.where(IS_WOMAN, "women", [f"other {i % 20}" for i in range(N)])
+    first = proxies(pd.DataFrame({"c": values}), groups).iloc[0]
+    assert (first["group"], first["condition"]) == ("women", words)
+
+
+def test_a_loaded_tree_has_the_words_of_its_proxies(tmp_path):
+    X = pd.DataFrame({"amount": np.where(np.arange(N) % 9, AMOUNT, np.nan)})
+    model = OptimalTreeClassifier(constraints="demographic_parity", tol=0.9)
+    tree = model.fit(X, AMOUNT > 120, sensitive_features=IS_WOMAN).tree_
+    save_rule(tree, tmp_path / "tree.json")
+    pd.testing.assert_frame_equal(load_rule(tmp_path / "tree.json").stand_ins, tree.stand_ins)
+
+    old = load_rule(Path(__file__).parents[1] / "stored" / "v2_tree.json").stand_ins
+    assert len(old) and old["condition"].str.contains(" is ").all()

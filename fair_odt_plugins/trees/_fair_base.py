@@ -1,0 +1,220 @@
+"""What the optimal trees that take constraints add: groups, objectives and the guarantee."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ..evidence import FixedSequenceTest, check_guarantee
+from ..inputs import Columns, Hidden, check_aligned, check_rows, groups_from, is_table
+from ..problem import (
+    Constraint,
+    Constraints,
+    Need,
+    Objective,
+    ask_again,
+    check_supported,
+    needs_groups,
+    pose,
+    resolve,
+)
+from ..support import (
+    ArrayLike,
+    ColumnKeys,
+    Label,
+    MatrixLike,
+    MissingGroups,
+    shared_entries,
+    warn,
+)
+from ._base import OptimalTree, PreparedTree, Solved
+from ._clock import working_time
+from ._entries import TREE_ENTRIES
+from ._reading import read_table
+from ._sample import FitData, ObjectiveMode, Sample, read_sample
+
+# Under `confidence`, half of the rows fit the tree and the other half certify it.
+_SET_ASIDE_ONE_IN = 2
+
+_SUPPORTED = frozenset(Need) - {Need.LEVEL_SEARCH}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class FairOptimalTree(OptimalTree):
+    """An optimal tree that can take fairness constraints."""
+
+    __metadata_request__fit: ClassVar = {"sensitive_features": True, "control_features": True}
+    __metadata_request__predict: ClassVar = {"sensitive_features": True}
+    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
+
+    objective: Objective | None = None
+    constraints: Constraints | None = None
+    tol: float | None = 0.02
+    confidence: float | None = None
+    pos_label: Label | None = None
+    sensitive_columns: ColumnKeys | None = None
+    missing_groups: MissingGroups = "error"
+
+    @shared_entries(TREE_ENTRIES)
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        weights: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> Self:
+        """Find the best tree that meets the constraints, if there are any.
+
+        Constraints need `sensitive_features`, unless `sensitive_columns` is set.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $weights
+        $sample_weight
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        prepared = self.prepare(
+            X,
+            y,
+            weights=weights,
+            sample_weight=sample_weight,
+            sensitive_features=sensitive_features,
+            control_features=control_features,
+        )
+        return self.fit_prepared(prepared)
+
+    @shared_entries(TREE_ENTRIES)
+    def prepare(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> PreparedTree:
+        """Do the part of `fit` that `fit_prepared` can then finish for any `tol`.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $weights
+        $sample_weight
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        PreparedTree
+            The rows and the candidate tests, in the form that the search takes.
+        """
+        data = FitData(X, y, weights, sample_weight, sensitive_features, control_features)
+        if self.confidence is None:
+            return self._prepare(data)
+        check_aligned(**data._asdict())
+        whole = self._read_sample(data)
+        if whole.problem is None or whole.rows is None:
+            raise ValueError("confidence is for constraints, and there are none.")
+        check_guarantee(whole.problem, whole.rows, self.confidence)
+        certifier, _, rest = FixedSequenceTest.set_aside(
+            whole.problem, whole.rows, self.confidence, _SET_ASIDE_ONE_IN
+        )
+        # The rows that are set aside get a weight of 0, which keeps them out of the fit.
+        is_fitted = rest.spread(np.ones(len(rest.block)))
+        prepared = self._prepare(data._replace(sample_weight=is_fitted))
+        return prepared._replace(certifier=certifier, X=X)
+
+    @property
+    def _objective_name(self) -> str:
+        return str(self.objective) if self.objective else super()._objective_name
+
+    def _solve_prepared(self, prepared: PreparedTree, seconds: float) -> Solved:
+        if prepared.sample.problem is None or self.constraints is None:
+            return super()._solve_prepared(prepared, seconds)
+        problem = ask_again(prepared.sample.problem, self.constraints, self.tol)
+        check_supported(type(self).__name__, problem.constraints, _SUPPORTED)
+        deadline = working_time() + seconds
+
+        def solve(constraints: Sequence[Constraint], time_share: float) -> Solved:
+            its_seconds = (deadline - working_time()) * time_share
+            return self._solve(prepared, problem.under(constraints), its_seconds)
+
+        def acceptance(solved: Solved) -> np.ndarray:
+            return solved.tree.predict_proba(prepared.X)[:, problem.labels.positive]
+
+        if prepared.certifier is None:
+            return solve(problem.constraints, 1)
+        solved, fairness = prepared.certifier.certify(problem.constraints, solve, acceptance)
+        return solved._replace(tree=solved.tree.with_fairness(fairness))
+
+    def _read_sample(self, data: FitData) -> Sample:
+        check_rows(data.X, data.y)
+        sample = read_sample(data, self._obj_mode_for(data)).favouring(self.pos_label)
+        constraints, groups = self._constraints_and_groups(data)
+        sample = replace(sample, hidden=self._hidden_columns(data.X, groups))
+        if not constraints and self.objective is None:
+            return sample
+        implied: Objective = (
+            "balanced_accuracy_score" if self.obj_mode == "balance" else "accuracy_score"
+        )
+        problem, rows = pose(
+            data.y,
+            sensitive_features=groups,
+            constraints=constraints,
+            objective=implied if self.objective is None else self.objective,
+            pos_label=self.pos_label,
+            sample_weight=data.sample_weight,
+            control_features=data.control_features,
+            weights=data.weights,
+            missing_groups=self.missing_groups,
+        )
+        if self.objective is not None:
+            sample = sample.maximising(problem, rows)
+        if constraints:
+            sample = replace(sample, problem=problem, rows=rows)
+        return sample
+
+    def _obj_mode_for(self, data: FitData) -> ObjectiveMode:
+        """`obj_mode`, unless there is an `objective`, which takes `weights` or does without."""
+        if self.objective is None:
+            return self.obj_mode
+        if self.obj_mode == "balance":
+            raise ValueError('Give objective or obj_mode="balance", and not both.')
+        return "acc" if data.weights is None else "custom"
+
+    def _constraints_and_groups(
+        self, data: FitData
+    ) -> tuple[tuple[Constraint, ...], ArrayLike | None]:
+        if self.constraints is None:
+            if data.sensitive_features is not None or data.control_features is not None:
+                warn(
+                    "Groups were given, but constraints is None, so the tree ignores them. Set "
+                    'constraints="demographic_parity" or another to make it fair.'
+                )
+            return (), None
+        constraints = resolve(self.constraints, self.tol)
+        check_supported(type(self).__name__, constraints, _SUPPORTED)
+        groups = groups_from(
+            data.X, data.sensitive_features, self.sensitive_columns, needs_groups(constraints)
+        )
+        return constraints, groups
+
+    def _hidden_columns(self, X: MatrixLike, groups: ArrayLike | None) -> tuple[int, ...]:
+        """The columns that hold the groups or restate them, which no test may read."""
+        if groups is not None and not is_table(X):
+            X = Columns(read_table(X))
+        return Hidden.find(X, self.sensitive_columns, groups).positions
