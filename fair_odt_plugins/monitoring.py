@@ -1,7 +1,8 @@
 """Whether a rule, or any model, still meets its bound on a new batch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -45,9 +46,11 @@ from .problem import (
     resolve,
 )
 from .rules import Cases, Rule
-from .support import MissingGroups, Readable, listing
+from .support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, Readable, listing
 
 _DEFAULT_TOL = 0.02
+
+People: TypeAlias = dict[str, ArrayLike | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,12 +68,25 @@ class MonitorReport(Readable):
         Each group's rows and rates, with intervals, beside the ``fitted_`` rates.
     small_groups : list of str
         The groups with too few rows in the batch to judge.
-    pos_label
+    pos_label : int, str or bool
         The decision that the rates count.
     shifts : list of str
         The ways in which the scores, or the tested columns, have plainly changed since the fit.
     notes : list of str
         What else a reader of the verdict must know.
+    confidence : float
+        The level of each interval.
+
+    See Also
+    --------
+    monitor : Makes one.
+
+    Examples
+    --------
+    >>> decisions, sex = [1, 0, 1, 1] * 100, list("ffmm") * 100
+    >>> report = monitor(decisions, sensitive_features=sex, constraints="demographic_parity")
+    >>> report.by_group["selection_rate"].tolist()
+    [0.5, 1.0]
     """
 
     status: Status
@@ -78,7 +94,7 @@ class MonitorReport(Readable):
     by_group: pd.DataFrame
     small_groups: list[str]
     confidence: float
-    pos_label: Any
+    pos_label: Label | None
     shifts: list[str]
     notes: list[str]
 
@@ -98,16 +114,16 @@ class MonitorReport(Readable):
 
 
 def monitor(
-    rule: Any,
-    X: Any = None,
-    y: Any = None,
+    rule: Rule | Estimator | ArrayLike,
+    X: MatrixLike | None = None,
+    y: ArrayLike | None = None,
     *,
-    sensitive_features: Any = None,
-    control_features: Any = None,
-    scores: Any = None,
+    sensitive_features: ArrayLike | None = None,
+    control_features: ArrayLike | None = None,
+    scores: ArrayLike | None = None,
     constraints: Constraints | None = None,
     tol: float | None = None,
-    pos_label: Any = None,
+    pos_label: Label | None = None,
     confidence: float = 0.95,
     missing_groups: MissingGroups = "error",
 ) -> MonitorReport:
@@ -121,23 +137,48 @@ def monitor(
     rule : rule, tree, fitted classifier or array-like
         A fitted or loaded rule, any model with ``predict``, or the decisions that were made. A
         model that gives only probabilities, such as a LightGBM Booster, is taken to cut at 0.5.
-    X : array-like, optional
+    X : array-like, default=None
         What it takes: a model's or a tree's input, or a rule's scores.
-    y : array-like, optional
+    y : array-like of shape (n_samples,), default=None
         The true labels. Without them, only selection rates can be judged.
-    sensitive_features, control_features : array-like
-        The groups, and the strata if the rule was fitted with any. The groups may be a
-        `GroupShares`, and may be missing if some were in fit.
-    scores : array-like, optional
+    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns), default=None
+        Each row's group, or a `GroupShares`.
+    control_features : array-like of shape (n_samples,) or (n_samples, n_columns), default=None
+        Each row's stratum, if the rule was fitted with any.
+    scores : array-like of shape (n_samples,), default=None
         The model's scores, for a rule that takes both them and X.
-    constraints, tol : optional
-        A bound to judge in place of the rule's own. `tol` is for a name, and defaults to 0.02.
-    pos_label : optional
-        The favourable label. It is asked for if the verdict depends on it and the fit named none.
+    constraints : str, Constraint or a list of them, default=None
+        What to judge. By default, the rule's own constraints.
+    tol : float, default=None
+        For a constraint given by name, the most that the largest rate may exceed the smallest. None
+        means 0.02.
+    pos_label : int, str or bool, default=None
+        The favourable label. By default it is the rule's own, or else 1 among 0/1 labels.
     confidence : float, default=0.95
         The level of each interval.
     missing_groups : {"error", "ignore"}, default="error"
-        With ``"ignore"``, a row is left out of those constraints that need a group it lacks.
+        With ``"ignore"``, a row is left out of those constraints that need a group it lacks. That
+        is also so if the rule was fitted on such rows.
+
+    Returns
+    -------
+    MonitorReport
+
+    See Also
+    --------
+    load_rule : Reads a stored rule.
+    fair_odt_adapters.compare : Reviews a model beside its alternatives.
+
+    References
+    ----------
+    Clopper and Pearson, "The Use of Confidence or Fiducial Limits Illustrated in the Case of the
+    Binomial", Biometrika, 1934.
+
+    Examples
+    --------
+    >>> decisions, sex = [1, 0, 1, 1] * 100, list("ffmm") * 100
+    >>> monitor(decisions, sensitive_features=sex, constraints="demographic_parity").status
+    'broken'
     """
     check_number("confidence", confidence, 0.5, 1 - 1e-9)
     people = {"sensitive_features": sensitive_features, "control_features": control_features}
@@ -210,7 +251,9 @@ class _Batch(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def _own_rule(given: Any, X: Any, scores: Any, people: dict[str, Any]) -> tuple[Rule | None, Cases]:
+def _own_rule(
+    given: Rule | Estimator, X: MatrixLike, scores: ArrayLike | None, people: People
+) -> tuple[Rule | None, Cases]:
     """The `Rule` that is given, or that is at the end of a model, and what it takes."""
     if isinstance(given, Rule):
         return given, given.cases(X, scores=scores, **people)
@@ -225,7 +268,7 @@ def _own_rule(given: Any, X: Any, scores: Any, people: dict[str, Any]) -> tuple[
 
 
 def _decided_by_rule(
-    rule: Rule, cases: Cases, pos_label: Any, given: tuple[Constraint, ...] | None
+    rule: Rule, cases: Cases, pos_label: Label | None, given: tuple[Constraint, ...] | None
 ) -> _Batch:
     if rule.fairness is None:
         label = rule.favourable_label if pos_label is None else pos_label
@@ -236,7 +279,7 @@ def _decided_by_rule(
 
 
 def _favourable(
-    problem: Problem, pos_label: Any, given: tuple[Constraint, ...] | None
+    problem: Problem, pos_label: Label | None, given: tuple[Constraint, ...] | None
 ) -> BinaryLabels:
     """The rule's labels, unless the user names the favourable one or the verdict needs it named."""
     own = problem.labels
@@ -252,7 +295,9 @@ def _favourable(
     return labels
 
 
-def _decided_by_model(model: Any, X: Any, y: Any, people: dict[str, Any], pos_label: Any) -> _Batch:
+def _decided_by_model(
+    model: Estimator, X: MatrixLike, y: ArrayLike, people: People, pos_label: Label | None
+) -> _Batch:
     """For any other model, or for decisions that were made already."""
     if not hasattr(model, "predict"):
         check_aligned(decisions=model, y=y, **people)
@@ -278,7 +323,9 @@ def _decided_by_model(model: Any, X: Any, y: Any, people: dict[str, Any], pos_la
     return _Batch(labels, acceptance, notes)
 
 
-def _labels(decided: Any, subject: str, y: Any, pos_label: Any) -> BinaryLabels:
+def _labels(
+    decided: Sequence[Label], subject: str, y: ArrayLike, pos_label: Label | None
+) -> BinaryLabels:
     """The two labels, of which a batch's decisions and outcomes may each show only one."""
     outcomes = () if y is None else encode_classes(y)[1]
     found = {*decided, *outcomes}

@@ -14,7 +14,10 @@ import pytest
 
 pytestmark = pytest.mark.docs
 ROOT = Path(__file__).parents[1]
-LISTED = re.findall(r"^::: (\S+)", (ROOT / "docs" / "api.md").read_text("utf-8"), re.MULTILINE)
+API = (ROOT / "docs" / "api.md").read_text("utf-8")
+LISTED = re.findall(r"^::: (\S+)", API, re.MULTILINE)
+# The classes of which the reference shows only some members. The others are for the library.
+MEMBERS = dict(re.findall(r"^::: (\S+)\n +options:\n +members: \[(.*)\]", API, re.MULTILINE))
 REQUIRED = inspect.Parameter.empty
 
 
@@ -29,7 +32,8 @@ def with_methods(path):
     found = {path: listed}
     if inspect.isclass(listed):
         for name, method in inspect.getmembers(listed, inspect.isroutine):
-            if not name.startswith("_") and is_ours(method):
+            is_shown = name in MEMBERS[path].split(", ") if path in MEMBERS else name[0] != "_"
+            if is_shown and is_ours(method):
                 found[f"{path}.{name}"] = method
     return found
 

@@ -16,11 +16,33 @@ _RARE_LABEL = 0.2
 
 
 class SmallGroupWarning(UserWarning):
-    """A group has too few rows for the bound to mean much on new people."""
+    """A group has too few rows for the bound to mean much on new people.
+
+    See Also
+    --------
+    rows_needed : How many rows a guarantee takes.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", SmallGroupWarning)  # Refuse such a fit.
+    """
 
 
 class ConstantRuleWarning(UserWarning):
-    """The best rule gives nearly everybody the same decision."""
+    """The best rule gives nearly everybody the same decision.
+
+    See Also
+    --------
+    ErrorCosts : An objective under which a rare label can matter.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", ConstantRuleWarning)  # Refuse such a rule.
+    """
 
 
 def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> None:

@@ -4,6 +4,7 @@ from ._display import EXACT_INTEGER_LIMIT, Readable, listing, whole_if_possible
 from ._docstrings import shared_entries
 from ._method_info import MethodInfo
 from ._optional import require
+from ._page import Picture, picture, render_page
 from ._style import MARKERS, PALETTE, TEXT, axes
 from ._typing import (
     ArrayLike,

@@ -5,20 +5,25 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from fair_odt_plugins.inputs import BinaryLabels, Categories, CutoffClassifier, acceptance_of
 from fair_odt_plugins.problem import rates_of, share
-from fair_odt_plugins.support import require
+from fair_odt_plugins.support import ArrayLike, MatrixLike, require
 
 from ._peers import only_parity, rate_names, unheeded
 from ._randomized import RandomizedClassifier
 from ._registered import with_approval_rate
 from ._study import CannotDo, Entry, Present, Study
 
+if TYPE_CHECKING:
+    from aif360.algorithms import Transformer
+    from aif360.datasets import BinaryLabelDataset
+
+# A registered algorithm's probabilities are the mean of this many draws.
 _DRAWS = 20
 _SIDES = {"unprivileged_groups": [{"side": 0}], "privileged_groups": [{"side": 1}]}
 _REJECT_METRICS = {
@@ -35,7 +40,7 @@ _CALIBRATED_COSTS: dict[tuple[str, ...], str] = {
     ("true_negative_rate",): "fpr",
 }
 
-Chances = Callable[[Any, Any], np.ndarray]
+Chances = Callable[["Transformer", "BinaryLabelDataset"], np.ndarray]
 """Takes a fitted algorithm and a dataset to each row's chance of the favourable label."""
 
 
@@ -67,7 +72,9 @@ class Datasets:
     privileged: int
     labels: BinaryLabels
 
-    def predicted(self, X: Any, sensitive_features: Any) -> Any:
+    def predicted(
+        self, X: MatrixLike, sensitive_features: ArrayLike | None
+    ) -> "BinaryLabelDataset":
         frame = pd.DataFrame(
             {
                 "side": self.groups.encode(sensitive_features) == self.privileged,
@@ -84,13 +91,13 @@ class Datasets:
 class Aif360Classifier(RandomizedClassifier):
     """A fitted AIF360 post-processor, as `peer`, on the present model's scores."""
 
-    def __init__(self, peer: Any, datasets: Datasets, chances: Chances) -> None:
+    def __init__(self, peer: "Transformer", datasets: Datasets, chances: Chances) -> None:
         self.peer = peer
         self.datasets = datasets
         self.chances = chances
         self.labels = datasets.labels
 
-    def acceptance(self, X: Any, sensitive_features: Any) -> np.ndarray:
+    def acceptance(self, X: MatrixLike, sensitive_features: ArrayLike | None) -> np.ndarray:
         with _contained():
             return self.chances(self.peer, self.datasets.predicted(X, sensitive_features))
 
@@ -107,7 +114,7 @@ def reject_option(study: Study) -> Entry:
     return _post_processor(study, asked, peer, _own_labels)
 
 
-def _own_labels(peer: Any, dataset: Any) -> np.ndarray:
+def _own_labels(peer: "Transformer", dataset: "BinaryLabelDataset") -> np.ndarray:
     return peer.predict(dataset).labels[:, 0]
 
 
@@ -122,7 +129,7 @@ def equalized_odds(study: Study) -> Entry:
     return _post_processor(study, asked, _algorithms().EqOddsPostprocessing(**_SIDES), _flip_rates)
 
 
-def _flip_rates(peer: Any, dataset: Any) -> np.ndarray:
+def _flip_rates(peer: "Transformer", dataset: "BinaryLabelDataset") -> np.ndarray:
     """Its own `predict` flips a share of each batch, rounded down: nobody who comes alone."""
     # Its solution lists the privileged side first, and in each side the accepted first.
     by_side_and_label = peer.model_params.x.reshape(2, 2)[::-1, ::-1]
@@ -157,7 +164,7 @@ class _MixedWithBaseRate:
 
     threshold: float
 
-    def __call__(self, peer: Any, dataset: Any) -> np.ndarray:
+    def __call__(self, peer: "Transformer", dataset: "BinaryLabelDataset") -> np.ndarray:
         is_privileged = dataset.protected_attributes[:, 0] == 1
         mix = np.where(is_privileged, peer.priv_mix_rate, peer.unpriv_mix_rate).clip(0, 1)
         base_rate = np.where(is_privileged, peer.base_rate_priv, peer.base_rate_unpriv)
@@ -173,7 +180,7 @@ def from_class(kind: type, study: Study) -> Entry:
     return _post_processor(study, question.request, peer, _mean_of_draws, "approval rate")
 
 
-def _mean_of_draws(peer: Any, dataset: Any) -> np.ndarray:
+def _mean_of_draws(peer: "Transformer", dataset: "BinaryLabelDataset") -> np.ndarray:
     total = np.zeros(len(dataset.labels))
     for seed in range(_DRAWS):
         peer.seed = seed
@@ -181,7 +188,9 @@ def _mean_of_draws(peer: Any, dataset: Any) -> np.ndarray:
     return total / _DRAWS
 
 
-def _post_processor(study: Study, asked: str, peer: Any, chances: Chances, *heeded: str) -> Entry:
+def _post_processor(
+    study: Study, asked: str, peer: "Transformer", chances: Chances, *heeded: str
+) -> Entry:
     asked += unheeded(study, "sample_weight", *heeded)
     problem, part = study.problem, study.calibration
     if len(problem.blocks) != 2:

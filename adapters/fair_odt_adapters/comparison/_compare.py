@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -13,46 +13,46 @@ from tqdm.auto import tqdm
 from fair_odt_plugins.evidence import check_confidence
 from fair_odt_plugins.inputs import as_list, check_number, cut_params
 from fair_odt_plugins.problem import Constraints, Objective, Problem, pose, resolve
-from fair_odt_plugins.support import MissingGroups, listing
+from fair_odt_plugins.support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, listing
 
 from ._given_models import GivenModel
-from ._methods import NO_MODEL, PRESENT, choose_alternatives
-from ._parts import CALIBRATION, TEST, TRAIN, Part, read_test_argument
+from ._methods import NO_MODEL, PRESENT, Methods, choose_alternatives
+from ._parts import CALIBRATION, TEST, TRAIN, Part, TestSet, read_test_argument
 from ._result import Comparison
 from ._runs import Method, Run, run_entry, run_method
 from ._study import BASELINE, CONSTANT, Question, Study
 
 
 def compare(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator | str,
+    X: MatrixLike,
+    y: ArrayLike,
     *,
-    sensitive_features: Any,
+    sensitive_features: ArrayLike,
     constraints: Constraints = "demographic_parity",
     tol: float | None = 0.02,
-    methods: Any = None,
-    pos_label: Any = None,
+    methods: Methods | None = None,
+    pos_label: Label | None = None,
     objective: Objective = "accuracy_score",
     confidence: float | None = None,
     threshold: float | None = None,
     approval_rate: float | Literal["free"] | None = None,
     lower_is_better: bool | Collection[str] = False,
-    challengers: Mapping[str, Any] | None = None,
-    control_features: Any = None,
-    sample_weight: Any = None,
-    weights: Any = None,
-    groups: Any = None,
+    challengers: Mapping[str, Estimator | str] | None = None,
+    control_features: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     missing_groups: MissingGroups = "error",
-    test: Any = None,
+    test: TestSet | None = None,
     n_splits: int = 1,
     test_size: float = 0.3,
     calibration_size: float = 0.3,
     time_limit: float = 120,
     n_jobs: int | None = None,
     verbose: bool = True,
-    random_state: Any = 0,
-    **params: Any,
+    random_state: int | np.random.RandomState | None = 0,
+    **params: object,
 ) -> Comparison:
     """Is there a less discriminatory alternative to this model, and what does it cost?
 
@@ -135,6 +135,26 @@ def compare(
     -------
     Comparison
         A method that cannot do the task, or fails, has its reason in ``table["error"]``.
+
+    See Also
+    --------
+    Comparison : The tables, the conclusion and the report.
+    tradeoff_curve : One method at many bounds.
+    fair_odt_plugins.monitor : Judges a served model on a new batch.
+
+    References
+    ----------
+    Fay, Proschan and Brittain, "Combining One-Sample Confidence Procedures for Inference in the
+    Two-Sample Case", Biometrics, 2015.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"score": [0.2, 0.4, 0.6, 0.8] * 500})
+    >>> y, sex = [0, 1, 1, 1] * 500, ["f", "f", "f", "m"] * 500
+    >>> review = compare("score", X, y, sensitive_features=sex, methods=[], verbose=False)
+    >>> review.conclusion.present
+    'broken'
     """
     check_number("n_splits", n_splits, 1, 1000, whole=True)
     check_number("test_size", test_size, 0.01, 0.98)
@@ -199,8 +219,9 @@ def compare(
         check_number("calibration_size", calibration_size, 0.01, 0.99 - test_size)
         shares[CALIBRATION] = calibration_size
         shares[TRAIN] = 1 - test_size - calibration_size
-    first_seed = random_state
-    if not isinstance(random_state, int):
+    if isinstance(random_state, int):
+        first_seed = random_state
+    else:
         first_seed = int(check_random_state(random_state).randint(2**31))
 
     def split(number: int) -> Study:
@@ -227,7 +248,9 @@ def compare(
 
 
 def _given_models(
-    estimator: Any, challengers: Mapping[str, Any], lower_is_better: bool | Collection[str]
+    estimator: Estimator | str,
+    challengers: Mapping[str, Estimator | str],
+    lower_is_better: bool | Collection[str],
 ) -> dict[str, GivenModel]:
     if BASELINE in challengers:
         raise ValueError(f"Two methods are named {BASELINE!r}.")

@@ -50,6 +50,21 @@ class Conclusion:
         many more test rows would settle it; infinite if no likely number would.
     costs : dict
         For each of `meeting`, its cost against the present model, in words.
+    review : Comparison
+        What it was drawn from.
+
+    See Also
+    --------
+    compare : Makes one, as its result's ``conclusion``.
+
+    Examples
+    --------
+    >>> from fair_odt_adapters import compare
+    >>> X = {"score": [0.2, 0.4, 0.6, 0.8] * 500}
+    >>> y, sex = [0, 1, 1, 1] * 500, ["f", "f", "f", "m"] * 500
+    >>> review = compare("precomputed", X["score"], y, sensitive_features=sex, methods=[])
+    >>> review.conclusion.sentences()[0]
+    'The present model does not meet the requirement.'
     """
 
     present: Status
@@ -68,7 +83,19 @@ class Conclusion:
     def sentences(
         self, title: Callable[[str], str] = str, accepted: str | None = None
     ) -> list[str]:
-        """The answer, with each method's `title`, and your word for the favourable decision."""
+        """The answer in words.
+
+        Parameters
+        ----------
+        title : callable
+            Gives what to call a method, from its name.
+        accepted : str, default=None
+            Your word for the favourable decision.
+
+        Returns
+        -------
+        list of str
+        """
         return list(_Writer(self, title, accepted).sentences())
 
     def __str__(self) -> str:

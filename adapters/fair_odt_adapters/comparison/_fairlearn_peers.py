@@ -1,6 +1,7 @@
 """Fairlearn's own methods, each used as its documentation advises."""
 
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Self
 
 import numpy as np
 from fairlearn import reductions
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from fair_odt_plugins.inputs import BinaryLabels, Categories, seeded_copy, weight_parameter
 from fair_odt_plugins.problem import Band
+from fair_odt_plugins.support import ArrayLike, Estimator, MatrixLike
 
 from ._parts import Part
 from ._peers import only_parity, rate_names, unheeded
@@ -30,7 +32,7 @@ _MOMENTS = {
 class Scores(BaseEstimator):
     """A fitted model whose only input is its score."""
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike) -> Self:
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -51,7 +53,7 @@ class ThresholdOptimizerClassifier(RandomizedClassifier):
         self.groups = groups
         self.labels = labels
 
-    def acceptance(self, X: Any, sensitive_features: Any) -> np.ndarray:
+    def acceptance(self, X: MatrixLike, sensitive_features: ArrayLike | None) -> np.ndarray:
         scores = self.present.merit(X)
         names = _names(self.groups)[self.groups.encode(sensitive_features)]
         chance = np.zeros(len(scores))
@@ -69,12 +71,12 @@ class ReductionClassifier(RandomizedClassifier):
 
     needs_group = False
 
-    def __init__(self, peer: Any, labels: BinaryLabels) -> None:
+    def __init__(self, peer: Estimator, labels: BinaryLabels) -> None:
         self.peer = peer
         self.labels = labels
 
     @classmethod
-    def trained(cls, peer: Any, part: Part, labels: BinaryLabels) -> Self:
+    def trained(cls, peer: Estimator, part: Part, labels: BinaryLabels) -> Self:
         blocks, block = part.rows.blocks, part.rows.block
         strata = {} if blocks.strata is None else {"control_features": blocks.stratum[block]}
         y = part.rows.positive.astype(int)
@@ -82,20 +84,20 @@ class ReductionClassifier(RandomizedClassifier):
         return cls(peer, labels)
 
     @property
-    def predictors_(self) -> Any:
+    def predictors_(self) -> Sequence[Estimator]:
         return self.peer.predictors_
 
     @property
-    def weights_(self) -> Any:
+    def weights_(self) -> Mapping[int, float]:
         """The chance of each predictor. A ``GridSearch`` uses only its best one."""
         return self.peer.weights_ if hasattr(self.peer, "weights_") else {self.peer.best_idx_: 1.0}
 
-    def acceptance(self, X: Any, sensitive_features: Any) -> np.ndarray:
+    def acceptance(self, X: MatrixLike, sensitive_features: ArrayLike | None) -> np.ndarray:
         used = [(self.predictors_[i], weight) for i, weight in self.weights_.items() if weight]
         return np.sum([weight * predictor.predict(X) for predictor, weight in used], axis=0)
 
 
-def is_reduction(model: Any) -> bool:
+def is_reduction(model: Estimator) -> bool:
     return isinstance(model, reductions.ExponentiatedGradient | reductions.GridSearch)
 
 

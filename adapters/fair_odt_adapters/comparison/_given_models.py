@@ -1,7 +1,6 @@
 """The models that a user brings to a review: the present one, and the challengers."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -9,13 +8,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins.inputs import BinaryLabels, Fitted, Precomputed, ScoreColumn
+from fair_odt_plugins.support import Estimator, MatrixLike
 
 
 @dataclass(frozen=True)
 class GivenModel:
     """A model to train, a fitted one, or the name of a column of scores."""
 
-    source: Any
+    source: Estimator | str
     lower_is_better: bool
 
     def __post_init__(self) -> None:
@@ -38,7 +38,7 @@ class GivenModel:
         return hasattr(self.source, "get_params") and not is_fixed
 
 
-def _is_fitted(model: Any) -> bool:
+def _is_fitted(model: Estimator) -> bool:
     if hasattr(model, "is_fitted"):  # CatBoost's way.
         return bool(model.is_fitted())
     try:
@@ -55,7 +55,7 @@ class GivenScores(Fitted):
         self.column = column
         self.labels = labels
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """The scores, in the favourable label's column."""
         read = Precomputed() if self.column == "precomputed" else ScoreColumn(self.column, 0)
         return self.labels.both_columns(read(X))

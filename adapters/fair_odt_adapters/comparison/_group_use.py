@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from fair_odt_plugins.inputs import (
     is_table,
     transform,
 )
+from fair_odt_plugins.support import Estimator, MatrixLike
 from fair_odt_plugins.trees import column_proxies, read_table
 
 from ._parts import Part
@@ -83,7 +84,7 @@ class GroupColumns(NamedTuple):
     def proxy_positions(self) -> list[int]:
         return [each.positions[0] for each in self.proxies.values()]
 
-    def used_by(self, model: Any, X: Any, labels: BinaryLabels) -> GroupUse:
+    def used_by(self, model: Estimator, X: MatrixLike, labels: BinaryLabels) -> GroupUse:
         """A model reads a column if its scores change when rows trade their values in it."""
         final = final_step(model)[1]
         if decides_by_group(final):
@@ -102,13 +103,13 @@ def _is_amount(column: Column) -> bool:
     return column.values.dtype.kind in "iufM" and len(pd.unique(column.values)) > _MOST_CODES
 
 
-def rule_of(model: Any) -> Rule | None:
+def rule_of(model: Estimator) -> Rule | None:
     final = final_step(model)[1]
     rule = getattr(final, "rule_", getattr(final, "tree_", None))
     return rule if isinstance(rule, Rule) else None
 
 
-def decides_by_group(model: Any) -> bool:
+def decides_by_group(model: Estimator) -> bool:
     """Whether it must be told each row's group. Unless it says, asking for the group is that."""
     if (rule := rule_of(model)) is not None:
         return rule.needs_group
@@ -118,7 +119,7 @@ def decides_by_group(model: Any) -> bool:
     return predict is not None and "sensitive_features" in inspect.signature(predict).parameters
 
 
-def _score_function(model: Any, labels: BinaryLabels) -> Callable[[Any], np.ndarray]:
+def _score_function(model: Estimator, labels: BinaryLabels) -> Callable[[MatrixLike], np.ndarray]:
     """The scores behind the decisions, which show a column's effect more surely than those."""
     transformers, final = final_step(model)
     if hasattr(final, "model_scores"):

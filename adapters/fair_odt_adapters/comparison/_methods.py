@@ -1,14 +1,14 @@
 """Which methods a review runs, and what each is called."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from typing import TypeAlias
 
 from fair_odt_plugins import MethodInfo
 from fair_odt_plugins.inputs import as_list
-from fair_odt_plugins.support import listing
+from fair_odt_plugins.support import Estimator, listing
 
 from ..registry import ENTRY_POINT_GROUP
 from . import _aif360_peers, _fairlearn_peers, _plain_options, _registered
@@ -19,6 +19,8 @@ from ._study import BASELINE, CONSTANT, Entry, Study
 
 _OURS = "fair-odt-plugins"
 _WITH_MARGIN = "_with_margin"
+
+Methods: TypeAlias = Sequence[str | tuple[str, Estimator]] | Mapping[str, Estimator] | str
 
 PRESENT = Method(
     "scikit-learn", _plain_options.present_model, "Present model", "The model as it decides today."
@@ -52,7 +54,9 @@ _PEERS = _peers(
 )
 
 
-def choose_alternatives(methods: Any, challengers: Mapping[str, GivenModel]) -> dict[str, Method]:
+def choose_alternatives(
+    methods: Methods | None, challengers: Mapping[str, GivenModel]
+) -> dict[str, Method]:
     """The challengers, and then the `methods` in their order."""
     wanted = None if methods is None else _as_items(methods)
     # A margin must be set before it is known how many alternatives give a result.
@@ -81,11 +85,11 @@ def choose_alternatives(methods: Any, challengers: Mapping[str, GivenModel]) -> 
     return chosen
 
 
-def _as_items(methods: Any) -> list[Any]:
+def _as_items(methods: Methods) -> list[str | tuple[str, Estimator]]:
     return list(methods.items()) if isinstance(methods, Mapping) else as_list(methods)
 
 
-def _own_method(name: str, estimator: Any) -> Method:
+def _own_method(name: str, estimator: Estimator) -> Method:
     package = type(estimator).__module__.partition(".")[0]
     toolkit = _OURS if package.startswith("fair_odt") else package
     entry = partial(_registered.from_estimator, estimator)

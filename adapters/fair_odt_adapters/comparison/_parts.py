@@ -1,12 +1,11 @@
 """The rows of a comparison, and their split into parts."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import joblib
-import narwhals as nw
 import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing, indexable
@@ -22,11 +21,14 @@ from fair_odt_plugins.inputs import (
     read_weights,
 )
 from fair_odt_plugins.problem import Problem, Rows
-from fair_odt_plugins.support import listing
+from fair_odt_plugins.support import ArrayLike, MatrixLike, listing
 
 # The rules must know a group, so a tiny one goes to calibration first.
 CALIBRATION, TEST, TRAIN = range(3)
 _TEST_ARGUMENTS = ("X", "y", "sensitive_features", "control_features")
+
+TestSet: TypeAlias = Sequence[MatrixLike] | Mapping[str, MatrixLike]
+"""(X, y, sensitive_features), and perhaps the strata; or a dict of `fit`'s arguments."""
 
 
 class Part(NamedTuple):
@@ -35,9 +37,9 @@ class Part(NamedTuple):
     `positions` says where each row was among those that the user gave.
     """
 
-    X: Any
+    X: MatrixLike
     y: np.ndarray
-    per_row: dict[str, Any]
+    per_row: dict[str, ArrayLike]
     rows: Rows
     positions: np.ndarray
 
@@ -45,13 +47,13 @@ class Part(NamedTuple):
     def read(
         cls,
         problem: Problem,
-        X: Any,
-        y: Any,
-        sensitive_features: Any = None,
-        control_features: Any = None,
-        sample_weight: Any = None,
-        weights: Any = None,
-        groups: Any = None,
+        X: MatrixLike,
+        y: ArrayLike,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> "Part":
         """The rows that count, in the problem's own groups."""
         people = {"sensitive_features": sensitive_features, "control_features": control_features}
@@ -65,7 +67,13 @@ class Part(NamedTuple):
             raise ValueError("Give weights for both the rows and the test set, or for neither.")
         blocks = problem.blocks
         positive = problem.labels.is_positive(y)
-        rows = Rows.learn(positive, read_weights(sample_weight), **people, blocks=blocks)
+        rows = Rows.learn(
+            positive,
+            read_weights(sample_weight),
+            sensitive_features,
+            control_features,
+            blocks=blocks,
+        )
         rows = rows.with_costs_and_people(weights, groups)
         per_row = {
             "sensitive_features": _as_table(blocks.groups, blocks.group[rows.block]),
@@ -105,7 +113,7 @@ class Part(NamedTuple):
         return self.take(np.random.default_rng(0).random(len(self.y)) < count / len(self.y))
 
     @property
-    def people(self) -> dict[str, Any]:
+    def people(self) -> dict[str, ArrayLike]:
         return {name: values for name, values in self.per_row.items() if "features" in name}
 
     @property
@@ -128,7 +136,7 @@ class Part(NamedTuple):
         return digest.hexdigest()[:16]
 
 
-def take_input(X: Any, index: np.ndarray) -> Any:
+def take_input(X: MatrixLike, index: np.ndarray) -> MatrixLike:
     return _safe_indexing(indexable(X)[0], index)
 
 
@@ -140,15 +148,17 @@ def _as_table(categories: Categories | None, codes: np.ndarray) -> pd.DataFrame 
     return table.iloc[codes].reset_index(drop=True)
 
 
-def read_test_argument(test: Any, X: Any) -> dict[str, Any]:
+def read_test_argument(test: TestSet, X: MatrixLike) -> dict[str, ArrayLike]:
     """A user's `test=` as the keywords of `Part.read`, with its columns in the order of X's."""
     given = dict(test if isinstance(test, Mapping) else zip(_TEST_ARGUMENTS, test, strict=False))
     if not {"X", "y"} <= set(given):
         raise ValueError("test must be (X, y, sensitive_features), or a dict with those keys.")
-    if all(map(nw.dependencies.is_into_dataframe, (X, given["X"]))):
-        wanted, present = list(X.columns), list(given["X"].columns)
+    fitted_on, tested_on = X, given["X"]
+    if hasattr(fitted_on, "columns") and hasattr(tested_on, "columns"):
+        wanted = list(fitted_on.columns)
+        present = list(tested_on.columns)
         if absent := [name for name in wanted if name not in present]:
             raise ValueError(f"The test set lacks these columns of X: {listing(absent)}.")
         if wanted != present:
-            given["X"] = given["X"][wanted]
+            given["X"] = _safe_indexing(tested_on, list(map(present.index, wanted)), axis=1)
     return given

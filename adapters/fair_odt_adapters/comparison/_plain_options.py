@@ -1,7 +1,5 @@
 """The options that correct nothing: the present model, the challengers, and no model at all."""
 
-from typing import Any
-
 import numpy as np
 
 from fair_odt_plugins.inputs import (
@@ -10,6 +8,7 @@ from fair_odt_plugins.inputs import (
     final_step,
     gives_decision_chances,
 )
+from fair_odt_plugins.support import ArrayLike, Estimator, MatrixLike
 
 from ._given_models import GivenModel
 from ._group_use import decides_by_group
@@ -40,7 +39,7 @@ def challenger(name: str, given: GivenModel, study: Study) -> Entry:
     if given.is_trainable and not len(train.y):
         train, unseen = _split(study) if study.held_rate is not None else (study.both, study.both)
 
-    def fit(seconds: float) -> Any:
+    def fit(seconds: float) -> Estimator:
         model = study.fitted(given, train)
         # A fair rule's scores are its decisions, and another cut-off would undo it.
         if gives_decision_chances(model) or decides_by_group(final_step(model)[1]):
@@ -72,7 +71,7 @@ class ConstantClassifier(RandomizedClassifier):
         self.chance = chance
         self.labels = labels
 
-    def acceptance(self, X: Any, sensitive_features: Any) -> np.ndarray:
+    def acceptance(self, X: MatrixLike, sensitive_features: ArrayLike | None) -> np.ndarray:
         return np.full(X.shape[0] if hasattr(X, "shape") else len(X), self.chance)
 
 

@@ -2,9 +2,9 @@
 
 import inspect
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
 from sklearn import get_config
@@ -14,7 +14,8 @@ from sklearn.pipeline import Pipeline
 from fair_odt_plugins import Capacity, MethodInfo
 from fair_odt_plugins.evidence import tightened
 from fair_odt_plugins.inputs import Columns, as_list, is_table, taken_by, unfitted_copy, unwrap
-from fair_odt_plugins.problem import Constraint, Constraints, resolve
+from fair_odt_plugins.problem import Constraint, Constraints, resolve, share
+from fair_odt_plugins.support import Estimator, MatrixLike
 from fair_odt_plugins.trees import read_table
 from fair_odt_plugins.trees.search import MAX_TESTS
 
@@ -23,13 +24,14 @@ from ._parts import Part
 from ._study import CERTIFIED_RATE_ROOM, RATE_ROOM, CannotDo, Entry, Study
 
 # A method on fine-grained scores can keep the approval rate this closely, given so many rows in it.
-_LEAST_RATE_ROOM, _ROWS_IN_THE_ROOM = 0.002, 5
+_LEAST_RATE_ROOM = 0.002
+_ROWS_IN_THE_ROOM = 5
 
 # How often the test rows should confirm a rule that is fitted with a margin.
 _POWER = 0.9
 
 
-def info_of(model: Any) -> MethodInfo:
+def info_of(model: Estimator) -> MethodInfo:
     return getattr(model, "method_info", MethodInfo())
 
 
@@ -43,7 +45,7 @@ def from_class(kind: type, study: Study, *, risk: float | None = None) -> Entry:
     return _entry(model, study, is_ours=True, avoids_proxies=True)
 
 
-def from_estimator(template: Any, study: Study) -> Entry:
+def from_estimator(template: Estimator, study: Study) -> Entry:
     """A user's estimator. One that declares itself a method inherits the terms it does not set."""
     if is_reduction(template):
         if "sample_weight" in study.both.per_row:
@@ -62,9 +64,9 @@ def from_estimator(template: Any, study: Study) -> Entry:
     return _entry(model, study, is_ours=is_ours, avoids_proxies=False)
 
 
-def _terms(study: Study) -> dict[str, Any]:
+def _terms(study: Study) -> dict[str, object]:
     question, problem = study.question, study.problem
-    terms = {
+    terms: dict[str, object] = {
         "constraints": question.constraints,
         "tol": question.tol or 0.0,
         "objective": problem.objective,
@@ -76,7 +78,7 @@ def _terms(study: Study) -> dict[str, Any]:
     return terms
 
 
-def _inherited(step: Any, study: Study) -> dict[str, Any]:
+def _inherited(step: Estimator, study: Study) -> dict[str, object]:
     """The review's terms, for the parameters that are still at their defaults."""
     parameters = inspect.signature(type(step)).parameters
     terms = {
@@ -94,7 +96,7 @@ def _inherited(step: Any, study: Study) -> dict[str, Any]:
     return terms
 
 
-def _is_same(value: Any, default: Any) -> bool:
+def _is_same(value: object, default: object) -> bool:
     return type(value) is type(default) and value == default
 
 
@@ -102,15 +104,16 @@ def _with_margin(study: Study, risk: float) -> list[Constraint]:
     """Bounds so far inside that the test rows can confirm a rule most of the time."""
     problem = study.problem.on(study.both.rows)
     assert problem.squares is not None
-    independent = problem.weight**2 / np.maximum(problem.squares, np.finfo(float).tiny)
+    independent = share(problem.weight**2, problem.squares)
     # With weights that differ by label, a rate over both labels is worth fewer rows than the two.
-    whole = problem.weight.sum(axis=1) ** 2 / np.maximum(problem.squares.sum(axis=1), 1e-300)
-    independent *= np.minimum(1, whole / np.maximum(independent.sum(axis=1), 1e-300))[:, None]
+    whole = share(problem.weight.sum(axis=1) ** 2, problem.squares.sum(axis=1))
+    independent *= np.minimum(1, share(whole, independent.sum(axis=1)))[:, None]
     expected = independent * len(study.test.y) / len(study.both.y)
-    luck = np.sqrt(1 + len(study.test.y) / len(study.calibration.y))
-    errors = -ndtri(risk) + ndtri(_POWER) * luck
+    # The figure on the test rows differs from the fitted one by the noise of both sets.
+    noise = np.sqrt(1 + len(study.test.y) / len(study.calibration.y))
+    n_errors = -ndtri(risk) + ndtri(_POWER) * noise
     rate = float(np.clip(study.todays_rate, 0.05, 0.95))
-    return tightened(replace(problem, weight=expected), rate, errors)
+    return tightened(replace(problem, weight=expected), rate, n_errors)
 
 
 def with_approval_rate(
@@ -123,7 +126,7 @@ def with_approval_rate(
     return [*as_list(constraints), Capacity(at_most, at_least)]
 
 
-def _rate_room(step: Any, study: Study, corrects_scores: bool) -> float:
+def _rate_room(step: Estimator, study: Study, corrects_scores: bool) -> float:
     """An optimiser spends any room on its objective, so each gets only what it needs."""
     if getattr(step, "confidence", None) is not None:
         return CERTIFIED_RATE_ROOM
@@ -135,7 +138,7 @@ def _rate_room(step: Any, study: Study, corrects_scores: bool) -> float:
     return float(np.clip(needed, _LEAST_RATE_ROOM, RATE_ROOM))
 
 
-def _innermost(model: Any) -> tuple[str, Any]:
+def _innermost(model: Estimator) -> tuple[str, Estimator]:
     """The estimator inside Pipelines and searches, and the prefix that its keywords need."""
     if isinstance(model, Pipeline):
         prefix, step = _innermost(model[-1])
@@ -144,11 +147,11 @@ def _innermost(model: Any) -> tuple[str, Any]:
     return _innermost(model.estimator) if _is_search(model) else ("", model)
 
 
-def _is_search(model: Any) -> bool:
+def _is_search(model: Estimator) -> bool:
     return hasattr(model, "refit") and hasattr(model, "cv") and hasattr(model, "estimator")
 
 
-def _entry(model: Any, study: Study, *, is_ours: bool, avoids_proxies: bool) -> Entry:
+def _entry(model: Estimator, study: Study, *, is_ours: bool, avoids_proxies: bool) -> Entry:
     step, info = _innermost(model)[1], info_of(_innermost(model)[1])
     params = step.get_params(deep=False)
     if params.get("pos_label", True) is None and study.problem.labels.chosen:
@@ -168,7 +171,7 @@ def _entry(model: Any, study: Study, *, is_ours: bool, avoids_proxies: bool) -> 
     keywords = _fit_keywords(model, part)
     has_limit = is_ours and "time_limit" in params
 
-    def fit(seconds: float) -> Any:
+    def fit(seconds: float) -> Estimator:
         if has_limit:
             step.set_params(time_limit=min(params["time_limit"], seconds))
         model.fit(X, part.y, **keywords)
@@ -181,7 +184,7 @@ def _entry(model: Any, study: Study, *, is_ours: bool, avoids_proxies: bool) -> 
     return Entry(_asked(step) if is_ours else "its own settings", fit, keeps_time)
 
 
-def _give_present_model(step: Any, study: Study) -> None:
+def _give_present_model(step: Estimator, study: Study) -> None:
     present = study.present
     if present.scorer is None:
         raise CannotDo("It needs the present model's scores, and that one decides by group.")
@@ -196,15 +199,17 @@ def _give_present_model(step: Any, study: Study) -> None:
         step.set_params(lower_is_better=True)
 
 
-def _keep_from_columns(step: Any, study: Study, part: Part, avoids_proxies: bool) -> Any:
+def _keep_from_columns(
+    step: Estimator, study: Study, part: Part, avoids_proxies: bool
+) -> MatrixLike:
     """Keeps its tests from the given scores, and perhaps from close proxies. Returns its X."""
     score_columns, X = study.question.score_columns, part.X
     if "precomputed" in score_columns:
         raise CannotDo("It needs columns of X beside the scores.")
-    if sparse.issparse(X) and X.shape[1] > MAX_TESTS:
+    if isinstance(X, sparse.sparray | sparse.spmatrix) and X.shape[1] > MAX_TESTS:
         raise CannotDo(f"It takes at most {MAX_TESTS:,} features.")
     if not is_table(X):
-        if sparse.issparse(X) or np.ndim(X[0]) == 1:
+        if sparse.issparse(X) or pd.api.types.is_list_like(X[0]):
             return X
         raise CannotDo("It needs X to be a table.")
     table = read_table(X)
@@ -223,7 +228,7 @@ def _keep_from_columns(step: Any, study: Study, part: Part, avoids_proxies: bool
     return Columns(c._replace(values=constant) if i in barred else c for i, c in enumerate(table))
 
 
-def _fit_keywords(model: Any, part: Part) -> dict[str, Any]:
+def _fit_keywords(model: Estimator, part: Part) -> dict[str, object]:
     prefix, step = _innermost(model)
     keywords = taken_by(step.fit, part.per_row)
     parameters = inspect.signature(step.fit).parameters.values()
@@ -242,7 +247,7 @@ def _fit_keywords(model: Any, part: Part) -> dict[str, Any]:
     return keywords
 
 
-def _asked(step: Any) -> str:
+def _asked(step: Estimator) -> str:
     params = step.get_params(deep=False)
     if "constraints" not in params:
         return "its own settings"

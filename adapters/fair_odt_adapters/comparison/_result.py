@@ -34,6 +34,17 @@ _SECONDS_A_POINT = 2
 class Comparison(ReviewTables, Readable):
     """The result of `compare`. Every figure is from an option's own decisions on the test rows.
 
+    Parameters
+    ----------
+    splits : iterator
+        Each split's rows and runs. Call `compare`, which makes all of these arguments.
+    methods : dict
+        Each method's toolkit and title, by name.
+    fingerprints : list of str
+        The hashes of the data.
+    n_splits : int
+        How many splits were asked for.
+
     Attributes
     ----------
     conclusion : Conclusion
@@ -67,6 +78,20 @@ class Comparison(ReviewTables, Readable):
         The groups with too few test rows to judge a constrained rate.
     fingerprints : list of str
         A hash of the data, and of any test set of your own.
+
+    See Also
+    --------
+    compare : Makes one.
+    Conclusion : Its answer.
+
+    Examples
+    --------
+    >>> from fair_odt_adapters import compare
+    >>> X = pd.DataFrame({"score": [0.2, 0.4, 0.6, 0.8] * 500})
+    >>> y, sex = [0, 1, 1, 1] * 500, ["f", "f", "f", "m"] * 500
+    >>> review = compare("score", X, y, sensitive_features=sex, methods=[], verbose=False)
+    >>> review.table.index.tolist()
+    ['unmitigated', 'best_constant']
     """
 
     @cached_property
@@ -138,10 +163,22 @@ class Comparison(ReviewTables, Readable):
         decisions: tuple[str, str] | None = None,
         model_name: str | None = None,
     ) -> str | None:
-        """Write a self-contained report for readers who do not code. Without `path`, return it.
+        """Write a self-contained report for readers who do not code.
 
-        `decisions` are your words for the favourable decision and the other, such as
-        ``("approved", "declined")``, and `model_name` is what you call the model.
+        Parameters
+        ----------
+        path : str or path, default=None
+            Where to write it.
+        decisions : (str, str), default=None
+            Your words for the favourable decision and the other, such as
+            ``("approved", "declined")``.
+        model_name : str, default=None
+            What you call the model.
+
+        Returns
+        -------
+        str or None
+            The page, if there is no `path`.
         """
         page = render(
             self, self.conclusion, Tradeoff(self.plot, list(self.tradeoffs)), decisions, model_name

@@ -3,12 +3,13 @@
 import time
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fair_odt_plugins.problem import InfeasibleConstraintError, UnsupportedConstraintError
+from fair_odt_plugins.support import Estimator
 
 from ._study import CannotDo, Entry, Study
 from ._time_limit import within
@@ -35,7 +36,7 @@ class Run(NamedTuple):
     """
 
     asked: str = ""
-    model: Any = None
+    model: Estimator | None = None
     acceptance: np.ndarray = np.empty(0)
     seconds: float = np.nan
     error: str | None = None

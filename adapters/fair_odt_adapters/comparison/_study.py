@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,15 +18,18 @@ from fair_odt_plugins.inputs import (
     seeded_copy,
 )
 from fair_odt_plugins.problem import Constraints, Problem
+from fair_odt_plugins.support import Estimator, MatrixLike
 
 from ._given_models import GivenModel, GivenScores
 from ._group_use import GroupColumns, decides_by_group
 from ._parts import Part
 
-BASELINE, CONSTANT = "unmitigated", "best_constant"
+BASELINE = "unmitigated"
+CONSTANT = "best_constant"
 
 # A method is fitted to within this of the approval rate; with `confidence`, within the second.
-RATE_ROOM, CERTIFIED_RATE_ROOM = 0.01, 0.03
+RATE_ROOM = 0.01
+CERTIFIED_RATE_ROOM = 0.03
 
 # The test rows may miss it by two standard errors more, but by at most this much more.
 _MOST_RATE_NOISE = 0.02
@@ -44,7 +47,7 @@ class Entry(NamedTuple):
     """
 
     asked: str
-    fit: Callable[[float], Any]
+    fit: Callable[[float], Estimator]
     keeps_time: bool = False
 
 
@@ -85,12 +88,12 @@ class Question:
 class Present:
     """The present `model`, and the same with today's cut-off as the `decider`."""
 
-    model: Any
-    decider: Any
+    model: Estimator
+    decider: Estimator
     scorer: Scorer | None
     lower_is_better: bool
 
-    def merit(self, X: Any) -> np.ndarray:
+    def merit(self, X: MatrixLike) -> np.ndarray:
         """Scores of which higher ones are better. Probabilities stay probabilities."""
         if self.scorer is None:
             raise CannotDo("It needs the present model's scores, and that one decides by group.")
@@ -109,13 +112,15 @@ class Study:
     both: Part
     test: Part
     seed: int
-    params: Mapping[str, Any]
+    params: Mapping[str, object]
 
     @property
     def problem(self) -> Problem:
         return self.question.problem
 
-    def fitted(self, given: GivenModel, part: Part, params: Mapping[str, Any] | None = None) -> Any:
+    def fitted(
+        self, given: GivenModel, part: Part, params: Mapping[str, object] | None = None
+    ) -> Estimator:
         """A column of scores or a fitted model as it is, and any other trained on `part`."""
         if given.is_column:
             return GivenScores(given.source, self.problem.labels)
@@ -133,7 +138,7 @@ class Study:
         return trainer.fit().model
 
     def checked_scores(
-        self, given: GivenModel, model: Any, part: Part, name: str
+        self, given: GivenModel, model: Estimator, part: Part, name: str
     ) -> tuple[Scorer, np.ndarray]:
         """A model's scores on rows that it has not seen, unless they run the wrong way."""
         scorer = Scorer.of(model, "auto", self.problem.labels)
@@ -148,7 +153,7 @@ class Study:
         check_direction(merit, self.problem.on(part.rows), part.rows, subject, remedy)
         return scorer, scores
 
-    def has_own_decisions(self, given: GivenModel, model: Any) -> bool:
+    def has_own_decisions(self, given: GivenModel, model: Estimator) -> bool:
         if given.is_column or given.lower_is_better:
             return False
         return not gives_only_scores(model, self.calibration.X, self.problem.labels)
@@ -179,7 +184,7 @@ class Study:
             decider = CutoffClassifier.at_even_odds(scorer, scores, lower, remedy)
         return Present(model, decider, scorer, lower)
 
-    def acceptance(self, model: Any, part: Part) -> np.ndarray:
+    def acceptance(self, model: Estimator, part: Part) -> np.ndarray:
         """Each row's chance of the favourable decision, by the model's own decisions."""
         return acceptance_of(model, part.X, self.problem.labels, part.people)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,7 @@ from fair_odt_plugins.problem import (
     rates_of,
     share,
 )
-from fair_odt_plugins.support import whole_if_possible
+from fair_odt_plugins.support import Estimator, whole_if_possible
 
 from ._assessment import Assessment, Assessor, Estimate
 from ._figures import by_column
@@ -47,7 +46,9 @@ class ReviewTables:
         self.fingerprints = fingerprints
         self.n_splits = n_splits
         self.study, self.runs = next(splits)
-        self.models = {name: run.model for name, run in self.runs.items() if run.error is None}
+        self.models: dict[str, Estimator] = {
+            name: run.model for name, run in self.runs.items() if run.error is None
+        }
         self.assessor, self.assessments = _assess(self.study, self.runs)
         each_split = [self.assessments, *(_assess(*split)[1] for split in splits)]
         self.by_split = self._by_split(each_split)
@@ -101,7 +102,7 @@ class ReviewTables:
         ]
         return pd.DataFrame(rows, index=pd.Index(list(self.runs), name="method"))
 
-    def _figures(self, name: str) -> dict[str, Any]:
+    def _figures(self, name: str) -> dict[str, object]:
         option, use = self.assessments[name], self.group_use[name]
         confusion = option.confusion
         estimates = {
@@ -111,7 +112,7 @@ class ReviewTables:
             "difference": option.difference,
             "cost": option.cost,
         }
-        figures: dict[str, Any] = {}
+        figures: dict[str, object] = {}
         for column, (value, low, high) in estimates.items():
             figures |= {column: value, f"{column}_low": low, f"{column}_high": high}
         return figures | {

@@ -3,8 +3,9 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -21,13 +22,36 @@ from fair_odt_plugins.problem import (
     needs_groups,
     resolve,
 )
-from fair_odt_plugins.support import MARKERS, PALETTE, TEXT, axes
+from fair_odt_plugins.support import (
+    MARKERS,
+    PALETTE,
+    TEXT,
+    ArrayLike,
+    Canvas,
+    Estimator,
+    MatrixLike,
+    axes,
+    shared_entries,
+)
 
 from ._figures import bounded_figures, objective_value
-from ._parts import Part, read_test_argument
+from ._parts import Part, TestSet, read_test_argument
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
 
-def has_tradeoff(model: Any) -> bool:
+_FAIRER = {
+    "gap": " between groups (smaller is fairer)",
+    "ratio": " between groups (larger is fairer)",
+}
+
+# A ratio to a reference group has no upper limit, and its bar is cut here.
+_LONGEST_BAR = 1.5
+
+
+def has_tradeoff(model: Estimator) -> bool:
     """Whether this is one of our methods, with a bound that has an effect."""
     bounded = getattr(model, "constraints", None) is not None
     return hasattr(model, "fit_prepared") and bounded and getattr(model, "theta", None) is None
@@ -35,20 +59,23 @@ def has_tradeoff(model: Any) -> bool:
 
 def varied(constraints: Constraints, tol: float | None) -> list[Constraint]:
     """The constraints given by name, or else the first parity or other one, and all like it."""
-    given = resolve(constraints, tol)
-    named = [c for c, item in zip(given, as_list(constraints), strict=True) if c is not item]
-    first = next((c for c in given if c.compares_groups), given[0])
-    return named or [c for c in given if c.measure == first.measure]
+    resolved = resolve(constraints, tol)
+    pairs = zip(resolved, as_list(constraints), strict=True)
+    if named := [constraint for constraint, given in pairs if isinstance(given, str)]:
+        return named
+    first = next((each for each in resolved if each.compares_groups), resolved[0])
+    return [each for each in resolved if each.measure == first.measure]
 
 
+@shared_entries()
 def tradeoff_curve(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: Estimator,
+    X: MatrixLike,
+    y: ArrayLike,
     *,
     tols: Sequence[float] | None = None,
-    test: Any = None,
-    **fit_params: Any,
+    test: TestSet | None = None,
+    **fit_params: object,
 ) -> pd.DataFrame:
     """What one of this project's methods reaches as its bound varies.
 
@@ -57,14 +84,18 @@ def tradeoff_curve(
     Parameters
     ----------
     model : post-processor, OptimalTreeClassifier or FlowOCT
-        It is not changed.
-    X, y, **fit_params
-        As its `fit` takes them, with ``sensitive_features``.
-    tols : sequence of float, optional
+        The method, with its constraints. It is not changed.
+    X : array-like of shape (n_samples, n_features)
+        The model's input.
+    $y
+    tols : sequence of float, default=None
         The bounds to try. They replace `tol`; or if no constraint is given by name, the bound of
         the first parity (else the first constraint), and of every other that bounds such a figure.
-    test : (X, y, sensitive_features) or dict, optional
-        Held-out rows, followed by their ``control_features`` if there are any, or as in `compare`.
+    test : (X, y, sensitive_features) or dict, default=None
+        Held-out rows, followed by their ``control_features`` if there are any. A dict may have
+        ``X``, ``y`` and any other argument of `fit` that has an entry for each row.
+    **fit_params : dict
+        Passed to the model's `fit`, such as ``sensitive_features``.
 
     Returns
     -------
@@ -72,6 +103,11 @@ def tradeoff_curve(
         By `tol`: ``accuracy`` and ``gap`` on the fitted rows, ``test_accuracy`` and ``test_gap``,
         and the ``error`` of a bound that cannot be met. A varied ``ratio``, ``lowest_rate`` or
         ``selection_rate`` has its columns too, and so has an ``objective`` other than accuracy.
+
+    See Also
+    --------
+    plot_tradeoff : Draws the result.
+    compare : Sets several methods beside the present model.
 
     Examples
     --------
@@ -87,14 +123,15 @@ def tradeoff_curve(
             "tradeoff_curve needs one of this project's methods, in which tol has an effect: with "
             "a constraint, and no theta."
         )
-    template, moved = clone(model), varied(model.constraints, model.tol)
-    prepared, held_out = template.prepare(X, y, **fit_params), None
-    tols = list(moved[0].usual_bounds if tols is None else tols)
-    points: list[dict[str, Any]] = []
-    for tol in tols:
-        asked = [
-            c.with_bound(tol) if c in moved else c for c in resolve(model.constraints, model.tol)
-        ]
+    template = clone(model)
+    constraints = resolve(model.constraints, model.tol)
+    moved = varied(model.constraints, model.tol)
+    bounds = list(moved[0].usual_bounds if tols is None else tols)
+    prepared = template.prepare(X, y, **fit_params)
+    held_out = None
+    points: list[Mapping[str, object]] = []
+    for bound in bounds:
+        asked = [each.with_bound(bound) if each in moved else each for each in constraints]
         try:
             fitted = copy.copy(template).set_params(constraints=asked).fit_prepared(prepared)
         except (InfeasibleConstraintError, TimeoutError) as error:
@@ -102,46 +139,46 @@ def tradeoff_curve(
             continue
         rule = fitted.rule_ if hasattr(fitted, "rule_") else fitted.tree_
         problem = rule.problem
-        points.append(
-            _figures("", problem, problem.counts(rule.accepted), rule.objective_value, moved)
-        )
+        point = _figures(problem, problem.counts(rule.accepted), rule.objective_value, moved)
         if test:
             held_out = held_out or _HeldOut(fitted, problem, read_test_argument(test, X))
-            points[-1] |= _figures("test_", held_out.problem, *held_out.judge(fitted), moved)
-    own = (
-        getattr(model, "objective", None) not in (None, "accuracy_score") or "weights" in fit_params
-    )
-    names = dict.fromkeys(["accuracy", *["objective"] * own, "gap", moved[0].column])
-    columns = [prefix + name for prefix in ["", "test_"][: 1 + bool(test)] for name in names]
-    return pd.DataFrame(points, index=pd.Index(tols, name="tol"), columns=[*columns, "error"])
+            on_test = _figures(held_out.problem, *held_out.judge(fitted), moved)
+            point |= {f"test_{name}": value for name, value in on_test.items()}
+        points.append(point)
+
+    names = ["accuracy"]
+    if getattr(model, "objective", None) not in (None, "accuracy_score") or "weights" in fit_params:
+        names.append("objective")
+    names += dict.fromkeys(["gap", moved[0].column])
+    if test:
+        names += [f"test_{name}" for name in names]
+    return pd.DataFrame(points, index=pd.Index(bounds, name="tol"), columns=[*names, "error"])
 
 
 def _figures(
-    prefix: str, problem: Problem, counts: np.ndarray, objective: float, moved: list[Constraint]
+    problem: Problem, counts: np.ndarray, objective: float, moved: list[Constraint]
 ) -> dict[str, float]:
     figures = bounded_figures(moved, problem.blocks, counts)
-    figures |= {"accuracy": accuracy(counts), "objective": objective}
-    return {prefix + name: value for name, value in figures.items()}
+    return figures | {"accuracy": accuracy(counts), "objective": objective}
 
 
 class _HeldOut:
     """The test rows, read and scored once."""
 
-    def __init__(self, fitted: Any, problem: Problem, given: dict[str, Any]) -> None:
+    def __init__(self, fitted: Estimator, problem: Problem, given: dict[str, ArrayLike]) -> None:
         required = needs_groups(problem.constraints)
-        groups = given.get("sensitive_features")
-        given["sensitive_features"] = groups_from(
-            given["X"], groups, fitted.sensitive_columns, required
-        )
+        groups = given.pop("sensitive_features", None)
+        groups = groups_from(given["X"], groups, fitted.sensitive_columns, required)
         if problem.blocks.groups.has_missing:
-            people = given["sensitive_features"], given.get("control_features")
-            problem = replace(problem, blocks=problem.blocks.with_missing(*people))
-        self.problem, self.part = problem, Part.read(problem, **given)
+            blocks = problem.blocks.with_missing(groups, given.get("control_features"))
+            problem = replace(problem, blocks=blocks)
+        self.problem = problem
+        self.part = Part.read(problem, sensitive_features=groups, **given)
         self.inputs = None
         if hasattr(fitted, "rule_inputs"):
             self.inputs = fitted.rule_inputs(self.part.X, **self.part.people)
 
-    def judge(self, fitted: Any) -> tuple[np.ndarray, float]:
+    def judge(self, fitted: Estimator) -> tuple[np.ndarray, float]:
         if self.inputs is None:
             chances = fitted.predict_proba(self.part.X)
         else:
@@ -151,76 +188,103 @@ class _HeldOut:
         return Confusion.of(self.part.rows, acceptance).counts, value
 
 
+@shared_entries()
 def plot_tradeoff(
     curves: pd.DataFrame | Mapping[str, pd.DataFrame],
     points: pd.DataFrame | None = None,
     *,
     tol: float | None = None,
     figure: str = "gap",
-    ax: Any = None,
-) -> Any:
-    """The objective against the gap, held out where the curves have that. Returns the axes.
+    ax: "Canvas | None" = None,
+) -> "Axes":
+    """Draw the objective against the gap, on held-out rows where the curves have those.
 
     Parameters
     ----------
     curves : DataFrame, or a dict of them by name
         Results of `tradeoff_curve`, drawn as lines.
-    points : DataFrame, optional
+    points : DataFrame, default=None
         Rows of a comparison's ``table``, drawn as points with their intervals.
-    tol : float, optional
+    tol : float, default=None
         Where to draw the bound.
     figure : str, default="gap"
         The column to draw across, such as ``"ratio"``.
+    $ax
+
+    Returns
+    -------
+    matplotlib Axes
+
+    See Also
+    --------
+    tradeoff_curve : Computes a curve.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> curve = pd.DataFrame({"gap": [0.0, 0.1], "accuracy": [0.8, 0.85]})
+    >>> plot_tradeoff(curve, ax=Figure().subplots()).get_ylabel()
+    'accuracy on fitted rows (higher is better)'
     """
     curves = {"trade-off": curves} if isinstance(curves, pd.DataFrame) else curves
     points = pd.DataFrame() if points is None else points.dropna(subset="accuracy")
-    ax, handles, held_out = axes(ax, (9, 4.8)), {}, not points.empty
+    ax = axes(ax, (9, 4.8))
+    has_own_objective = any(map(_has_own_objective, [points, *curves.values()]))
+    height = "objective" if has_own_objective else "accuracy"
+    handles: dict[str, tuple[Line2D, ...]] = {}
     names = dict.fromkeys([*points.index, *curves])
-    tables = [points, *curves.values()]
-    is_own = any(
-        "objective" in t
-        and not np.allclose(*t[["objective", "accuracy"]].dropna().to_numpy(float).T)
-        for t in tables
-    )
-    height = "objective" if is_own else "accuracy"
     for name, colour, marker in zip(names, cycle(PALETTE), cycle(MARKERS)):
         drawn = []
         if name in curves:
-            prefix = "test_" * ("test_gap" in curves[name])
-            held_out |= bool(prefix)
+            prefix = "test_" if "test_gap" in curves[name] else ""
             line = curves[name][[prefix + figure, prefix + height]].dropna().to_numpy(float)
             drawn += ax.plot(*line.T, ".-", color=colour, linewidth=1.3, markersize=4)
         if name in points.index:
-            row = points.loc[name]
-            whisker = {"color": colour, "linewidth": 1, "alpha": 0.45}
-            x, y = row[figure], row[height]
-            # With one decision for everybody, a ratio can be 0/0, and its bar the whole axis.
-            if row.get("selection_rate") not in (0, 1):
-                ends = [row[f"{figure}_low"], min(row[f"{figure}_high"], max(x, 1.5))]
-                ax.plot(ends, [y, y], **whisker)
-            if not is_own:
-                ax.plot([x, x], [row.accuracy_low, row.accuracy_high], **whisker)
-            mark = {"color": colour, "markeredgecolor": "black", "markersize": 8, "zorder": 3}
-            drawn += ax.plot(x, y, marker, **mark)
+            drawn += _draw_point(ax, points.loc[name], figure, height, colour, marker)
         handles[str(name)] = tuple(drawn)
     if tol is not None:
         handles[f"the bound, {100 * tol:g}%"] = (ax.axvline(tol, color="0.3", linestyle=":"),)
-    where = "held-out" if held_out else "fitted"
-    fairer = {
-        "gap": " between groups (smaller is fairer)",
-        "ratio": " between groups (larger is fairer)",
-    }
-    ax.set_xlabel(f"{figure.replace('_', ' ')}{fairer.get(figure, '')}, on {where} rows")
-    ax.set_ylabel(f"{height} on {where} rows (higher is better)")
+
+    is_held_out = not points.empty or any("test_gap" in curve for curve in curves.values())
+    _label_axes(ax, figure, height, "held-out" if is_held_out else "fitted")
+    legend = ax.legend(
+        list(handles.values()),
+        list(handles),
+        frameon=False,
+        fontsize=9,
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+    )
+    for text in legend.get_texts():
+        text.set(**TEXT)
+    return ax
+
+
+def _has_own_objective(table: pd.DataFrame) -> bool:
+    if "objective" not in table:
+        return False
+    return not np.allclose(*table[["objective", "accuracy"]].dropna().to_numpy(float).T)
+
+
+def _draw_point(
+    ax: "Axes", row: pd.Series, figure: str, height: str, colour: str, marker: str
+) -> list["Line2D"]:
+    x, y = row[figure], row[height]
+    bar = partial(ax.plot, color=colour, linewidth=1, alpha=0.45)
+    # With one decision for everybody, a ratio can be 0/0, and its bar the whole axis.
+    if row.get("selection_rate") not in (0, 1):
+        bar([row[f"{figure}_low"], min(row[f"{figure}_high"], max(x, _LONGEST_BAR))], [y, y])
+    if height == "accuracy":
+        bar([x, x], [row["accuracy_low"], row["accuracy_high"]])
+    return ax.plot(x, y, marker, color=colour, markeredgecolor="black", markersize=8, zorder=3)
+
+
+def _label_axes(ax: "Axes", figure: str, height: str, rows: str) -> None:
+    ax.set_xlabel(f"{figure.replace('_', ' ')}{_FAIRER.get(figure, '')}, on {rows} rows")
+    ax.set_ylabel(f"{height} on {rows} rows (higher is better)")
     if figure == "gap":
         ax.set_xlim(left=0)
-    for axis in (ax.xaxis, ax.yaxis)[: 2 - is_own]:
+    for axis in [ax.xaxis, ax.yaxis] if height == "accuracy" else [ax.xaxis]:
         axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     ax.grid(color="0.92")
     ax.spines[["right", "top"]].set_visible(False)
-    place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-    for text in ax.legend(
-        handles.values(), handles, frameon=False, fontsize=9, **place
-    ).get_texts():
-        text.set(**TEXT)
-    return ax
