@@ -40,7 +40,8 @@ def as_aif360(X, y, model):
         df=X.assign(income=y), label_names=["income"], protected_attribute_names=["sex_Male"]
     )
     pred = true.copy(deepcopy=True)
-    pred.scores, pred.labels = model.predict_proba(X)[:, 1:], model.predict(X)[:, None]
+    pred.scores = model.predict_proba(X)[:, 1:]
+    pred.labels = model.predict(X)[:, None]
     return true, pred
 
 
@@ -54,12 +55,11 @@ def post_processing(X, y):
     X, X_test, y, y_test, sex, sex_test = train_test_split(
         encoder.fit_transform(X), y, X["sex"], test_size=0.3, random_state=0
     )
-    linear, tree = (
-        LogisticRegression(max_iter=500),
-        DecisionTreeClassifier(max_depth=6, random_state=0),
-    )
+    linear = LogisticRegression(max_iter=500)
+    tree = DecisionTreeClassifier(max_depth=6, random_state=0)
     X_train, X, y_train, y, _, sex = train_test_split(X, y, sex, test_size=0.5, random_state=0)
-    results, rules = {}, []
+    results = {}
+    rules = []
     for method in METHODS:
         relabels = method == "leaf_relabelling"
         model = (tree if relabels else linear).fit(X_train, y_train)
@@ -136,7 +136,7 @@ def review():
 if __name__ == "__main__":
     adult = load_adult()
     features, income = adult.drop(columns=["income", "fnlwgt"]), adult["income"]
-    post_processing(features, (income == ">50K") * 1)
+    post_processing(features, (income == ">50K").astype(int))
     strong_tree()
     fair_tree(features, income)
     review()

@@ -25,12 +25,10 @@ print(rule, rule.stand_ins.round(2), sep="\n\n")
 # From here on, no decision reads anybody's sex.
 applicants = X_new.drop(columns="sex")
 scores = model.model_scores(applicants)
-print(
-    "",
-    monitor(rule, applicants, y_new, scores=scores, sensitive_features=X_new["sex"]).summary(),
-    sep="\n",
-)
-print("", rule.explain(applicants[:1], scores=scores[:1]).iloc[0].to_dict(), sep="\n")
+report = monitor(rule, applicants, y_new, scores=scores, sensitive_features=X_new["sex"])
+print(f"\n{report.summary()}")
+reasons = rule.explain(applicants[:1], scores=scores[:1])
+print(f"\n{reasons.iloc[0].to_dict()}")
 
 sql = rule.to_sql("duckdb")
 decisions = duckdb.from_df(applicants.assign(score=scores)).select(f"{sql} AS decision").df()
