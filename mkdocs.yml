@@ -7,6 +7,7 @@ exclude_docs: |
   __pycache__/
 nav:
   - index.md
+  - tutorial.md
   - choosing.md
   - constraints.md
   - Post-processors:
