@@ -1,4 +1,4 @@
-"""Run the README's example and each method with no extras. Takes the README's path."""
+"""Run the README's examples and each method with no extras. Takes the README's path."""
 
 import re
 import sys
@@ -12,8 +12,11 @@ from fair_odt_adapters import compare
 from fair_odt_plugins import BendersOCT, load_rule, save_rule
 
 assert not any(find_spec(name) for name in ("aif360", "gurobipy", "matplotlib", "dask"))
+# Later blocks use the first one's data, so they share their variables.
+variables = {}
 for block in re.findall(r"```python\n(.*?)```", Path(sys.argv[1]).read_text("utf-8"), re.DOTALL):
-    exec(block, {})
+    if "from aif360" not in block:
+        exec(block, variables)
 
 X = np.random.default_rng(0).integers(2, size=(300, 5))
 y, groups = X[:, 0] | (X[:, 1] & X[:, 2]), X[:, 3]
