@@ -1,13 +1,21 @@
 """The methods that installed packages register, as entry points named `<toolkit>.<method>`."""
 
 from importlib.metadata import entry_points
-from typing import Any
 
 ENTRY_POINT_GROUP = "fair_odt_adapters.methods"
 
 
 def available_methods() -> dict[str, list[str]]:
     """The names of the registered methods, by toolkit. Nothing is imported.
+
+    Returns
+    -------
+    dict of str to list of str
+        The sorted names of the methods, under ``"fairlearn"``, ``"aif360"`` and any other toolkit.
+
+    See Also
+    --------
+    load_method : Imports one of them.
 
     Examples
     --------
@@ -21,8 +29,24 @@ def available_methods() -> dict[str, list[str]]:
     return methods
 
 
-def load_method(toolkit: str, method: str) -> Any:
+def load_method(toolkit: str, method: str) -> type:
     """The class that is registered for a toolkit under a name.
+
+    Parameters
+    ----------
+    toolkit : str
+        Whose conventions the class follows, such as ``"fairlearn"`` or ``"aif360"``.
+    method : str
+        The method's name, such as ``"reject_option"``.
+
+    Returns
+    -------
+    type
+        The class, imported from whichever package registered it.
+
+    See Also
+    --------
+    available_methods : Lists the names.
 
     Examples
     --------

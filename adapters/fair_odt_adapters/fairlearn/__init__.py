@@ -1,7 +1,9 @@
 """scikit-learn classifiers in the style of Fairlearn's ThresholdOptimizer."""
 
+from ._base import PostProcessor
 from ._lazy import fit_lazy
 from ._leaf_relabelling import LeafRelabelClassifier
+from ._prepared import PreparedFit
 from ._randomized_thresholds import RandomizedThresholdClassifier
 from ._reject_option import RejectOptionClassifier
 from ._scorer import make_group_scorer
@@ -9,6 +11,8 @@ from ._segment_thresholds import SegmentThresholdClassifier
 
 __all__ = [
     "LeafRelabelClassifier",
+    "PostProcessor",
+    "PreparedFit",
     "RandomizedThresholdClassifier",
     "RejectOptionClassifier",
     "SegmentThresholdClassifier",

@@ -4,10 +4,11 @@ import copy
 import time
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
+import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
@@ -21,6 +22,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins.evidence import (
+    CrossValidation,
     FixedSequenceTest,
     Splitting,
     check_direction,
@@ -30,6 +32,7 @@ from fair_odt_plugins.evidence import (
 )
 from fair_odt_plugins.inputs import (
     NOTHING_HIDDEN,
+    BinaryLabels,
     ColumnOrder,
     GroupShares,
     Hidden,
@@ -64,332 +67,393 @@ from fair_odt_plugins.problem import (
     searched_parity,
 )
 from fair_odt_plugins.rules import Cases, Rule, ScoreScale
-from fair_odt_plugins.support import listing
-
-_ROUTED = {"sensitive_features": True, "control_features": True}
-
-# The parameters that may change after `prepare`, because only the search for the rule reads them.
-_RULE_PARAMETERS = frozenset(
-    {
-        "constraints",
-        "tol",
-        "time_limit",
-        "theta",
-        "threshold",
-        "raised_groups",
-        "lowered_groups",
-        "flip",
-        "draw_key",
-        "random_state",
-        "grid_size",
-        "method",
-        "max_segments",
-    }
+from fair_odt_plugins.support import (
+    ArrayLike,
+    ColumnKeys,
+    Estimator,
+    Label,
+    MatrixLike,
+    MissingGroups,
+    listing,
+    shared_entries,
 )
+
+from ._entries import ENTRIES, SCORING_ENTRIES
+from ._prepared import FitData, InputRecord, PreparedFit, ScoreSource
+
+FittedRule = TypeVar("FittedRule", bound=Rule)
+Counts = TypeVar("Counts")
+
+ModelOrScores: TypeAlias = Estimator | Literal["precomputed"]
+PredictMethod: TypeAlias = Literal["auto", "predict_proba", "decision_function", "predict"]
+
+# The groups and strata are always wanted, so users need not request them one method at a time.
+ALWAYS_ROUTED = {"sensitive_features": True, "control_features": True}
+
+# For `confidence`, one row in so many is set aside to certify the rule. That leaves an equal part
+# for fitting the rule and, if the model is not fitted yet, another for training it.
+_ONE_IN_WITH_FITTED_MODEL = 2
+_ONE_IN_WITH_TRAINING = 3
 
 
 @dataclass(frozen=True)
-class PreparedFit:
-    """All of a post-processor's fit that does not depend on its bounds.
+class OptionalParameters:
+    """The parameters that a subclass may take, and how one that does not take them behaves."""
 
-    `counts` is what the method optimises over, and `state` what else the fitted estimator keeps.
-    The `spare` rows are those that only trained the model. A `trial` certifies rules on `cases`.
-    `parameters` are those that the estimator had in `prepare`, and `scale` describes the scores.
+    predict_method: PredictMethod = "auto"
+    lower_is_better: bool = False
+    missing_groups: MissingGroups = "error"
+    time_limit: float = np.inf
+
+    @classmethod
+    def among(cls, parameters: Mapping[str, Any]) -> Self:
+        names = {field.name for field in fields(cls)}
+        return cls(**{name: value for name, value in parameters.items() if name in names})
+
+
+class PostProcessor(
+    ClassifierMixin,
+    MetaEstimatorMixin,
+    BaseEstimator,
+    Generic[FittedRule, Counts],
+    metaclass=ABCMeta,
+):
+    """The base class of a wrapped model with a fair `rule_` on top of it.
+
+    A subclass implements `_count`, which sums up the rows once, and `_fit_rule`, which finds the
+    best rule on those counts. It is generic in the types of the two results. It also defines
+    `predict` and `predict_proba`.
+
+    Its constructor takes `estimator`, `constraints`, `tol`, `objective`, `confidence`, `prefit`,
+    `cv`, `pos_label` and `sensitive_columns`. It may take `predict_method`, `lower_is_better`,
+    `missing_groups` and `time_limit`, which are then honoured too.
     """
 
-    problem: Problem
-    rows: Rows
-    scorer: Any
-    counts: Any = None
-    state: Mapping[str, Any] = field(default_factory=dict)
-    spare: Rows | None = None
-    trial: FixedSequenceTest | None = None
-    cases: Cases = field(default_factory=Cases)
-    parameters: Mapping[str, object] | None = None
-    scale: ScoreScale | None = None
-
-
-class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
-    """A wrapped model, and a fair `rule_` on top of it."""
-
-    # Groups are always wanted, so users need not request them one method at a time.
-    __metadata_request__fit: ClassVar = _ROUTED | {"groups": True, "weights": True}
-    __metadata_request__predict: ClassVar = _ROUTED
-    __metadata_request__predict_proba: ClassVar = _ROUTED
-    __metadata_request__score: ClassVar = _ROUTED
+    __metadata_request__fit: ClassVar = ALWAYS_ROUTED | {"groups": True, "weights": True}
+    __metadata_request__predict: ClassVar = ALWAYS_ROUTED
+    __metadata_request__predict_proba: ClassVar = ALWAYS_ROUTED
+    __metadata_request__score: ClassVar = ALWAYS_ROUTED
 
     probabilities_are_decisions = True
-    _is_blind = False
-    _is_exact = True
-    _supports = frozenset(Need)
 
-    estimator: Any
+    # Whether the rule decides without each person's group.
+    _is_blind = False
+    # Whether `_fit_rule` finds the optimum, so that its result bounds every other rule's.
+    _is_exact = True
+    # What constraints may ask of the method.
+    _supports = frozenset(Need)
+    # The subclass's own parameters that may change after `prepare`, because it does not read them.
+    _rule_parameters: frozenset[str] = frozenset()
+
+    estimator: ModelOrScores | None
     constraints: Constraints
     tol: float | None
     objective: Objective
     confidence: float | None
     prefit: bool
-    cv: Any
-    pos_label: Any
-    sensitive_columns: Any
-    _origin: np.ndarray | None
-    _n_given: int
-    _column_order: ColumnOrder
+    cv: CrossValidation | None
+    pos_label: Label | None
+    sensitive_columns: ColumnKeys | None
+
+    rule_: FittedRule
+    estimator_: Estimator
+    _scorer: ScoreSource
+    _inputs: InputRecord
+
+    # What a subclass implements, or may override.
 
     @abstractmethod
-    def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
+    def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[Counts]:
         """`fit` with its `counts`, and its `cases` as the rule takes them."""
 
     @abstractmethod
-    def _fit_rule(self, problem: Problem, prepared: PreparedFit, seconds: float) -> Any:
-        """The best rule for the problem."""
+    def _fit_rule(
+        self, problem: Problem, prepared: PreparedFit[Counts], seconds: float
+    ) -> FittedRule:
+        """The best rule for the problem, whose constraints are all linear."""
 
     def _check_parameters(self) -> None:
         check_flag("prefit", self.prefit)
-        check_flag("lower_is_better", getattr(self, "lower_is_better", False))
+        check_flag("lower_is_better", self._optional.lower_is_better)
         if self.estimator is None:
             raise ValueError("estimator is required.")
-        if isinstance(self.estimator, str) and self.estimator != "precomputed":
+        if self._is_precomputed() and self.estimator != "precomputed":
             raise ValueError(f'estimator must be a model or "precomputed"; got {self.estimator!r}.')
-
-    def _is_prefit(self) -> bool:
-        return not isinstance(self.estimator, str) and (
-            bool(self.prefit) or isinstance(self.estimator, FrozenEstimator)
-        )
-
-    def _merit(self, X: Any, fit: PreparedFit) -> tuple[np.ndarray, ScoreScale]:
-        """The model's scores, negated if lower ones are better, and their scale.
-
-        A rule is fitted on these, and `fit_prepared` turns it back to the user's own scores.
-        """
-        scores = fit.scorer(X)
-        check_aligned(scores=scores, y=fit.rows.spread(fit.rows.positive))
-        lower_is_better = bool(getattr(self, "lower_is_better", False))
-        merit = -scores if lower_is_better else scores
-        self.check_direction(merit, fit.problem, fit.rows)
-        return merit, ScoreScale.of(fit.rows.kept(scores), fit.rows.weight, lower_is_better)
-
-    def check_direction(self, merit: np.ndarray, problem: Problem, rows: Rows) -> None:
-        """Refuse scores that run the wrong way, unless the rule may accept low ones."""
-        if getattr(self, "flip", False):
-            return
-        remedy = (
-            "If they measure risk, set lower_is_better=True, or give the probability of the "
-            "favourable label. Else check pos_label."
-        )
-        if getattr(self, "lower_is_better", False):
-            remedy = "Higher scores seem to be better, so leave lower_is_better False."
-        check_direction(merit, problem, rows, "The scores", remedy)
 
     def _has_own_proof(self, problem: Problem) -> bool:
         """Whether `_fit_rule` sees to `confidence` by itself."""
         return False
 
     def _needs_pos_label(self) -> bool:
+        """Whether the rule depends on which label is favourable, whatever the constraints."""
         return False
 
+    def _may_accept_low_scores(self) -> bool:
+        return False
+
+    # What a subclass may use.
+
+    @property
+    def _optional(self) -> OptionalParameters:
+        return OptionalParameters.among(self.get_params(deep=False))
+
+    def _is_precomputed(self) -> bool:
+        return isinstance(self.estimator, str)
+
+    def _is_prefit(self) -> bool:
+        if self._is_precomputed():
+            return False
+        return bool(self.prefit) or isinstance(self.estimator, FrozenEstimator)
+
+    def _trains_model(self) -> bool:
+        return not self._is_precomputed() and not self._is_prefit()
+
+    def _merit(self, X: MatrixLike, fit: PreparedFit[None]) -> tuple[np.ndarray, ScoreScale]:
+        """The model's scores, negated if lower ones are better, and their scale.
+
+        A rule is fitted on these, and `fit_prepared` turns it back to the user's own scores.
+        """
+        scores = fit.scorer(X)
+        check_aligned(scores=scores, y=fit.rows.spread(fit.rows.positive))
+        lower_is_better = bool(self._optional.lower_is_better)
+        merit = -scores if lower_is_better else scores
+        self.check_direction(merit, fit.problem, fit.rows)
+        return merit, ScoreScale.of(fit.rows.kept(scores), fit.rows.weight, lower_is_better)
+
+    def check_direction(self, merit: np.ndarray, problem: Problem, rows: Rows) -> None:
+        """Refuse scores that run the wrong way, unless the rule may accept low ones.
+
+        `fit` and `fit_lazy` call this themselves.
+
+        Parameters
+        ----------
+        merit : ndarray of shape (n_samples,)
+            The scores, negated if lower ones are better.
+        problem : Problem
+            What is asked, which names the favourable label.
+        rows : Rows
+            The rows' labels, groups and weights.
+        """
+        if self._may_accept_low_scores():
+            return
+        if self._optional.lower_is_better:
+            remedy = "Higher scores seem to be better, so leave lower_is_better False."
+        else:
+            remedy = (
+                "If they measure risk, set lower_is_better=True, or give the probability of the "
+                "favourable label. Else check pos_label."
+            )
+        check_direction(merit, problem, rows, "The scores", remedy)
+
+    # Fitting.
+
+    @shared_entries(ENTRIES)
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: MatrixLike,
+        y: ArrayLike,
         *,
-        sensitive_features: Any = None,
-        sample_weight: Any = None,
-        control_features: Any = None,
-        weights: Any = None,
-        groups: Any = None,
-        **params: Any,
+        sensitive_features: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: object,
     ) -> Self:
         """Fit the model, unless it is prefit, and then the rule.
 
         Parameters
         ----------
-        X : any
-            The model's input, or the scores if ``estimator="precomputed"``.
-        y : array-like of shape (n,)
-            Any two labels.
-        sensitive_features : array-like of shape (n,) or (n, columns), optional
-            The groups. Required unless `sensitive_columns` is set.
-        sample_weight : array-like of shape (n,), optional
-            How many times each row counts.
-        control_features : array-like of shape (n,) or (n, columns), optional
-            Strata, in each of which the constraints must hold.
-        weights : array-like of shape (n,), optional
-            The cost of getting each row wrong, such as a loan's size. It counts in the rule's
-            objective, and neither in the rates nor in training the model.
-        groups : array-like of shape (n,), optional
-            scikit-learn's: rows with one value, such as a person's, stay on one side of a split.
-        **params
-            Passed to the model's ``fit``; by their requests, if metadata routing is on.
-        """
-        params |= {"sensitive_features": sensitive_features, "control_features": control_features}
-        return self.fit_prepared(
-            self.prepare(
-                X, y, sample_weight=sample_weight, weights=weights, groups=groups, **params
-            )
-        )
+        $X
+        $y
+        $sensitive_features
+        $sample_weight
+        $control_features
+        $weights
+        $groups
+        **params : dict
+            Passed to the model's ``fit``. If metadata routing is on, they go where requested.
 
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        prepared = self.prepare(
+            X,
+            y,
+            sensitive_features=sensitive_features,
+            sample_weight=sample_weight,
+            control_features=control_features,
+            weights=weights,
+            groups=groups,
+            **params,
+        )
+        return self.fit_prepared(prepared)
+
+    @shared_entries(ENTRIES)
     def prepare(
         self,
-        X: Any,
-        y: Any,
+        X: MatrixLike,
+        y: ArrayLike,
         *,
-        sensitive_features: Any = None,
-        sample_weight: Any = None,
-        control_features: Any = None,
-        weights: Any = None,
-        groups: Any = None,
-        **params: Any,
-    ) -> PreparedFit:
-        """The slow part of `fit`, which `fit_prepared` can then finish for any `tol`."""
+        sensitive_features: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: object,
+    ) -> PreparedFit[Counts]:
+        """The slow part of `fit`, which `fit_prepared` can then finish for any `tol`.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $sensitive_features
+        $sample_weight
+        $control_features
+        $weights
+        $groups
+        **params : dict
+            Passed to the model's ``fit``. If metadata routing is on, they go where requested.
+
+        Returns
+        -------
+        PreparedFit
+            The trained model and the counted rows. The estimator itself is not changed.
+        """
         self._check_parameters()
-        per_row = {"sample_weight": sample_weight, "control_features": control_features}
-        per_row["weights"] = weights
-        check_aligned(X=X, y=y, sensitive_features=sensitive_features, groups=groups, **per_row)
-        if self._is_blind or not self._is_prefit():
-            check_rows(X, y)
-        # AIF360's PostProcessingMeta names the classes of X's columns, and has groups in the index.
-        precomputed = isinstance(self.estimator, str)
-        classes = params.pop("labels", None)
-        if classes is not None and not precomputed:
-            raise ValueError('Inside PostProcessingMeta, set estimator="precomputed".')
-        columns = self.sensitive_columns
-        if classes is not None and columns is None and sensitive_features is None:
-            columns = [
-                name for name in getattr(getattr(X, "index", ()), "names", ()) if name
-            ] or None
+        data = FitData(X, y, sensitive_features, groups, sample_weight, control_features, weights)
+        self._check_data(data)
+        score_classes = self._pop_score_classes(params)
+        group_columns = self.sensitive_columns
+        if score_classes is not None and group_columns is None and sensitive_features is None:
+            group_columns = _named_index_levels(X)
+
+        # What cannot be fitted is refused before any model is trained.
         constraints = resolve(self.constraints, self.tol)
-        members = groups_from(X, sensitive_features, columns, needs_groups(constraints))
-        if isinstance(members, GroupShares) and not self._is_blind:
+        data = self._with_groups(data, group_columns, constraints)
+        problem, rows = self._pose(data, constraints, score_classes)
+        certifying_test, problem, rows = self._set_aside(problem, rows)
+
+        scorer: ScoreSource
+        spare = None
+        if self._trains_model():
+            scorer, problem, rows, spare = self._train(data, group_columns, problem, rows, params)
+        elif params:
+            raise TypeError(f"fit got {listing(params)}, but it trains no model to pass that to.")
+        else:
+            scorer = self._given_scorer(problem.labels, group_columns, score_classes)
+
+        reported_rows = rows if certifying_test is None else certifying_test.rows
+        uncounted = PreparedFit(
+            problem,
+            rows,
+            scorer,
+            counts=None,
+            inputs=InputRecord(
+                rows.n_given, reported_rows.origin, group_columns, ColumnOrder.of(X)
+            ),
+            spare=spare,
+            certifying_test=certifying_test,
+            parameters=self.get_params(),
+        )
+        return self._count(Cases(X, None, data.sensitive_features, control_features), uncounted)
+
+    def _check_data(self, data: FitData) -> None:
+        check_aligned(**data._asdict())
+        # Otherwise X only goes to a fitted model, which may take anything, such as several arrays.
+        if self._is_blind or not self._is_prefit():
+            check_rows(data.X, data.y)
+
+    def _pop_score_classes(self, params: dict[str, object]) -> ArrayLike | None:
+        """The class of each column of X, which AIF360's PostProcessingMeta passes as `labels`."""
+        classes = params.pop("labels", None)
+        if classes is not None and not self._is_precomputed():
+            raise ValueError('Inside PostProcessingMeta, set estimator="precomputed".')
+        return classes
+
+    def _with_groups(
+        self, data: FitData, group_columns: ColumnKeys | None, constraints: Sequence[Constraint]
+    ) -> FitData:
+        """`data` with the groups as its `sensitive_features`, however they were given."""
+        sensitive_features = groups_from(
+            data.X, data.sensitive_features, group_columns, needs_groups(constraints)
+        )
+        if isinstance(sensitive_features, GroupShares) and not self._is_blind:
             raise ValueError(
                 f"{type(self).__name__} decides by each person's own group, so it cannot take "
                 "GroupShares. Use SegmentThresholdClassifier, leaf relabelling or a tree."
             )
+        return data._replace(sensitive_features=sensitive_features)
+
+    def _pose(
+        self, data: FitData, constraints: Sequence[Constraint], score_classes: ArrayLike | None
+    ) -> tuple[Problem, Rows]:
+        """The problem on all the rows, if the method can take its constraints."""
+        # Bare scores do not say which class they are the scores of.
+        has_bare_scores = self._is_precomputed() and score_classes is None
         problem, rows = pose(
-            y,
-            sensitive_features=members,
+            data.y,
+            sensitive_features=data.sensitive_features,
             constraints=constraints,
             objective=self.objective,
             pos_label=self.pos_label,
-            groups=groups,
-            missing_groups=getattr(self, "missing_groups", "error"),
-            needs_pos_label=self._needs_pos_label() or (precomputed and classes is None),
-            **per_row,
+            sample_weight=data.sample_weight,
+            control_features=data.control_features,
+            weights=data.weights,
+            groups=data.groups,
+            missing_groups=self._optional.missing_groups,
+            needs_pos_label=self._needs_pos_label() or has_bare_scores,
         )
-        # What cannot be fitted is refused before any model is trained.
         check_supported(type(self).__name__, constraints, self._supports)
-        searched_parity(problem)
-        labels, method = problem.labels, getattr(self, "predict_method", "auto")
-        trial, own_proof = None, self._has_own_proof(problem)
-        if self.confidence is not None:
-            check_guarantee(problem, rows, self.confidence)
-            if not own_proof:
-                one_in = 2 if precomputed or self._is_prefit() else 3
-                trial, problem, rows = FixedSequenceTest.set_aside(
-                    problem, rows, self.confidence, one_in
-                )
-        scorer: Any
-        spare = None
-        if not precomputed and not self._is_prefit():
-            params, split_params = self._route(params, weights)
-            trainer = Trainer(
-                self.estimator,
-                X,
-                y,
-                labels,
-                sample_weight=sample_weight,
-                groups=groups,
-                params=params,
-                method=method,
-                hidden=Hidden.find(X, columns, members) if self._is_blind else NOTHING_HIDDEN,
-            )
-            splitting = Splitting(
-                self.cv, groups, split_params, self.confidence is not None and own_proof
-            )
-            scorer, problem, rows, spare = train_on_part(trainer, problem, rows, splitting)
-        elif params:
-            raise TypeError(f"fit got {listing(params)}, but it trains no model to pass that to.")
-        elif precomputed:
-            column = None if classes is None else positive_column(classes, labels)
-            scorer = Precomputed(tuple(as_list(columns)), column)
-        else:
-            scorer = Scorer.of(self.estimator, method, labels)
-        named = rows if trial is None else trial.rows
-        state = {"_group_columns": columns, "_origin": named.origin, "_n_given": rows.n_given}
-        state["_column_order"] = ColumnOrder.of(X)
-        prepared = PreparedFit(
-            problem,
-            rows,
-            scorer,
-            state=state,
-            spare=spare,
-            trial=trial,
-            parameters=self.get_params(),
+        searched_parity(problem)  # It refuses a parity that no search over one level can fit.
+        return problem, rows
+
+    def _set_aside(
+        self, problem: Problem, rows: Rows
+    ) -> tuple[FixedSequenceTest | None, Problem, Rows]:
+        """The test that certifies the rule, if one is needed, and the problem on the other rows."""
+        if self.confidence is None:
+            return None, problem, rows
+        check_guarantee(problem, rows, self.confidence)
+        if self._has_own_proof(problem):
+            return None, problem, rows
+        one_in = _ONE_IN_WITH_TRAINING if self._trains_model() else _ONE_IN_WITH_FITTED_MODEL
+        return FixedSequenceTest.set_aside(problem, rows, self.confidence, one_in)
+
+    def _train(
+        self,
+        data: FitData,
+        group_columns: ColumnKeys | None,
+        problem: Problem,
+        rows: Rows,
+        params: dict[str, object],
+    ) -> tuple[Scorer, Problem, Rows, Rows]:
+        """The trained model, the problem on the rows held out, and the rows that trained it."""
+        model_params, splitter_params = self._route(params, data.weights)
+        hidden = NOTHING_HIDDEN
+        if self._is_blind:
+            hidden = Hidden.find(data.X, group_columns, data.sensitive_features)
+        trainer = Trainer(
+            self.estimator,
+            data.X,
+            data.y,
+            problem.labels,
+            sample_weight=data.sample_weight,
+            groups=data.groups,
+            params=model_params,
+            method=self._optional.predict_method,
+            hidden=hidden,
         )
-        return self._count(Cases(X, None, members, control_features), prepared)
+        for_guarantee = self.confidence is not None and self._has_own_proof(problem)
+        splitting = Splitting(self.cv, data.groups, splitter_params, for_guarantee)
+        return train_on_part(trainer, problem, rows, splitting)
 
-    def fit_prepared(self, prepared: PreparedFit) -> Self:
-        """Fit the rule on the result of `prepare`.
-
-        The bounds, and other parameters of the rule alone, may have changed since. A change to
-        one that `prepare` used, such as `confidence` or `objective`, is an error.
-        """
-        problem = ask_again(
-            prepared.problem, self.constraints, self.tol, needs_pos_label=self._needs_pos_label()
-        )
-        check_supported(type(self).__name__, problem.constraints, self._supports)
-        self._check_prepared(prepared, problem)
-        rows = prepared.rows
-        deadline = time.monotonic() + getattr(self, "time_limit", np.inf)
-
-        def fit(constraints: Sequence[Constraint], time_share: float) -> Rule:
-            seconds = max(0, deadline - time.monotonic()) * time_share
-            rule = fit_at_best_level(
-                problem.under(constraints),
-                lambda linear, limit: self._fit_rule(linear, prepared, limit),
-                seconds,
-                is_exact=self._is_exact,
-            )
-            # A certificate is about the population, and not about the fitted rows.
-            if rule.confidence is None:
-                rule.problem.verify(rule.accepted)
-            return rule
-
-        def acceptance(rule: Rule) -> np.ndarray:
-            return rule.chances(prepared.cases)[:, problem.labels.positive]
-
-        if prepared.trial is None:
-            rule = fit(problem.constraints, 1)
-        else:
-            rule, fairness = prepared.trial.certify(problem.constraints, fit, acceptance)
-            rule, rows = rule.with_fairness(fairness), prepared.trial.rows
-        if prepared.scale is not None:
-            rule = rule.mirrored() if prepared.scale.lower_is_better else rule
-            rule = rule.with_scale(prepared.scale)
-        warn_of_weak_rule(rule.problem, rows, rule.accepted)
-        self.rule_: Any = rule
-        self.estimator_, self._scorer = prepared.scorer.model, prepared.scorer
-        self.__dict__.update(prepared.state)
-        # A plain attribute, because SHAP sets it.
-        self.__dict__.pop("feature_names_in_", None)
-        if (names := getattr(self.estimator_, "feature_names_in_", None)) is not None:
-            self.feature_names_in_ = np.array(names, dtype=object)
-        return self
-
-    def _check_prepared(self, prepared: PreparedFit, problem: Problem) -> None:
-        """Refuse changes since `prepare` that its result cannot serve."""
-        if prepared.parameters is None:
-            return
-        check_unchanged(prepared.parameters, self.get_params(), _RULE_PARAMETERS)
-        self._check_parameters()
-        needs_trial = self.confidence is not None and not self._has_own_proof(problem)
-        if needs_trial and prepared.trial is None:
-            raise ValueError(
-                "constraints or flip changed after prepare, and confidence now needs rows that "
-                "are set aside. Call prepare again, or fit."
-            )
-
-    def _route(self, params: dict[str, Any], weights: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _route(
+        self, params: dict[str, object], weights: ArrayLike | None
+    ) -> tuple[dict[str, object], dict[str, object]]:
         """The parameters of the model's `fit`, and of the splitter."""
         if not get_config()["enable_metadata_routing"]:
             return params, {}
@@ -400,27 +464,132 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         routed = process_routing(self, "fit", **params)
         return dict(routed.estimator.fit), dict(routed.splitter.split)
 
-    def get_metadata_routing(self) -> MetadataRouter:
-        """Its own requests, and those of the model's `fit` and of the splitter."""
-        mapping = MethodMapping().add(caller="fit", callee="fit")
-        model = None if self._is_prefit() else self.estimator
-        return (
-            MetadataRouter(owner=type(self).__name__)
-            .add_self_request(self)
-            .add(estimator=model, method_mapping=mapping)
-            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
-        )
+    def _given_scorer(
+        self,
+        labels: BinaryLabels,
+        group_columns: ColumnKeys | None,
+        score_classes: ArrayLike | None,
+    ) -> ScoreSource:
+        """The source of scores that need no training: a fitted model, or X itself."""
+        if not self._is_precomputed():
+            return Scorer.of(self.estimator, self._optional.predict_method, labels)
+        column = None if score_classes is None else positive_column(score_classes, labels)
+        return Precomputed(tuple(as_list(group_columns)), column)
 
-    def model_scores(self, X: Any) -> np.ndarray:
-        """The model's score for each row, as `rule_` takes it."""
+    def fit_prepared(self, prepared: PreparedFit[Counts]) -> Self:
+        """Fit the rule on the result of `prepare`.
+
+        The bounds, and other parameters of the rule alone, may have changed since. A change to
+        one that `prepare` used, such as `confidence` or `objective`, is an error.
+
+        Parameters
+        ----------
+        prepared : PreparedFit
+            What `prepare` returned. It can be used any number of times.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        problem = ask_again(
+            prepared.problem, self.constraints, self.tol, needs_pos_label=self._needs_pos_label()
+        )
+        check_supported(type(self).__name__, problem.constraints, self._supports)
+        self._check_prepared(prepared, problem)
+        rule, reported_rows = self._find_rule(problem, prepared)
+        if prepared.scale is not None:
+            if prepared.scale.lower_is_better:
+                rule = rule.mirrored()
+            rule = rule.with_scale(prepared.scale)
+        warn_of_weak_rule(rule.problem, reported_rows, rule.accepted)
+        self._keep(rule, prepared)
+        return self
+
+    def _check_prepared(self, prepared: PreparedFit[Counts], problem: Problem) -> None:
+        """Refuse changes since `prepare` that its result cannot serve."""
+        if prepared.parameters is None:
+            return
+        may_change = {"constraints", "tol", "time_limit", *self._rule_parameters}
+        check_unchanged(prepared.parameters, self.get_params(), may_change)
+        self._check_parameters()
+        needs_test = self.confidence is not None and not self._has_own_proof(problem)
+        if needs_test and prepared.certifying_test is None:
+            raise ValueError(
+                "constraints or flip changed after prepare, and confidence now needs rows that "
+                "are set aside. Call prepare again, or fit."
+            )
+
+    def _find_rule(
+        self, problem: Problem, prepared: PreparedFit[Counts]
+    ) -> tuple[FittedRule, Rows]:
+        """The best rule, certified if that is asked, and the rows that its figures are from."""
+        deadline = time.monotonic() + self._optional.time_limit
+
+        def fit_linear(linear: Problem, seconds: float) -> FittedRule:
+            return self._fit_rule(linear, prepared, seconds)
+
+        def fit_under(constraints: Sequence[Constraint], time_share: float) -> FittedRule:
+            seconds = max(0, deadline - time.monotonic()) * time_share
+            rule = fit_at_best_level(
+                problem.under(constraints), fit_linear, seconds, is_exact=self._is_exact
+            )
+            # A certificate is about the population, and not about the fitted rows.
+            if rule.confidence is None:
+                rule.problem.verify(rule.accepted)
+            return rule
+
+        def acceptance(rule: FittedRule) -> np.ndarray:
+            return rule.chances(prepared.cases)[:, problem.labels.positive]
+
+        test = prepared.certifying_test
+        if test is None:
+            return fit_under(problem.constraints, time_share=1), prepared.rows
+        rule, fairness = test.certify(problem.constraints, fit_under, acceptance)
+        return rule.with_fairness(fairness), test.rows
+
+    def _keep(self, rule: FittedRule, prepared: PreparedFit[Counts]) -> None:
+        """Set the fitted attributes."""
+        self.rule_ = rule
+        self.estimator_ = prepared.scorer.model
+        self._scorer = prepared.scorer
+        self._inputs = prepared.inputs
+        # This one is a plain attribute and not a property, because SHAP sets it.
+        if hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        names = getattr(self.estimator_, "feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_: np.ndarray = np.array(names, dtype=object)
+
+    # The fitted estimator.
+
+    def _check_columns(self, X: MatrixLike) -> None:
+        """Refuse an unfitted estimator, or an X whose columns have moved since `fit`."""
         check_is_fitted(self)
-        self._column_order.check(X, "X")
+        self._inputs.column_order.check(X, "X")
+
+    @shared_entries(ENTRIES)
+    def model_scores(self, X: MatrixLike) -> np.ndarray:
+        """The model's score for each row, as `rule_` takes it.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The scores of the positive class, before any correction.
+        """
+        self._check_columns(X)
         return self._scorer(X)
 
     @property
     def rule_rows_(self) -> np.ndarray:
         """The positions of the rows given to `fit` that `rule_`'s figures are from."""
-        return np.arange(self._n_given) if self._origin is None else np.unique(self._origin)
+        if self._inputs.origin is None:
+            return np.arange(self._inputs.n_rows)
+        return np.unique(self._inputs.origin)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -430,16 +599,31 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
     def n_features_in_(self) -> int:
         return self.estimator_.n_features_in_
 
+    @shared_entries(ENTRIES, SCORING_ENTRIES)
     def score(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
-        sensitive_features: Any = None,
-        control_features: Any = None,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
     ) -> float:
-        """The accuracy of the decisions; for a randomized rule, its exact expectation."""
+        """The accuracy of the decisions. For a randomized rule, it is the exact expectation.
+
+        Parameters
+        ----------
+        $X
+        $y
+        $sample_weight
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        float
+            The weighted share of the rows that are decided correctly.
+        """
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         probabilities = self.predict_proba(
             X, sensitive_features=sensitive_features, control_features=control_features
@@ -451,12 +635,30 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
         correct = np.where(labels.is_positive(y), acceptance, 1 - acceptance)
         return float(np.average(correct, weights=read_weights(sample_weight)))
 
+    # scikit-learn's protocols.
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Where scikit-learn's metadata routing sends the keywords of each method.
+
+        Returns
+        -------
+        MetadataRouter
+            The estimator's own requests, and those of the model's `fit` and of the splitter.
+        """
+        model = None if self._is_prefit() else self.estimator
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add_self_request(self)
+            .add(estimator=model, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
+            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        )
+
     def __sklearn_clone__(self) -> Self:
         if not hasattr(self.estimator, "fit") and not self.prefit:
             return super().__sklearn_clone__()
-        shell = copy.copy(self)
-        shell.estimator = None
-        cloned = BaseEstimator.__sklearn_clone__(shell)
+        without_model = copy.copy(self)
+        without_model.estimator = None
+        cloned = BaseEstimator.__sklearn_clone__(without_model)
         # A prefit model is an input, like the data: cloning it would throw its training away.
         cloned.estimator = self.estimator if self.prefit else unfitted_copy(self.estimator)
         return cloned
@@ -464,6 +666,14 @@ class PostProcessor(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, metaclas
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        if hasattr(unwrap(self.estimator)[1], "__sklearn_tags__"):
+        _, final = unwrap(self.estimator)
+        if hasattr(final, "__sklearn_tags__"):
             tags.input_tags = copy.copy(get_tags(self.estimator).input_tags)
         return tags
+
+
+def _named_index_levels(X: MatrixLike) -> list[str] | None:
+    """The levels of X's index that have a name, which is where AIF360 keeps the groups."""
+    if not isinstance(X, pd.DataFrame | pd.Series):
+        return None
+    return [name for name in X.index.names if name] or None

@@ -1,16 +1,17 @@
 """Fitting the score-based post-processors on a table that is larger than memory."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from fair_odt_plugins.inputs import ColumnOrder, Precomputed, as_list
-from fair_odt_plugins.postprocessing import count_scores
-from fair_odt_plugins.problem import pose, resolve
+from fair_odt_plugins.inputs import Precomputed, as_list
+from fair_odt_plugins.postprocessing import Curve, ScoreCounts, count_scores
+from fair_odt_plugins.problem import Rows, pose, resolve
 from fair_odt_plugins.rules import ScoreScale
 
-from ._base import PreparedFit
+from ._prepared import InputRecord, PreparedFit
 from ._randomized_thresholds import RandomizedThresholdClassifier
 from ._score_based import ScorePostProcessor
 
@@ -19,31 +20,45 @@ Model = TypeVar("Model", bound=ScorePostProcessor)
 
 def fit_lazy(
     model: Model,
-    table: Any,
+    table: object,
     *,
     score: str,
     label: str,
-    sensitive_columns: Any,
-    control_columns: Any = None,
+    sensitive_columns: str | Sequence[str],
+    control_columns: str | Sequence[str] | None = None,
     weight: str | None = None,
     precision: float | None = 2.5e-4,
 ) -> Model:
-    """Fit a score-based post-processor by one group-by in the table's own engine, and return it.
+    """Fit a score-based post-processor by one group-by in the table's own engine.
 
     Parameters
     ----------
     model : RandomizedThresholdClassifier or RejectOptionClassifier
         With ``estimator="precomputed"``. Its `time_limit` starts once the engine has counted.
     table : Dask DataFrame, Polars LazyFrame or DuckDB relation
-    score, label : str
-        The columns of the positive class's score, and of the true label.
-    sensitive_columns, control_columns : str or list of str
-        The columns of groups, and of strata if there are any.
-    weight : str, optional
+        A row for each person. Only the counts of its bins of scores are brought into memory.
+    score : str
+        The column of the positive class's score.
+    label : str
+        The column of the true outcome.
+    sensitive_columns : str or list of str
+        The columns of the groups. With several, each combination of values is a group.
+    control_columns : str or list of str, default=None
+        The columns of the strata. The constraints then hold inside every stratum.
+    weight : str, default=None
         The column of sample weights.
     precision : float or None, default=2.5e-4
         Scores this close, relative to their size, may share a bin. The rule's rates on the real
         scores are exact all the same. None keeps every distinct score.
+
+    Returns
+    -------
+    RandomizedThresholdClassifier or RejectOptionClassifier
+        `model` itself, fitted.
+
+    See Also
+    --------
+    predict_lazy : Runs the fitted rule in the same engines.
 
     Examples
     --------
@@ -54,20 +69,8 @@ def fit_lazy(
     >>> fit_lazy(model, table, score="p", label="y", sensitive_columns="sex").rule_.objective_value
     1.0
     """
-    if not isinstance(model, ScorePostProcessor) or model.estimator != "precomputed":
-        raise ValueError(
-            'fit_lazy needs a score-based post-processor with estimator="precomputed".'
-        )
-    if not (groups := as_list(sensitive_columns)):
-        raise ValueError("The groups are missing. Name their columns in sensitive_columns.")
-    if model.sensitive_columns is not None:
-        raise ValueError("Name the groups in fit_lazy's sensitive_columns, and not in the model's.")
-    if weight is not None and model.confidence is not None:
-        raise ValueError("confidence cannot be used with weights: each row must count once.")
-    if model.confidence is not None and not isinstance(model, RandomizedThresholdClassifier):
-        raise ValueError(
-            "In fit_lazy, confidence is for randomized thresholds only. Fit in memory."
-        )
+    groups = as_list(sensitive_columns)
+    _check_arguments(model, groups, weight)
     centre, edges = model.landmarks()
     counts = count_scores(
         table,
@@ -81,6 +84,28 @@ def fit_lazy(
         edges=edges,
         negate=model.lower_is_better,
     )
+    return model.fit_prepared(_prepare(model, counts))
+
+
+def _check_arguments(model: object, groups: list[str], weight: str | None) -> None:
+    if not isinstance(model, ScorePostProcessor) or model.estimator != "precomputed":
+        raise ValueError(
+            'fit_lazy needs a score-based post-processor with estimator="precomputed".'
+        )
+    if not groups:
+        raise ValueError("The groups are missing. Name their columns in sensitive_columns.")
+    if model.sensitive_columns is not None:
+        raise ValueError("Name the groups in fit_lazy's sensitive_columns, and not in the model's.")
+    if weight is not None and model.confidence is not None:
+        raise ValueError("confidence cannot be used with weights: each row must count once.")
+    if model.confidence is not None and not isinstance(model, RandomizedThresholdClassifier):
+        raise ValueError(
+            "In fit_lazy, confidence is for randomized thresholds only. Fit in memory."
+        )
+
+
+def _prepare(model: ScorePostProcessor, counts: ScoreCounts) -> PreparedFit[list[Curve]]:
+    """What `prepare` gives for rows in memory, from bins of rows."""
     problem, rows = pose(
         counts.y,
         sensitive_features=counts.sensitive_features,
@@ -95,15 +120,18 @@ def fit_lazy(
     squares = rows.total(rows.kept(counts.squares) / rows.kept(counts.weight))
     problem = replace(problem, squares=squares)
     model.check_direction(counts.bin, problem, rows)
+    return PreparedFit(
+        problem,
+        rows,
+        scorer=Precomputed(),
+        counts=counts.curves(rows),
+        inputs=InputRecord(counts.n_rows),
+        scale=_score_scale(counts, rows, bool(model.lower_is_better)),
+    )
+
+
+def _score_scale(counts: ScoreCounts, rows: Rows, lower_is_better: bool) -> ScoreScale:
+    """The scale of the user's own scores, as if each bin's rows lay at its two ends."""
     ends = np.append(rows.kept(counts.lowest), rows.kept(counts.highest))
-    scores = -ends if model.lower_is_better else ends
-    scale = ScoreScale.of(scores, np.tile(rows.kept(counts.weight), 2), bool(model.lower_is_better))
-    state = {
-        "_group_columns": None,
-        "_column_order": ColumnOrder(),
-        "_seeds_from": None,
-        "_origin": None,
-        "_n_given": counts.n_rows,
-    }
-    prepared = PreparedFit(problem, rows, Precomputed(), counts.curves(rows), state, scale=scale)
-    return model.fit_prepared(prepared)
+    scores = -ends if lower_is_better else ends
+    return ScoreScale.of(scores, np.tile(rows.kept(counts.weight), 2), lower_is_better)

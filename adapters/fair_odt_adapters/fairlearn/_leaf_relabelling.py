@@ -1,12 +1,16 @@
+"""Leaf relabelling as a scikit-learn classifier."""
+
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins import MethodInfo, Tree
+from fair_odt_plugins.evidence import CrossValidation
 from fair_odt_plugins.inputs import Scorer, transform, unwrap
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import (
@@ -17,59 +21,84 @@ from fair_odt_plugins.postprocessing import (
 )
 from fair_odt_plugins.problem import Constraints, Need, Objective, Problem, resolve
 from fair_odt_plugins.rules import Cases
+from fair_odt_plugins.support import (
+    ArrayLike,
+    ColumnKeys,
+    Estimator,
+    Label,
+    MatrixLike,
+    MissingGroups,
+    shared_entries,
+)
 from fair_odt_plugins.trees import OptimalTree, read_tree
 from fair_odt_plugins.trees.conversion import to_sklearn
 
-from ._base import PostProcessor, PreparedFit
+from ._base import PostProcessor
+from ._entries import BLIND_ENTRIES, ENTRIES
+from ._prepared import PreparedFit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TREE_INPUT = {
+    "X": """array-like of shape (n_samples, n_features)
+        The rows, as the tree or its Pipeline takes them.""",
+}
 
 
-class LeafRelabelClassifier(PostProcessor):
+@shared_entries(ENTRIES)
+class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
     """Flip the decisions of some leaves of a tree. Predicting needs no sensitive feature.
+
+    The splits stay as they are, so the result is still a tree.
 
     Parameters
     ----------
-    estimator : tree classifier
+    estimator : tree classifier, default=None
         A ``DecisionTreeClassifier`` or one of this project's trees, a Pipeline that ends in one,
-        or a ``FrozenEstimator`` of either. It is never changed.
-    constraints : str, constraint object or a list of them, default="demographic_parity"
-        What must hold on the rule's rows.
-    tol : float, default=0.02
-        For a constraint given by name, the most that the largest rate may exceed the smallest.
-    objective : str or ErrorCosts, default="accuracy_score"
-        What to maximise.
+        or a ``FrozenEstimator`` of either. It is required, and is never changed.
+    $constraints
+    $tol
+    $objective
     method : {"exact", "greedy"}, default="exact"
-        The best feasible labelling, or the published algorithm, for demographic parity only.
+        ``"exact"`` finds the best feasible labelling, by an integer program. ``"greedy"`` is the
+        published algorithm, which takes demographic parity only.
     time_limit : float, default=30
         Seconds for the exact method, which then returns its best feasible labelling and warns.
-    confidence : float, optional
-        Makes the constraints hold in the *population* with this probability, or raises
-        `InfeasibleConstraintError`. Some rows are set aside to certify the rule.
-    prefit : bool, default=False
-        Whether `estimator` is fitted already.
-    cv : int or splitter, optional
-        How to hold rows out from the tree's training, for the relabelling. By default a third
-        are.
-    pos_label : optional
-        The favourable label. It is asked for if the result depends on it and the labels are not
-        0/1, -1/1 or boolean.
-    sensitive_columns : name, position or a list of them, optional
-        Columns of X to read the groups from, in place of ``sensitive_features``. Either way, an
-        unfitted tree is given a constant in place of each column that holds the groups.
-    missing_groups : {"error", "ignore"}, default="error"
-        With ``"ignore"``, a row without a group counts in the objective, and in no group's rate.
+    $confidence
+    $prefit
+    $cv
+    $pos_label
+    sensitive_columns : str, int or a list of them, default=None
+        The columns of X to read the groups from, by name or position, in place of
+        ``sensitive_features``. Either way, an unfitted tree is given a constant in place of each
+        column that holds the groups.
+    $missing_groups
 
     Attributes
     ----------
     rule_ : LeafRelabelRule
         The flipped leaves and what each did. Print it, or call ``to_frame()``.
     status_ : {"optimal", "time_limit", "greedy"}
+        Whether the labelling is proved best, was cut short, or is the greedy algorithm's.
     optimality_gap_ : float or None
         The most that another labelling could add to the objective.
     estimator_ : classifier
         The fitted model, before relabelling.
-    rule_rows_ : ndarray
-        The positions of the rows that the rule's figures are from.
-    classes_ : ndarray of shape (2,)
+    $rule_rows_
+    $classes_
+    $n_features_in_
+    $feature_names_in_
+
+    See Also
+    --------
+    OptimalTreeClassifier : Chooses the splits too, under the same constraints.
+    SegmentThresholdClassifier : Corrects any model without the group at decision time.
+
+    References
+    ----------
+    F. Kamiran, T. Calders and M. Pechenizkiy, "Discrimination aware decision tree learning", IEEE
+    International Conference on Data Mining, 2010.
 
     Examples
     --------
@@ -88,22 +117,26 @@ class LeafRelabelClassifier(PostProcessor):
 
     _is_blind = True
     _supports = frozenset(Need) - {Need.LEVEL_SEARCH}
+    _rule_parameters = frozenset({"method"})
+
+    # A tree is always a model, and never precomputed scores.
+    _scorer: Scorer
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Estimator | None = None,
         *,
         constraints: Constraints = "demographic_parity",
         tol: float | None = 0.02,
         objective: Objective = "accuracy_score",
-        method: str = "exact",
+        method: Literal["exact", "greedy"] = "exact",
         time_limit: float = 30,
         confidence: float | None = None,
         prefit: bool = False,
-        cv: Any = None,
-        pos_label: Any = None,
-        sensitive_columns: Any = None,
-        missing_groups: str = "error",
+        cv: CrossValidation | None = None,
+        pos_label: Label | None = None,
+        sensitive_columns: ColumnKeys | None = None,
+        missing_groups: MissingGroups = "error",
     ) -> None:
         self.estimator = estimator
         self.constraints = constraints
@@ -120,7 +153,7 @@ class LeafRelabelClassifier(PostProcessor):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        final = unwrap(self.estimator)[1]
+        _, final = unwrap(self.estimator)
         if not isinstance(final, DecisionTreeClassifier | OptimalTree):
             raise TypeError(
                 "Leaf relabelling needs a single decision tree classifier, or a Pipeline that "
@@ -131,16 +164,21 @@ class LeafRelabelClassifier(PostProcessor):
         if self.prefit:
             check_is_fitted(final)
 
-    def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
-        X, groups = cases.X, cases.sensitive_features
+    def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[LeafCounts]:
+        assert isinstance(fit.scorer, Scorer)
         # Refitting the original later would renumber the leaves under the rule.
         scorer = copy.deepcopy(fit.scorer)
-        tree, leaf = read_tree(scorer.model, X, scorer.hidden, groups, fit.rows)
-        if fit.trial is not None:
-            fit = replace(fit, cases=Cases(_tree_input(scorer, tree, X)))
-        return replace(fit, scorer=scorer, counts=LeafCounts.of(tree, leaf, fit.rows))
+        fit = replace(fit, scorer=scorer)
+        tree, leaves = read_tree(
+            scorer.model, cases.X, scorer.hidden, cases.sensitive_features, fit.rows
+        )
+        if fit.certifying_test is not None:
+            fit = replace(fit, cases=Cases(_tree_input(scorer, tree, cases.X)))
+        return fit.with_counts(LeafCounts.of(tree, leaves, fit.rows))
 
-    def _fit_rule(self, problem: Problem, prepared: PreparedFit, seconds: float) -> LeafRelabelRule:
+    def _fit_rule(
+        self, problem: Problem, prepared: PreparedFit[LeafCounts], seconds: float
+    ) -> LeafRelabelRule:
         return fit_leaf_relabelling(
             problem, prepared.counts, method=self.method, time_limit=seconds
         )
@@ -153,54 +191,147 @@ class LeafRelabelClassifier(PostProcessor):
     def optimality_gap_(self) -> float | None:
         return self.rule_.optimality_gap
 
-    def tree_input(self, X: Any) -> Any:
-        """These rows as `rule_` takes them: through the Pipeline's transformers, if it has any."""
-        check_is_fitted(self)
-        self._column_order.check(X, "X")
+    @shared_entries(_TREE_INPUT)
+    def tree_input(self, X: MatrixLike) -> MatrixLike:
+        """These rows as `rule_` takes them.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        array-like of shape (n_samples, n_tree_features)
+            X after the Pipeline's transformers, or X itself if there are none.
+        """
+        self._check_columns(X)
         return _tree_input(self._scorer, self.rule_.tree, X)
 
-    def apply(self, X: Any) -> np.ndarray:
-        """The node number of the leaf that each row falls into."""
+    @shared_entries(_TREE_INPUT)
+    def apply(self, X: MatrixLike) -> np.ndarray:
+        """The leaf that each row falls into.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The node number of each row's leaf.
+        """
         check_is_fitted(self)
         transformers, final = unwrap(self.estimator_)
-        if not transformers and self.rule_.tree.features.named and hasattr(X, "columns"):
-            return self.rule_.tree.apply(X)
-        self._column_order.check(X, "X")
+        tree = self.rule_.tree
+        is_read_by_name = not transformers and tree.features.named and hasattr(X, "columns")
+        if is_read_by_name:
+            return tree.apply(X)
+        self._check_columns(X)
         return final.apply(transform(transformers, self._scorer.hidden.mask(X)))
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """A score that ranks the leaves, and is positive where the second class is decided."""
+    @shared_entries(_TREE_INPUT)
+    def decision_function(self, X: MatrixLike) -> np.ndarray:
+        """A score that ranks the leaves, and agrees with `predict`.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            It is positive where the second of `classes_` is decided.
+        """
         leaves = self.apply(X)
         return self.rule_.tree.leaf_scores[leaves]
 
+    @shared_entries(BLIND_ENTRIES, _TREE_INPUT)
     def predict(
-        self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
+        self,
+        X: MatrixLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
     ) -> np.ndarray:
-        """A decision for each row. Groups and strata are accepted, but not used."""
+        """A decision for each row.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of `classes_` for each row.
+        """
         leaves = self.apply(X)
         return self.classes_[self.rule_.tree.label[leaves]]
 
+    @shared_entries(BLIND_ENTRIES, _TREE_INPUT)
     def predict_proba(
-        self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
+        self,
+        X: MatrixLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
     ) -> np.ndarray:
-        """The probability of each *decision*, which is 0 or 1."""
+        """The probability of each *decision*, which is 0 or 1.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            In the order of `classes_`.
+        """
         leaves = self.apply(X)
         return np.eye(2)[self.rule_.tree.label[leaves]]
 
+    @shared_entries(ENTRIES)
     def plot_tree(
-        self, feature_names: Any = None, class_names: Any = None, *, ax: Any = None
-    ) -> Any:
-        """Draw the relabelled tree with its flipped leaves marked, and return the axes."""
+        self,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[Label] | None = None,
+        *,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the relabelled tree, with its flipped leaves marked.
+
+        Parameters
+        ----------
+        $feature_names
+        class_names : list, default=None
+            A name for each class, in sorted order. None means the labels themselves.
+        $ax
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+        """
         check_is_fitted(self)
         return plot_tree(self.rule_, feature_names, class_names, ax=ax)
 
     def to_sklearn(self) -> DecisionTreeClassifier:
-        """The relabelled tree as a plain one. From a Pipeline, it reads the transformed X."""
+        """The relabelled tree as a plain scikit-learn one.
+
+        Returns
+        -------
+        DecisionTreeClassifier
+            A fitted tree. If the model is a Pipeline, it reads the transformed X.
+        """
         check_is_fitted(self)
         return to_sklearn(self.rule_.tree)
 
 
-def _tree_input(scorer: Scorer, tree: Tree, X: Any) -> Any:
-    if not (transformers := unwrap(scorer.model)[0]):
+def _tree_input(scorer: Scorer, tree: Tree, X: MatrixLike) -> MatrixLike:
+    transformers, _ = unwrap(scorer.model)
+    if not transformers:
         return X
     return tree.features.marked(transform(transformers, scorer.hidden.mask(X)))

@@ -1,78 +1,85 @@
+"""Randomized group thresholds as a scikit-learn classifier."""
+
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from fair_odt_plugins import MethodInfo
-from fair_odt_plugins.inputs import Hidden, Scorer, check_aligned
+from fair_odt_plugins.evidence import CrossValidation
+from fair_odt_plugins.inputs import Hidden, check_aligned
 from fair_odt_plugins.postprocessing import (
+    Curve,
     ThresholdRule,
     check_time_limit,
     fit_thresholds,
     has_own_proof,
 )
-from fair_odt_plugins.problem import Constraints, Objective, Problem
+from fair_odt_plugins.problem import Constraints, Objective, Problem, Rows
 from fair_odt_plugins.rules import Cases, rows_differ
+from fair_odt_plugins.support import ArrayLike, ColumnKeys, Label, MatrixLike, Seed, shared_entries
 
-from ._base import PreparedFit
+from ._base import ALWAYS_ROUTED, ModelOrScores, PredictMethod
+from ._entries import DECIDING_ENTRIES, ENTRIES
+from ._prepared import PreparedFit
 from ._score_based import ScorePostProcessor
 
 
-class RandomizedThresholdClassifier(ScorePostProcessor):
+@shared_entries(ENTRIES)
+class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
     """The best mixture of thresholds for each group; a drop-in for ``ThresholdOptimizer``.
+
+    A linear program picks a point in the convex hull of each group's ROC curve. Rows whose scores
+    lie between a group's thresholds are accepted at random, so the constraints hold in expectation
+    over the draws. The rule needs each person's group.
 
     Parameters
     ----------
-    estimator : classifier or "precomputed"
-        The model. With ``"precomputed"``, X is the score of the positive class.
-    constraints : str, constraint object or a list of them, default="demographic_parity"
-        What must hold on the rule's rows, in expectation over the draws.
-    tol : float or None, default=0.0
-        For a constraint given by name, the most that the largest rate may exceed the smallest.
-        None means 0.
-    objective : str or ErrorCosts, default="accuracy_score"
-        What to maximise.
+    $estimator
+    $constraints
+    $tol
+    $objective
     flip : bool, default=False
         Whether a group's *low* scores may be accepted, if that is better.
-    time_limit : float, default=30
-        Seconds for finding the rule, apart from training and scoring the model. After that the
-        best feasible rule so far is kept, with a warning; if there is none, it is a `TimeoutError`.
-    confidence : float, optional
-        Makes the constraints hold in the *population* with this probability, for independent rows
-        from one distribution. A prefit model must not have been trained on the rows given to
-        `fit`.
-    prefit : bool, default=False
-        Whether `estimator` is fitted already.
-    cv : int or splitter, optional
-        How to hold rows out from the model's training, for the rule to learn from. By default a
-        third are.
-    predict_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
-        Where the scores come from.
-    lower_is_better : bool, default=False
-        Whether the scores measure risk, as a probability of default does. The rule then accepts
-        low scores, and its thresholds are on their own scale.
-    pos_label : optional
-        The favourable label. It is asked for if the result depends on it and the labels are not
-        0/1, -1/1 or boolean.
-    sensitive_columns : name, position or a list of them, optional
-        Columns of X to read the groups from, in place of ``sensitive_features``.
-    random_state : int or NumPy generator, optional
-        The default for `predict`.
-    draw_key : int, optional
-        An earlier ``rule_.draw_key``, so that each id keeps its draw after a refit. By default
+    $time_limit
+    confidence : float, default=None
+        If set, the constraints hold in the population with this probability, and not only on the
+        fitted rows. The rows must be independent, unweighted and from one distribution, and must
+        not have trained a model that is fitted already.
+    $prefit
+    $cv
+    $predict_method
+    $lower_is_better
+    $pos_label
+    $sensitive_columns
+    random_state : int or NumPy generator, default=None
+        The `random_state` of every call to `predict` that gives none of its own.
+    draw_key : int, default=None
+        An earlier ``rule_.draw_key``, so that each id keeps its draw after a refit. With None,
         every rule has draws of its own.
-    grid_size : int, optional
+    grid_size : int, default=None
         Not used, because the optimum is exact. ``ThresholdOptimizer`` calls may pass it.
 
     Attributes
     ----------
     rule_ : ThresholdRule
         The fitted rule. Print it, or call ``to_frame()``.
-    estimator_ : classifier
-        The fitted model, whose scores the rule was fitted on.
-    rule_rows_ : ndarray
-        The positions of the rows that the rule's figures are from.
-    classes_ : ndarray of shape (2,)
+    $estimator_
+    $rule_rows_
+    $classes_
+    $n_features_in_
+    $feature_names_in_
+
+    See Also
+    --------
+    RejectOptionClassifier : One threshold for each group, with no randomized decision.
+    SegmentThresholdClassifier : Needs no group to decide.
+    fit_lazy : Fits this estimator on a table that is larger than memory.
+
+    References
+    ----------
+    M. Hardt, E. Price and N. Srebro, "Equality of opportunity in supervised learning", Advances in
+    Neural Information Processing Systems, 2016.
 
     Examples
     --------
@@ -89,18 +96,13 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         position=2,
     )
 
-    __metadata_request__predict: ClassVar = {
-        "sensitive_features": True,
-        "control_features": True,
-        "ids": True,
-        "random_state": True,
-    }
+    __metadata_request__predict: ClassVar = ALWAYS_ROUTED | {"ids": True, "random_state": True}
 
-    _seeds_from: Hidden | None = None
+    _rule_parameters = frozenset({"flip", "random_state", "draw_key", "grid_size"})
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: ModelOrScores | None = None,
         *,
         constraints: Constraints = "demographic_parity",
         tol: float | None = 0.0,
@@ -109,12 +111,12 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         time_limit: float = 30,
         confidence: float | None = None,
         prefit: bool = False,
-        cv: Any = None,
-        predict_method: str = "auto",
+        cv: CrossValidation | None = None,
+        predict_method: PredictMethod = "auto",
         lower_is_better: bool = False,
-        pos_label: Any = None,
-        sensitive_columns: Any = None,
-        random_state: Any = None,
+        pos_label: Label | None = None,
+        sensitive_columns: ColumnKeys | None = None,
+        random_state: Seed | None = None,
         draw_key: int | None = None,
         grid_size: int | None = None,
     ) -> None:
@@ -139,19 +141,34 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
         super()._check_parameters()
         check_time_limit(self.time_limit)
 
-    def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
-        X, groups = cases.X, cases.sensitive_features
-        # Seeded draws follow a row's contents, if those tell more than its score and group do.
-        has_several_inputs = (
-            X is not None and type(X) in (list, tuple) and len(X) != fit.rows.n_given
-        )
-        has_contents = isinstance(fit.scorer, Scorer) and not has_several_inputs
-        hidden = Hidden.find(X, None, groups) if has_contents else None
-        seeds = hidden if hidden is not None and rows_differ(hidden.drop(X), fit.rows) else None
-        return super()._count(cases, replace(fit, state={**fit.state, "_seeds_from": seeds}))
+    def _may_accept_low_scores(self) -> bool:
+        return self.flip
 
-    def _fit_rule(self, problem: Problem, prepared: PreparedFit, seconds: float) -> ThresholdRule:
-        confidence = self.confidence if prepared.trial is None else None
+    def _has_own_proof(self, problem: Problem) -> bool:
+        return has_own_proof(problem.constraints, self.flip, problem.costs is not None)
+
+    def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[list[Curve]]:
+        inputs = replace(fit.inputs, draws_ignore=self._draws_ignore(cases, fit.rows))
+        return super()._count(cases, replace(fit, inputs=inputs))
+
+    def _draws_ignore(self, cases: Cases, rows: Rows) -> Hidden | None:
+        """The columns that hold the groups, if the others tell rows apart and so can seed draws.
+
+        It is None if a row's contents say no more than its score and group do.
+        """
+        X = cases.X
+        # A model may take several arrays, as a plain list or tuple of them.
+        is_several_arrays = X is not None and type(X) in (list, tuple) and len(X) != rows.n_given
+        if self._is_precomputed() or is_several_arrays:
+            return None
+        hidden = Hidden.find(X, None, cases.sensitive_features)
+        return hidden if rows_differ(hidden.drop(X), rows) else None
+
+    def _fit_rule(
+        self, problem: Problem, prepared: PreparedFit[list[Curve]], seconds: float
+    ) -> ThresholdRule:
+        # If rows were set aside, their test gives the guarantee, and the fit needs no proof.
+        confidence = self.confidence if prepared.certifying_test is None else None
         return fit_thresholds(
             problem,
             prepared.counts,
@@ -161,36 +178,39 @@ class RandomizedThresholdClassifier(ScorePostProcessor):
             time_limit=seconds,
         )
 
-    def _has_own_proof(self, problem: Problem) -> bool:
-        return has_own_proof(problem.constraints, self.flip, problem.costs is not None)
-
+    @shared_entries(ENTRIES, DECIDING_ENTRIES)
     def predict(
         self,
-        X: Any,
+        X: MatrixLike,
         *,
-        sensitive_features: Any = None,
-        control_features: Any = None,
-        ids: Any = None,
-        random_state: Any = None,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
+        random_state: Seed | None = None,
     ) -> np.ndarray:
         """A decision for each row. The rates hold however the rows are batched.
 
         Parameters
         ----------
-        X, sensitive_features, control_features
-            As in `fit`.
-        ids : array-like of shape (n,), optional
+        $X
+        $sensitive_features
+        $control_features
+        ids : array-like of shape (n_samples,), default=None
             Integers or strings. A decision then depends only on the rule and the id, in any
             process. Use this in production.
-        random_state : int or NumPy generator, optional
+        random_state : int or NumPy generator, default=None
             Makes calls repeat. Without it or `ids`, every draw is fresh. If many people's rows
             are alike, an integer is refused for a small call, which then needs `ids`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of `classes_` for each row.
         """
         check_aligned(X=X, ids=ids)
         inputs = self.rule_inputs(X, sensitive_features, control_features)
-        return self.rule_.predict(
-            **inputs,
-            ids=ids,
-            random_state=self.random_state if random_state is None else random_state,
-            X=None if self._seeds_from is None else self._seeds_from.drop(X),
-        )
+        if random_state is None:
+            random_state = self.random_state
+        ignored = self._inputs.draws_ignore
+        contents = None if ignored is None else ignored.drop(X)
+        return self.rule_.predict(**inputs, ids=ids, random_state=random_state, X=contents)

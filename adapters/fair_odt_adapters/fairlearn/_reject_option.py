@@ -1,69 +1,84 @@
-from typing import Any
+"""Reject option classification as a scikit-learn classifier."""
+
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from fair_odt_plugins import MethodInfo
-from fair_odt_plugins.postprocessing import RejectOptionRule, check_time_limit, fit_reject_option
-from fair_odt_plugins.postprocessing.reject_option import landmarks
+from fair_odt_plugins.evidence import CrossValidation
+from fair_odt_plugins.postprocessing import (
+    Curve,
+    RejectOptionRule,
+    check_time_limit,
+    fit_reject_option,
+    landmarks,
+)
 from fair_odt_plugins.problem import Constraints, Objective, Problem, check_supported, resolve
+from fair_odt_plugins.support import ArrayLike, ColumnKeys, Label, MatrixLike, shared_entries
 
-from ._base import PreparedFit
+from ._base import ModelOrScores, PredictMethod
+from ._entries import DECIDING_ENTRIES, ENTRIES
+from ._prepared import PreparedFit
 from ._score_based import ScorePostProcessor
 
 
-class RejectOptionClassifier(ScorePostProcessor):
+@shared_entries(ENTRIES)
+class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
     """Overturn the model where it is least sure, in favour of the groups that are behind.
+
+    Inside a critical region of scores around `threshold`, the raised groups are accepted and the
+    lowered groups are rejected. The rule is deterministic, and needs each person's group.
 
     Parameters
     ----------
-    estimator : classifier or "precomputed"
-        The model. With ``"precomputed"``, X is the score of the positive class.
-    constraints : str, constraint object or a list of them, default="demographic_parity"
-        What must hold on the rule's rows.
-    tol : float, default=0.02
-        For a constraint given by name, the most that the largest rate may exceed the smallest.
-    objective : str or ErrorCosts, default="accuracy_score"
-        What to maximise.
-    theta : float from 0.5 to 1, optional
-        Use the published rule with the critical region ``[1 - theta, theta]``, whatever gap
-        that leaves. By default the best margins that meet the constraints are searched.
+    $estimator
+    $constraints
+    $tol
+    $objective
+    theta : float, default=None
+        From 0.5 to 1. If set, the published rule is used, with the critical region
+        ``[1 - theta, theta]``, whatever gap that leaves. With None, the best margins that meet the
+        constraints are searched.
     threshold : float or "auto", default=0.5
         The centre of the critical region. ``"auto"`` searches it too.
-    raised_groups, lowered_groups : group or list of groups, optional
-        Who is accepted, and who rejected, inside the region. If only one is given, all other
-        groups are the other. By default the groups that the model's decisions leave behind on the
-        constrained rates are raised. With `theta`, those with low base rates are.
-    time_limit : float, default=30
-        Seconds for finding the rule, apart from training and scoring the model. After that the
-        best feasible rule so far is kept, with a warning; if there is none, it is a `TimeoutError`.
-    confidence : float, optional
-        Makes the constraints hold in the *population* with this probability, or raises
-        `InfeasibleConstraintError`. Some rows are set aside to certify the rule.
-    prefit : bool, default=False
-        Whether `estimator` is fitted already.
-    cv : int or splitter, optional
-        How to hold rows out from the model's training, for the rule to learn from. By default a
-        third are.
+    raised_groups : group or list of groups, default=None
+        Who is accepted inside the critical region. None means all but the `lowered_groups`. If
+        neither is set, it means the groups that the model's decisions leave behind on the
+        constrained rates or, with `theta`, those with low base rates.
+    lowered_groups : group or list of groups, default=None
+        Who is rejected inside the critical region. None means all groups that are not raised.
+    $time_limit
+    $confidence
+    $prefit
+    $cv
     predict_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
-        Where the scores come from. A decision function is read as log-odds.
-    lower_is_better : bool, default=False
-        Whether the scores measure risk, as a probability of default does. The rule then accepts
-        low scores, and its thresholds are on their own scale.
-    pos_label : optional
-        The favourable label. It is asked for if the result depends on it and the labels are not
-        0/1, -1/1 or boolean.
-    sensitive_columns : name, position or a list of them, optional
-        Columns of X to read the groups from, in place of ``sensitive_features``.
+        The model's method that gives the scores. ``"auto"`` is the first of these that it has. A
+        decision function is read as log-odds.
+    $lower_is_better
+    $pos_label
+    $sensitive_columns
 
     Attributes
     ----------
     rule_ : RejectOptionRule
         The fitted rule. Print it, or call ``to_frame()``.
-    estimator_ : classifier
-        The fitted model, whose scores the rule was fitted on.
-    rule_rows_ : ndarray
-        The positions of the rows that the rule's figures are from.
-    classes_ : ndarray of shape (2,)
+    $estimator_
+    $rule_rows_
+    $classes_
+    $n_features_in_
+    $feature_names_in_
+
+    See Also
+    --------
+    RandomizedThresholdClassifier : Meets a bound exactly, by randomizing some decisions.
+    SegmentThresholdClassifier : Needs no group to decide.
+    fit_lazy : Fits this estimator on a table that is larger than memory.
+
+    References
+    ----------
+    F. Kamiran, A. Karim and X. Zhang, "Decision theory for discrimination-aware classification",
+    IEEE International Conference on Data Mining, 2012.
 
     Examples
     --------
@@ -80,25 +95,27 @@ class RejectOptionClassifier(ScorePostProcessor):
         review_settings={"threshold": "auto"},
     )
 
+    _rule_parameters = frozenset({"theta", "threshold", "raised_groups", "lowered_groups"})
+
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: ModelOrScores | None = None,
         *,
         constraints: Constraints = "demographic_parity",
         tol: float | None = 0.02,
         objective: Objective = "accuracy_score",
         theta: float | None = None,
-        threshold: float | str = 0.5,
-        raised_groups: Any = None,
-        lowered_groups: Any = None,
+        threshold: float | Literal["auto"] = 0.5,
+        raised_groups: Label | Sequence[Label] | None = None,
+        lowered_groups: Label | Sequence[Label] | None = None,
         time_limit: float = 30,
         confidence: float | None = None,
         prefit: bool = False,
-        cv: Any = None,
-        predict_method: str = "auto",
+        cv: CrossValidation | None = None,
+        predict_method: PredictMethod = "auto",
         lower_is_better: bool = False,
-        pos_label: Any = None,
-        sensitive_columns: Any = None,
+        pos_label: Label | None = None,
+        sensitive_columns: ColumnKeys | None = None,
     ) -> None:
         self.estimator = estimator
         self.constraints = constraints
@@ -126,14 +143,16 @@ class RejectOptionClassifier(ScorePostProcessor):
             check_supported("theta, which enforces no bound,", resolve(self.constraints, self.tol))
 
     def _needs_pos_label(self) -> bool:
-        named = self.raised_groups is not None or self.lowered_groups is not None
-        return named or not (isinstance(self.threshold, str) or self.threshold == 0.5)
+        names_groups = self.raised_groups is not None or self.lowered_groups is not None
+        # Swapping the labels mirrors the scores about one half.
+        is_off_centre = not isinstance(self.threshold, str) and self.threshold != 0.5
+        return names_groups or is_off_centre
 
     def landmarks(self) -> tuple[float, list[float]]:
         return landmarks(self.theta, self.threshold, self.lower_is_better)
 
     def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit, seconds: float
+        self, problem: Problem, prepared: PreparedFit[list[Curve]], seconds: float
     ) -> RejectOptionRule:
         return fit_reject_option(
             problem,
@@ -147,9 +166,26 @@ class RejectOptionClassifier(ScorePostProcessor):
             time_limit=seconds,
         )
 
+    @shared_entries(ENTRIES, DECIDING_ENTRIES)
     def predict(
-        self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
+        self,
+        X: MatrixLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
     ) -> np.ndarray:
-        """A decision for each row."""
+        """A decision for each row.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of `classes_` for each row.
+        """
         inputs = self.rule_inputs(X, sensitive_features, control_features)
         return self.rule_.predict(**inputs)

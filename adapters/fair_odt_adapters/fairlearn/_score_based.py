@@ -1,72 +1,118 @@
-"""What the two score-based post-processors share."""
+"""What the post-processors that decide from the score and the group share."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict, TypeVar
 
 import numpy as np
 from sklearn.utils import Tags
 
-from fair_odt_plugins.inputs import (
-    as_list,
-    check_aligned,
-    groups_from,
-    is_table,
-    read_columns,
-)
-from fair_odt_plugins.postprocessing import score_curves
+from fair_odt_plugins.inputs import as_list, check_aligned, groups_from, is_table, read_columns
+from fair_odt_plugins.postprocessing import Curve, ScoreRule, score_curves
 from fair_odt_plugins.rules import Cases
+from fair_odt_plugins.support import ArrayLike, ColumnKeys, MatrixLike, shared_entries
 
-from ._base import PostProcessor, PreparedFit
+from ._base import PostProcessor
+from ._entries import DECIDING_ENTRIES, ENTRIES
+from ._prepared import PreparedFit
+
+FittedRule = TypeVar("FittedRule", bound=ScoreRule)
 
 
-class ScorePostProcessor(PostProcessor):
-    """A post-processor that decides from the model's score and the group."""
+class ScoresAndGroups(TypedDict):
+    scores: np.ndarray
+    sensitive_features: ArrayLike | None
+    control_features: ArrayLike | None
+
+
+class ScorePostProcessor(PostProcessor[FittedRule, list[Curve]]):
+    """A post-processor that decides from the model's score and the group.
+
+    Its counts are an ROC curve for each group in each stratum.
+    """
 
     lower_is_better: bool
-    _group_columns: Any
-    _column_names: tuple[str | None, ...] = ()
 
     def landmarks(self) -> tuple[float, list[float]]:
-        """The score that bins must be mirrored about, and those at which a bin must start."""
+        """Where `fit_lazy` must put the edges of its bins, for the rule to be exact.
+
+        Returns
+        -------
+        centre : float
+            The score that the bins are mirrored about.
+        edges : list of float
+            The scores at which a bin must start.
+        """
         return 0.0, []
 
-    def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
-        scores, scale = self._merit(cases.X, fit)
-        names: tuple[str | None, ...] = ()
+    def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[list[Curve]]:
+        merit, scale = self._merit(cases.X, fit)
+        inputs = fit.inputs
         if self.sensitive_columns is not None and is_table(cases.X):
             names = tuple(column.name for column in read_columns(cases.X, "X"))
-        return replace(
-            fit,
-            scale=scale,
-            counts=score_curves(scores, fit.rows),
-            cases=cases._replace(X=None, scores=scores),
-            state={**fit.state, "_column_names": names},
-        )
+            inputs = replace(inputs, column_names=names)
+        fit = replace(fit, scale=scale, inputs=inputs, cases=cases._replace(X=None, scores=merit))
+        return fit.with_counts(score_curves(merit, fit.rows))
 
-    def _group_columns_in(self, X: Any) -> Any:
-        """An array, as SHAP passes, has the groups where the fitted frame had them."""
-        names = self._column_names
+    def _group_columns_in(self, X: MatrixLike) -> ColumnKeys | None:
+        """Where X holds the groups. An array, as SHAP passes, has them where the frame had."""
+        names = self._inputs.column_names
+        keys = self._inputs.group_columns
         if not isinstance(X, np.ndarray) or X.shape[1:] != (len(names),):
-            return self._group_columns
-        return [names.index(key) if key in names else key for key in as_list(self._group_columns)]
+            return keys
+        return [names.index(key) if key in names else key for key in as_list(keys)]
 
+    @shared_entries(ENTRIES, DECIDING_ENTRIES)
     def rule_inputs(
-        self, X: Any, sensitive_features: Any = None, control_features: Any = None
-    ) -> dict[str, Any]:
-        """These rows as the keyword arguments of `rule_`'s methods."""
+        self,
+        X: MatrixLike,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> ScoresAndGroups:
+        """These rows as the keyword arguments of `rule_`'s methods.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        dict
+            The ``scores``, ``sensitive_features`` and ``control_features``.
+        """
         check_aligned(X=X, sensitive_features=sensitive_features, control_features=control_features)
+        scores = self.model_scores(X)
+        groups = groups_from(
+            X, sensitive_features, self._group_columns_in(X), self.rule_.needs_group
+        )
         return {
-            "scores": self.model_scores(X),
-            "sensitive_features": groups_from(
-                X, sensitive_features, self._group_columns_in(X), self.rule_.needs_group
-            ),
+            "scores": scores,
+            "sensitive_features": groups,
             "control_features": control_features,
         }
 
+    @shared_entries(ENTRIES, DECIDING_ENTRIES)
     def predict_proba(
-        self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
+        self,
+        X: MatrixLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
     ) -> np.ndarray:
-        """The probability of each *decision*, in the order of `classes_`. It is deterministic."""
+        """The probability of each *decision*, which is not that of each outcome.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            In the order of `classes_`. It involves no draw, so every call gives the same.
+        """
         inputs = self.rule_inputs(X, sensitive_features, control_features)
         return self.rule_.predict_proba(**inputs)
 

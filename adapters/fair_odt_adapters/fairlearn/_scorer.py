@@ -2,9 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
 from fairlearn import metrics as fairlearn_metrics
@@ -15,29 +14,41 @@ from fair_odt_plugins.inputs import (
     BinaryLabels,
     Categories,
     GroupShares,
+    acceptance_of,
     check_aligned,
     check_flag,
+    final_step,
     groups_from,
     read_weights,
     take_rows,
     transform,
-    unwrap,
 )
-from fair_odt_plugins.metrics import metric_name, on_decisions, parity_gap
+from fair_odt_plugins.metrics import Metric, metric_name, on_decisions, parity_gap
 from fair_odt_plugins.problem import PARITIES, Constraint, resolve
+from fair_odt_plugins.support import ArrayLike, Estimator, Label, MatrixLike
 
-from ._base import PostProcessor
-
+# The names of metrics of which less is better, also with Fairlearn's _group_min or _group_max.
 _LOWER_IS_BETTER = re.compile(
     r"(^|_)(gap|difference|loss|error|deviance|false_\w+_rate|fpr|fnr)(_group_m..)?$"
 )
 
+# These do not depend on which label is the positive one, so they need no pos_label.
+_SYMMETRIC_METRICS = (
+    "accuracy_score",
+    "balanced_accuracy_score",
+    "demographic_parity_difference",
+    "equalized_odds_difference",
+    "matthews_corrcoef",
+    "zero_one_loss",
+)
+
 
 def make_group_scorer(
-    metric: str | Constraint | Callable[..., float] = "accuracy",
+    metric: str | Constraint | Metric = "accuracy",
     *,
     greater_is_better: bool | None = None,
-    **kwargs: Any,
+    pos_label: Label | None = None,
+    **kwargs: object,
 ) -> "GroupScorer":
     """A scorer for ``cross_validate`` and searches that passes the groups on.
 
@@ -46,21 +57,33 @@ def make_group_scorer(
 
     Parameters
     ----------
-    metric : str, constraint object or callable, default="accuracy"
+    metric : str, Constraint or callable, default="accuracy"
         A function of ``(y_true, y_pred)``, given ``sensitive_features`` if it takes them; the
         name of one in ``sklearn.metrics`` or ``fairlearn.metrics``; or a constraint, for its gap,
         ratio or lowest rate. A `Capacity` scores how far the share accepted is outside it.
-    greater_is_better : bool, optional
-        If false, the score is negated. The default is false for a function that is named as
-        a gap, a difference, a loss, an error or a false positive or negative rate.
-    **kwargs
-        Passed to the metric. ``pos_label`` says which label becomes 1.
+    greater_is_better : bool, default=None
+        If false, the score is negated. None means false for a function that is named as a gap, a
+        difference, a loss, an error or a false positive or negative rate, and for a constraint
+        that sets a ceiling.
+    pos_label : int, str or bool, default=None
+        The label that the metric sees as 1. None means the estimator's own `pos_label`.
+    **kwargs : dict
+        Passed to the metric.
+
+    Returns
+    -------
+    callable
+        A scorer of ``(estimator, X, y)``, to pass as ``scoring=``.
+
+    See Also
+    --------
+    parity_gap : The value of a constraint on some decisions.
 
     Examples
     --------
     >>> scoring = {"accuracy": make_group_scorer(), "gap": make_group_scorer("equalized_odds")}
     """
-    function: Any = metric
+    function: Metric
     if isinstance(metric, Constraint) or (isinstance(metric, str) and metric in PARITIES):
         (constraint,) = resolve(metric, 0)
         function = parity_gap
@@ -69,16 +92,18 @@ def make_group_scorer(
             greater_is_better = constraint.score(1) > 0
     elif isinstance(metric, str):
         function = _named_metric(metric)
+    else:
+        function = metric
     if not callable(function):
         raise ValueError(f"metric must be a function or a name; got {metric!r}.")
     if greater_is_better is None:
         greater_is_better = not _LOWER_IS_BETTER.search(metric_name(function))
     check_flag("greater_is_better", greater_is_better)
-    pos_label = kwargs.pop("pos_label", None)
-    return GroupScorer(on_decisions(function), 1 if greater_is_better else -1, pos_label, kwargs)
+    sign = 1 if greater_is_better else -1
+    return GroupScorer(on_decisions(function), sign, pos_label, kwargs)
 
 
-def _named_metric(name: str) -> Callable[..., float]:
+def _named_metric(name: str) -> Metric:
     for module in (sklearn_metrics, fairlearn_metrics):
         for candidate in (f"{name}_score", name):
             if hasattr(module, candidate):
@@ -86,74 +111,96 @@ def _named_metric(name: str) -> Callable[..., float]:
     raise ValueError(f"{name!r} is not a constraint, nor a metric of scikit-learn or Fairlearn.")
 
 
+class _Decisions(NamedTuple):
+    """Weighted 0/1 decisions. A randomized row appears twice, with the probability of each."""
+
+    row: np.ndarray
+    decision: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def of(cls, acceptance: np.ndarray, sample_weight: np.ndarray | None) -> Self:
+        probabilities = np.column_stack([1 - acceptance, acceptance])
+        row, decision = np.nonzero(probabilities)
+        weight = probabilities[row, decision]
+        if sample_weight is not None:
+            weight = weight * sample_weight[row]
+        return cls(row, decision, weight)
+
+
 @dataclass
 class GroupScorer:
     """What `make_group_scorer` returns."""
 
-    metric: Callable[..., float]
+    metric: Metric
     sign: int
-    pos_label: Any
-    kwargs: dict[str, Any]
+    pos_label: Label | None
+    kwargs: dict[str, object]
 
     def __call__(
         self,
-        estimator: Any,
-        X: Any,
-        y: Any,
+        estimator: Estimator,
+        X: MatrixLike,
+        y: ArrayLike,
         *,
-        sensitive_features: Any = None,
-        control_features: Any = None,
-        sample_weight: Any = None,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> float:
         check_aligned(X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
-        transformers, final = unwrap(getattr(estimator, "best_estimator_", estimator))
+        # The final step's sensitive_columns name columns of its own input.
+        transformers, final = final_step(estimator)
         X = transform(transformers, X)
         labels = self._labels(final)
-        groups = {"sensitive_features": sensitive_features, "control_features": control_features}
-        if isinstance(final, PostProcessor):
-            acceptance = final.predict_proba(X, **groups)[:, labels.positive]
-        else:
-            passed = {k: v for k, v in groups.items() if v is not None and _takes(final.predict, k)}
-            acceptance = labels.is_positive(final.predict(X, **passed), "y_pred").astype(float)
+        people = {"sensitive_features": sensitive_features, "control_features": control_features}
+        acceptance = acceptance_of(final, X, labels, people)
+        row, decision, weight = _Decisions.of(acceptance, read_weights(sample_weight))
 
-        # A row decided by chance appears with both outcomes, weighted by their probabilities.
-        row, decision = np.nonzero(np.column_stack([1 - acceptance, acceptance]))
-        weight = np.where(decision, acceptance[row], 1 - acceptance[row])
+        if sensitive_features is None and self._metric_takes("sensitive_features"):
+            columns = getattr(final, "sensitive_columns", None)
+            people["sensitive_features"] = groups_from(X, None, columns)
         arguments = dict(self.kwargs)
-        if (given := read_weights(sample_weight)) is not None:
-            weight *= given[row]
         if (weight != 1).any():
             arguments["sample_weight"] = weight
-        if _takes(self.metric, "sensitive_features"):
-            columns = getattr(final, "sensitive_columns", None)
-            if sensitive_features is None:
-                sensitive_features = groups_from(X, None, columns)
-            arguments["sensitive_features"] = self._take(
-                sensitive_features, "sensitive_features", row
-            )
-        if control_features is not None and _takes(self.metric, "control_features"):
-            arguments["control_features"] = self._take(control_features, "control_features", row)
+        for name, data in people.items():
+            if data is not None and self._metric_takes(name):
+                arguments[name] = self._take_rows(data, row, name)
+
         y_true = labels.is_positive(y).astype(int)[row]
         value = float(self.metric(y_true, decision, **arguments))
-        if isinstance(constraint := self.kwargs.get("constraint"), Constraint):
-            value = abs(constraint.score(value))
+        if self._constraint is not None:
+            value = abs(self._constraint.score(value))
         return self.sign * value
 
-    def _take(self, data: Any, argument: str, row: np.ndarray) -> Any:
-        """Ours needs the columns as they were. Any other metric gets one column of names."""
-        if self.metric is parity_gap:
-            return (
-                data.iloc[row] if isinstance(data, GroupShares) else take_rows(data, row, argument)
-            )
-        categories, codes = Categories.learn(data, argument)
-        return np.array([str(label) for label in categories.labels])[codes[row]]
-
-    def _labels(self, final: Any) -> BinaryLabels:
-        pos_label = getattr(final, "pos_label", None) if self.pos_label is None else self.pos_label
-        classes = np.asarray(getattr(final, "classes_", [0, 1])).tolist()
+    @property
+    def _constraint(self) -> Constraint | None:
         constraint = self.kwargs.get("constraint")
-        symmetric = getattr(constraint, "is_symmetric", metric_name(self.metric) in _SYMMETRIC)
-        return BinaryLabels.choose(classes, pos_label, matters=not symmetric)
+        return constraint if isinstance(constraint, Constraint) else None
+
+    def _metric_takes(self, name: str) -> bool:
+        return name in inspect.signature(self.metric).parameters
+
+    def _take_rows(self, data: ArrayLike, row: np.ndarray, argument: str) -> ArrayLike:
+        """Groups or strata. `parity_gap` gets their columns, and any other metric their names."""
+        if self.metric is not parity_gap:
+            categories, codes = Categories.learn(data, argument)
+            names = np.array([str(label) for label in categories.labels])
+            return names[codes[row]]
+        if isinstance(data, GroupShares):
+            return data.iloc[row]
+        return take_rows(data, row, argument)
+
+    def _labels(self, final: Estimator) -> BinaryLabels:
+        """The model's two classes, and which of them the metric sees as 1."""
+        pos_label = self.pos_label
+        if pos_label is None:
+            pos_label = getattr(final, "pos_label", None)
+        classes = np.asarray(getattr(final, "classes_", [0, 1])).tolist()
+        if self._constraint is None:
+            is_symmetric = metric_name(self.metric) in _SYMMETRIC_METRICS
+        else:
+            is_symmetric = self._constraint.is_symmetric
+        return BinaryLabels.choose(classes, pos_label, matters=not is_symmetric)
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Ask for the groups, the strata and the weights, when they are passed."""
@@ -165,17 +212,3 @@ class GroupScorer:
     def _accept_sample_weight(self) -> bool:
         """What a search asks a scorer before it passes weights without routing."""
         return True
-
-
-_SYMMETRIC = (
-    "accuracy_score",
-    "balanced_accuracy_score",
-    "demographic_parity_difference",
-    "equalized_odds_difference",
-    "matthews_corrcoef",
-    "zero_one_loss",
-)
-
-
-def _takes(function: Callable[..., Any], name: str) -> bool:
-    return name in inspect.signature(function).parameters

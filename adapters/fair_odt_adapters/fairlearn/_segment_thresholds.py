@@ -1,18 +1,13 @@
-from dataclasses import replace
-from typing import Any
+"""Segment thresholds as a scikit-learn classifier."""
 
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
+
 from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins import MethodInfo
-from fair_odt_plugins.inputs import (
-    Columns,
-    Hidden,
-    Precomputed,
-    ScoreColumn,
-    as_list,
-    select_columns,
-)
+from fair_odt_plugins.evidence import CrossValidation
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import (
     Segmentable,
@@ -21,50 +16,65 @@ from fair_odt_plugins.postprocessing import (
     fit_segment_thresholds,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem
-from fair_odt_plugins.rules import Cases
-from fair_odt_plugins.support import listing
-from fair_odt_plugins.trees import read_table
+from fair_odt_plugins.support import ColumnKey, ColumnKeys, Label, MissingGroups, shared_entries
 
-from ._base import PostProcessor, PreparedFit
+from ._base import ModelOrScores, PredictMethod
+from ._blind_score_based import BlindScorePostProcessor, ScoredTable
+from ._entries import ENTRIES
+from ._prepared import PreparedFit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-class SegmentThresholdClassifier(PostProcessor):
+@shared_entries(ENTRIES)
+class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule, Segmentable]):
     """Correct any model without the group at decision time: a threshold for each segment of X.
+
+    A small tree cuts X into segments, and an integer program picks each segment's threshold on the
+    model's score. The rule is deterministic, and the groups are needed only in `fit`.
 
     Parameters
     ----------
-    estimator : classifier or "precomputed"
-        The model. An unfitted one gets a constant in place of each column that holds the groups.
-    constraints : str, constraint object or a list of them, default="demographic_parity"
-        What must hold on the rule's rows.
-    tol : float, default=0.02
-        For a constraint given by name, the most that the largest rate may exceed the smallest.
-    objective : str or ErrorCosts, default="accuracy_score"
-        What to maximise.
+    estimator : classifier or "precomputed", default=None
+        The model whose scores the rule decides on. It is required. An unfitted one gets a constant
+        in place of each column that holds the groups. With ``"precomputed"``, the scores are a
+        column of X.
+    $constraints
+    $tol
+    $objective
     max_segments : int or "auto", default="auto"
-        ``"auto"`` splits only while a split gains more than chance would, so that the bound carries
-        over.
-    segment_columns : name, position or a list of them, optional
-        The only columns of X that the segments may read. They never read the groups.
-    score_column : name or position, optional
-        With ``"precomputed"``, the column of X that holds the positive class's score. The default
-        is the one column that is neither in `segment_columns` nor in `sensitive_columns`.
+        The most segments. ``"auto"`` splits only while a split gains more than sampling noise
+        would, so that the bound carries over to new rows.
+    segment_columns : str, int or a list of them, default=None
+        The only columns that the segments may read. None means all. They never read the groups.
+    $score_column
     time_limit : float, default=30
-        Seconds for choosing the thresholds, after which the best so far are kept, with a warning.
-    confidence, prefit, cv, predict_method, pos_label, sensitive_columns
-        As in `RejectOptionClassifier`.
-    lower_is_better : bool, default=False
-        Whether the scores measure risk, as a probability of default does. The rule then accepts
-        low scores, and its thresholds are on their own scale.
-    missing_groups : {"error", "ignore"}, default="error"
-        With ``"ignore"``, a row without a group counts in the objective, and in no group's rate.
+        Seconds for choosing the segments and their thresholds, after which the best so far are
+        kept, with a warning.
+    $confidence
+    $prefit
+    $cv
+    $predict_method
+    $lower_is_better
+    $pos_label
+    $sensitive_columns
+    $missing_groups
 
     Attributes
     ----------
     rule_ : SegmentRule
         The fitted rule. Print it, or see ``to_frame()``, ``stand_ins``, ``to_sql`` and ``explain``.
-    estimator_, rule_rows_, classes_
-        As in `RejectOptionClassifier`.
+    $estimator_
+    $rule_rows_
+    $classes_
+    $n_features_in_
+    $feature_names_in_
+
+    See Also
+    --------
+    LeafRelabelClassifier : Needs no group to decide either, if the model is a single tree.
+    RejectOptionClassifier : A threshold for each group.
 
     Examples
     --------
@@ -82,28 +92,28 @@ class SegmentThresholdClassifier(PostProcessor):
         columns_parameter="segment_columns",
     )
 
-    _is_blind = True
     _is_exact = False
+    _rule_parameters = frozenset({"max_segments"})
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: ModelOrScores | None = None,
         *,
         constraints: Constraints = "demographic_parity",
         tol: float | None = 0.02,
         objective: Objective = "accuracy_score",
-        max_segments: int | str = "auto",
-        segment_columns: Any = None,
-        score_column: Any = None,
+        max_segments: int | Literal["auto"] = "auto",
+        segment_columns: ColumnKeys | None = None,
+        score_column: ColumnKey | None = None,
         time_limit: float = 30,
         confidence: float | None = None,
         prefit: bool = False,
-        cv: Any = None,
-        predict_method: str = "auto",
+        cv: CrossValidation | None = None,
+        predict_method: PredictMethod = "auto",
         lower_is_better: bool = False,
-        pos_label: Any = None,
-        sensitive_columns: Any = None,
-        missing_groups: str = "error",
+        pos_label: Label | None = None,
+        sensitive_columns: ColumnKeys | None = None,
+        missing_groups: MissingGroups = "error",
     ) -> None:
         self.estimator = estimator
         self.constraints = constraints
@@ -125,41 +135,20 @@ class SegmentThresholdClassifier(PostProcessor):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_segments(self.max_segments, self.time_limit)
-        if self.score_column is not None and not isinstance(self.estimator, str):
-            raise ValueError('score_column is for estimator="precomputed".')
 
-    def _count(self, cases: Cases, fit: PreparedFit) -> PreparedFit:
-        X, groups = cases.X, cases.sensitive_features
-        table = Columns(read_table(X))
-        hidden = Hidden.find(X if hasattr(X, "shape") else table, self.sensitive_columns, groups)
-        every = set(range(len(table)))
-        allowed = every - set(hidden.positions)
-        if self.segment_columns is not None:
-            allowed = set(select_columns(table, self.segment_columns, "segment_columns"))
-            if named := allowed & set(hidden.positions):
-                names = listing(table[i].name or i for i in sorted(named))
-                raise ValueError(f"segment_columns has {names}, which holds the groups.")
-        if isinstance(fit.scorer, Precomputed):
-            others = (
-                every - set(hidden.positions) - (set() if self.segment_columns is None else allowed)
-            )
-            found = select_columns(table, as_list(self.score_column), "score_column") or list(
-                others
-            )
-            if len(found) != 1:
-                raise ValueError('With estimator="precomputed", name the scores with score_column.')
-            allowed -= set(found)
-            fit = replace(fit, scorer=ScoreColumn(table[found[0]].name or found[0], len(table)))
-        unread = () if fit.trial is None else fit.trial.rows.positions
-        scores, scale = self._merit(X, fit)
-        data = Segmentable.of(table, every - allowed, scores, unread)
-        if self._is_prefit() and hidden.affects(fit.scorer, X):
-            data = replace(
-                data, reads_groups=tuple(data.features.names[i] for i in hidden.positions)
-            )
-        return replace(fit, counts=data, scale=scale, cases=Cases(X, data.scores))
+    def _chosen_columns(self) -> ColumnKeys | None:
+        return self.segment_columns
 
-    def _fit_rule(self, problem: Problem, prepared: PreparedFit, seconds: float) -> SegmentRule:
+    def _count_table(self, scored: ScoredTable) -> Segmentable:
+        data = Segmentable.of(
+            scored.table, scored.barred_columns, scored.merit, scored.certifying_rows
+        )
+        names = tuple(data.features.names[i] for i in scored.group_columns_read)
+        return replace(data, reads_groups=names)
+
+    def _fit_rule(
+        self, problem: Problem, prepared: PreparedFit[Segmentable], seconds: float
+    ) -> SegmentRule:
         return fit_segment_thresholds(
             problem,
             prepared.counts,
@@ -169,27 +158,21 @@ class SegmentThresholdClassifier(PostProcessor):
             time_limit=seconds,
         )
 
-    def rule_inputs(
-        self, X: Any, sensitive_features: Any = None, control_features: Any = None
-    ) -> dict[str, Any]:
-        """These rows as the keyword arguments of `rule_`'s methods."""
-        return {"X": X, "scores": self.model_scores(X)}
+    @shared_entries(ENTRIES)
+    def plot_tree(
+        self, feature_names: Sequence[str] | None = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the segments with their thresholds.
 
-    def predict(
-        self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
-    ) -> np.ndarray:
-        """A decision for each row. Groups and strata are accepted, but not used."""
-        inputs = self.rule_inputs(X)
-        return self.rule_.predict(**inputs)
+        Parameters
+        ----------
+        $feature_names
+        $ax
 
-    def predict_proba(
-        self, X: Any, *, sensitive_features: Any = None, control_features: Any = None
-    ) -> np.ndarray:
-        """The probability of each *decision*, which is 0 or 1."""
-        inputs = self.rule_inputs(X)
-        return self.rule_.predict_proba(**inputs)
-
-    def plot_tree(self, feature_names: Any = None, *, ax: Any = None) -> Any:
-        """Draw the segments with their thresholds, and return the axes."""
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+        """
         check_is_fitted(self)
         return plot_tree(self.rule_, feature_names, ax=ax)

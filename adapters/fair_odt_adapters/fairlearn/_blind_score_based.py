@@ -1,0 +1,199 @@
+"""What the post-processors that decide from the score and the columns of X share."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, TypedDict
+
+import numpy as np
+
+from fair_odt_plugins import MethodInfo
+from fair_odt_plugins.inputs import Columns, Hidden, ScoreColumn, as_list, select_columns
+from fair_odt_plugins.rules import Cases
+from fair_odt_plugins.support import (
+    ArrayLike,
+    ColumnKey,
+    ColumnKeys,
+    MatrixLike,
+    listing,
+    shared_entries,
+)
+from fair_odt_plugins.trees import read_table
+
+from ._base import Counts, FittedRule, PostProcessor
+from ._entries import BLIND_ENTRIES, ENTRIES
+from ._prepared import PreparedFit
+
+
+class ColumnsAndScores(TypedDict):
+    X: MatrixLike
+    scores: np.ndarray
+
+
+@dataclass(frozen=True)
+class ScoredTable:
+    """All the rows given to `fit`, as a blind method may see them.
+
+    Attributes
+    ----------
+    table : Columns
+        Every column of X.
+    barred_columns : set of int
+        Those that the rule must not read: the groups, the scores and any that the user left out.
+    merit : ndarray of shape (n_samples,)
+        The model's scores, negated if lower ones are better.
+    certifying_rows : ndarray of int
+        The rows that are set aside for `confidence`, which must have no say in the rule.
+    group_columns_read : tuple of int
+        The columns that hold the groups, if a prefit model's scores depend on them.
+    """
+
+    table: Columns
+    barred_columns: set[int]
+    merit: np.ndarray
+    certifying_rows: np.ndarray
+    group_columns_read: tuple[int, ...]
+
+
+class BlindScorePostProcessor(PostProcessor[FittedRule, Counts]):
+    """A post-processor that decides from the model's score and X, without the group.
+
+    A subclass implements `_chosen_columns`, `_count_table` and `_fit_rule`. It takes
+    `score_column`, and a parameter that limits the columns which its rule reads. The
+    ``columns_parameter`` of its `method_info` is that parameter's name.
+    """
+
+    _is_blind = True
+
+    method_info: ClassVar[MethodInfo]
+    score_column: ColumnKey | None
+
+    @abstractmethod
+    def _chosen_columns(self) -> ColumnKeys | None:
+        """The only columns that the user lets the rule read, or None for no such limit."""
+
+    @abstractmethod
+    def _count_table(self, scored: ScoredTable) -> Counts:
+        """What the method optimises over."""
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.score_column is not None and not self._is_precomputed():
+            raise ValueError('score_column is for estimator="precomputed".')
+
+    def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[Counts]:
+        X = cases.X
+        table = Columns(read_table(X))
+        # An X with a shape is searched as it is, for the sake of a sparse matrix or an index.
+        searched = X if hasattr(X, "shape") else table
+        hidden = Hidden.find(searched, self.sensitive_columns, cases.sensitive_features)
+        readable = self._readable_columns(table, hidden)
+        if self._is_precomputed():
+            position = self._score_position(table, hidden, readable)
+            readable.discard(position)
+            fit = replace(fit, scorer=ScoreColumn(table[position].name or position, len(table)))
+        merit, scale = self._merit(X, fit)
+
+        test = fit.certifying_test
+        model_reads_groups = self._is_prefit() and hidden.affects(fit.scorer, X)
+        scored = ScoredTable(
+            table,
+            barred_columns=set(range(len(table))) - readable,
+            merit=merit,
+            certifying_rows=np.empty(0, dtype=int) if test is None else test.rows.positions,
+            group_columns_read=hidden.positions if model_reads_groups else (),
+        )
+        fit = replace(fit, scale=scale, cases=Cases(X, merit))
+        return fit.with_counts(self._count_table(scored))
+
+    def _readable_columns(self, table: Columns, hidden: Hidden) -> set[int]:
+        """The columns that the user chose, or else all that do not hold the groups."""
+        keys = self._chosen_columns()
+        if keys is None:
+            return set(range(len(table))).difference(hidden.positions)
+        parameter = str(self.method_info.columns_parameter)
+        chosen = set(select_columns(table, keys, parameter))
+        if holding_groups := chosen.intersection(hidden.positions):
+            names = listing(table[i].name or i for i in sorted(holding_groups))
+            raise ValueError(f"{parameter} has {names}, which holds the groups.")
+        return chosen
+
+    def _score_position(self, table: Columns, hidden: Hidden, readable: set[int]) -> int:
+        """The column of precomputed scores: `score_column`, or the one that has no other use."""
+        unused = set(range(len(table))).difference(hidden.positions)
+        if self._chosen_columns() is not None:
+            unused -= readable
+        named = select_columns(table, as_list(self.score_column), "score_column")
+        candidates = named or list(unused)
+        if len(candidates) != 1:
+            raise ValueError('With estimator="precomputed", name the scores with score_column.')
+        return candidates[0]
+
+    @shared_entries(ENTRIES, BLIND_ENTRIES)
+    def rule_inputs(
+        self,
+        X: MatrixLike,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> ColumnsAndScores:
+        """These rows as the keyword arguments of `rule_`'s methods.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        dict
+            ``X`` and the model's ``scores``.
+        """
+        return {"X": X, "scores": self.model_scores(X)}
+
+    @shared_entries(ENTRIES, BLIND_ENTRIES)
+    def predict(
+        self,
+        X: MatrixLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """A decision for each row.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of `classes_` for each row.
+        """
+        cases = Cases(**self.rule_inputs(X))
+        return self.rule_.decide(cases)
+
+    @shared_entries(ENTRIES, BLIND_ENTRIES)
+    def predict_proba(
+        self,
+        X: MatrixLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """The probability of each *decision*, which is 0 or 1.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            In the order of `classes_`.
+        """
+        cases = Cases(**self.rule_inputs(X))
+        return self.rule_.chances(cases)
