@@ -5,12 +5,12 @@ from fair_odt_plugins.support import require
 require("aif360", "aif360")
 
 from ._inprocessing import OptimalTreeInprocessing  # noqa: E402
+from ._leaf_relabelling import LeafRelabelPostprocessing  # noqa: E402
 from ._postprocessing import (  # noqa: E402
-    LeafRelabelPostprocessing,
     RandomizedThresholdPostprocessing,
     RejectOptionPostprocessing,
+    SegmentThresholdPostprocessing,
 )
-from ._segment_thresholds import SegmentThresholdPostprocessing  # noqa: E402
 
 __all__ = [
     "LeafRelabelPostprocessing",
