@@ -46,7 +46,8 @@ def defaults_of(target):
     stars = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
     defaults = {}
     for name, parameter in inspect.signature(target).parameters.items():
-        if name != "self" and not name.startswith("_"):
+        is_private = name.startswith("_") and name != "_lambda"  # The trees' penalty is public.
+        if name != "self" and not is_private:
             defaults[stars.get(parameter.kind, "") + name] = parameter.default
     if dataclasses.is_dataclass(target):
         for field in dataclasses.fields(target):
