@@ -51,8 +51,8 @@ def assign_parts(
 
 def _deal(count: int, shares: np.ndarray) -> np.ndarray:
     """A part for each of `count` rows, spread evenly, with a row in every part if it can be."""
-    if count <= len(shares):
-        return np.arange(count)
+    if count <= len(shares) or (shares == shares[0]).all():
+        return np.arange(count) % len(shares)
     sizes = np.diff(np.round(np.cumsum(shares) / shares.sum() * count).astype(int), prepend=0)
     for empty in np.flatnonzero(sizes == 0):
         sizes[sizes.argmax()] -= 1
