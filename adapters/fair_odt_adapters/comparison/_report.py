@@ -6,14 +6,12 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from fair_odt_plugins import ErrorCosts
 from fair_odt_plugins.evidence import FEWEST_TO_JUDGE
-from fair_odt_plugins.inputs import BinaryLabels, final_step, is_table
+from fair_odt_plugins.inputs import BinaryLabels, final_step
 from fair_odt_plugins.problem import PRECISION, SELECTION_RATE, Problem, Vocabulary, rates_of
 from fair_odt_plugins.support import picture, render_page
-from fair_odt_plugins.trees import read_table
 
 from ._conclusion import Conclusion
 from ._given_models import GivenScores
@@ -32,12 +30,6 @@ _MOST_TABLE_ROWS = 200
 _TRADEOFF_CAPTION = (
     "Points are the main options, with thin bars for their ranges. A line shows what a method "
     "reaches as it is made stricter. The dotted line is the requirement."
-)
-
-_ANSWERS = (
-    (" = ", " is ", " is not "),
-    (" <= ", " is at most ", " is above "),
-    (" is missing", " is unknown", " is known"),
 )
 
 
@@ -94,7 +86,6 @@ def render(
         objective=objective_words(problem),
         is_cost=isinstance(problem.objective, ErrorCosts),
         cost_decimals=_decimals(result.assessments[CONSTANT].objective),
-        answer_words=partial(_answer_words, has_gaps=_columns_with_gaps(study)),
         by=" and ".join(blocks.groups.names("group")) or "group",
         group_names=[blocks.name(block) for block in range(len(blocks))],
         fewest=FEWEST_TO_JUDGE,
@@ -151,22 +142,6 @@ def _group_use(result: ReviewTables, name: str) -> str:
 def _decimals(typical: float) -> int:
     """Enough for four digits of a typical figure."""
     return max(0, 3 - int(np.floor(np.log10(abs(typical) or 1))))
-
-
-def _columns_with_gaps(study: Study) -> set[str]:
-    table = read_table(study.both.X) if is_table(study.both.X) else []
-    return {c.name or f"x{i}" for i, c in enumerate(table) if pd.isna(c.values).any()}
-
-
-def _answer_words(test: str, answer: bool, has_gaps: set[str]) -> str:
-    """A stand-in's test, as it reads for the people who give this answer."""
-    for sign, yes, no in _ANSWERS:
-        column, found, value = test.partition(sign)
-        if found and not answer and sign == " <= " and column in has_gaps:
-            return f"“{column}{yes}{value}” is false"
-        if found:
-            return f"{column}{yes if answer else no}{value}"
-    return test if answer else f"{test} is false"
 
 
 def _model_name(study: Study) -> str:
