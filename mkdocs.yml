@@ -5,6 +5,8 @@ theme:
 exclude_docs: |
   *.py
   __pycache__/
+validation:
+  anchors: warn
 nav:
   - index.md
   - tutorial.md
