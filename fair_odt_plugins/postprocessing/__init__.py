@@ -6,6 +6,7 @@ Each method has a folder. The files beside them hold what several methods share.
 from ._counts import ScoreCounts, count_scores
 from ._curves import Curve, score_curves
 from ._score_rule import ScoreRule
+from ._scored_columns import MonotonicConstraints, ScoredColumns
 from ._time_limit import check_time_limit
 from .leaf_relabelling import LeafCounts, LeafRelabelRule, check_greedy, fit_leaf_relabelling
 from .randomized_thresholds import ThresholdRule, fit_thresholds, has_own_proof, hull_vertices

@@ -8,5 +8,5 @@ from ._proxies import column_proxies, find_proxies
 from ._reading import read_table
 from ._thresholds import even_thresholds
 from ._wrapped import read_tree
-from .features import Features, Split
+from .features import ColumnValues, Features, Split
 from .tree import RuleOnTree, Tree

@@ -45,6 +45,8 @@ def _write_column(feature: Feature) -> dict[str, object]:
         entry["missing"] = feature.missing
     if feature.transformed:
         entry["transformed"] = True
+    if feature.direction:
+        entry["direction"] = feature.direction
     if feature.twin is not None:
         entry["range"] = write_values(feature.twin.own)
         if feature.twin.raw is not None:
@@ -85,6 +87,7 @@ class Column(Strict):
     transformed: bool = False
     range: Range | None = None
     raw_range: Range | None = None
+    direction: Literal[-1, 0, 1] = 0
 
     def feature(self) -> Feature:
         twin = None
@@ -93,7 +96,13 @@ class Column(Strict):
             raw = (self.raw_range[0], self.raw_range[1]) if self.raw_range else None
             twin = RawTwin(own, raw)
         return Feature(
-            self.name, self.kind, tuple(self.categories), self.missing, self.transformed, twin
+            self.name,
+            self.kind,
+            tuple(self.categories),
+            self.missing,
+            self.transformed,
+            twin,
+            self.direction,
         )
 
 

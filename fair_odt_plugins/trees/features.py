@@ -42,7 +42,8 @@ class Feature(NamedTuple):
     compared, as in scikit-learn's trees. An "ignored" one may be left out at prediction.
     `missing` is the share of fitted rows without a value, if that is known. A `transformed` column
     has a raw one's name, but not its values. `twin` tells it from a raw column that could be
-    passed in its place.
+    passed in its place. `direction` is 1 if a higher value must never count against a person, and
+    -1 if it must never count for them.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Feature(NamedTuple):
     missing: float | None = None
     transformed: bool = False
     twin: RawTwin | None = None
+    direction: int = 0
 
     @property
     def title(self) -> str:

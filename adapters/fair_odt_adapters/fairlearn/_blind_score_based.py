@@ -1,13 +1,21 @@
 """What the post-processors that decide from the score and the columns of X share."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar, TypedDict
 
 import numpy as np
 
 from fair_odt_plugins import MethodInfo
-from fair_odt_plugins.inputs import Columns, Hidden, ScoreColumn, as_list, select_columns
+from fair_odt_plugins.inputs import (
+    Columns,
+    Hidden,
+    ScoreColumn,
+    as_list,
+    check_number,
+    select_columns,
+)
+from fair_odt_plugins.postprocessing import MonotonicConstraints, ScoredColumns
 from fair_odt_plugins.rules import Cases
 from fair_odt_plugins.support import (
     ArrayLike,
@@ -19,7 +27,7 @@ from fair_odt_plugins.support import (
 )
 from fair_odt_plugins.trees import read_table
 
-from ._base import Counts, FittedRule, PostProcessor
+from ._base import FittedRule, PostProcessor
 from ._entries import BLIND_ENTRIES, ENTRIES
 from ._prepared import PreparedFit
 
@@ -29,36 +37,11 @@ class ColumnsAndScores(TypedDict):
     scores: np.ndarray
 
 
-@dataclass(frozen=True)
-class ScoredTable:
-    """All the rows given to `fit`, as a blind method may see them.
-
-    Attributes
-    ----------
-    table : Columns
-        Every column of X.
-    barred_columns : set of int
-        Those that the rule must not read: the groups, the scores and any that the user left out.
-    merit : ndarray of shape (n_samples,)
-        The model's scores, negated if lower ones are better.
-    certifying_rows : ndarray of int
-        The rows that are set aside for `confidence`, which must have no say in the rule.
-    group_columns_read : tuple of int
-        The columns that hold the groups, if a prefit model's scores depend on them.
-    """
-
-    table: Columns
-    barred_columns: set[int]
-    merit: np.ndarray
-    certifying_rows: np.ndarray
-    group_columns_read: tuple[int, ...]
-
-
-class BlindScorePostProcessor(PostProcessor[FittedRule, Counts]):
+class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
     """A post-processor that decides from the model's score and X, without the group.
 
-    A subclass implements `_chosen_columns`, `_count_table` and `_fit_rule`. It takes
-    `score_column`, and a parameter that limits the columns which its rule reads. The
+    A subclass implements `_chosen_columns` and `_fit_rule`. It takes `score_column`,
+    `monotonic_cst`, `min_score`, and a parameter that limits the columns which its rule reads. The
     ``columns_parameter`` of its `method_info` is that parameter's name.
     """
 
@@ -66,21 +49,21 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, Counts]):
 
     method_info: ClassVar[MethodInfo]
     score_column: ColumnKey | None
+    monotonic_cst: MonotonicConstraints | None = None
+    min_score: float | None = None
 
     @abstractmethod
     def _chosen_columns(self) -> ColumnKeys | None:
         """The only columns that the user lets the rule read, or None for no such limit."""
 
-    @abstractmethod
-    def _count_table(self, scored: ScoredTable) -> Counts:
-        """What the method optimises over."""
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.score_column is not None and not self._is_precomputed():
             raise ValueError('score_column is for estimator="precomputed".')
+        if self.min_score is not None:
+            check_number("min_score", self.min_score, -np.inf, np.inf)
 
-    def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[Counts]:
+    def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[ScoredColumns]:
         X = cases.X
         table = Columns(read_table(X))
         # An X with a shape is searched as it is, for the sake of a sparse matrix or an index.
@@ -94,16 +77,17 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, Counts]):
         merit, scale = self._merit(X, fit)
 
         test = fit.certifying_test
-        model_reads_groups = self._is_prefit() and hidden.affects(fit.scorer, X)
-        scored = ScoredTable(
-            table,
-            barred_columns=set(range(len(table))) - readable,
-            merit=merit,
-            certifying_rows=np.empty(0, dtype=int) if test is None else test.rows.positions,
-            group_columns_read=hidden.positions if model_reads_groups else (),
-        )
-        fit = replace(fit, scale=scale, cases=Cases(X, merit))
-        return fit.with_counts(self._count_table(scored))
+        certifying_rows = np.empty(0, dtype=int) if test is None else test.rows.positions
+        barred = set(range(len(table))) - readable
+        columns = ScoredColumns.of(table, barred, merit, certifying_rows)
+        columns = columns.with_directions(table, self.monotonic_cst)
+        if self.min_score is not None:
+            least_score = -self.min_score if scale.lower_is_better else self.min_score
+            columns = replace(columns, least_score=float(least_score))
+        if self._is_prefit() and hidden.affects(fit.scorer, X):
+            names = tuple(columns.features.names[i] for i in hidden.positions)
+            columns = replace(columns, reads_groups=names)
+        return replace(fit, scale=scale, cases=Cases(X, merit)).with_counts(columns)
 
     def _readable_columns(self, table: Columns, hidden: Hidden) -> set[int]:
         """The columns that the user chose, or else all that do not hold the groups."""

@@ -28,6 +28,13 @@ ENTRIES = {
     "score_column": """str or int
         With ``"precomputed"``, the column of X that holds the positive class's score, by name or
         position. None means the one column that holds no groups and is not named for the rule.""",
+    "monotonic_cst": """dict or array-like of int
+        1 for a column where a higher value must never count against a person, and -1 where it must
+        never count for them. Give a dict by name or position, or an entry for each column of X.
+        It binds the correction, so the decisions are monotone if the model's scores are too.""",
+    "min_score": """float
+        Nobody with a worse score from the model is accepted, whatever the correction. With
+        `lower_is_better`, those are the higher scores.""",
     # The arguments of methods.
     "X": """array-like of shape (n_samples, n_features)
         The model's input. With ``estimator="precomputed"``, it holds the scores.""",

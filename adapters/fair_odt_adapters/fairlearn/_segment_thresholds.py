@@ -1,7 +1,6 @@
 """Segment thresholds as a scikit-learn classifier."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from sklearn.utils.validation import check_is_fitted
@@ -10,6 +9,7 @@ from fair_odt_plugins import MethodInfo
 from fair_odt_plugins.evidence import CrossValidation
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import (
+    ScoredColumns,
     Segmentable,
     SegmentRule,
     check_segments,
@@ -19,7 +19,7 @@ from fair_odt_plugins.problem import Constraints, Objective, Problem
 from fair_odt_plugins.support import ColumnKey, ColumnKeys, Label, MissingGroups, shared_entries
 
 from ._base import ModelOrScores, PredictMethod
-from ._blind_score_based import BlindScorePostProcessor, ScoredTable
+from ._blind_score_based import BlindScorePostProcessor
 from ._entries import ENTRIES
 from ._prepared import PreparedFit
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 @shared_entries(ENTRIES)
-class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule, Segmentable]):
+class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
     """Correct any model without the group at decision time: a threshold for each segment of X.
 
     A small tree cuts X into segments, and an integer program picks each segment's threshold on the
@@ -139,19 +139,13 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule, Segmentabl
     def _chosen_columns(self) -> ColumnKeys | None:
         return self.segment_columns
 
-    def _count_table(self, scored: ScoredTable) -> Segmentable:
-        data = Segmentable.of(
-            scored.table, scored.barred_columns, scored.merit, scored.certifying_rows
-        )
-        names = tuple(data.features.names[i] for i in scored.group_columns_read)
-        return replace(data, reads_groups=names)
-
     def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[Segmentable], seconds: float
+        self, problem: Problem, prepared: PreparedFit[ScoredColumns], seconds: float
     ) -> SegmentRule:
+        data = prepared.counts
         return fit_segment_thresholds(
             problem,
-            prepared.counts,
+            Segmentable(data.features, data.values, data.scores, data.tests, data.reads_groups),
             prepared.rows,
             prepared.spare,
             max_segments=self.max_segments,
