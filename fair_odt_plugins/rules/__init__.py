@@ -6,4 +6,6 @@ from ._file import load_rule, save_rule
 from ._lazy import predict_lazy
 from ._rule import Cases, Rule
 from ._scale import ScoreScale
+from ._spans import Span
 from ._values import write_value, write_values
+from ._wording import condition_change, condition_fact, score_change, score_facts

@@ -1,18 +1,13 @@
 """Each decision's reasons, in words that an applicant could be sent."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import SupportsFloat
 
 import numpy as np
 import pandas as pd
 
-from ..support import Label
-from ._clauses import FLOAT32_DIGITS, Clause, Condition, float32_edge
-from ._spans import ALL_DIGITS, Span, numeral, rounded
-
-# The significant digits of a score, unless it takes more to tell it from a threshold.
-_SCORE_DIGITS = 4
+from ._clauses import Clause, Condition
+from ._spans import Span
+from ._wording import condition_change, condition_fact, score_change, score_facts
 
 # A row's distance from a clause is 1 for each column that must change. How far a column must move
 # adds at most this, so it only breaks ties.
@@ -90,9 +85,9 @@ class _Explainer:
         """Why the row is in its own clause."""
         clause = self.clauses[place]
         span = self.spans[place]
-        facts = [_fact(each, self.values[each.column][row]) for each in clause.conditions]
+        facts = [condition_fact(each, self.values[each.column][row]) for each in clause.conditions]
         if self.scores is not None and span is not None:
-            facts += _score_facts(span, self.scores[row], clause.chance)
+            facts += score_facts(span, self.scores[row], clause.chance)
         return "; ".join(facts) or "everybody gets this decision"
 
     def threshold(self, row: int, place: int) -> float:
@@ -108,10 +103,10 @@ class _Explainer:
         if place < 0:
             return None
         unmet = [each for each in self.clauses[place].conditions if not self.holds[each][row]]
-        changes = [_change(each, self.values[each.column][row]) for each in unmet]
+        changes = [condition_change(each, self.values[each.column][row]) for each in unmet]
         span = self.spans[place]
         if self.scores is not None and span is not None and self.scores[row] not in span:
-            changes.append(f"the score is {span.narrowed(_SCORE_DIGITS).words()}")
+            changes.append(score_change(span))
         return "; ".join(changes) or None
 
 
@@ -139,42 +134,6 @@ def _column_distance(condition: Condition, values: np.ndarray) -> np.ndarray | f
     return 1 + _MOVE_DISTANCE * np.nan_to_num(relative, nan=1)
 
 
-def _fact(condition: Condition, value: Label) -> str:
-    """A condition that the value meets, in words that are true of it."""
-    if pd.isna(value):
-        return f"{condition.column} is not given"
-    if condition.kind == "float32" and condition.span.ends:
-        assert isinstance(value, SupportsFloat)
-        least, most = _before_rounding(float(value))
-        if least not in condition.span or most not in condition.span:
-            wider = _exact_span(condition).widened(FLOAT32_DIGITS)
-            return f"{condition.column} is {wider.words(',')}"
-    return condition.words
-
-
-def _change(condition: Condition, value: Label) -> str:
-    """A condition that the value fails, in words that ask for enough."""
-    if condition.kind != "float32" or not condition.if_present or not condition.span.ends:
-        return condition.words
-    span = _exact_span(condition).narrowed(FLOAT32_DIGITS)
-    # "Above 25.5" needs no rounding up to 25.50001, except for somebody who is at 25.5.
-    if condition.span.low == condition.above and value != condition.above:
-        span = replace(span, low=condition.above)
-    return f"{condition.column} is {span.words(',')}"
-
-
-def _exact_span(condition: Condition) -> Span:
-    """The numbers that pass a "float32" condition, as they were before they were rounded."""
-    low = float32_edge(condition.above)
-    high = float32_edge(condition.at_most)
-    return Span(low, high, has_low=False, has_high=True)
-
-
-def _before_rounding(value: float) -> tuple[float, float]:
-    """The least and the most that a number can have been, which single precision made `value`."""
-    return -float32_edge(-value), float32_edge(value)
-
-
 def _score_span(clause: Clause, accepting: int) -> Span | None:
     """A clause's scores, with each threshold named by the score on its accepted side.
 
@@ -192,25 +151,3 @@ def _score_span(clause: Clause, accepting: int) -> Span | None:
 
 def _just_below(end: float) -> float:
     return float(np.nextafter(end, -np.inf)) if np.isfinite(end) else end
-
-
-def _score_facts(span: Span, score: float, chance: float) -> list[str]:
-    if span.ends:
-        digits = _digits(span, score)
-        shown = numeral(rounded(score, digits))
-        facts = [f"the score, {shown}, is {span.widened(digits).words()}"]
-    else:
-        facts = ["the score makes no difference here"]
-    if chance < 1:
-        facts.append(
-            f"such cases are drawn by lot, with a chance of {100 * chance:.3g}% to be accepted"
-        )
-    return facts
-
-
-def _digits(span: Span, score: float) -> int:
-    """Enough that the score, as it is shown, is on its own side of each threshold."""
-    for digits in range(_SCORE_DIGITS, ALL_DIGITS):
-        if rounded(score, digits) in span:
-            return digits
-    return ALL_DIGITS

@@ -1,0 +1,77 @@
+"""One condition or score in words, rounded so that the words stay true."""
+
+from dataclasses import replace
+from typing import SupportsFloat
+
+import pandas as pd
+
+from ..support import Label
+from ._clauses import FLOAT32_DIGITS, Condition, float32_edge
+from ._spans import ALL_DIGITS, Span, numeral, rounded
+
+# The significant digits of a score, unless it takes more to tell it from a threshold.
+_SCORE_DIGITS = 4
+
+
+def condition_fact(condition: Condition, value: Label) -> str:
+    """A condition that the value meets, in words that are true of it."""
+    if pd.isna(value):
+        return f"{condition.column} is not given"
+    if condition.kind == "float32" and condition.span.ends:
+        assert isinstance(value, SupportsFloat)
+        least, most = _before_rounding(float(value))
+        if least not in condition.span or most not in condition.span:
+            wider = _exact_span(condition).widened(FLOAT32_DIGITS)
+            return f"{condition.column} is {wider.words(',')}"
+    return condition.words
+
+
+def condition_change(condition: Condition, value: Label) -> str:
+    """A condition that the value fails, in words that ask for enough."""
+    if condition.kind != "float32" or not condition.if_present or not condition.span.ends:
+        return condition.words
+    span = _exact_span(condition).narrowed(FLOAT32_DIGITS)
+    # "Above 25.5" needs no rounding up to 25.50001, except for somebody who is at 25.5.
+    if condition.span.low == condition.above and value != condition.above:
+        span = replace(span, low=condition.above)
+    return f"{condition.column} is {span.words(',')}"
+
+
+def _exact_span(condition: Condition) -> Span:
+    """The numbers that pass a "float32" condition, as they were before they were rounded."""
+    low = float32_edge(condition.above)
+    high = float32_edge(condition.at_most)
+    return Span(low, high, has_low=False, has_high=True)
+
+
+def _before_rounding(value: float) -> tuple[float, float]:
+    """The least and the most that a number can have been, which single precision made `value`."""
+    return -float32_edge(-value), float32_edge(value)
+
+
+def score_facts(span: Span, score: float, chance: float = 1.0) -> list[str]:
+    """That the score is in the span, and the `chance` of acceptance if that is not certain."""
+    if span.ends:
+        digits = _digits(span, score)
+        shown = numeral(rounded(score, digits))
+        facts = [f"the score, {shown}, is {span.widened(digits).words()}"]
+    else:
+        facts = ["the score makes no difference here"]
+    if chance < 1:
+        facts.append(
+            f"such cases are drawn by lot, with a chance of {100 * chance:.3g}% to be accepted"
+        )
+    return facts
+
+
+def _digits(span: Span, score: float) -> int:
+    """Enough that the score, as it is shown, is on its own side of each threshold."""
+    for digits in range(_SCORE_DIGITS, ALL_DIGITS):
+        if rounded(score, digits) in span:
+            return digits
+    return ALL_DIGITS
+
+
+def score_change(span: Span) -> str:
+    """The scores that would do, in words that ask for enough."""
+    return f"the score is {span.narrowed(_SCORE_DIGITS).words()}"
