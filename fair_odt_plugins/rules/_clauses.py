@@ -20,6 +20,8 @@ class Condition:
     A value passes if it is `above` one end and `at_most` the other, `among` some values if those
     are given, and not one of `besides`. No value passes unless `if_present`, and a missing one
     passes `if_missing`. A "float32" number is rounded to single precision first.
+    `direction` is 1 if a higher value must never count against a person, and -1 if it must never
+    count for them.
     """
 
     column: str
@@ -31,6 +33,7 @@ class Condition:
     if_present: bool = True
     if_missing: bool = True
     is_fixed: bool = False  # The column holds the groups, so no reason suggests changing it.
+    direction: int = 0
     # All that a "category" column held in fit.
     categories: tuple[Label, ...] = field(default=(), compare=False, repr=False)
 

@@ -1,6 +1,6 @@
 """Each decision's reasons, in words that an applicant could be sent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,14 @@ def reasons(
     scores: np.ndarray | None,
     decided: np.ndarray,
     favourable: int | None,
+    fixed_columns: Collection[str],
 ) -> pd.DataFrame:
     """The columns of `Rule.explain`, but for the decision.
 
     `values` has each column that the clauses test. `decided` has each row's position among the
     classes, and `favourable` is that of the favourable label, if it is known.
     """
-    explainer = _Explainer(clauses, values, scores, favourable)
+    explainer = _Explainer(clauses, values, scores, favourable, fixed_columns)
     own, nearest = explainer.own_and_nearest(decided)
     table = pd.DataFrame({"reasons": [explainer.facts(*pair) for pair in enumerate(own)]})
     if scores is not None:
@@ -45,7 +46,9 @@ class _Explainer:
         values: Mapping[str, np.ndarray],
         scores: np.ndarray | None,
         favourable: int | None,
+        fixed_columns: Collection[str],
     ) -> None:
+        self.fixed_columns = fixed_columns
         self.clauses = clauses
         self.values = values
         self.scores = scores
@@ -76,6 +79,8 @@ class _Explainer:
         distance = np.zeros(n_rows)
         for condition in clause.conditions:
             if_unmet = _column_distance(condition, self.values[condition.column])
+            if condition.column in self.fixed_columns:
+                if_unmet = np.inf
             distance += np.where(self.holds[condition], 0, if_unmet)
         if self.scores is not None and clause.scores is not None:
             distance += _score_distance(self.scores, *clause.scores)

@@ -9,9 +9,18 @@ import numpy as np
 import pandas as pd
 
 from ..evidence import describe_fairness
-from ..inputs import BinaryLabels, class_array, read_finite, read_scores
+from ..inputs import BinaryLabels, as_list, class_array, read_finite, read_scores
 from ..problem import Fairness, Problem
-from ..support import ArrayLike, Label, MatrixLike, Readable, listing, shared_entries
+from ..support import (
+    ArrayLike,
+    ColumnKey,
+    ColumnKeys,
+    Label,
+    MatrixLike,
+    Readable,
+    listing,
+    shared_entries,
+)
 from ._clauses import Clause
 from ._reasons import reasons
 from ._scale import PROBABILITY_RANGE, ScoreScale
@@ -258,6 +267,7 @@ class Rule(Readable):
         X: MatrixLike | None = None,
         *,
         pos_label: Label | None = None,
+        fixed_columns: ColumnKeys | None = None,
         **others: ArrayLike | None,
     ) -> pd.DataFrame:
         """Each decision with its reasons, in words that an applicant could be sent.
@@ -272,6 +282,9 @@ class Rule(Readable):
             The rows to explain, or their scores if the rule takes no X.
         pos_label : int, str or bool, default=None
             The favourable label, if the fit named none.
+        fixed_columns : str, int or a list of them, default=None
+            Columns of X that a person cannot change, such as age, by name or position.
+            ``nearest`` asks for no change in them. They can still be among the ``reasons``.
         **others : array-like
             Whichever of ``scores``, ``sensitive_features``, ``control_features`` and ``ids`` the
             rule's `predict` takes. A randomized rule needs the `ids` that it drew by.
@@ -282,6 +295,7 @@ class Rule(Readable):
             For each row, its ``decision``, its ``reasons`` and ``nearest``. A rule on scores adds
             the ``score`` and the ``threshold`` nearest to it.
         """
+        fixed = self._fixed_titles(fixed_columns)
         cases = self.cases(X, **others)
         if self.uses_chance and cases.ids is None:
             raise ValueError("The rule decides some rows by chance. Pass the ids that it drew by.")
@@ -290,11 +304,44 @@ class Rule(Readable):
         if label is not None and label not in self.classes:
             raise ValueError(f"pos_label={label!r} is not a label: {listing(self.classes)}.")
         favourable = None if label is None else self.classes.index(label)
-        scores = read_finite(cases.scores, "The score") if self.takes_scores else None
         decided = pd.Index(self.classes).get_indexer(decisions)
-        table = reasons(self.clauses(), self.read(cases), scores, decided, favourable)
+        table = self._reasons(cases, decided, favourable, fixed)
         table.insert(0, "decision", decisions)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else table
+
+    def _reasons(
+        self,
+        cases: Cases,
+        decided: np.ndarray,
+        favourable: int | None,
+        fixed_columns: frozenset[str],
+    ) -> pd.DataFrame:
+        """The columns of `explain`, but for the decision. A rule without clauses overrides this.
+
+        `decided` has each row's position in `classes`, and `favourable` is that of the favourable
+        label, if it is known. The `fixed_columns` are named as in the rule's conditions.
+        """
+        scores = read_finite(cases.scores, "The score") if self.takes_scores else None
+        return reasons(self.clauses(), self.read(cases), scores, decided, favourable, fixed_columns)
+
+    @property
+    def _titles_by_key(self) -> Mapping[ColumnKey, str]:
+        """What the rule calls each column of X in fitting, by the user's name or position."""
+        return {name: name for name in self.columns or ()}
+
+    def _fixed_titles(self, fixed_columns: ColumnKeys | None) -> frozenset[str]:
+        if self.columns is None:
+            # It never saw X, so it can check no name, and it asks for no change in any column.
+            return frozenset()
+        titles = self._titles_by_key
+        keys = as_list(fixed_columns)
+        # A mask of booleans would otherwise be read as the positions 0 and 1.
+        if unknown := [key for key in keys if key not in titles or pd.api.types.is_bool(key)]:
+            raise ValueError(
+                f"fixed_columns names {listing(unknown)}, but the rule's columns in fit were "
+                f"{listing(dict.fromkeys(titles.values()))}."
+            )
+        return frozenset(titles[key] for key in keys)
 
     def with_fairness(self, fairness: Fairness) -> Self:
         """The same decisions, with the figures of other rows.

@@ -24,7 +24,16 @@ from ..inputs import (
     check_unchanged,
 )
 from ..problem import Problem
-from ..support import ArrayLike, Canvas, Label, MatrixLike, MethodInfo, shared_entries, warn
+from ..support import (
+    ArrayLike,
+    Canvas,
+    ColumnKeys,
+    Label,
+    MatrixLike,
+    MethodInfo,
+    shared_entries,
+    warn,
+)
 from ._candidates import Candidates
 from ._clock import Clock
 from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
@@ -462,7 +471,12 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     @shared_entries(TREE_ENTRIES)
     def explain(
-        self, X: MatrixLike, *, pos_label: Label | None = None, **others: ArrayLike | None
+        self,
+        X: MatrixLike,
+        *,
+        pos_label: Label | None = None,
+        fixed_columns: ColumnKeys | None = None,
+        **others: ArrayLike | None,
     ) -> pd.DataFrame:
         """Give each decision with its reasons.
 
@@ -471,6 +485,9 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         $X
         pos_label : int, str or bool, default=None
             The favourable label, if the fit named none.
+        fixed_columns : str, int or a list of them, default=None
+            Columns of X that a person cannot change, such as age, by name or position.
+            ``nearest`` asks for no change in them. They can still be among the ``reasons``.
         **others
             Passed on to `Rule.explain`.
 
@@ -480,7 +497,9 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             Each row's ``decision``, its ``reasons`` in words and, for a refusal, the ``nearest``
             conditions under which it would be accepted.
         """
-        return self._fitted_tree().explain(X, pos_label=pos_label, **others)
+        return self._fitted_tree().explain(
+            X, pos_label=pos_label, fixed_columns=fixed_columns, **others
+        )
 
     def to_sklearn(self) -> DecisionTreeClassifier:
         """Convert the tree to scikit-learn's.

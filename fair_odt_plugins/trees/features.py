@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..inputs import Column, ColumnOrder, to_floats
 from ..rules import Condition
-from ..support import Label, MatrixLike, listing, warn
+from ..support import ColumnKey, Label, MatrixLike, listing, warn
 from ._reading import read_binary, read_categories, read_table
 
 Kind = Literal["binary", "number", "float32", "category", "ignored"]
@@ -106,6 +106,14 @@ class Features:
     @property
     def names(self) -> list[str]:
         return [feature.name for feature in self.columns]
+
+    @property
+    def titles_by_key(self) -> dict[ColumnKey, str]:
+        """What a rule calls each column, by each name or position that a user may give for it."""
+        titles: dict[ColumnKey, str] = {}
+        for position, feature in enumerate(self.columns):
+            titles |= dict.fromkeys((feature.name, feature.title, position), feature.title)
+        return titles
 
     @property
     def names_in(self) -> np.ndarray:
@@ -206,7 +214,10 @@ class Features:
                 feature = self.columns[split.column]
                 assert feature.kind != "ignored"
                 merged[split.column] = Condition(
-                    feature.title, feature.kind, categories=feature.categories
+                    feature.title,
+                    feature.kind,
+                    direction=feature.direction,
+                    categories=feature.categories,
                 )
             merged[split.column] = _narrowed(merged[split.column], split, answer)
         return tuple(merged.values())

@@ -10,7 +10,15 @@ import pandas as pd
 
 from ..problem import Fairness
 from ..rules import Cases, Clause, Rule
-from ..support import ArrayLike, Label, MatrixLike, listing, shared_entries, whole_if_possible
+from ..support import (
+    ArrayLike,
+    ColumnKey,
+    Label,
+    MatrixLike,
+    listing,
+    shared_entries,
+    whole_if_possible,
+)
 from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
 from ._proxies import Proxy, proxy_frame
 from ._reading import UNSEEN
@@ -104,6 +112,10 @@ class Tree(Rule):
         by_name = self.features.named or self.features.transformed
         positions = self._tested_columns if by_name else self.features.used
         return [self.features.columns[i].title for i in positions]
+
+    @property
+    def _titles_by_key(self) -> Mapping[ColumnKey, str]:
+        return self.features.titles_by_key
 
     @property
     def _tested_columns(self) -> list[int]:
@@ -498,6 +510,10 @@ class RuleOnTree(Rule):
     @property
     def columns(self) -> list[str]:
         return self.tree.columns
+
+    @property
+    def _titles_by_key(self) -> Mapping[ColumnKey, str]:
+        return self.tree.features.titles_by_key
 
     @property
     def stand_ins(self) -> pd.DataFrame:

@@ -83,3 +83,15 @@ def test_nearest_never_suggests_another_group(base, tmp_path):
     by_sql = database.execute(f"SELECT {model.rule_.to_sql('sqlite')} FROM people").fetchall()
     database.close()
     assert np.array_equal(np.ravel(by_sql), decisions)
+
+
+def test_fixed_columns_are_checked_against_the_columns_of_the_fit():
+    X = PEOPLE.assign(unused=5)
+    model = OptimalTreeClassifier().fit(X, HIRED)
+    assert model.explain(X, fixed_columns="unused").equals(model.explain(X))
+    for fixed in ("income", ["income"], [0]):
+        nearest = model.explain(X, fixed_columns=fixed)["nearest"].dropna()
+        assert len(nearest) and not nearest.str.contains("income").any()
+    for wrong in (["Income"], [3], [True, False, False]):
+        with pytest.raises(ValueError, match=r"fixed_columns names .* in fit were 'income'"):
+            model.explain(X, fixed_columns=wrong)
