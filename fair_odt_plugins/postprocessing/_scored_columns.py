@@ -8,7 +8,16 @@ import numpy as np
 
 from ..inputs import Columns, as_list, check_number, select_columns
 from ..support import ColumnKey
-from ..trees import ColumnValues, Features, Split, candidate_tests, even_thresholds, infer_features
+from ..trees import (
+    ColumnValues,
+    Features,
+    SpecialCodes,
+    Split,
+    candidate_tests,
+    even_thresholds,
+    infer_features,
+    with_codes,
+)
 
 MonotonicConstraints: TypeAlias = Mapping[ColumnKey, int] | Sequence[int] | np.ndarray
 
@@ -44,10 +53,15 @@ class ScoredColumns:
 
     @classmethod
     def of(
-        cls, table: Columns, ignored: Collection[int], scores: np.ndarray, unread_rows: np.ndarray
+        cls,
+        table: Columns,
+        ignored: Collection[int],
+        scores: np.ndarray,
+        unread_rows: np.ndarray,
+        special_codes: SpecialCodes | None = None,
     ) -> Self:
         """The `unread_rows` have no say in the tests."""
-        features = infer_features(table, ignored)
+        features = with_codes(infer_features(table, ignored), table, special_codes)
         _, values = features.read(table, features.used)
         read = values
         if len(unread_rows):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..support import Label
-from ._spans import Span, rounded
+from ._spans import Span, numeral, rounded
 
 # The significant digits that single precision holds.
 FLOAT32_DIGITS = 7
@@ -22,6 +22,9 @@ class Condition:
     passes `if_missing`. A "float32" number is rounded to single precision first.
     `direction` is 1 if a higher value must never count against a person, and -1 if it must never
     count for them.
+
+    A numeric column may have special `codes`, which are neither numbers nor missing. All of the
+    above leaves them aside: just the `passing_codes` pass.
     """
 
     column: str
@@ -34,6 +37,10 @@ class Condition:
     if_missing: bool = True
     is_fixed: bool = False  # The column holds the groups, so no reason suggests changing it.
     direction: int = 0
+    codes: tuple[float, ...] = ()
+    passing_codes: tuple[float, ...] = ()
+    # Each code with what it means, where the user has said.
+    code_meanings: tuple[tuple[float, str], ...] = field(default=(), compare=False, repr=False)
     # All that a "category" column held in fit.
     categories: tuple[Label, ...] = field(default=(), compare=False, repr=False)
 
@@ -50,7 +57,12 @@ class Condition:
         else:
             is_listed = pd.Series(values).isin(self.among or self.besides).to_numpy()
             passes = ~is_listed if self.among is None else is_listed
-        return np.where(pd.isna(values), self.if_missing, passes & self.if_present)
+        passes = np.where(pd.isna(values), self.if_missing, passes & self.if_present)
+        if self.codes:
+            return np.where(
+                np.isin(values, self.codes), np.isin(values, self.passing_codes), passes
+            )
+        return passes
 
     @property
     def span(self) -> Span:
@@ -60,11 +72,30 @@ class Condition:
         if self.kind == "float32":
             low = rounded(low, FLOAT32_DIGITS)
             high = rounded(high, FLOAT32_DIGITS)
-        return Span(low, high, has_low=False, has_high=True)
+        return Span(low, high, has_low=False, has_high=high not in self.codes)
 
     @property
     def words(self) -> str:
         """What it asks of a value that is there, if one can meet it."""
+        if not self.passing_codes:
+            return self.ordinary_words
+        passing = " or ".join(map(self.code_words, self.passing_codes))
+        if not self.if_present:
+            return f"{self.column} is {passing}"
+        if self.span.ends:
+            return f"{self.ordinary_words}, or is {passing}"
+        failing = [self.code_words(code) for code in self.codes if code not in self.passing_codes]
+        if failing:
+            return f"{self.column} is something other than {' or '.join(failing)}"
+        return f"{self.column} is given"
+
+    def code_words(self, code: float) -> str:
+        """Such as "-9 (no record)"."""
+        return f"{numeral(code)} ({dict(self.code_meanings).get(code, 'a special code')})"
+
+    @property
+    def ordinary_words(self) -> str:
+        """The same as `words`, for a value that is not a special code."""
         if not self.if_present:
             return f"{self.column} is not given"
         if self.kind == "binary":
@@ -75,6 +106,8 @@ class Condition:
         parts = [self.span.words(",")] if self.span.ends else []
         if self.besides:
             parts.append(f"something other than {' or '.join(map(str, self.besides))}")
+        if not parts and self.codes:
+            return f"{self.column} is given, and is not a special code"
         return f"{self.column} is {' and '.join(parts) or 'given'}"
 
 

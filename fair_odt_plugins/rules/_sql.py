@@ -112,6 +112,8 @@ class _Writer:
         return f"{operator} {self.engine.double(end)}"
 
     def _condition(self, condition: Condition) -> list[str]:
+        if condition.codes:
+            return [self._with_codes(condition)]
         if not condition.if_present:
             return [self._is_missing(condition) if condition.if_missing else "1 = 0"]
         if condition.among is not None:
@@ -124,6 +126,19 @@ class _Writer:
         if condition.is_numeric and tests:
             return tests  # A missing number is NULL, which passes no bound.
         return [*tests, f"NOT ({self._is_missing(condition)})"]
+
+    def _with_codes(self, condition: Condition) -> str:
+        """A value passes as an ordinary number, as a special code, or as a missing one."""
+        number = self.engine.as_number(self.quoted[condition.column])
+        ways = []
+        if condition.if_present:
+            is_code = one_of(number, map(self.engine.double, condition.codes))
+            ways.append(_all([*self._bounds(condition), f"NOT ({is_code})"]))
+        if condition.passing_codes:
+            ways.append(one_of(number, map(self.engine.double, condition.passing_codes)))
+        if condition.if_missing:
+            ways.append(self._is_missing(condition))
+        return _any(ways) if ways else "1 = 0"
 
     def _bounds(self, condition: Condition) -> list[str]:
         number = self.engine.as_number(self.quoted[condition.column])

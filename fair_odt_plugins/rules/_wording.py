@@ -17,19 +17,22 @@ def condition_fact(condition: Condition, value: Label) -> str:
     """A condition that the value meets, in words that are true of it."""
     if pd.isna(value):
         return f"{condition.column} is not given"
+    if value in condition.codes:
+        assert isinstance(value, SupportsFloat)
+        return f"{condition.column} is {condition.code_words(float(value))}"
     if condition.kind == "float32" and condition.span.ends:
         assert isinstance(value, SupportsFloat)
         least, most = _before_rounding(float(value))
         if least not in condition.span or most not in condition.span:
             wider = _exact_span(condition).widened(FLOAT32_DIGITS)
             return f"{condition.column} is {wider.words(',')}"
-    return condition.words
+    return condition.ordinary_words
 
 
 def condition_change(condition: Condition, value: Label) -> str:
     """A condition that the value fails, in words that ask for enough."""
     if condition.kind != "float32" or not condition.if_present or not condition.span.ends:
-        return condition.words
+        return condition.ordinary_words
     span = _exact_span(condition).narrowed(FLOAT32_DIGITS)
     # "Above 25.5" needs no rounding up to 25.50001, except for somebody who is at 25.5.
     if condition.span.low == condition.above and value != condition.above:

@@ -2,6 +2,7 @@
 
 from ._base import OptimalTree
 from ._candidates import candidate_tests
+from ._codes import SpecialCodes, with_codes
 from ._column_kinds import infer_features
 from ._entries import TREE_ENTRIES
 from ._proxies import column_proxies, find_proxies

@@ -60,14 +60,16 @@ class Candidates(NamedTuple):
 def candidate_tests(
     features: Features, values: ColumnValues, thresholds: Thresholds
 ) -> list[Split]:
-    """A test for each category or threshold, and one for missing values where there are any."""
+    """A test for each category, threshold and special code, and for missing values if any."""
     tests = []
     for position, column in values.items():
         feature = features.columns[position]
         if feature.kind == "category":
             tests += [Split(position, "=", category) for category in feature.categories]
         else:
-            tests += [Split(position, "<=", limit) for limit in thresholds(position, column)]
+            limits = thresholds(position, feature.amounts(column))
+            tests += [Split(position, "<=", limit) for limit in limits]
+            tests += [Split(position, "=", code) for code in feature.codes if code in column]
         if np.isnan(column).any():
             tests.append(Split(position, "is missing"))
     return tests

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import Field, FiniteFloat, ValidationInfo, model_validator
 
 from ..inputs import ColumnOrder
 from ..rules import write_value, write_values
@@ -47,6 +47,9 @@ def _write_column(feature: Feature) -> dict[str, object]:
         entry["transformed"] = True
     if feature.direction:
         entry["direction"] = feature.direction
+    if feature.codes:
+        meanings = dict(feature.code_meanings)
+        entry["codes"] = [{"value": code, "meaning": meanings.get(code)} for code in feature.codes]
     if feature.twin is not None:
         entry["range"] = write_values(feature.twin.own)
         if feature.twin.raw is not None:
@@ -79,6 +82,11 @@ def _write_test(features: Features, split: Split) -> dict[str, object]:
     return entry
 
 
+class Code(Strict):
+    value: FiniteFloat
+    meaning: str | None = None
+
+
 class Column(Strict):
     name: str
     kind: Kind
@@ -88,6 +96,12 @@ class Column(Strict):
     range: Range | None = None
     raw_range: Range | None = None
     direction: Literal[-1, 0, 1] = 0
+    codes: list[Code] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _codes_are_among_numbers(self) -> Self:
+        require(not self.codes or self.kind == "number", 'only a "number" column can have codes')
+        return self
 
     def feature(self) -> Feature:
         twin = None
@@ -103,6 +117,8 @@ class Column(Strict):
             self.transformed,
             twin,
             self.direction,
+            tuple(code.value for code in self.codes),
+            tuple((code.value, code.meaning) for code in self.codes if code.meaning),
         )
 
 
@@ -115,7 +131,7 @@ class Test(Strict):
 
     def suits(self, column: Column) -> bool:
         if self.operator == "=":
-            return self.value in column.categories
+            return self.value in ([code.value for code in column.codes] or column.categories)
         if self.operator == "<=":
             return column.kind in ("number", "float32") and type(self.value) is float
         if self.operator == "is true":

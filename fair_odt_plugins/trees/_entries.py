@@ -52,6 +52,11 @@ TREE_ENTRIES = {
         How many thresholds each numeric column starts with. Two thirds are chosen by information
         gain and the rest by quantile, and they are then refined around the best tree. A category
         has one test, and there can be 2,000 tests in all.""",
+    "special_codes": """dict or list
+        Numbers that are not amounts, such as -9 for "no record". Each is a category with an ``=``
+        test of its own, and fails every ``<=`` test. Give them by column name or position, as in
+        ``{"months": [-9, -8]}``, or as one list for every numeric column. A dict such as
+        ``{-9: "no record"}``, in place of a list, gives the words for `explain`.""",
     # Those of the integer programs.
     "solver": """{"auto", "gurobi", "highs"}
         ``"auto"`` is Gurobi if it is installed and its licence accepts the model, else HiGHS.""",

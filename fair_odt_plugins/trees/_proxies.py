@@ -155,7 +155,12 @@ def _histogram(
         levels, level = np.unique(values, return_inverse=True)
     else:
         levels = np.array([*sorted(thresholds), np.inf, np.nan])
-        level = levels.searchsorted(values)
+        level = levels.searchsorted(feature.amounts(values))
+        # A threshold stands for the numbers up to it, and so must not be taken for a special code.
+        levels = np.where(np.isin(levels, feature.codes), np.nextafter(levels, -np.inf), levels)
+        for code in feature.codes:
+            level[values == code] = len(levels)
+            levels = np.append(levels, code)
     n_blocks = len(rows.blocks)
     weight = np.bincount(level * n_blocks + rows.block, rows.weight, len(levels) * n_blocks)
     return levels, weight.reshape(-1, n_blocks).astype(float)

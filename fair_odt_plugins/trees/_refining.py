@@ -180,15 +180,18 @@ class _ThresholdFinder:
     def __init__(self, candidates: Candidates, sample: Sample, is_late: Callable[[], bool]) -> None:
         self.sample = sample
         self.is_late = is_late
+        self.features = candidates.features
         self.values = candidates.values or {}
         self.columns: dict[int, _SortedColumn] = {}
         if len(sample.label) > MOST_ROWS:
             return
         for i, values in self.values.items():
-            if candidates.features.columns[i].kind != "number" or is_late():
+            feature = candidates.features.columns[i]
+            if feature.kind != "number" or is_late():
                 continue
-            n_present = np.count_nonzero(~np.isnan(values))
-            order = np.argsort(values, kind="stable")[:n_present]
+            amounts = feature.amounts(values)
+            n_present = np.count_nonzero(~np.isnan(amounts))
+            order = np.argsort(amounts, kind="stable")[:n_present]
             ordered = values[order]
             n_cuts = int(np.count_nonzero(ordered[1:] > ordered[:-1]))
             if n_cuts > sum(test.is_threshold_on(i) for test in candidates.tests):
@@ -228,7 +231,8 @@ class _ThresholdFinder:
         for n_done, i in enumerate(fewest_cuts_first):
             quota = (most - len(tests)) // (len(self.columns) - n_done)
             if quota > 0:
-                tests += [Split(i, "<=", limit) for limit in even_thresholds(self.values[i], quota)]
+                amounts = self.features.columns[i].amounts(self.values[i])
+                tests += [Split(i, "<=", limit) for limit in even_thresholds(amounts, quota)]
         return tests
 
     def _rankings_at(self, in_node: np.ndarray, own: Split | None) -> list[list[Split]]:

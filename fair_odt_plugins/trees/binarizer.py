@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..inputs import Column, ColumnOrder, Columns, check_choice, check_number, select_columns
 from ..support import ArrayLike, ColumnKeys, MatrixLike, listing, shared_entries
 from ._candidates import candidate_tests
+from ._codes import SpecialCodes, with_codes
 from ._column_kinds import category_feature, column_names, infer_feature
 from ._entries import TREE_ENTRIES
 from ._reading import read_table
@@ -60,6 +61,7 @@ class Binarizer(TransformerMixin, BaseEstimator):
     $real_cols
     $n_bins
     $bin_strategy
+    $special_codes
 
     Attributes
     ----------
@@ -93,12 +95,14 @@ class Binarizer(TransformerMixin, BaseEstimator):
         real_cols: ColumnKeys | None = None,
         n_bins: int = 4,
         bin_strategy: BinStrategy = "uniform",
+        special_codes: SpecialCodes | None = None,
     ) -> None:
         self.categorical_cols = categorical_cols
         self.integer_cols = integer_cols
         self.real_cols = real_cols
         self.n_bins = n_bins
         self.bin_strategy = bin_strategy
+        self.special_codes = special_codes
 
     @shared_entries(TREE_ENTRIES)
     def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
@@ -124,6 +128,7 @@ class Binarizer(TransformerMixin, BaseEstimator):
         kinds = self._given_kinds(table)
         columns = [self._feature(name, table[i], kinds.get(i)) for i, name in enumerate(names)]
         features = Features(tuple(columns), named, column_order=ColumnOrder.of(table))
+        features = with_codes(features, table, self.special_codes)
         _, values = features.read(table, features.used)
 
         def thresholds(position: int, column: np.ndarray) -> list[float]:
@@ -237,7 +242,7 @@ class Binarizer(TransformerMixin, BaseEstimator):
         return tags
 
 
-@shared_entries(_ENTRIES)
+@shared_entries(TREE_ENTRIES, _ENTRIES)
 def binarize(
     df: MatrixLike,
     categorical_cols: ColumnKeys | None = None,
@@ -245,6 +250,7 @@ def binarize(
     real_cols: ColumnKeys | None = None,
     n_bins: int = 4,
     bin_strategy: BinStrategy = "uniform",
+    special_codes: SpecialCodes | None = None,
 ) -> ArrayLike:
     """Fit a `Binarizer` on `df` and transform it.
 
@@ -261,6 +267,7 @@ def binarize(
     $real_cols
     $n_bins
     $bin_strategy
+    $special_codes
 
     Returns
     -------
@@ -276,5 +283,7 @@ def binarize(
     >>> binarize(pd.DataFrame({"age": [25, 37, 60]})).columns.tolist()
     ['age <= 25', 'age <= 37']
     """
-    binarizer = Binarizer(categorical_cols, integer_cols, real_cols, n_bins, bin_strategy)
+    binarizer = Binarizer(
+        categorical_cols, integer_cols, real_cols, n_bins, bin_strategy, special_codes
+    )
     return binarizer.fit_transform(df)

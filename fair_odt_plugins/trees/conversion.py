@@ -51,11 +51,14 @@ def from_sklearn(model: DecisionTreeClassifier, names: Sequence[str] | None = No
 
 def beyond_float32(tree: Tree, values: ColumnValues) -> tuple[str, ...]:
     """The tests that scikit-learn, which rounds X to float32, would answer differently."""
-    return tuple(
-        tree.features.describe(test)
-        for test in tree.tests
-        if test.operator == "<=" and _float32_blurs(test.value, values[test.column])
-    )
+    blurred = []
+    for test in tree.tests:
+        feature = tree.features.columns[test.column]
+        if test.operator == "<=" and _float32_blurs(
+            test.value, feature.amounts(values[test.column])
+        ):
+            blurred.append(tree.features.describe(test))
+    return tuple(blurred)
 
 
 def _float32_blurs(threshold: float, values: np.ndarray) -> bool:
@@ -83,11 +86,27 @@ def to_sklearn(tree: Tree) -> DecisionTreeClassifier:
             f"{listing(tree.beyond_float32)} differently. Subtract a constant from such a column, "
             "or turn a date into a number of days, and fit again. Or use this tree's own predict."
         )
+    if not reads_tests:
+        _refuse_special_codes(tree)
     names = [features.describe(split) for split in tree.tests] if reads_tests else features.names
     model = _with_nodes(tree, len(names), _sklearn_nodes(tree, reads_tests))
     if features.named or reads_tests:
         model.feature_names_in_ = np.array(names, dtype=object)
     return model
+
+
+def _refuse_special_codes(tree: Tree) -> None:
+    """scikit-learn takes a code for a number, which is right only if it fails every threshold."""
+    for test in tree.tests:
+        feature = tree.features.columns[test.column]
+        if not feature.codes or test.operator == "is missing":
+            continue
+        if test.operator == "=" or np.float32(min(feature.codes)) <= np.float32(test.value):
+            raise ValueError(
+                f"scikit-learn's trees would take the special_codes of {feature.name!r} for "
+                f"numbers, and decide {tree.features.describe(test)!r} differently. Use this "
+                "tree's own predict, or fit on the output of a Binarizer that has the codes."
+            )
 
 
 def _sklearn_nodes(tree: Tree, reads_tests: bool) -> np.ndarray:

@@ -44,6 +44,10 @@ class Feature(NamedTuple):
     has a raw one's name, but not its values. `twin` tells it from a raw column that could be
     passed in its place. `direction` is 1 if a higher value must never count against a person, and
     -1 if it must never count for them.
+
+    A "number" may have special `codes`, such as -9 for "no record". They are read as floats, but
+    each is a category: "=" tests it, and "<=" treats it as it does a missing value.
+    `code_meanings` pairs some of them with words.
     """
 
     name: str
@@ -53,6 +57,8 @@ class Feature(NamedTuple):
     transformed: bool = False
     twin: RawTwin | None = None
     direction: int = 0
+    codes: tuple[float, ...] = ()
+    code_meanings: tuple[tuple[float, str], ...] = ()
 
     @property
     def title(self) -> str:
@@ -71,7 +77,26 @@ class Feature(NamedTuple):
         values = to_floats(column)
         if self.kind == "float32":
             return values.astype(np.float32).astype(np.float64)
+        self._refuse_rounded_codes(column, values)
         return values
+
+    def amounts(self, values: np.ndarray) -> np.ndarray:
+        """The values that `read` gave, with NaN in place of each special code."""
+        return np.where(np.isin(values, self.codes), np.nan, values) if self.codes else values
+
+    def _refuse_rounded_codes(self, column: Column, values: np.ndarray) -> None:
+        """In single precision 999.9 is another number, which would pass for an amount."""
+        for code in self.codes:
+            rounded = float(np.float32(code))
+            if (
+                rounded != code
+                and "float32" in str(column.values.dtype).lower()
+                and rounded in values
+            ):
+                raise ValueError(
+                    f"{column.title} is float32, which has turned the special code {code!r} into "
+                    f"{rounded!r}. Read it as float64, or declare that number as the code."
+                )
 
 
 class Split(NamedTuple):
@@ -79,7 +104,7 @@ class Split(NamedTuple):
 
     column: int
     operator: Literal["is true", "<=", "=", "is missing"]
-    value: Any = None  # A threshold for "<=", a category for "=", and otherwise None.
+    value: Any = None  # A threshold for "<=", a category or code for "=", or else None.
     missing_passes: bool = False
 
     def is_threshold_on(self, column: int) -> bool:
@@ -136,12 +161,12 @@ class Features:
         if split.operator == "is missing":
             return f"{name} is missing"
         if split.operator == "=":
-            return f"{name} = {split.value}"
+            return f"{name} = {_number_text(split.value) if feature.codes else split.value}"
         if split.value == np.inf and not split.missing_passes:
             return f"{name} is not missing"
         if feature.kind == "float32":
             return f"{name} <= {split.value:.7g}"
-        return f"{name} <= {repr(float(split.value)).removesuffix('.0')}"
+        return f"{name} <= {_number_text(split.value)}"
 
     def answer_words(self, split: Split, answer: bool) -> str:
         """What is true of those who give this answer to a test, such as "age is above 37"."""
@@ -151,11 +176,14 @@ class Features:
             return f"{condition.words}, or is not given"
         return condition.words
 
-    def order(self, split: Split) -> tuple[int, bool, float]:
-        """A key that sorts tests by column, and then by threshold or category."""
+    def order(self, split: Split) -> tuple[int, int, float]:
+        """A key that sorts tests by column, and then by threshold, category or code."""
+        feature = self.columns[split.column]
+        if split.value is None:
+            return split.column, 2, 0
         if split.operator == "=":
-            return split.column, False, self.columns[split.column].categories.index(split.value)
-        return split.column, split.value is None, split.value or 0
+            return split.column, 1, (feature.codes or feature.categories).index(split.value)
+        return split.column, 0, split.value
 
     def read(self, X: MatrixLike, used: Iterable[int]) -> tuple[int, ColumnValues]:
         """The number of rows, and the `used` columns as `Feature.read` gives them."""
@@ -200,11 +228,14 @@ class Features:
             return values
         if split.operator == "is missing":
             return np.isnan(values)
+        feature = self.columns[split.column]
         if split.operator == "=":
-            return values == self.columns[split.column].categories.index(split.value)
+            wanted = split.value if feature.codes else feature.categories.index(split.value)
+            return values == wanted
+        amounts = feature.amounts(values)
         if split.missing_passes:
-            return ~(values > split.value)
-        return values <= split.value
+            return ~(amounts > split.value)
+        return amounts <= split.value
 
     def conditions(self, path: Iterable[tuple[Split, bool]]) -> tuple[Condition, ...]:
         """The answers on a path, merged for each column."""
@@ -217,6 +248,9 @@ class Features:
                     feature.title,
                     feature.kind,
                     direction=feature.direction,
+                    codes=feature.codes,
+                    passing_codes=feature.codes,
+                    code_meanings=feature.code_meanings,
                     categories=feature.categories,
                 )
             merged[split.column] = _narrowed(merged[split.column], split, answer)
@@ -303,6 +337,14 @@ def answer_text(test: str, answer: bool) -> str:
     return test if answer else f"not ({test})"
 
 
+def _number_text(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def _code_answer(split: Split, code: float) -> bool:
+    return code == split.value if split.operator == "=" else split.missing_passes
+
+
 def _count_within(values: np.ndarray, ends: tuple[float, float]) -> int:
     low, high = ends
     return int(np.count_nonzero((low <= values) & (values <= high)))
@@ -313,7 +355,11 @@ def _narrowed(condition: Condition, split: Split, answer: bool) -> Condition:
     answer_if_missing = split.operator == "is missing" or split.missing_passes
     if condition.if_missing and answer != answer_if_missing:
         condition = replace(condition, if_missing=False)
-    if split.operator == "is missing":
+    if condition.codes:
+        passing = (code for code in condition.passing_codes if _code_answer(split, code) == answer)
+        condition = replace(condition, passing_codes=tuple(passing))
+    is_code_test = split.operator == "=" and condition.is_numeric
+    if split.operator == "is missing" or is_code_test:
         return replace(condition, if_present=False) if answer else condition
     if split.operator == "is true":
         return replace(condition, among=(answer,))

@@ -15,6 +15,7 @@ from ..support import ArrayLike, MatrixLike, listing, shared_entries
 from ._base import PreparedTree, Solved
 from ._candidates import Candidates, binary_candidates, candidate_tests
 from ._clock import Clock, working_time
+from ._codes import SpecialCodes, with_codes
 from ._column_kinds import infer_features
 from ._entries import TREE_ENTRIES
 from ._fair_base import FairOptimalTree
@@ -62,6 +63,7 @@ class OptimalTreeClassifier(FairOptimalTree):
     $min_precision
     $max_splits
     $max_thresholds
+    $special_codes
 
     Attributes
     ----------
@@ -102,6 +104,7 @@ class OptimalTreeClassifier(FairOptimalTree):
     min_precision: float | None = None
     max_splits: int | None = None
     max_thresholds: int = 10
+    special_codes: SpecialCodes | None = None
 
     def _check_parameters(self) -> None:
         check_number("depth", self.depth, 0, MAX_DEPTH, whole=True)
@@ -124,13 +127,14 @@ class OptimalTreeClassifier(FairOptimalTree):
         return sample.with_floor(problem.labels.positive, float(self.min_precision))
 
     def _find_candidates(self, X: MatrixLike, sample: Sample) -> Candidates:
-        binary = binary_candidates(X, sample.hidden, sample.keep, required=False)
-        if binary is not None:
-            return binary
+        if self.special_codes is None:
+            binary = binary_candidates(X, sample.hidden, sample.keep, required=False)
+            if binary is not None:
+                return binary
         table = Columns(
             column._replace(values=column.values[sample.keep]) for column in read_table(X)
         )
-        features = infer_features(table, sample.hidden)
+        features = with_codes(infer_features(table, sample.hidden), table, self.special_codes)
         n_rows, values = features.read(table, features.used)
         weight = sample.cost / sample.cost.max()
 

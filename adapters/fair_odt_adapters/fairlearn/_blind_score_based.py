@@ -25,7 +25,7 @@ from fair_odt_plugins.support import (
     listing,
     shared_entries,
 )
-from fair_odt_plugins.trees import read_table
+from fair_odt_plugins.trees import SpecialCodes, read_table
 
 from ._base import FittedRule, PostProcessor
 from ._entries import BLIND_ENTRIES, ENTRIES
@@ -51,6 +51,7 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
     score_column: ColumnKey | None
     monotonic_cst: MonotonicConstraints | None = None
     min_score: float | None = None
+    special_codes: SpecialCodes | None = None
 
     @abstractmethod
     def _chosen_columns(self) -> ColumnKeys | None:
@@ -79,7 +80,7 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
         test = fit.certifying_test
         certifying_rows = np.empty(0, dtype=int) if test is None else test.rows.positions
         barred = set(range(len(table))) - readable
-        columns = ScoredColumns.of(table, barred, merit, certifying_rows)
+        columns = ScoredColumns.of(table, barred, merit, certifying_rows, self.special_codes)
         columns = columns.with_directions(table, self.monotonic_cst)
         if self.min_score is not None:
             least_score = -self.min_score if scale.lower_is_better else self.min_score

@@ -1,5 +1,7 @@
 """The docstring entries that the post-processors share, for `shared_entries`."""
 
+from fair_odt_plugins.trees import TREE_ENTRIES
+
 ENTRIES = {
     # Parameters.
     "estimator": """classifier or "precomputed"
@@ -35,6 +37,7 @@ ENTRIES = {
     "min_score": """float
         Nobody with a worse score from the model is accepted, whatever the correction. With
         `lower_is_better`, those are the higher scores.""",
+    "special_codes": TREE_ENTRIES["special_codes"],
     # The arguments of methods.
     "X": """array-like of shape (n_samples, n_features)
         The model's input. With ``estimator="precomputed"``, it holds the scores.""",
