@@ -7,15 +7,18 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from ..inputs import Columns, as_list, check_number, select_columns
+from ..problem import Rows
 from ..support import ColumnKey
 from ..trees import (
     ColumnValues,
     Features,
+    Proxy,
     SpecialCodes,
     Split,
     candidate_tests,
     even_thresholds,
     infer_features,
+    screen_tests,
     with_codes,
 )
 
@@ -42,6 +45,12 @@ class ScoredColumns:
         Nobody whose entry in `scores` is below this may be accepted.
     reads_groups : tuple of str
         The columns that hold the groups, if a prefit model's scores depend on them.
+    passed_over : tuple of Proxy
+        The close proxies that were taken out of `tests`.
+    max_proxy_strength : float or None
+        The line that they were above. A rule must hold its whole segments or bins to it too.
+    judged_rows : Rows or None
+        The rows that they were judged on.
     """
 
     features: Features
@@ -50,6 +59,9 @@ class ScoredColumns:
     tests: list[Split]
     least_score: float = -np.inf
     reads_groups: tuple[str, ...] = ()
+    passed_over: tuple[Proxy, ...] = ()
+    max_proxy_strength: float | None = None
+    judged_rows: Rows | None = None
 
     @classmethod
     def of(
@@ -70,6 +82,19 @@ class ScoredColumns:
             features, read, lambda _, column: even_thresholds(column, _THRESHOLDS_FOR_A_COLUMN)
         )
         return cls(features.noting_missing(values), values, scores, tests)
+
+    def without_close_proxies(self, rows: Rows, max_strength: float | None) -> Self:
+        """With only the tests that do not all but identify a group among these rows."""
+        tests, passed_over = screen_tests(
+            self.features, self.tests, self.values, rows, max_strength
+        )
+        return replace(
+            self,
+            tests=tests,
+            passed_over=passed_over,
+            max_proxy_strength=max_strength,
+            judged_rows=rows,
+        )
 
     def with_directions(self, table: Columns, monotonic_cst: MonotonicConstraints | None) -> Self:
         """With each column's `direction`, given as to scikit-learn's gradient boosting."""

@@ -252,6 +252,14 @@ class Rows:
             person=part(self.person),
         )
 
+    def joined(self, others: "Rows") -> "Rows":
+        """These rows and then the `others`, where both are parts that `only` took of one whole."""
+        fields = dict(vars(self))
+        for name, values in vars(self).items():
+            if isinstance(values, np.ndarray):
+                fields[name] = np.concatenate([values, getattr(others, name)])
+        return Rows(**fields)
+
     @property
     def cell(self) -> np.ndarray:
         return 2 * self.block + self.positive

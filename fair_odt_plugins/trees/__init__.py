@@ -5,7 +5,19 @@ from ._candidates import candidate_tests
 from ._codes import SpecialCodes, with_codes
 from ._column_kinds import infer_features
 from ._entries import TREE_ENTRIES
-from ._proxies import column_proxies, find_proxies
+from ._passed_over import passed_over_text, read_passed_over, write_passed_over
+from ._proxies import (
+    MAX_PROXY_STRENGTH,
+    Proxy,
+    are_close_proxies,
+    check_max_proxy_strength,
+    close_proxies,
+    column_proxies,
+    find_proxies,
+    proxy_frame,
+    screen_tests,
+    strongest_first,
+)
 from ._reading import read_table
 from ._thresholds import even_thresholds
 from ._wrapped import read_tree

@@ -9,7 +9,9 @@ from ..inputs import ColumnOrder
 from ..rules import write_value, write_values
 from ..rules.schema import Position, Share, Strict, Threshold, Value, Weight, require
 from ..support import Label
+from ._passed_over import read_passed_over, write_passed_over
 from ._proxies import Proxy
+from ._proxy_entries import ProxyEntry
 from .features import Feature, Features, Kind, RawTwin, Split, answer_text
 
 Range = Annotated[list[Threshold], Field(min_length=2, max_length=2)]
@@ -20,6 +22,8 @@ def write_tree(tree: Any) -> dict[str, object]:
     document: dict[str, object] = {}
     if tree.pos_label is not None:
         document["pos_label"] = write_value(tree.pos_label)
+    if tree.passed_over_proxies:
+        document["passed_over"] = write_passed_over(tree.passed_over_proxies)
     return document | {
         "maximised": tree.maximised,
         "input": "transformed" if tree.features.transformed else "raw",
@@ -151,17 +155,9 @@ class Node(Strict):
     counts: list[Weight]
 
 
-class ProxyEntry(Strict):
-    test: str
-    answer: bool
-    group: str
-    share: Share
-    overall: Share
-    strength: Share
-
-
 class TreeDocument(Strict):
     stand_ins: list[ProxyEntry] = Field(default_factory=list)
+    passed_over: list[dict[str, object]] = Field(default_factory=list)
     maximised: str = ""
     pos_label: Value = None
     columns_are_named: bool
@@ -213,6 +209,7 @@ class TreeDocument(Strict):
             "maximised": self.maximised,
             "pos_label": self.pos_label,
             "proxies": self._proxies(features),
+            "passed_over_proxies": read_passed_over(self.passed_over),
         }
 
     def _proxies(self, features: Features) -> tuple[Proxy, ...]:

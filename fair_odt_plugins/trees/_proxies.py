@@ -1,4 +1,4 @@
-"""How well each test of a blind rule reveals the group."""
+"""How well the tests of a blind rule reveal the group, and which of them it must pass over."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -6,20 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..inputs import Column, factorize, to_floats
-from ..problem import Blocks, Rows, share
+from ..inputs import Column, check_number, factorize, to_floats
+from ..problem import Rows
 from ..support import Label
 from ._candidates import candidate_tests
+from ._proxy_strength import Revealed, reveal
 from ._reading import UNSEEN
 from ._thresholds import even_thresholds
-from .features import ColumnValues, Feature, Features, Split, answer_text
+from .features import ColumnValues, Feature, Features, Path, Split, answer_text
 
-# An answer that only a few people give reveals little, so its share is smoothed toward the overall
-# one by a prior of this many rows.
-_PRIOR_ROWS = 10
-# "100% are in the group, against 99% of all" says next to nothing. So a rise in a group's share is
-# measured against the room that it has to rise, or against this much if it has less.
-_LEAST_ROOM = 0.25
+MAX_PROXY_STRENGTH = 0.95
+"""A proxy above this strength is close. On Adult, Husband has 1 and Craft-repair about 0.85."""
 
 # A numeric column is cut finely enough to set apart a small group at either end, such as the
 # oldest 1%, but not into slices so thin that one would look like a proxy by chance.
@@ -35,7 +32,8 @@ class Proxy(NamedTuple):
 
     `strength` runs from 0, where that is the group's `overall` share, to 1, where it is all of
     them. For a group of over 75% of the people it stays lower, as there is little to reveal.
-    `condition` says in words who those people are, such as "age is above 37".
+    `condition` says in words who those people are, such as "age is above 37". If the test reveals
+    the group only after other tests, it names those too, and the figures are for all together.
     """
 
     test: str
@@ -55,6 +53,77 @@ def proxy_frame(proxies: Iterable[Proxy]) -> pd.DataFrame:
     return pd.DataFrame(list(proxies), columns=list(Proxy._fields))
 
 
+def check_max_proxy_strength(max_proxy_strength: float | None) -> None:
+    if max_proxy_strength is not None:
+        check_number("max_proxy_strength", max_proxy_strength, 0, 1)
+
+
+def are_close_proxies(weight: np.ndarray, rows: Rows, max_strength: float | None) -> np.ndarray:
+    """Whether each set of rows, such as a leaf or a bin, all but identifies a group.
+
+    `weight` has each set's weight in each block of `rows`, with the shape (sets, blocks). For the
+    given rows in a `mask`, that is ``rows.total(rows.kept(mask)).sum(axis=1)``.
+    """
+    if max_strength is None:
+        return np.zeros(len(weight), dtype=bool)
+    return reveal(weight, rows).strength.max(axis=1, initial=0) > max_strength
+
+
+def close_proxies(
+    features: Features,
+    paths: Sequence[Path],
+    weight: np.ndarray,
+    rows: Rows,
+    max_strength: float | None,
+) -> dict[int, Proxy]:
+    """The sets that `are_close_proxies`, by position, each as an entry for `passed_over`.
+
+    A set is the people who give all the answers on its path. Its entry names the last test.
+    """
+    close = np.flatnonzero(are_close_proxies(weight, rows, max_strength)).tolist()
+    if not close:
+        return {}
+    revealed = reveal(weight, rows)
+    return {i: _as_proxy(features, paths[i], revealed, i) for i in close}
+
+
+def screen_tests(
+    features: Features,
+    tests: Sequence[Split],
+    values: ColumnValues,
+    rows: Rows,
+    max_strength: float | None,
+) -> tuple[list[Split], tuple[Proxy, ...]]:
+    """The tests that are allowed, and the close proxies that are passed over, strongest first.
+
+    A test is passed over if either answer is above `max_strength`. None allows every test.
+    """
+    if max_strength is None:
+        return list(tests), ()
+    passing = passing_weight(features, tests, values, rows)
+    close = close_tests(features, tests, passing, rows, max_strength)
+    return [test for test in tests if test not in close], tuple(close.values())
+
+
+def close_tests(
+    features: Features,
+    tests: Sequence[Split],
+    passing: np.ndarray,
+    rows: Rows,
+    max_strength: float | None,
+) -> dict[Split, Proxy]:
+    """The tests that are close proxies, from the weight that passes each in each block."""
+    is_close = are_close_proxies(_by_answer(passing, rows), rows, max_strength)
+    places = np.flatnonzero(is_close.reshape(-1, 2).any(axis=1))
+    close = [tests[i] for i in places.tolist()]
+    return _strongest_answers(features, close, passing[places], rows)
+
+
+def strongest_first(proxies: Iterable[Proxy]) -> tuple[Proxy, ...]:
+    """In order of strength, and each only once."""
+    return tuple(sorted(dict.fromkeys(proxies), key=lambda proxy: -proxy.strength))
+
+
 def rank_proxies(
     features: Features,
     tests: Sequence[Split],
@@ -64,63 +133,11 @@ def rank_proxies(
 ) -> tuple[Proxy, ...]:
     """The answer to each test that says most about some group, strongest first.
 
-    `passing` has the weight that passes each test in each block. If n people give an answer, k of
-    them are in a group, and its overall share is p, then::
-
-        strength = (k - p * n) / (n + _PRIOR_ROWS) / max(1 - p, _LEAST_ROOM)
-
-    An answer counts only if at least the share `least_reach` of the group gives it.
+    `passing` has the weight that passes each test in each block. An answer counts only if at least
+    the share `least_reach` of the group gives it.
     """
-    groups = _blocks_of_each_group(rows.blocks)
-    if not groups or not tests:
-        return ()
-    block_weight = rows.total().sum(axis=1)
-    passed = np.array(list(passing))
-    by_block = np.stack([block_weight - passed, passed], axis=1)
-
-    # By test, answer and group: k, and n. Only those whose sensitive column is known count in n.
-    members = np.stack([by_block[..., blocks].sum(axis=-1) for blocks in groups.values()], axis=-1)
-    columns = np.array([column for column, _ in groups])
-    people = members @ np.equal.outer(columns, columns)
-
-    group_weight = members[0].sum(axis=0)
-    overall = share(group_weight, people[0].sum(axis=0))
-    prior = _PRIOR_ROWS * block_weight.sum() / len(rows.positions)
-    lift = (members - overall * people) / (people + prior)
-    strength = lift / np.maximum(1 - overall, _LEAST_ROOM)
-    strength[members < least_reach * group_weight] = 0
-
-    strongest = strength.reshape(len(tests), -1).argmax(axis=1)
-    answer, group = np.unravel_index(strongest, strength.shape[1:])
-    chosen = (np.arange(len(tests)), answer, group)
-    shares = members[chosen] / np.where(people[chosen] == 0, 1, people[chosen])
-    figures = np.column_stack([shares, overall[group], strength[chosen]]).clip(0, 1).tolist()
-
-    names = [str(value) for _, value in groups]
-    proxies = []
-    for i, test in enumerate(tests):
-        its_share, its_overall, its_strength = figures[i]
-        proxy = Proxy(
-            test=features.describe(test),
-            answer=bool(answer[i]),
-            group=names[group[i]],
-            share=its_share,
-            overall=its_overall,
-            strength=its_strength,
-            condition=features.answer_words(test, bool(answer[i])),
-        )
-        proxies.append(proxy)
-    return tuple(sorted(proxies, key=lambda proxy: -proxy.strength))
-
-
-def _blocks_of_each_group(blocks: Blocks) -> dict[tuple[int, Label], list[int]]:
-    """The blocks that have each value of each sensitive column."""
-    found: dict[tuple[int, Label], list[int]] = {}
-    for block, group in enumerate(blocks.group):
-        for column, value in enumerate(blocks.groups.values[group]):
-            if value is not None:
-                found.setdefault((column, value), []).append(block)
-    return found
+    proxies = _strongest_answers(features, tests, np.array(list(passing)), rows, least_reach)
+    return tuple(proxies.values())
 
 
 def find_proxies(
@@ -130,7 +147,61 @@ def find_proxies(
     rows: Rows,
     least_reach: float = 0,
 ) -> tuple[Proxy, ...]:
-    """`rank_proxies`, from the columns of the given rows.
+    """`rank_proxies`, from the columns of the given rows."""
+    passing = passing_weight(features, tests, values, rows)
+    return rank_proxies(features, tests, passing, rows, least_reach)
+
+
+def _by_answer(passing: np.ndarray, rows: Rows) -> np.ndarray:
+    """Two sets for each test: those who fail it, and then those who pass."""
+    failing = (rows.total().sum(axis=1) - passing).clip(min=0)
+    return np.stack([failing, passing], axis=1).reshape(-1, len(rows.blocks))
+
+
+def _strongest_answers(
+    features: Features,
+    tests: Sequence[Split],
+    passing: np.ndarray,
+    rows: Rows,
+    least_reach: float = 0,
+) -> dict[Split, Proxy]:
+    """An entry for each test, strongest first, or none at all if the rows have no groups."""
+    if not tests:
+        return {}
+    revealed = reveal(_by_answer(passing, rows), rows)
+    if not revealed.groups:
+        return {}
+    revealed.strength[revealed.reach < least_reach] = 0
+    # Of two answers that are equally strong, the one that finds more of its group comes first.
+    group = revealed.strength.argmax(axis=1)
+    reach = revealed.reach[np.arange(len(group)), group]
+    proxies: dict[Split, Proxy] = {}
+    for place in np.lexsort((-reach, -revealed.strength.max(axis=1))).tolist():
+        i, answer = divmod(place, 2)
+        if tests[i] not in proxies:
+            proxies[tests[i]] = _as_proxy(features, ((tests[i], bool(answer)),), revealed, place)
+    return proxies
+
+
+def _as_proxy(features: Features, path: Path, revealed: Revealed, place: int) -> Proxy:
+    """The set at this place in `revealed`, with the group that it says most about."""
+    test, answer = path[-1]
+    group = revealed.strength[place].argmax()
+    return Proxy(
+        test=features.describe(test),
+        answer=answer,
+        group=revealed.groups[group],
+        share=float(revealed.share[place, group]),
+        overall=float(revealed.overall[group]),
+        strength=float(revealed.strength[place, group]),
+        condition=features.path_words(path),
+    )
+
+
+def passing_weight(
+    features: Features, tests: Sequence[Split], values: ColumnValues, rows: Rows
+) -> np.ndarray:
+    """The weight that passes each test in each block, of shape (tests, blocks).
 
     A deep tree has thousands of tests, so each column is counted once, and not once a test.
     """
@@ -139,12 +210,12 @@ def find_proxies(
         thresholds = [test.value for test in tests if test.is_threshold_on(column)]
         feature = features.columns[column]
         histograms[column] = _histogram(feature, rows.kept(values[column]), thresholds, rows)
-    passing = []
-    for test in tests:
+    passing = np.empty((len(tests), len(rows.blocks)))
+    for i, test in enumerate(tests):
         levels, weight = histograms[test.column]
         # As floats, the product is BLAS's, and many times quicker.
-        passing.append(features.passes(test, levels).astype(float) @ weight)
-    return rank_proxies(features, tests, passing, rows, least_reach)
+        passing[i] = features.passes(test, levels).astype(float) @ weight
+    return passing
 
 
 def _histogram(

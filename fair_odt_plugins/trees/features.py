@@ -170,11 +170,19 @@ class Features:
 
     def answer_words(self, split: Split, answer: bool) -> str:
         """What is true of those who give this answer to a test, such as "age is above 37"."""
-        (condition,) = self.conditions([(split, answer)])
-        had_missing_values = bool(self.columns[split.column].missing)
-        if had_missing_values and condition.if_missing and condition.if_present:
-            return f"{condition.words}, or is not given"
-        return condition.words
+        return self.path_words(((split, answer),))
+
+    def path_words(self, path: Path) -> str:
+        """What is true of those who give all these answers."""
+        columns = dict.fromkeys(split.column for split, _ in path)
+        parts = []
+        for column, condition in zip(columns, self.conditions(path), strict=True):
+            had_missing_values = bool(self.columns[column].missing)
+            if had_missing_values and condition.if_missing and condition.if_present:
+                parts.append(f"{condition.words}, or is not given")
+            else:
+                parts.append(condition.words)
+        return "; and ".join(parts)
 
     def order(self, split: Split) -> tuple[int, int, float]:
         """A key that sorts tests by column, and then by threshold, category or code."""

@@ -20,6 +20,7 @@ from ..support import (
     whole_if_possible,
 )
 from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
+from ._passed_over import passed_over_text
 from ._proxies import Proxy, proxy_frame
 from ._reading import UNSEEN
 from .features import ColumnValues, Feature, Features, Path, Split, answer_text
@@ -70,6 +71,8 @@ class Tree(Rule):
         The tests that need double precision. Only a fit can tell, and a file does not keep them.
     pos_label : int, str or bool, default=None
         The label that an optimal tree's fit named, if any. Read `favourable_label` instead.
+    passed_over_proxies : tuple of Proxy, default=()
+        The close proxies that the fit did not allow. `passed_over` has them as a table.
 
     See Also
     --------
@@ -101,6 +104,7 @@ class Tree(Rule):
     proxies: tuple[Proxy, ...] = ()
     beyond_float32: tuple[str, ...] = ()
     pos_label: Label | None = None
+    passed_over_proxies: tuple[Proxy, ...] = ()
 
     def __post_init__(self) -> None:
         for array in (self.children, self.label, self.counts):
@@ -320,7 +324,9 @@ class Tree(Rule):
             lines.append(f"It reads the group to decide, in {listing(self.reads_groups)}.")
         strong = [proxy for proxy in self.proxies if proxy.strength >= _STRONG_PROXY]
         for proxy in strong[:_MOST_PROXIES_PRINTED]:
-            lines.append(f"Stands in for the group. {proxy}.")
+            lines.append(f"Proxy for the group. {proxy}.")
+        if self.passed_over_proxies:
+            lines.append(passed_over_text(self.passed_over_proxies))
         return "".join(f"\n{line}" for line in lines)
 
     @property
@@ -333,6 +339,15 @@ class Tree(Rule):
         ``condition`` says in words who those people are, such as "age is above 37".
         """
         return proxy_frame(self.proxies)
+
+    @property
+    def passed_over(self) -> pd.DataFrame:
+        """The tests that the fit did not allow, as they were above `max_proxy_strength`.
+
+        It has the columns of `stand_ins`. The figures are for the people in ``condition``, which
+        also names the earlier tests if this one revealed the group only together with them.
+        """
+        return proxy_frame(self.passed_over_proxies)
 
     def shifts(self, cases: Cases) -> list[str]:
         """Find the tested columns that have far more missing or unseen values than in fit.
@@ -519,6 +534,11 @@ class RuleOnTree(Rule):
     def stand_ins(self) -> pd.DataFrame:
         """How well each test reveals the group, strongest first. `Tree.stand_ins` has details."""
         return self.tree.stand_ins
+
+    @property
+    def passed_over(self) -> pd.DataFrame:
+        """The close proxies that the fit did not allow. `Tree.passed_over` has details."""
+        return self.tree.passed_over
 
     def read(self, cases: Cases) -> dict[str, np.ndarray]:
         return self.tree.read(cases)

@@ -53,18 +53,13 @@ def test_on_adult_it_is_blind_carries_over_and_names_its_stand_ins(adult, tmp_pa
     X, y, sex = X[32_561:].drop(columns="sex"), adult.y[32_561:], X["sex"][32_561:]
     decisions = model.predict(X)
     assert (
-        parity_gap(y, decisions, sensitive_features=sex) < 0.035 and (decisions == y).mean() > 0.84
+        parity_gap(y, decisions, sensitive_features=sex) < 0.035 and (decisions == y).mean() > 0.82
     )
     save_rule(model.rule_, tmp_path / "rule.json")
     rule, scores = load_rule(tmp_path / "rule.json"), model.model_scores(X)
     assert (rule.predict(X, scores=scores) == decisions).all() and str(rule) == str(model.rule_)
     assert monitor(rule, X, scores=scores, sensitive_features=sex).status != "broken"
-    first = rule.stand_ins.iloc[0]
-    passes = X["relationship"] == first["test"].removeprefix("relationship = ")
-    assert first["test"] in ("relationship = Husband", "relationship = Wife") and first[
-        "test"
-    ] in str(rule)
-    assert first["share"] == pytest.approx((sex[passes] == first["group"]).mean(), abs=0.005)
+    assert not rule.stand_ins["test"].str.contains("Husband|Wife").any()
     texts = [text.get_text() for text in model.plot_tree().texts]
     assert sum(text.startswith("accept") for text in texts) == len(rule.thresholds)
 

@@ -28,7 +28,7 @@ def test_a_test_that_only_confirms_a_large_majority_is_weak():
     assert proxies(X, is_old).strength[0] == pytest.approx(0.02 / 0.25, abs=0.001)
     model = OptimalTreeClassifier(depth=1, constraints="demographic_parity", tol=0.5)
     tree = model.fit(X, X["student"], sensitive_features=is_old).tree_
-    assert tree.n_splits == 1 and "Stands in" not in str(tree)
+    assert tree.n_splits == 1 and "Proxy" not in str(tree)
 
 
 def test_a_column_that_sets_apart_a_small_group_is_a_close_proxy():

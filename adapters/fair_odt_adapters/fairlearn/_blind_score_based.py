@@ -25,7 +25,12 @@ from fair_odt_plugins.support import (
     listing,
     shared_entries,
 )
-from fair_odt_plugins.trees import SpecialCodes, read_table
+from fair_odt_plugins.trees import (
+    MAX_PROXY_STRENGTH,
+    SpecialCodes,
+    check_max_proxy_strength,
+    read_table,
+)
 
 from ._base import FittedRule, PostProcessor
 from ._entries import BLIND_ENTRIES, ENTRIES
@@ -52,6 +57,7 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
     monotonic_cst: MonotonicConstraints | None = None
     min_score: float | None = None
     special_codes: SpecialCodes | None = None
+    max_proxy_strength: float | None = MAX_PROXY_STRENGTH
 
     @abstractmethod
     def _chosen_columns(self) -> ColumnKeys | None:
@@ -63,6 +69,7 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
             raise ValueError('score_column is for estimator="precomputed".')
         if self.min_score is not None:
             check_number("min_score", self.min_score, -np.inf, np.inf)
+        check_max_proxy_strength(self.max_proxy_strength)
 
     def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[ScoredColumns]:
         X = cases.X
@@ -81,6 +88,8 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
         certifying_rows = np.empty(0, dtype=int) if test is None else test.rows.positions
         barred = set(range(len(table))) - readable
         columns = ScoredColumns.of(table, barred, merit, certifying_rows, self.special_codes)
+        judged_rows = fit.rows if fit.spare is None else fit.rows.joined(fit.spare)
+        columns = columns.without_close_proxies(judged_rows, self.max_proxy_strength)
         columns = columns.with_directions(table, self.monotonic_cst)
         if self.min_score is not None:
             least_score = -self.min_score if scale.lower_is_better else self.min_score

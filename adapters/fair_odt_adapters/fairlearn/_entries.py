@@ -38,6 +38,10 @@ ENTRIES = {
         Nobody with a worse score from the model is accepted, whatever the correction. With
         `lower_is_better`, those are the higher scores.""",
     "special_codes": TREE_ENTRIES["special_codes"],
+    "max_proxy_strength": """float or None
+        The rule passes over any test, alone or with others, that reveals a group more strongly
+        than this, and lists it in ``rule_.passed_over``. A strength of 0 says nothing of the group,
+        and 1 identifies it. None allows every test.""",
     # The arguments of methods.
     "X": """array-like of shape (n_samples, n_features)
         The model's input. With ``estimator="precomputed"``, it holds the scores.""",
