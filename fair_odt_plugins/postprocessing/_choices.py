@@ -1,31 +1,40 @@
-"""The integer program in which each part of a rule takes one of several options."""
+"""The integer program in which each part of a rule picks one of several options.
 
-from collections.abc import Callable, Iterator, Sequence
+Most options are far from any good pick. So the program is solved over a shortlist, which grows
+until the linear relaxation proves that no option outside it could help.
+"""
+
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ..problem import Problem
-from ..solvers import Cuts, ModelBuilder, Settings, Solution, SolverError, solve
-from ._time_limit import advice_on_closest, check_deadline, has_passed, out_of_time
+from ..solvers import Cuts, Settings, Solution, SolverError, solve
+from ._column_generation import Relaxation, best_mixture
+from ._curves import Options
+from ._program import MixtureProgram, best_options, first_options, part_of_each_option
+from ._time_limit import advice_on_closest, check_deadline, out_of_time
 
 # The solver cannot be trusted with a smaller share of a cell than this.
-_FAINT = 1e-6
+_SMALLEST_SHARE = 1e-6
+
+# The first shortlist is quick to solve, and still gives each part a choice. They then grow fast,
+# so that all the early solves together cost less than the last.
 _SHORTLIST = 120
+_OPTIONS_A_PART = 4
+_SHORTLIST_GROWTH = 3
 
+# The closest pick only goes into an error message, which does not justify a long search.
+_SHORTLISTS_FOR_CLOSEST = 2
 
-class Mix(NamedTuple):
-    """Each option's weight. No feasible pick gains over `bound`, less its options' `regret`."""
-
-    weights: np.ndarray
-    regret: np.ndarray
-    bound: float
-    is_best: bool = True
+# The solver's objective is no more precise than this.
+_SOLVER_TOLERANCE = 1e-7
 
 
 class Found(NamedTuple):
@@ -39,119 +48,71 @@ class Found(NamedTuple):
 def objective_steps(loss: np.ndarray) -> tuple[float, float]:
     """The smallest step between options' losses, and how much a pick must gain to be better.
 
-    In units of that step accuracy is whole, which shortens a proof.
+    Accuracy moves a whole row at a time. Where all losses are such multiples of one step, a pick
+    must gain nearly that step, which shortens a proof.
     """
-    tiny = 1e-9 * loss.max()
-    steps = np.diff(np.unique(loss))
-    unit = max(steps[steps > tiny].min(initial=np.inf), 100 * tiny) if tiny else 1.0
-    is_whole = np.abs(loss / unit - (loss / unit).round()).max() < 1e-5
-    return unit, 0.99 * unit if is_whole else tiny
+    rounding = 1e-9 * loss.max()
+    unit = 1.0
+    if rounding:
+        steps = np.diff(np.unique(loss))
+        unit = max(steps[steps > rounding].min(initial=np.inf), 100 * rounding)
+    in_units = loss / unit
+    are_whole = np.abs(in_units - in_units.round()).max() < 1e-5
+    return unit, 0.99 * unit if are_whole else rounding
 
 
 @dataclass(frozen=True)
 class Choices:
-    """Option i belongs to part `owner[i]`, accepts `cells[i]`, and adds `gain[i]` to the objective.
+    """Option i belongs to `part[i]`, accepts `cells[i]`, and adds `gain[i]` to the objective.
 
-    A *pick* is an array with one option for each part. `owner` is sorted. All work stops at
-    the `deadline`.
+    A *pick* is an array with one option for each part. `part` is sorted. All work stops at the
+    `deadline`.
     """
 
     problem: Problem
-    owner: np.ndarray
+    part: np.ndarray
     cells: sparse.csr_array
     gain: np.ndarray
     deadline: float
 
     @classmethod
-    def of(cls, problem: Problem, parts: Sequence[tuple[Any, ...]], deadline: float) -> "Choices":
-        """From each part's `cells` and `gain`."""
-        cells, gains = zip(*parts, strict=True)
-        owner = np.repeat(np.arange(len(gains)), list(map(len, gains)))
+    def of(cls, problem: Problem, parts: Sequence[Options], deadline: float) -> "Choices":
+        """From each part's options."""
         return cls(
-            problem, owner, sparse.vstack(cells, format="csr"), np.concatenate(gains), deadline
+            problem,
+            part_of_each_option([len(options.gain) for options in parts]),
+            sparse.vstack([options.cells for options in parts], format="csr"),
+            np.concatenate([options.gain for options in parts]),
+            deadline,
         )
 
+    def only(self, kept: np.ndarray) -> "Choices":
+        """With only the `kept` options."""
+        return replace(self, part=self.part[kept], cells=self.cells[kept], gain=self.gain[kept])
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each part's first option."""
+        return first_options(self.part)
+
+    def best_by(self, values: np.ndarray) -> np.ndarray:
+        """The pick of the greatest `values`, whatever the constraints."""
+        return best_options(values, self.starts)
+
     def accepted(self, pick: np.ndarray) -> np.ndarray:
+        """The weight that a pick accepts, of shape (blocks, 2)."""
         return self.cells[pick].sum(axis=0).reshape(-1, 2)
 
     def is_met(self, pick: np.ndarray) -> bool:
         return bool(self.problem.is_met(self.accepted(pick)))
 
-    @cached_property
-    def starts(self) -> np.ndarray:
-        return np.flatnonzero(np.diff(self.owner, prepend=-1))
-
-    def best_by(self, merit: np.ndarray) -> np.ndarray:
-        """Each part's first option of the greatest merit."""
-        return self.starts + [part.argmax() for part in np.split(merit, self.starts[1:])]
+    def total_gain(self, pick: np.ndarray | None) -> float:
+        return -np.inf if pick is None else float(self.gain[pick].sum())
 
     @cached_property
-    def relaxed(self) -> Mix:
-        """The best mixture of options, by column generation: first any feasible one.
-
-        At the deadline it is the best so far. If there is none, that is a `TimeoutError`.
-        """
-        check_deadline(self.deadline)
-        shares, ends = self.problem.share_matrix(self.cells.T).tocsc(), [*self.starts[1:], 0]
-        scale = 1e4 / (np.abs(self.problem.coefficients) @ self.problem.label_costs)
-        used = np.unique(
-            [self.starts, np.subtract(ends, 1) % len(self.owner), self.best_by(self.gain)]
-        )
-        feasible = None
-        for gain in (None, self.gain * scale):
-            while True:
-                model, prices = self._program(
-                    used, shares[:, used], gain, self.problem, whole=False
-                )
-                solution = solve(model.build(), Settings(self.deadline))
-                if solution.status == "time_limit" or has_passed(self.deadline):
-                    if feasible is None:
-                        raise out_of_time()
-                    return feasible._replace(is_best=False)
-                if solution.x is None:
-                    raise SolverError(
-                        "HiGHS lost a feasible mixture. Narrow the range of the weights."
-                    )
-                priced = prices(solution) @ self.problem.rate_matrix @ shares
-                priced += 0 if gain is None else gain
-                best = self.best_by(priced)
-                rise = priced[best] - np.maximum.reduceat(
-                    priced[used], used.searchsorted(self.starts)
-                )
-                weights = np.bincount(used, solution.x[: len(used)], len(self.owner))
-                bound = (solution.bound + rise.sum()) / scale
-                mix = Mix(weights, (priced[best][self.owner] - priced) / scale, bound)
-                if gain is not None:
-                    feasible = mix
-                if rise.max() <= 1e-9:
-                    break
-                used = np.union1d(used, best[rise > 1e-9])
-            if gain is None and solution.bound < -1e-5:
-                return mix._replace(bound=-np.inf)
-        return mix
-
-    def only(self, kept: np.ndarray) -> "Choices":
-        return replace(self, owner=self.owner[kept], cells=self.cells[kept], gain=self.gain[kept])
-
-    def closest(self) -> np.ndarray:
-        """The pick that misses the bounds by least, among the first shortlists."""
-        found = None
-        with suppress(TimeoutError):
-            *_, (kept, _) = islice(self._shortlists(), 2)
-            found = self._solve(kept, None, Settings(self.deadline), None)[0]
-        return self.best_by(self.gain) if found is None else found
-
-    def best_or_raise(
-        self, method: str, advice: str, known: Sequence[np.ndarray], within: float = 0
-    ) -> tuple[np.ndarray, bool, float]:
-        """As `best`, but without a pick it raises the error that says why `method` has none."""
-        pick, finished, optimality_gap = self.best(known, within)
-        if pick is not None:
-            return pick, finished, optimality_gap
-        if not finished:
-            raise out_of_time()
-        closest = self.accepted(self.closest())
-        raise self.problem.infeasible(closest, method, advice_on_closest(advice, self.deadline))
+    def relaxation(self) -> Relaxation:
+        """The best mixture of the options."""
+        return best_mixture(self.problem, self.part, self.cells, self.gain, self.deadline)
 
     def best(
         self, known: Sequence[np.ndarray] = (), within: float = 0, above: float = -np.inf
@@ -161,60 +122,72 @@ class Choices:
         `known` are picks that may be feasible. The solver may stop `within` that of the best, and
         as soon as it is clear that no pick gains more than `above`.
         """
-        free = self.best_by(self.gain)
-        if self.is_met(free):
-            return Found(free, True, 0.0)
-        loss = self.gain[free][self.owner] - self.gain
+        unconstrained = self.best_by(self.gain)
+        if self.is_met(unconstrained):
+            return Found(unconstrained, True, 0.0)
+        greatest_gain = self.total_gain(unconstrained)
+        loss = self.gain[unconstrained][self.part] - self.gain
         unit, resolution = objective_steps(loss)
-        slack = max(within, resolution)
+        settings = Settings(self.deadline, resolution=max(_SOLVER_TOLERANCE, within / unit))
 
-        def total(pick: np.ndarray | None) -> float:
-            return -np.inf if pick is None else float(self.gain[pick].sum())
-
-        pick = max(filter(self.is_met, known), key=total, default=None)
-        ceiling, finished = total(free), False
+        pick = max(filter(self.is_met, known), key=self.total_gain, default=None)
+        bound = greatest_gain
+        finished = False
         with suppress(TimeoutError):
-            for kept, beyond in self._shortlists():
-                kept = kept if pick is None else np.union1d(kept, pick)
-                settings = Settings(self.deadline, resolution=max(1e-7, within / unit))
-                found, solution = self._solve(kept, -loss / unit, settings, pick)
-                pick = max(pick, found, key=total)
-                inside = total(free) + solution.bound * unit
-                if inside < total(pick) - 1e-7 * loss.max():
+            for shortlist, bound_outside in self._shortlists():
+                kept = shortlist if pick is None else np.union1d(shortlist, pick)
+                found, solution = self._solve(kept, -loss[kept] / unit, settings, start=pick)
+                pick = max(pick, found, key=self.total_gain)
+                reached = self.total_gain(pick)
+                bound_inside = greatest_gain + solution.bound * unit
+                if bound_inside < reached - _SOLVER_TOLERANCE * loss.max():
                     raise SolverError(
                         "HiGHS ruled out a rule that fits. Narrow the range of the weights."
                     )
-                ceiling = min(ceiling, max(inside, beyond))
+                bound = min(bound, max(bound_inside, bound_outside))
                 if solution.status not in ("optimal", "infeasible"):
                     break
-                if finished := bool(beyond <= max(total(pick), above) + slack):
+                if bound_outside <= max(reached, above) + max(within, resolution):
+                    finished = True
                     break
         if finished and (pick is None or not within):
             return Found(pick, True, 0.0)
-        return Found(pick, finished, max(0.0, float(ceiling) - total(pick)))
+        return Found(pick, finished, max(0.0, float(bound) - self.total_gain(pick)))
+
+    def best_or_raise(
+        self, method: str, advice: str, known: Sequence[np.ndarray], within: float = 0
+    ) -> tuple[np.ndarray, bool, float]:
+        """The fields of `best`. Without a pick, it raises the error that says why there is none."""
+        pick, finished, optimality_gap = self.best(known, within)
+        if pick is not None:
+            return pick, finished, optimality_gap
+        if not finished:
+            raise out_of_time()
+        closest = self.accepted(self.closest())
+        raise self.problem.infeasible(closest, method, advice_on_closest(advice, self.deadline))
+
+    def closest(self) -> np.ndarray:
+        """The pick that misses the bounds by least, among the first shortlists."""
+        found = None
+        with suppress(TimeoutError):
+            shortlist, _ = list(islice(self._shortlists(), _SHORTLISTS_FOR_CLOSEST))[-1]
+            found, _ = self._solve(shortlist, None, Settings(self.deadline), start=None)
+        return self.best_by(self.gain) if found is None else found
 
     def _shortlists(self) -> Iterator[tuple[np.ndarray, float]]:
         """Ever more options, and the most that a pick with any other option could gain."""
-        count, every = max(_SHORTLIST, 4 * len(self.starts)), np.arange(len(self.owner))
-        if count < len(every):
-            weights, regret, bound, _ = self.relaxed
-            distance = np.abs(every - self.best_by(weights)[self.owner])
-            order = np.lexsort((distance, regret.round(14), weights == 0))
+        options = np.arange(len(self.part))
+        count = max(_SHORTLIST, _OPTIONS_A_PART * len(self.starts))
+        if count < len(options):
+            weights, reduced_cost, bound, _ = self.relaxation
+            # First come the options that the relaxation uses, and then the cheapest. Among those
+            # that differ only by rounding, the neighbours of a part's main option come first.
+            distance = np.abs(options - self.best_by(weights)[self.part])
+            order = np.lexsort((distance, reduced_cost.round(14), weights == 0))
             while count < len(order):
-                yield np.sort(order[:count]), bound - regret[order[count:]].min()
-                count *= 3
-        yield every, -np.inf
-
-    def _program(
-        self, kept: np.ndarray, shares: Any, gain: np.ndarray | None, problem: Problem, whole: bool
-    ) -> tuple[ModelBuilder, Callable[[Solution], np.ndarray]]:
-        """Without a `gain`, the aim is to miss the bounds by as little as possible."""
-        model = ModelBuilder()
-        worth, most = 0 if gain is None else gain[kept], 1 if whole else np.inf
-        x = model.add_variables(len(kept), objective=worth, upper=most, integer=whole)
-        model.add_rows(sparse.csr_array((np.ones(len(x)), (self.owner[kept], x))), lower=1, upper=1)
-        overrun = model.add_variables(1, objective=-1e4, upper=2)[0] if gain is None else None
-        return model, problem.constrain(model, shares, overrun=overrun)
+                yield np.sort(order[:count]), bound - reduced_cost[order[count:]].min()
+                count *= _SHORTLIST_GROWTH
+        yield options, -np.inf
 
     def _solve(
         self,
@@ -223,26 +196,39 @@ class Choices:
         settings: Settings,
         start: np.ndarray | None,
     ) -> tuple[np.ndarray | None, Solution]:
-        """The best pick among the `kept` options, if one is found."""
+        """The `kept` options' pick of the greatest `gain`, or without one the closest, if found."""
         check_deadline(self.deadline)
-        shares = self.problem.share_matrix(self.cells[kept].T)
-        # Faint shares are left out and the bounds loosened to match, so no pick is lost.
-        faint = shares.copy()
-        faint.data[faint.data >= _FAINT] = 0
-        allowance = np.max(self.problem.allowance) + 2 * faint.sum() + _FAINT * (faint.sum() > 0)
-        loosened = replace(self.problem, allowance=allowance)
-        model = self._program(kept, shares - faint, gain, loosened, whole=True)[0]
+        loosened, shares = self._without_tiny_shares(kept)
+        program = MixtureProgram(loosened, self.part[kept], shares, gain, integer=True)
 
-        def read(x: np.ndarray) -> np.ndarray:
+        def pick_of(x: np.ndarray) -> np.ndarray:
             return kept[x[: len(kept)] > 0.5]
 
-        def rule_out_if_unfair(x: np.ndarray) -> Cuts | None:
-            if gain is None or self.is_met(pick := read(x)):
+        def rule_out_if_infeasible(x: np.ndarray) -> Cuts | None:
+            """A lazy constraint against a pick that passed only by the solver's tolerance."""
+            pick = pick_of(x)
+            if gain is None or self.is_met(pick):
                 return None
-            return Cuts(model.pick([kept.searchsorted(pick)]), np.array([len(pick) - 1.0]))
+            picked = program.builder.pick([kept.searchsorted(pick)])
+            return Cuts(picked, upper=np.array([len(pick) - 1.0]))
 
-        first = None if start is None else np.isin(kept, start).astype(float)
-        # Presolve spends seconds probing the long rows of options, and removes nothing.
-        settings = replace(settings, parameters={"presolve": "off"})
-        solution = solve(model.build(), replace(settings, separate=rule_out_if_unfair, start=first))
-        return None if solution.x is None else read(solution.x), solution
+        settings = replace(
+            settings,
+            separate=rule_out_if_infeasible,
+            start=None if start is None else np.isin(kept, start).astype(float),
+            # Presolve spends seconds probing the long rows of options, and removes nothing.
+            parameters={"presolve": "off"},
+        )
+        solution = solve(program.builder.build(), settings)
+        return None if solution.x is None else pick_of(solution.x), solution
+
+    def _without_tiny_shares(self, kept: np.ndarray) -> tuple[Problem, sparse.csr_array]:
+        """The options' larger shares, and the problem loosened to match, so no pick is lost."""
+        shares = self.problem.share_matrix(self.cells[kept].T)
+        tiny = shares.copy()
+        tiny.data[tiny.data >= _SMALLEST_SHARE] = 0
+        allowance = np.max(self.problem.allowance)
+        if tiny.sum() > 0:
+            # Both of the rates that a band compares may be off by all that is left out.
+            allowance = allowance + 2 * tiny.sum() + _SMALLEST_SHARE
+        return replace(self.problem, allowance=allowance), shares - tiny

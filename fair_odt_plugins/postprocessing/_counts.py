@@ -4,9 +4,8 @@ Each bin keeps its lowest and highest real score, and thresholds fall only betwe
 rates on the real scores are exactly its rates on the bins.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -23,17 +22,27 @@ from ..inputs import (
 )
 from ..problem import Rows
 from ..support import warn
-from ._curves import Curve, score_curves
+from ._curves import Curve, score_curves, split_by_block
 
 # Bins grow with the distance from the centre, as floating-point numbers do, so that they suit any
 # scale. Closer than this they stop shrinking.
 _NEAR = 1e-3
+
+# So many rows are quick to fetch, and enough to tell a continuous column from a group's codes.
 _SAMPLE_ROWS = 20_000
+
+# A bin of several scores costs accuracy only if it holds this share of a block, and this many rows.
+_CROWDED_SHARE = 0.05
+_CROWDED_ROWS = 100
 
 
 @dataclass(frozen=True)
 class ScoreCounts:
-    """One row for each bin of each cell, in the form of a fit's arguments."""
+    """One row for each bin of each cell, in the form of a fit's arguments.
+
+    `weight` and `squares` are the sums of a bin's weights and of their squares. `bin` is a key that
+    rises with the score, and `n_rows` counts the rows of the whole table.
+    """
 
     y: Columns
     sensitive_features: Columns
@@ -47,11 +56,13 @@ class ScoreCounts:
 
     def curves(self, rows: Rows) -> list[Curve]:
         """Each block's curve, given these counts as `pose` has encoded them."""
-        key, lowest, highest = map(rows.kept, (self.bin, self.lowest, self.highest))
-        order = np.lexsort((-key, rows.block))
-        members_of = np.split(order, np.cumsum(np.bincount(rows.block))[:-1])
+        key = rows.kept(self.bin)
+        lowest = rows.kept(self.lowest)
+        highest = rows.kept(self.highest)
+        members_by_block = split_by_block(np.lexsort((-key, rows.block)), rows)
         curves = []
-        for curve, members in zip(score_curves(self.bin, rows), members_of, strict=True):
+        for curve, members in zip(score_curves(self.bin, rows), members_by_block, strict=True):
+            # A bin has a row for each label, and its range covers both.
             starts = np.flatnonzero(np.diff(key[members], prepend=np.inf))
             low = np.minimum.reduceat(lowest[members], starts)
             high = np.maximum.reduceat(highest[members], starts)
@@ -63,7 +74,7 @@ class ScoreCounts:
 
 
 def count_scores(
-    table: Any,
+    table: object,
     *,
     score: str,
     label: str,
@@ -75,97 +86,139 @@ def count_scores(
     edges: Sequence[float] = (),
     negate: bool = False,
 ) -> ScoreCounts:
-    """Bins are mirrored about `centre`, which ends one. Each of `edges` starts one.
+    """Count the table's rows by label, group, stratum and bin of the score.
 
-    With `negate`, the bins, the centre and the edges are all of minus the scores.
+    Bins are mirrored about `centre`, which ends one. Each of `edges` starts one. With `negate`, the
+    bins, the centre and the edges are all of minus the scores.
     """
     frame, schema = open_table(table, [score, label, *groups, *strata, weight])
     for name in (score, weight):
         if name is not None and not (schema[name].is_numeric() or schema[name] == nw.Boolean):
             raise ValueError(f"Column {name!r} must hold numbers, but its type is {schema[name]}.")
-    frame = frame.lazy()
-    _refuse_continuous(frame, [name for name in (*groups, *strata) if schema[name].is_numeric()])
+    lazy = frame.lazy()
+    _refuse_continuous(lazy, [name for name in (*groups, *strata) if schema[name].is_numeric()])
+
+    # The user's columns get new names, which cannot clash with those of the sums.
     keys = {f"key{i}": name for i, name in enumerate([label, *groups, *strata])}
     value = nw.col(score).cast(nw.Float64) * (-1 if negate else 1)
-    columns = {key: nw.col(name) for key, name in keys.items()}
-    columns |= {"score": value, "bin": _bin(value, precision, centre, edges)}
+    counts = _aggregate(lazy, keys, value, _bin(value, precision, centre, edges), weight)
+
+    rows = counts["rows"].to_numpy().astype(np.int64)
+    _check_counts(counts, rows, score, weight)
+    y, *others = (_key_column(counts[key], name, rows) for key, name in keys.items())
+    return ScoreCounts(
+        y=Columns([y]),
+        sensitive_features=Columns(others[: len(groups)]),
+        control_features=Columns(others[len(groups) :]) or None,
+        weight=_floats(counts, "rows" if weight is None else "weight"),
+        squares=_floats(counts, "rows" if weight is None else "squares"),
+        bin=_floats(counts, "bin"),
+        lowest=_floats(counts, "lowest"),
+        highest=_floats(counts, "highest"),
+        n_rows=int(rows.sum()),
+    )
+
+
+def _bin(score: nw.Expr, precision: float | None, centre: float, edges: Sequence[float]) -> nw.Expr:
+    """A key that never falls as the score rises.
+
+    It is ±(⌊log(1 + |score − centre| / _NEAR) / precision⌋ + 1), plus the number of edges passed.
+    """
+    if precision is None:
+        return score
+    check_number("precision", precision, 1e-9, 1)
+    distance = (((score - centre).abs() / _NEAR + 1).log() / precision).floor() + 1
+    sign = 2 * _indicator(score > centre) - 1
+    key = distance * sign
+    for edge in edges:
+        key = key + _indicator(score >= edge)
+    return key
+
+
+def _indicator(condition: nw.Expr) -> nw.Expr:
+    return condition.fill_null(False).cast(nw.Float64)
+
+
+def _aggregate(
+    frame: nw.LazyFrame,
+    keys: Mapping[str, str],
+    score: nw.Expr,
+    score_bin: nw.Expr,
+    weight: str | None,
+) -> nw.DataFrame:
+    """The one pass over the table."""
+    by = {key: nw.col(name) for key, name in keys.items()}
+    by["bin"] = score_bin
+    values = {"score": score}
     sums = {"rows": nw.len(), "lowest": nw.col("score").min(), "highest": nw.col("score").max()}
     if weight is not None:
         amount = nw.col(weight).cast(nw.Float64)
         # Bad weights get bins of their own to be counted in, and zeros must not widen a bin.
-        columns |= {
-            "weight": amount,
-            "squares": amount * amount,
-            "valid": ((amount >= 0) & amount.is_finite()).fill_null(False),
-        }
-        columns["counts"] = (amount > 0).fill_null(False)
-        sums |= {name: nw.col(name).sum() for name in ("weight", "squares")}
-    by = [name for name in columns if name not in ("score", "weight", "squares")]
-    counts = frame.select(**columns).group_by(by, drop_null_keys=False).agg(**sums).collect()
+        by["valid"] = ((amount >= 0) & amount.is_finite()).fill_null(False)
+        by["nonzero"] = (amount > 0).fill_null(False)
+        values["weight"] = amount
+        values["squares"] = amount * amount
+        sums["weight"] = nw.col("weight").sum()
+        sums["squares"] = nw.col("squares").sum()
+    grouped = frame.select(**by, **values).group_by(list(by), drop_null_keys=False)
+    return grouped.agg(**sums).collect()
 
-    rows = counts["rows"].to_numpy().astype(np.int64)
+
+def _floats(counts: nw.DataFrame, name: str) -> np.ndarray:
+    return counts[name].to_numpy().astype(float)
+
+
+def _check_counts(counts: nw.DataFrame, rows: np.ndarray, score: str, weight: str | None) -> None:
+    """Refuse an empty table, and bad scores or weights."""
     if not len(rows):
         raise ValueError("The table is empty: found 0 samples.")
-    key, lowest, highest = (
-        counts[k].to_numpy().astype(float) for k in ("bin", "lowest", "highest")
-    )
-    if unscored := int(rows[~np.isfinite(key + lowest / 2 + highest / 2)].sum()):
+    is_finite = [np.isfinite(_floats(counts, name)) for name in ("bin", "lowest", "highest")]
+    n_unscored = int(rows[~np.all(is_finite, axis=0)].sum())
+    if n_unscored:
         raise ValueError(
-            f"The score column {score!r} is missing or infinite in {unscored:,} rows. Fill in, "
+            f"The score column {score!r} is missing or infinite in {n_unscored:,} rows. Fill in, "
             "clip or drop those rows."
         )
-    if weight is not None and (bad := int(rows[~counts["valid"].to_numpy().astype(bool)].sum())):
+    if weight is None:
+        return
+    n_invalid = int(rows[~counts["valid"].to_numpy().astype(bool)].sum())
+    if n_invalid:
         raise ValueError(
-            f"The weight column {weight!r} is negative, missing or infinite in {bad:,} rows."
+            f"The weight column {weight!r} is negative, missing or infinite in {n_invalid:,} rows."
         )
-    y, *others = (_key_column(counts[key], name, rows) for key, name in keys.items())
-    return ScoreCounts(
-        Columns([y]),
-        Columns(others[: len(groups)]),
-        Columns(others[len(groups) :]) or None,
-        (rows if weight is None else counts["weight"].to_numpy()).astype(float),
-        (rows if weight is None else counts["squares"].to_numpy()).astype(float),
-        key,
-        lowest,
-        highest,
-        int(rows.sum()),
-    )
 
 
-def _bin(score: Any, precision: float | None, centre: float, edges: Sequence[float]) -> Any:
-    """A key that never falls as the score rises."""
-    if precision is None:
-        return score
-    check_number("precision", precision, 1e-9, 1)
-    step = (((score - centre).abs() / _NEAR + 1).log() / precision).floor() + 1
-    key = step * (2 * (score > centre).fill_null(False).cast(nw.Float64) - 1)
-    for edge in edges:
-        key = key + (score >= edge).fill_null(False).cast(nw.Float64)
-    return key
+def _refuse_continuous(frame: nw.LazyFrame, numeric: list[str]) -> None:
+    """Judge by the first rows, because grouping by a continuous column would exhaust memory."""
+    if not numeric:
+        return
+    sample = frame.select(numeric).head(_SAMPLE_ROWS).drop_nulls().collect()
+    if not len(sample):
+        return
+    for name in numeric:
+        column = read_column(sample[name].head(_SAMPLE_ROWS).to_native(), "The table's")
+        is_not_nan = column.values == column.values
+        known = column._replace(values=column.values[is_not_nan])
+        Categories.learn(Columns([known]), "The table's")
 
 
-def _refuse_continuous(frame: Any, numeric: list[str]) -> None:
-    """From the first rows, because grouping by such a column would exhaust memory."""
-    if numeric:
-        sample = frame.select(numeric).head(_SAMPLE_ROWS).drop_nulls().collect()
-        for name in numeric if len(sample) else ():
-            column = read_column(sample[name].head(_SAMPLE_ROWS).to_native(), "The table's")
-            known = column._replace(values=column.values[column.values == column.values])
-            Categories.learn(Columns([known]), "The table's")
-
-
-def _key_column(series: Any, name: str, rows: np.ndarray) -> Column:
+def _key_column(series: nw.Series, name: str, rows: np.ndarray) -> Column:
+    """A column of labels, groups or strata under the user's name for it. None may be missing."""
     column = read_column(series.to_native(), "The table's")._replace(name=name)
-    if missing := int(rows[factorize(column, allow_missing=True)[0] < 0].sum()):
-        raise missing_error(column.title, missing)
+    codes = factorize(column, allow_missing=True)[0]
+    n_missing = int(rows[codes < 0].sum())
+    if n_missing:
+        raise missing_error(column.title, n_missing)
     return column
 
 
 def _warn_of_crowded_bins(curves: Sequence[Curve], rows: Rows) -> None:
     for block, curve in enumerate(curves):
-        weight = np.diff(curve.accepted.sum(axis=0)) * (curve.lowest < curve.highest)
-        if (share := weight.max() / curve.weight.sum()) > 0.05 and weight.max() > 100:
-            level = weight.argmax()
+        has_several_scores = curve.lowest < curve.highest
+        weight = np.where(has_several_scores, np.diff(curve.accepted.sum(axis=0)), 0)
+        level = weight.argmax()
+        share = weight[level] / curve.weight.sum()
+        if share > _CROWDED_SHARE and weight[level] > _CROWDED_ROWS:
             warn(
                 f"{share:.0%} of {rows.blocks.describe(block)} is in one bin, with scores from "
                 f"{curve.lowest[level]} to {curve.highest[level]}. The rule's rates are exact, but "

@@ -1,15 +1,29 @@
 """The checks on each post-processor's own keys in a rule file."""
 
+from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from ..rules.schema import Position, Share, Strict, Threshold, Weight, require
+from ..support import EXACT_INTEGER_LIMIT
+
+# No fit gives a group nearly this many, and each one costs a pass over the rows in `predict`.
+_MOST_THRESHOLDS = 16
+
+
+def split_keys(
+    document: Mapping[str, object], keys: Collection[str]
+) -> tuple[dict[str, object], dict[str, object]]:
+    """The entries under these keys, and the rest, which are a tree's."""
+    own = {key: value for key, value in document.items() if key in keys}
+    rest = {key: value for key, value in document.items() if key not in keys}
+    return own, rest
 
 
 class ScoreGroup(Strict):
-    thresholds: Annotated[list[Threshold], Field(max_length=16)]
+    thresholds: Annotated[list[Threshold], Field(max_length=_MOST_THRESHOLDS)]
     probabilities: list[Share]
 
     @model_validator(mode="after")
@@ -33,7 +47,7 @@ class RejectGroup(ScoreGroup):
 class ThresholdDocument(Strict):
     groups: list[ThresholdGroup]
     confidence: Share | None
-    draw_key: Annotated[int, Field(ge=0, le=2**53)] = 0
+    draw_key: Annotated[int, Field(ge=0, le=EXACT_INTEGER_LIMIT)] = 0
     has_tied_draws: bool = False
     seeds_by_call: bool = False
     reached_time_limit: bool = False

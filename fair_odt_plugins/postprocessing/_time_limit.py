@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..inputs import check_number
 from ..support import warn
 
+# In seconds. Most fits take a small part of this.
 DEFAULT_TIME_LIMIT = 30
 
 STOPPED_EARLY = "The search stopped at its time limit, so a better rule may exist."

@@ -66,15 +66,15 @@ def test_the_population_gap_holds_where_the_plain_fit_breaks_it(sizes, constrain
 
 
 @pytest.mark.parametrize("sizes", [[60, 60], [300] * 4])
-def test_the_risk_of_a_plan_is_that_of_real_order_statistics(sizes):
+def test_the_risk_of_a_design_is_that_of_real_order_statistics(sizes):
     rng, blocks = np.random.default_rng(0), Blocks.numbered(len(sizes))
     rows, steps = np.array(sizes), np.linspace(0, 0.05, len(sizes))
-    plan = _order_statistics._Plan(steps, 0.9 - 4 * steps, (0.4 * rows).round(), rows)
+    design = _order_statistics.RankDesign(steps, 0.9 - 4 * steps, (0.4 * rows).round(), rows)
     ranked = [
         -np.sort(-rng.random((20_000, n)))[:, int(k) - 1]
-        for n, k in zip(rows, plan.rank, strict=True)
+        for n, k in zip(rows, design.rank, strict=True)
     ]
-    p = plan.base + plan.reliance * (1 - np.column_stack(ranked))
+    p = design.base + design.reliance * (1 - np.column_stack(ranked))
     for constraint, broken in (
         (Parity(DP, 0.1), np.ptp(p, axis=1) > 0.1),
         (Parity("false_negative_rate_parity", ratio=0.85), (1 - p).min(1) < 0.85 * (1 - p).max(1)),
@@ -82,14 +82,14 @@ def test_the_risk_of_a_plan_is_that_of_real_order_statistics(sizes):
         (MinimumRate("selection_rate", 0.3), p.min(axis=1) < 0.3),
     ):
         (band,) = constraint.bands(blocks, np.ones((len(sizes), 2)))
-        assert -0.008 < _order_statistics._risk(band, plan) - broken.mean() < 0.025
+        assert -0.008 < _order_statistics.risk_of_breach(band, design) - broken.mean() < 0.025
 
 
 @pytest.mark.parametrize("rows", [(1, 3), (12, 12), (30, 200), (400, 150)])
 def test_the_bound_on_two_errors_holds_at_every_pair_of_rates(rows):
     weight = np.array([[1, n] for n in rows], dtype=float)
     (band,) = Parity("true_positive_rate_parity", 0.1).bands(Blocks.numbered(2), weight)
-    margin = _error_bounds._Errors(band, np.array([1, 0.7]), uniform=False).margin(0.05)
+    margin = _error_bounds.ErrorBounds(band, np.array([1, 0.7]), uniform=False).margin(0.05)
     worst = 0
     for rates in product(np.linspace(0.02, 0.98, 25), repeat=2):
         (one, p), (other, q) = (
@@ -107,9 +107,8 @@ def test_the_exact_test_passes_a_broken_bound_at_most_as_often_as_it_says(rows, 
     (band,) = Parity(DP, **bound).bands(Blocks.numbered(2), weight)
     passed = np.zeros(np.add(rows, 1))
     for hits in np.ndindex(passed.shape):
-        counts = np.stack(
-            [weight - weight.astype(bool) * np.c_[hits,], weight.astype(bool) * np.c_[hits,]], -1
-        )
+        accepted = np.outer(hits, [0, 1])
+        counts = np.stack([weight - accepted, accepted], axis=-1)
         passed[hits] = passes(band, counts, 0.05)
     worst = 0
     for high in np.linspace(band.slack, 1, 200):

@@ -6,13 +6,15 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import precision_score
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, plot_tree
 
 import oracles
 from fair_odt_adapters.fairlearn import LeafRelabelClassifier
-from fair_odt_plugins import InfeasibleConstraintError
+from fair_odt_plugins import InfeasibleConstraintError, MinimumRate
 from fair_odt_plugins.metrics import parity_gap
+from fair_odt_plugins.postprocessing.leaf_relabelling import _flips
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_odt_plugins.UndefinedRateWarning")
 
@@ -38,6 +40,25 @@ def test_the_worked_leaf(method):
     assert flipped["rows"].tolist() == [3]
     assert flipped["accuracy_change"].item() == pytest.approx(-1 / 20)
     assert flipped["gap_change"].item() == pytest.approx(-1 / 10)
+
+
+@pytest.mark.parametrize("cells_a_batch", [1, 10_000])
+def test_under_a_floor_on_precision_each_gap_change_is_one_in_precision(cells_a_batch, monkeypatch):
+    monkeypatch.setattr(_flips, "_CELLS_A_BATCH", cells_a_batch)
+    X, y, groups = from_leaves("AAAAAABBBB", "AAAaaB", "ABBBbb", "aaabbbb")
+    model = relabelled(X, y, groups, constraints=MinimumRate("precision", 0.9))
+
+    def gap(decisions):
+        return np.ptp([precision_score(y[groups == g], decisions[groups == g]) for g in "ab"])
+
+    decisions = model.estimator_.predict(X)
+    gaps = [gap(decisions)]
+    for leaf in model.rule_.flipped:
+        decisions = decisions ^ (model.apply(X) == leaf)
+        gaps.append(gap(decisions))
+    assert len(model.rule_.flipped) == 2
+    assert model.rule_.gap_changes == pytest.approx(np.diff(gaps))
+    assert model.rule_.gap == pytest.approx(gaps[-1])
 
 
 def test_greedy_takes_a_free_flip_first():

@@ -1,6 +1,7 @@
-"""Leaf relabelling: some leaves of a fitted tree get the other decision."""
+"""Leaf relabelling (Kamiran, Calders and Pechenizkiy, 2010), greedy as published or exact."""
 
-from ._flips import check_greedy
-from ._rule import LeafCounts, LeafRelabelRule, fit_leaf_relabelling
+from ._fit import LeafCounts, fit_leaf_relabelling
+from ._greedy import check_greedy
+from ._rule import LeafRelabelRule
 
 __all__ = ["LeafCounts", "LeafRelabelRule", "check_greedy", "fit_leaf_relabelling"]

@@ -1,175 +1,125 @@
-"""A guarantee on several rates, by fitting to bounds that are tightened by the groups' errors.
+"""Bounds on the sampling errors of a rule's rates, and the margins that cover them.
 
-A block's error in a share of n rows is at most its reliance on the scores, times a variable of
-known tail over 2√n. Two blocks' errors are independent, so they seldom peak together.
+Let e be the error, in one direction, of a share that is measured on n rows. Then
+
+    P(e > x at any threshold)    ≤ exp(−2 n x²)             (Dvoretzky, Kiefer, Wolfowitz; Massart)
+    P(e > x at a fixed threshold) ≤ 1 − Φ(2 √n (x − 1/n))   (Zubkov and Serov)
+
+A constant decision has no error, so a block that puts at most the weight `cap` on real thresholds
+errs by at most cap × e. Two blocks' errors are independent, so they seldom peak together.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtr
 
 from ...problem import Band, Problem
-from ...solvers import SolverError
-from .._curves import Curve
-from .._score_rule import Steps, accepted_weight
+from .._bisection import largest_that_holds
 from .._time_limit import check_deadline
-from ._best_mixtures import HullProgram
-from ._mixtures import Mixture
 
+# A margin is shared between two errors in these steps. A finer grid gains next to nothing.
 _GRID = np.linspace(0, 1, 301)
+
+# Margins and caps are found to 1 part in 4,096, on the safe side.
+N_HALVINGS = 12
+
+# Two rates' errors cannot add up to more than this.
+_LARGEST_MARGIN = 2
+
+# The uniform bound is used if its margins fit in this share of the room, for rates of this size.
+_MOST_OF_THE_ROOM = 0.9
+_TYPICAL_RATE = 0.3
 
 
 def uniform_margins(problem: Problem, risk: float, deadline: float) -> np.ndarray | None:
     """Each band's margin, which holds at every threshold at once; None if it leaves no room."""
     caps = np.ones(len(problem.blocks))
-    margins = _margins(
-        [_Errors(band, caps, uniform=True) for band in problem.bands], risk, deadline
-    )
-    return margins if (margins <= 0.9 * _rooms(problem.bands, 0.3)).all() else None
+    errors = [ErrorBounds(band, caps, uniform=True) for band in problem.bands]
+    margins = margins_for(errors, risk, deadline)
+    leaves_room = margins <= _MOST_OF_THE_ROOM * rooms_of(problem.bands, _TYPICAL_RATE)
+    return margins if leaves_room.all() else None
 
 
-def at_chosen_thresholds(
-    problem: Problem,
-    choosing: Sequence[Curve],
-    unseen: Sequence[Curve],
-    risk: float,
-    deadline: float,
-) -> list[Steps]:
-    """Each block mixes one threshold, which the `choosing` rows fix, with constant decisions."""
-    first = replace(problem, weight=np.array([curve.weight for curve in choosing]))
-    thresholds, power, level = [], [], []
-    for curve in choosing:
-        # The objective's peak is a matter of luck, so the cuts that come near it are averaged.
-        value = curve.along(
-            first.coefficients
-            * first.label_costs
-            / (np.abs(first.coefficients) @ first.label_costs)
-        )
-        near = np.exp((value - value.max()) * 3 * np.sqrt(curve.weight.sum()))
-        cut = round(np.average(np.arange(len(near)), weights=near))
-        false, true = curve.shares(np.array([cut]))[:, 0]
-        thresholds.append(curve.threshold(cut))
-        power.append(max(true - false, 0.1))
-        level.append((true + false) / 2)
-    # A group whose scores say more needs less of them to match the others. The root
-    # allows for the noise in that.
-    shape = np.sqrt(min(power) / np.array(power))
-
-    # Each curve has two levels, so its cuts are to reject all, to use the threshold, or to accept
-    # all.
-    second = replace(problem, weight=np.array([curve.weight for curve in unseen]) + 1e-9)
-    curves = [
-        Curve(
-            np.array([t, -np.inf]),
-            np.array([np.inf, np.nextafter(t, -np.inf)]),
-            np.column_stack([[0, 0], c.accepted[:, c.cut(t)], w]),
-        )
-        for t, c, w in zip(thresholds, unseen, second.weight, strict=True)
-    ]
-    rooms = _rooms(second.bands, min(np.mean(level), 1 - np.mean(level), 0.5) * 0.7)
-
-    def errors(caps: np.ndarray) -> list["_Errors"]:
-        return [_Errors(band, caps, uniform=False) for band in second.bands]
-
-    def safe_caps(shape: np.ndarray) -> np.ndarray:
-        def is_safe(scale: float) -> bool:
-            check_deadline(deadline)
-            each = zip(errors(np.minimum(1, scale * shape)), rooms, strict=True)
-            return sum(error.risk(room) for error, room in each) <= risk
-
-        return np.minimum(1, _largest(is_safe, 1 / shape.min()) * shape)
-
-    if (caps := safe_caps(shape)).max() < 0.3:
-        # The scores can do so little that part of the room is better spent on a real gap.
-        rooms *= 0.6
-        caps = safe_caps(np.ones(len(shape)))
-    margins = _margins(errors(caps), risk, deadline)
-    second = replace(second, allowance=tuple(-(margins if (margins <= rooms).all() else rooms)))
-    program = HullProgram(second, curves, [Mixture.of(range(3), np.zeros(3))] * len(curves), caps)
-    steps = []
-    for mix, threshold, cap in zip(
-        program.mixtures(program.solve(deadline)), thresholds, caps, strict=True
-    ):
-        _, reliance, base = np.bincount(mix.cuts, mix.weights, 3).tolist()
-        chances = base, min(1.0, base + min(reliance, cap))
-        if np.isfinite(threshold) and reliance:
-            steps.append(Steps((threshold,), chances))
-        else:
-            steps.append(Steps((), (chances[bool(threshold < 0)],)))
-    if second.excess(accepted_weight(steps, unseen)) > 1e-7:
-        raise SolverError(
-            "The thresholds do not reach on the data what the linear program promised."
-        )
-    return steps
-
-
-def _rooms(bands: list[Band], rate: float) -> np.ndarray:
+def rooms_of(bands: Sequence[Band], rate: float) -> np.ndarray:
     """How much of each band the errors may take up, if its rates are near `rate`."""
-    return np.array(
-        [b.slack + (1 - b.slope) * rate if b.slope else (1 + b.slack) / 2 for b in bands]
-    )
+    rooms = []
+    for band in bands:
+        if band.slope:
+            # All of a gap's bound, or the gap that a ratio allows at this rate.
+            rooms.append(band.slack + (1 - band.slope) * rate)
+        else:
+            # Half of the way from a floor to 1.
+            rooms.append((1 + band.slack) / 2)
+    return np.array(rooms)
 
 
-def _margins(errors: list["_Errors"], risk: float, deadline: float) -> np.ndarray:
+def margins_for(errors: Sequence["ErrorBounds"], risk: float, deadline: float) -> np.ndarray:
+    """Each band's margin, if the bands share the risk equally."""
     margins = []
-    for each in errors:
+    for of_band in errors:
         check_deadline(deadline)
-        margins.append(each.margin(risk / len(errors)))
+        margins.append(of_band.margin(risk / len(errors)))
     return np.array(margins)
 
 
-def _largest(holds: Callable[[float], bool], most: float) -> float:
-    """Nearly the largest number up to `most` at which something holds that holds at 0."""
-    low = 0.0
-    for step in most * 0.5 ** np.arange(1, 13):
-        low += step * holds(low + step)
-    return most if holds(most) else low
-
-
-class _Errors:
+class ErrorBounds:
     """Bounds on the errors of a band's sides, for rules that rely on the scores at most `caps`.
 
-    If `uniform`, they hold at all thresholds (Dvoretzky, Kiefer, Wolfowitz and Massart), and
-    otherwise at one fixed threshold (Zubkov and Serov).
+    If `uniform`, they hold at all thresholds, and otherwise at one fixed threshold. The arrays have
+    the shape (parts of the rate, sides, limits), with the noisiest side first.
     """
 
     def __init__(self, band: Band, caps: np.ndarray, *, uniform: bool) -> None:
-        hits, misses = band.rate.tally(np.repeat(band.pool(band.weight)[..., None], 2, axis=2) / 2)
-        rows, cap = np.maximum(hits + misses, 1).round().T[..., None], caps[band.blocks, None]
-        order = np.argsort(-(cap / np.sqrt(rows))[0, :, 0], kind="stable")
-        self.uniform, self.slope = uniform, band.slope
-        self.scale = np.maximum(cap / (2 * np.sqrt(rows)), 1e-12)[:, order]
-        self.shift = (cap / rows * (not uniform))[:, order]
-        self.is_high, self.is_low = (
-            np.isin(order, side)[:, None] for side in (band.high, band.low)
-        )
+        denominators = band.rate.labels @ band.pool(band.weight).T
+        rows = np.maximum(denominators, 1).round()[..., None]
+        cap = caps[band.blocks, None]
+        noise = (cap / np.sqrt(rows))[0, :, 0]
+        order = np.argsort(-noise, kind="stable")
+        shift = np.zeros_like(rows) if uniform else cap / rows
 
-    def _beyond(self, limits: np.ndarray) -> np.ndarray:
-        """At least the chance that each error, in one direction, is above each limit."""
-        z = (limits - self.shift) / self.scale
-        return np.where(z < 0, 1, np.exp(-(z**2) / 2) if self.uniform else ndtr(-z))
+        self.uniform = uniform
+        self.slope = band.slope
+        self.scale = np.maximum(cap / (2 * np.sqrt(rows)), 1e-12)[:, order]
+        self.shift = shift[:, order]
+        self.is_high = np.isin(order, band.high)[:, None]
+        self.is_low = np.isin(order, band.low)[:, None]
 
     def margin(self, risk: float) -> float:
-        """Nearly the least margin with at most this risk; 2 is one that no error can pass."""
-        return 2 - _largest(lambda spare: self.risk(2 - spare) <= risk, 2)
+        """Nearly the least margin that has at most this risk."""
+
+        def is_safe(saving: float) -> bool:
+            return self.risk(_LARGEST_MARGIN - saving) <= risk
+
+        return _LARGEST_MARGIN - largest_that_holds(is_safe, _LARGEST_MARGIN, N_HALVINGS)
 
     def risk(self, margin: float) -> float:
-        """At least the chance that some pair's errors, in some share, add up to over `margin`.
-
-        Each side is paired with the worst of the less noisy ones, which is independent of it.
-        """
+        """An upper bound on the probability that some pair's errors add up to over `margin`."""
         if not self.slope:
-            return float(self._beyond(np.array([margin])).sum())
-        limits, total = _GRID * margin, 0.0
-        sides = (
-            (self._beyond(limits / self.slope), self.is_high),
-            (self._beyond(limits), self.is_low),
-        )
-        for (own, is_own), (others, is_other) in (sides, sides[::-1]):
-            within = np.cumprod((1 - others * is_other)[:, :0:-1], axis=1)[:, ::-1]
-            # The others' worst error is rounded up to the grid, and leaves the rest of the margin.
-            safe = (np.diff(within, prepend=0) * (1 - own[:, :-1, ::-1])).sum(axis=2)
-            total += ((1 - safe) * is_own[:-1, 0]).sum()
-        return float(total)
+            # A floor is broken by one side's error alone.
+            return float(self._tail(np.array([margin])).sum())
+        limits = _GRID * margin
+        as_high = self._tail(limits / self.slope)
+        as_low = self._tail(limits)
+        own_is_high = _risk_of_pairs(as_high, self.is_high, as_low * self.is_low)
+        own_is_low = _risk_of_pairs(as_low, self.is_low, as_high * self.is_high)
+        return float(own_is_high + own_is_low)
+
+    def _tail(self, limits: np.ndarray) -> np.ndarray:
+        """An upper bound on the probability that each error is above each limit."""
+        z = (limits - self.shift) / self.scale
+        tail = np.exp(-(z**2) / 2) if self.uniform else ndtr(-z)
+        return np.where(z < 0, 1, tail)
+
+
+def _risk_of_pairs(own_tail: np.ndarray, counts: np.ndarray, other_tail: np.ndarray) -> float:
+    """The risk that a side which `counts`, with the worst of the later sides, passes the margin.
+
+    The two are independent, so this is a convolution of their tails over the grid.
+    """
+    # For each side but the last, the probability that all later ones are within each limit.
+    later_within = np.cumprod((1 - other_tail)[:, :0:-1], axis=1)[:, ::-1]
+    # Their worst error is rounded up to the grid, and leaves the rest of the margin to this side.
+    own_within_rest = 1 - own_tail[:, :-1, ::-1]
+    safe = (np.diff(later_within, prepend=0) * own_within_rest).sum(axis=2)
+    return ((1 - safe) * counts[:-1, 0]).sum()

@@ -1,99 +1,141 @@
-"""The best choice of options when some must lie on either side of a common level.
+"""The best pick of options, when some must lie below a common level and others above it.
 
-An *order* is a pair (needs, has) of numbers for each option: no picked option may need more than
-any picked option has. The search leaves the orders out, and branches on the level where one is
-broken.
+The integer program leaves that out. A branch and bound around it splits on the level wherever the
+program's pick breaks it.
 """
 
 import heapq
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
+from .._bisection import closest_by_bisection
 from .._choices import Choices, Found
 from .._time_limit import check_deadline, halfway_to
-
-Orders = Sequence[tuple[np.ndarray, np.ndarray]]
 
 # Gains closer than this are equal.
 _TIE = 1e-12
 
 # The first feasible pick may be this share of the objective's range below the best at its levels.
-_ROUGHLY = 1e-3
+_FIRST_PICK_TOLERANCE = 1e-3
+
+# Each step toward the closest pick solves integer programs, so it stops at four decimals.
+_CLOSEST_PRECISION = 1e-4
 
 
-def best_in_order(choices: Choices, orders: Orders) -> Found:
-    """The best feasible pick that is found by the deadline."""
+class Order(NamedTuple):
+    """Two numbers for each option. No picked option may need more than any picked option has."""
+
+    needs: np.ndarray
+    has: np.ndarray
+
+
+def best_in_order(choices: Choices, orders: Sequence[Order]) -> Found:
+    """The best feasible pick that keeps the orders, and is found by the deadline."""
     if not orders:
         return choices.best()
-    best, value = None, -np.inf
-    waiting, made = [(-np.inf, 0, np.arange(len(choices.gain)))], 0
+    search = _OrderSearch(choices, orders)
     with suppress(TimeoutError):
-        while waiting and -waiting[0][0] > value + _TIE:
-            check_deadline(choices.deadline)
-            kept = heapq.heappop(waiting)[2]
-            node = choices.only(kept)
-            if len(node.starts) < len(choices.starts):
-                continue
-            if (bound := node.relaxed.bound) <= value + _TIE:
-                continue
-            likeliest = kept[node.best_by(node.relaxed.weights)]
-            if not (halves := _split(kept, likeliest, orders)):
-                if best is None and (best := _at_levels_of(likeliest, choices, orders)) is not None:
-                    value = choices.gain[best].sum()
-                pick, finished, _ = node.best(above=value)
-                if pick is not None and (bound := node.gain[pick].sum()) > value:
-                    halves = _split(kept, kept[pick], orders)
-                    if not halves:
-                        best, value = kept[pick], bound
-                if not finished:
-                    break
-            for half in halves:
-                made += 1
-                heapq.heappush(waiting, (-bound, -made, half))
-        else:
-            return Found(best, True, 0.0)
-    return Found(best, False, np.inf)
+        if search.run():
+            return Found(search.best, True, 0.0)
+    return Found(search.best, False, np.inf)
 
 
-def closest_in_order(choices: Choices, orders: Orders, start: np.ndarray) -> np.ndarray:
-    """The pick that misses the bounds by least, by bisection from a `start` that is in order."""
+def closest_in_order(choices: Choices, orders: Sequence[Order], start: np.ndarray) -> np.ndarray:
+    """The pick that keeps the orders and misses the bounds by least. `start` keeps the orders."""
     if not orders:
         return choices.closest()
     indifferent = replace(choices, gain=np.zeros_like(choices.gain))
-    closest, too_tight = start, 0.0
-    while (enough := float(choices.problem.excess(choices.accepted(closest)))) > too_tight + 1e-4:
-        middle = (too_tight + enough) / 2
-        loosened = replace(indifferent, problem=replace(choices.problem, allowance=middle))
-        found = best_in_order(loosened, orders)
-        if found.pick is not None:
-            closest = found.pick
-        elif found.finished:
-            too_tight = middle
-        else:
-            break
-    return closest
+
+    def excess(pick: np.ndarray) -> float:
+        return float(choices.problem.excess(choices.accepted(pick)))
+
+    def find_within(allowance: float) -> np.ndarray | None:
+        loosened = replace(choices.problem, allowance=allowance)
+        return best_in_order(replace(indifferent, problem=loosened), orders).pick
+
+    return closest_by_bisection(start, excess, find_within, _CLOSEST_PRECISION, choices.deadline)
 
 
-def _at_levels_of(pick: np.ndarray, choices: Choices, orders: Orders) -> np.ndarray | None:
-    """A good feasible pick, early: among options that all keep the orders that `pick` keeps."""
-    fits = np.ones(len(choices.gain), dtype=bool)
-    for needs, has in orders:
-        level = needs[pick].max() / 2 + has[pick].min() / 2
-        fits &= (needs <= level) & (level <= has)
-    kept = np.flatnonzero(fits)
-    narrowed = replace(choices.only(kept), deadline=halfway_to(choices.deadline))
-    found = narrowed.best(within=_ROUGHLY * np.ptp(choices.gain)).pick
-    return None if found is None else kept[found]
+class _OrderSearch:
+    """A node is a subset of the options. `best` is the best pick so far, and `value` its gain."""
 
+    def __init__(self, choices: Choices, orders: Sequence[Order]) -> None:
+        self.choices = choices
+        self.orders = orders
+        self.best: np.ndarray | None = None
+        self.value = -np.inf
+        # A heap of (minus the bound, minus the serial number, the options): among equal bounds,
+        # the newest node comes first.
+        self._open: list[tuple[float, int, np.ndarray]] = []
+        self._serial = count()
 
-def _split(kept: np.ndarray, pick: np.ndarray, orders: Orders) -> list[np.ndarray]:
-    """If the pick breaks an order: the options that have some level, and those that need less."""
-    for needs, has in orders:
-        if (high := needs[pick].max()) > (low := has[pick].min()):
-            between = has[kept][(low < has[kept]) & (has[kept] < high)]
-            level = np.median(between) if len(between) else high
-            return [kept[has[kept] >= level], kept[needs[kept] < level]]
-    return []
+    def run(self) -> bool:
+        """Search, and say whether that finished. At the deadline it may raise `TimeoutError`."""
+        self._add([np.arange(len(self.choices.gain))], bound=np.inf)
+        while self._open and -self._open[0][0] > self.value + _TIE:
+            check_deadline(self.choices.deadline)
+            _, _, kept = heapq.heappop(self._open)
+            if not self._explore(kept):
+                return False
+        return True
+
+    def _add(self, nodes: Sequence[np.ndarray], bound: float) -> None:
+        for kept in nodes:
+            heapq.heappush(self._open, (-bound, -next(self._serial), kept))
+
+    def _explore(self, kept: np.ndarray) -> bool:
+        """Prune, split or solve a node. The result is False if time ran out."""
+        node = self.choices.only(kept)
+        lacks_a_part = len(node.starts) < len(self.choices.starts)
+        if lacks_a_part or node.relaxation.bound <= self.value + _TIE:
+            return True
+
+        # The relaxation is cheap, so the integer program waits until that keeps the orders.
+        likeliest = kept[node.best_by(node.relaxation.weights)]
+        halves = self._split(kept, likeliest)
+        if halves:
+            self._add(halves, node.relaxation.bound)
+            return True
+        if self.best is None:
+            self.best = self._pick_at_levels_of(likeliest)
+            self.value = self.choices.total_gain(self.best)
+
+        pick, finished, _ = node.best(above=self.value)
+        gain = node.total_gain(pick)
+        if gain > self.value:
+            halves = self._split(kept, kept[pick])
+            if halves:
+                self._add(halves, gain)
+            else:
+                self.best = kept[pick]
+                self.value = gain
+        return finished
+
+    def _pick_at_levels_of(self, pick: np.ndarray) -> np.ndarray | None:
+        """A good feasible pick, early: among options that keep the orders at `pick`'s levels."""
+        choices = self.choices
+        fits = np.ones(len(choices.gain), dtype=bool)
+        for needs, has in self.orders:
+            level = needs[pick].max() / 2 + has[pick].min() / 2
+            fits &= (needs <= level) & (level <= has)
+        kept = np.flatnonzero(fits)
+        narrowed = replace(choices.only(kept), deadline=halfway_to(choices.deadline))
+        found = narrowed.best(within=_FIRST_PICK_TOLERANCE * np.ptp(choices.gain)).pick
+        return None if found is None else kept[found]
+
+    def _split(self, kept: np.ndarray, pick: np.ndarray) -> list[np.ndarray]:
+        """If the pick breaks an order: the options that have some level, and that need less."""
+        for needs, has in self.orders:
+            needed = needs[pick].max()
+            available = has[pick].min()
+            if needed > available:
+                levels = has[kept]
+                between = levels[(available < levels) & (levels < needed)]
+                level = np.median(between) if len(between) else needed
+                return [kept[levels >= level], kept[needs[kept] < level]]
+        return []

@@ -1,6 +1,11 @@
-"""Segment thresholds: a small tree cuts X into segments, and each has its own threshold."""
+"""Segment thresholds: a small tree cuts X into segments, and each has its own threshold.
 
-from ._rule import SegmentRule, check_segments, fit_segment_thresholds
+A (segment, threshold) pair accepts a known weight in each cell, so an integer program can choose
+one for each segment under the true groups' rates. The rule itself never reads the group.
+"""
+
+from ._fit import check_segments, fit_segment_thresholds
+from ._rule import SegmentRule
 from ._segments import Segmentable
 
 __all__ = ["SegmentRule", "Segmentable", "check_segments", "fit_segment_thresholds"]

@@ -1,35 +1,29 @@
-"""Cutting X into segments that each deserve a threshold of their own.
+"""Growing the tree whose leaves are the segments, best split first."""
 
-A linear program over the segments so far puts a price on each rate. At those prices every row has
-a gain, and the next split is the one whose two sides gain most from separate thresholds.
-"""
-
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import sparse
 
 from ...inputs import Columns
 from ...problem import Problem, Rows
-from ...solvers import ModelBuilder, Settings, solve
 from ...trees import Features, Split, Tree, candidate_tests, even_thresholds, infer_features
-from .._time_limit import check_deadline, out_of_time
+from ._split_finder import Candidate, SplitFinder
 
-_SCORE_BINS, _THRESHOLDS = 24, 16
+# Segments are broad, so a numeric column is tested at only this many quantiles.
+_THRESHOLDS_A_COLUMN = 16
 
-# A segment needs this share of the rows, or this many: a rare group needs small ones.
-_SMALLEST_SHARE, _ENOUGH_ROWS = 0.005, 25
+# Unless a number is asked for, growth stops at a table that a person can still read, or once the
+# best split would add less than this share of the objective's range.
 _MOST_SEGMENTS = 32
+_LEAST_GAIN = 1e-4
 
-# A split's gain counts only beyond this many standard errors.
-_DOUBT = 2
+# The tree grows on a sample of the rows, which bounds its time and the memory for the answers.
+_MOST_ROWS = 60_000
+_MOST_ANSWERS = 30_000_000
 
-# While there are too few segments to meet a bound, missing it by a third costs the whole objective.
-_OVERRUN_COST = 3e4
-_MOST_ROWS, _MOST_ANSWERS = 60_000, 30_000_000
+_NO_CHILDREN = (-1, -1)
 
 
 @dataclass(frozen=True)
@@ -44,153 +38,129 @@ class Segmentable:
 
     @classmethod
     def of(
-        cls, table: Columns, ignored: Collection[int], scores: np.ndarray, unread: Any = ()
+        cls,
+        table: Columns,
+        ignored: Collection[int],
+        scores: np.ndarray,
+        unread: Sequence[int] | np.ndarray = (),
     ) -> "Segmentable":
-        """The `unread` rows have no say in the tests."""
+        """The `ignored` columns are not tested, and the `unread` rows have no say in the tests."""
         features = infer_features(table, ignored)
-        values = features.read(table, features.used)[1]
-        read = {i: np.delete(v, unread) for i, v in values.items()} if len(unread) else values
-        tests = candidate_tests(features, read, lambda _, x: even_thresholds(x, _THRESHOLDS))
+        _, values = features.read(table, features.used)
+        read = values
+        if len(unread):
+            read = {column: np.delete(own, unread) for column, own in values.items()}
+        tests = candidate_tests(
+            features, read, lambda _, column: even_thresholds(column, _THRESHOLDS_A_COLUMN)
+        )
         return cls(features.noting_missing(values), values, scores, tests)
 
 
-class _Offer(NamedTuple):
-    gain: float
-    test: int
+@dataclass
+class _Nodes:
+    """A tree in the making, laid out as `Tree` has it."""
+
+    splits: list[Split | None] = field(default_factory=list)
+    children: list[tuple[int, int]] = field(default_factory=list)
+
+    def add_leaf(self) -> int:
+        self.splits.append(None)
+        self.children.append(_NO_CHILDREN)
+        return len(self.splits) - 1
+
+    def split(self, node: int, test: Split, yes: int, no: int) -> None:
+        self.splits[node] = test
+        self.children[node] = (yes, no)
 
 
 def grow_segments(
     problem: Problem,
     data: Segmentable,
-    rows: Rows,
-    most: int | None,
-    settling: Rows,
+    growing_rows: Rows,
+    max_segments: int | None,
+    rule_rows: Rows,
     deadline: float,
 ) -> tuple[Tree, bool]:
-    """A tree of up to `most` leaves or, without that, of as many as gain beyond chance.
+    """A tree of up to `max_segments` leaves or, without that, of as many as gain beyond noise.
 
-    Every leaf has some of the `settling` rows, to set its threshold. Labels and counts are blank.
+    Every leaf has some of the `rule_rows`, to set its threshold. Labels and counts are blank.
     The second result is whether the tree finished growing by the `deadline`.
     """
-    grower = _Grower(problem, data, rows, deadline)
-    splits: list[Split | None] = [None]
-    children, leaves = [[-1, -1]], {0: np.arange(len(grower.bin))}
-    offers: dict[int, _Offer] = {}
+    finder = _finder_on_sample(problem, data, growing_rows, deadline)
+    nodes = _Nodes()
     finished = False
     with suppress(TimeoutError):
-        while len(leaves) < (most or _MOST_SEGMENTS):
-            if len(leaves).bit_count() == 1:
-                gain, offers = grower.priced(list(leaves.values())), {}
-            offers |= {i: grower.best_split(m, gain) for i, m in leaves.items() if i not in offers}
-            node = max(offers, key=lambda leaf: offers[leaf].gain)
-            if offers[node].gain <= (-np.inf if most else 1e-4):
-                break
-            test, members = offers.pop(node).test, leaves.pop(node)
-            passes = grower.answers[members, test] > 0
-            splits[node], children[node] = data.tests[test], [len(splits), len(splits) + 1]
-            leaves |= dict(zip(children[node], (members[passes], members[~passes]), strict=True))
-            splits, children = [*splits, None, None], [*children, [-1, -1], [-1, -1]]
+        _grow(nodes, finder, data.tests, max_segments)
         finished = True
-    splits, children = _without_empty_leaves(data, splits, children, settling.positions)
-    blank = np.zeros(len(splits), dtype=int), np.zeros((len(splits), 2))
-    tree = Tree(data.features, problem.labels.classes, tuple(splits), np.array(children), *blank)
+    nodes = _without_empty_leaves(nodes, data, rule_rows.positions)
+    n_nodes = len(nodes.splits)
+    tree = Tree(
+        data.features,
+        problem.labels.classes,
+        tuple(nodes.splits),
+        np.array(nodes.children),
+        label=np.zeros(n_nodes, dtype=int),
+        counts=np.zeros((n_nodes, 2)),
+    )
     return tree, finished
 
 
-def _without_empty_leaves(
-    data: Segmentable, splits: list[Split | None], children: list[list[int]], rows: np.ndarray
-) -> tuple[list[Split | None], list[list[int]]]:
-    kept: list[Split | None] = []
-    below: list[list[int]] = []
-
-    def visit(node: int, rows: np.ndarray) -> int:
-        sides = []
-        if (test := splits[node]) is not None:
-            passes = data.features.passes(test, data.values[test.column][rows])
-            sides = list(zip(children[node], (rows[passes], rows[~passes]), strict=True))
-            if passes.all() or not passes.any():
-                return visit(*sides[0 if passes.all() else 1])
-        place = len(kept)
-        kept.append(test)
-        below.append([])
-        below[place] = [visit(*side) for side in sides] or [-1, -1]
-        return place
-
-    visit(0, rows)
-    return kept, below
+def _finder_on_sample(
+    problem: Problem, data: Segmentable, rows: Rows, deadline: float
+) -> SplitFinder:
+    sample = rows.positions
+    most_rows = min(_MOST_ROWS, _MOST_ANSWERS // max(1, len(data.tests)))
+    if len(sample) > most_rows:
+        sample = np.sort(np.random.default_rng(0).choice(sample, most_rows, replace=False))
+        rows = rows.only(np.isin(np.arange(rows.n_given), sample))
+    values = {column: own[sample] for column, own in data.values.items()}
+    answers = data.features.answer_values(data.tests, len(sample), values)
+    return SplitFinder(problem, rows, data.scores[sample], answers, deadline)
 
 
-class _Grower:
-    """An even sample of the rows, with their scores in bins, best first."""
+def _grow(nodes: _Nodes, finder: SplitFinder, tests: list[Split], max_segments: int | None) -> None:
+    """Grow `nodes` in place, so that what is there at the deadline can be used."""
+    members = {nodes.add_leaf(): np.arange(len(finder.answers))}
+    least_gain = -np.inf if max_segments else _LEAST_GAIN
+    candidates: dict[int, Candidate] = {}
+    while len(members) < (max_segments or _MOST_SEGMENTS):
+        # New multipliers outdate every leaf's candidate, so they wait until the leaves double.
+        if len(members).bit_count() == 1:
+            gain = finder.lagrangian_gain(list(members.values()))
+            candidates = {}
+        for leaf in members:
+            if leaf not in candidates:
+                candidates[leaf] = finder.best_split(members[leaf], gain)
+        node = max(candidates, key=lambda leaf: candidates[leaf].gain)
+        best = candidates.pop(node)
+        if best.gain <= least_gain:
+            return
+        people = members.pop(node)
+        passes = finder.answers[people, best.test] > 0
+        yes = nodes.add_leaf()
+        no = nodes.add_leaf()
+        nodes.split(node, tests[best.test], yes, no)
+        members[yes] = people[passes]
+        members[no] = people[~passes]
 
-    def __init__(self, problem: Problem, data: Segmentable, rows: Rows, deadline: float) -> None:
-        self.deadline = deadline
-        given = rows.positions
-        most = min(_MOST_ROWS, _MOST_ANSWERS // max(1, len(data.tests)))
-        if len(given) > most:
-            given = np.sort(np.random.default_rng(0).choice(given, most, replace=False))
-            rows = rows.only(np.isin(np.arange(rows.n_given), given))
-        problem = problem.on(rows)
-        self.problem, self.rows = problem, rows
-        self.piece = given.searchsorted(rows.kept(np.arange(rows.n_given)))
-        values = {column: each[given] for column, each in data.values.items()}
-        answers = data.features.answer_values(data.tests, len(given), values)
-        self.answers = answers.astype(np.float32, order="C")
-        scores = -data.scores[given]
-        edges = np.quantile(scores, np.linspace(0, 1, _SCORE_BINS + 1)[1:-1], method="lower")
-        self.bin = edges.searchsorted(scores)
-        self.smallest = np.clip(_SMALLEST_SHARE * len(given), 1, _ENOUGH_ROWS)
-        # A bin's mean stands for a row's own gain, so that no split chases the luck of the labels.
-        gain = np.bincount(self.piece, problem.coefficients[rows.positive * 1] * rows.weighted_cost)
-        size = np.bincount(self.piece, rows.weighted_cost)
-        by_bin = np.bincount(self.bin, gain) / np.maximum(np.bincount(self.bin, size), 1e-300)
-        self.gain = by_bin[self.bin] * size
 
-    def priced(self, segments: list[np.ndarray]) -> np.ndarray:
-        """Each row's gain if accepted, at the prices of the best mix of thresholds."""
-        problem, rows = self.problem, self.rows
-        key, width = self.bin + 1, _SCORE_BINS + 1
-        for place, members in enumerate(segments):
-            key[members] += place * width
-        shape = len(segments), width, problem.weight.size
-        cells = np.bincount(key[self.piece] * shape[2] + rows.cell, rows.weight, np.prod(shape))
-        cells = cells.reshape(shape).cumsum(axis=1).reshape(-1, shape[2])
-        gain = np.bincount(key, self.gain, np.prod(shape[:2])).reshape(shape[:2]).cumsum(axis=1)
-        unit = 1e4 / (np.abs(problem.coefficients) @ problem.label_costs)
-        model = ModelBuilder()
-        mix = model.add_variables(gain.shape, objective=gain * unit, upper=np.inf)
-        model.add_rows(model.pick(mix), lower=1, upper=1)
-        overrun = model.add_variables(1, objective=-_OVERRUN_COST, upper=np.inf)[0]
-        sampled: Any = np.maximum(rows.total().ravel(), 1e-300)
-        prices = problem.constrain(model, sparse.csr_array((cells / sampled).T), overrun=overrun)
-        solution = solve(model.build(), Settings(self.deadline))
-        if solution.status == "time_limit":
-            raise out_of_time()
-        by_cell = prices(solution) @ problem.rate_matrix / sampled / unit
-        weight = 1 if rows.weight is None else rows.weight
-        return self.gain + np.bincount(self.piece, by_cell[rows.cell] * weight)
+def _without_empty_leaves(nodes: _Nodes, data: Segmentable, rows: np.ndarray) -> _Nodes:
+    """The tree, less each test that all of the `rows` which reach it answer alike."""
+    kept = _Nodes()
 
-    def best_split(self, members: np.ndarray, gain: np.ndarray) -> _Offer:
-        """The test whose sides gain most, beyond chance, by moving off their common threshold."""
-        check_deadline(self.deadline)
-        if not self.answers.shape[1]:
-            return _Offer(-np.inf, 0)
-        order = members[np.argsort(self.bin[members].astype(np.int8), kind="stable")]
-        starts = self.bin[order].searchsorted(np.arange(-1, _SCORE_BINS))
-        # One sparse product sums the gains, and their squares, in each bin for each test.
-        entries = np.concatenate([gain[order], gain[order] ** 2]).astype(np.float32)
-        layout = np.tile(order, 2), np.concatenate([starts, starts + len(order), [len(entries)]])
-        sums = sparse.csr_array((entries, *layout), shape=(2 * len(starts), len(gain)))
-        passing = (sums @ self.answers).reshape(2, len(starts), -1).cumsum(axis=1, dtype=float)
-        whole = sums.sum(axis=1).reshape(2, -1, 1).cumsum(axis=1, dtype=float)
-        common, gains = whole[0].argmax(), np.zeros(self.answers.shape[1])
-        for side in (passing, whole - passing):
-            rise, noise = side - side[:, common, None]
-            sure = rise - _DOUBT * np.sqrt(np.abs(noise))
-            gains += sure.max(axis=0) + 1e-6 * rise.max(axis=0)
-        size = self.answers[members].sum(axis=0)
-        gains = np.where(np.minimum(size, len(members) - size) >= self.smallest, gains, -np.inf)
-        return _Offer(
-            float(gains.max() / (np.abs(self.problem.coefficients) @ self.problem.label_costs)),
-            int(gains.argmax()),
-        )
+    def copy(node: int, rows: np.ndarray) -> int:
+        test = nodes.splits[node]
+        if test is None:
+            return kept.add_leaf()
+        yes, no = nodes.children[node]
+        passes = data.features.passes(test, data.values[test.column][rows])
+        if passes.all():
+            return copy(yes, rows)
+        if not passes.any():
+            return copy(no, rows)
+        position = kept.add_leaf()
+        kept.split(position, test, copy(yes, rows[passes]), copy(no, rows[~passes]))
+        return position
+
+    copy(0, rows)
+    return kept

@@ -1,6 +1,6 @@
 """Bounds on the share of everybody who is accepted, as the search over cuts uses them.
 
-For any Lagrange multiplier m, no cuts within the bounds are worth more than the best of
+For any Lagrange multiplier m, no cuts within the bounds have a greater value than the best of
 
     value + m * (share accepted - limit),
 
@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..problem import ROUNDING, SELECTION_RATE, Band
-from ._curves import Curve
+from ...problem import ROUNDING, SELECTION_RATE, Band
+from .._curves import Curve
 
 
 def is_capacity(band: Band) -> bool:
@@ -41,7 +41,8 @@ class CapacityBounds:
 
     def by_block(self, cuts: np.ndarray) -> np.ndarray:
         """What each of `cuts`, of shape (..., blocks), adds to the share accepted."""
-        return np.stack([each[cuts[..., b]] for b, each in enumerate(self.shares)], axis=-1)
+        parts = [shares[cuts[..., block]] for block, shares in enumerate(self.shares)]
+        return np.stack(parts, axis=-1)
 
     def excess(self, cuts: np.ndarray) -> np.ndarray:
         """How far the share accepted is above the bounds or, if negative, below them."""
@@ -55,10 +56,13 @@ class CapacityBounds:
         return [value + multiplier * (share - limit) for value, share in pairs]
 
     def narrow(self, first: np.ndarray, last: np.ndarray) -> None:
-        """Drop the cuts that would miss a bound, whatever the other blocks did."""
-        low, high = self.by_block(first), self.by_block(last)
+        """Drop, in place, the cuts that would miss a bound whatever the other blocks did."""
+        low = self.by_block(first)
+        high = self.by_block(last)
         at_least = self.least - (high.sum(axis=1, keepdims=True) - high)
         at_most = self.most - (low.sum(axis=1, keepdims=True) - low)
-        for b, shares in enumerate(self.shares):
-            np.maximum(first[:, b], shares.searchsorted(at_least[:, b]), out=first[:, b])
-            np.minimum(last[:, b], shares.searchsorted(at_most[:, b], "right") - 1, out=last[:, b])
+        for block, shares in enumerate(self.shares):
+            lowest_cut = shares.searchsorted(at_least[:, block])
+            highest_cut = shares.searchsorted(at_most[:, block], "right") - 1
+            np.maximum(first[:, block], lowest_cut, out=first[:, block])
+            np.minimum(last[:, block], highest_cut, out=last[:, block])
