@@ -66,7 +66,8 @@ def test_a_risk_score_is_refused_or_else_gives_the_mirror_image(name, tmp_path):
     table = duckdb.from_df(RISK.assign(group=GROUP))
     assert [row[0] for row in table.select(rule.to_sql()).fetchall()] == expected[:, 1].tolist()
     nearest = rule.explain(**inputs)["nearest"].dropna()
-    assert "downward" in str(rule) and nearest.str.match("the score is (at most|below)").all()
+    assert "if the score is below" in str(rule) or "if the score is at or below" in str(rule)
+    assert nearest.str.match("the score is (at most|below)").all()
 
 
 @pytest.mark.parametrize("name", ["reject", "theta", "thresholds"])

@@ -48,7 +48,7 @@ class SegmentRule(RuleOnTree):
     >>> import pandas as pd
     >>> from fair_odt_adapters.fairlearn import SegmentThresholdClassifier
     >>> X = pd.DataFrame({"score": [0.1, 0.4, 0.6, 0.9] * 50, "renter": [1, 1, 0, 0] * 50})
-    >>> groups = ["a", "a", "b", "b"] * 50
+    >>> groups = ["a", "a", "b", "b"] * 40 + ["b", "b", "a", "a"] * 10
     >>> y = [0, 1, 0, 1] * 50
     >>> model = SegmentThresholdClassifier("precomputed", score_column="score", max_segments=2)
     >>> rule = model.fit(X, y, sensitive_features=groups).rule_
