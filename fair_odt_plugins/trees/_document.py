@@ -29,10 +29,16 @@ def write_tree(tree: Any) -> dict[str, object]:
         "input": "transformed" if tree.features.transformed else "raw",
         "reads_groups": list(tree.reads_groups),
         "stand_ins": [_write_proxy(proxy) for proxy in tree.proxies],
-        "columns_are_named": tree.features.named,
-        "column_labels": list(tree.features.column_order.labels),
-        "columns": [_write_column(feature) for feature in tree.features.columns],
+        **write_features(tree.features),
         "nodes": [_write_node(tree, node) for node in range(len(tree.splits))],
+    }
+
+
+def write_features(features: Features) -> dict[str, object]:
+    return {
+        "columns_are_named": features.named,
+        "column_labels": list(features.column_order.labels),
+        "columns": [_write_column(feature) for feature in features.columns],
     }
 
 
@@ -155,16 +161,27 @@ class Node(Strict):
     counts: list[Weight]
 
 
-class TreeDocument(Strict):
+class FeaturesDocument(Strict):
+    columns_are_named: bool
+    column_labels: list[str] = Field(default_factory=list)
+    columns: Annotated[list[Column], Field(min_length=1)]
+
+    def features(self, transformed: bool = False) -> Features:
+        return Features(
+            tuple(column.feature() for column in self.columns),
+            named=self.columns_are_named,
+            transformed=transformed,
+            column_order=ColumnOrder(tuple(self.column_labels)),
+        )
+
+
+class TreeDocument(FeaturesDocument):
     stand_ins: list[ProxyEntry] = Field(default_factory=list)
     passed_over: list[dict[str, object]] = Field(default_factory=list)
     maximised: str = ""
     pos_label: Value = None
-    columns_are_named: bool
-    column_labels: list[str] = Field(default_factory=list)
     input: Literal["raw", "transformed"] = "raw"
     reads_groups: list[str] = Field(default_factory=list)
-    columns: Annotated[list[Column], Field(min_length=1)]
     nodes: Annotated[list[Node], Field(min_length=1)]
 
     @model_validator(mode="after")
@@ -191,12 +208,7 @@ class TreeDocument(Strict):
 
     def fields(self, labels: tuple[Label, ...]) -> dict[str, Any]:
         """The arguments of `Tree`."""
-        features = Features(
-            tuple(column.feature() for column in self.columns),
-            named=self.columns_are_named,
-            transformed=self.input == "transformed",
-            column_order=ColumnOrder(tuple(self.column_labels)),
-        )
+        features = self.features(transformed=self.input == "transformed")
         children = [[node.yes, node.no] if node.test else [-1, -1] for node in self.nodes]
         label = [0 if node.test else labels.index(node.decision) for node in self.nodes]
         return {

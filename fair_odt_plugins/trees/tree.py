@@ -15,27 +15,19 @@ from ..support import (
     ColumnKey,
     Label,
     MatrixLike,
-    listing,
     shared_entries,
     whole_if_possible,
 )
+from ._disclosures import caveats, column_shifts
 from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
-from ._passed_over import passed_over_text
 from ._proxies import Proxy, proxy_frame
 from ._reading import UNSEEN
 from .features import ColumnValues, Feature, Features, Path, Split, answer_text
 
-# A summary names the first few proxies that go at least halfway to revealing a group.
-_STRONG_PROXY = 0.5
-_MOST_PROXIES_PRINTED = 5
 # Two sums of weights that differ by less than this share are equal but for rounding.
 _ROUNDING_ERROR = 1e-9
 # Half a row is added to each class, so that a pure leaf has finite log-odds.
 _SMOOTHING = 0.5
-# A shift in under 1% of the rows is not reported. A rise in missing values is, if they have
-# doubled or have risen by ten points.
-_NEGLIGIBLE_SHARE = 0.01
-_LARGE_RISE = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -317,17 +309,7 @@ class Tree(Rule):
     @property
     def caveats(self) -> str:
         """What a reader must know of the tree's input, in lines to add to a summary."""
-        lines = []
-        if self.features.transformed:
-            lines.append("Its input is a Pipeline's transformed X.")
-        if self.reads_groups:
-            lines.append(f"It reads the group to decide, in {listing(self.reads_groups)}.")
-        strong = [proxy for proxy in self.proxies if proxy.strength >= _STRONG_PROXY]
-        for proxy in strong[:_MOST_PROXIES_PRINTED]:
-            lines.append(f"Proxy for the group. {proxy}.")
-        if self.passed_over_proxies:
-            lines.append(passed_over_text(self.passed_over_proxies))
-        return "".join(f"\n{line}" for line in lines)
+        return caveats(self.features, self.reads_groups, self.proxies, self.passed_over_proxies)
 
     @property
     def stand_ins(self) -> pd.DataFrame:
@@ -363,10 +345,7 @@ class Tree(Rule):
             A sentence for each such change.
         """
         _, values = self.features.read(cases.X, self._tested_columns)
-        sentences = []
-        for i, column in values.items():
-            sentences += _shifts_in(self.features.columns[i], column)
-        return sentences
+        return column_shifts(self.features, values)
 
     @shared_entries(TREE_ENTRIES)
     def answers(self, X: MatrixLike) -> pd.DataFrame:
@@ -554,21 +533,6 @@ def _category_values(feature: Feature, positions: np.ndarray) -> np.ndarray:
     positions = np.nan_to_num(positions, nan=n_categories).astype(int)
     positions[positions == UNSEEN] = n_categories + 1
     return known[positions]
-
-
-def _shifts_in(feature: Feature, values: np.ndarray) -> list[str]:
-    sentences = []
-    missing = np.isnan(values).mean()
-    fitted = feature.missing or 0
-    if missing > 2 * fitted + _NEGLIGIBLE_SHARE or missing > fitted + _LARGE_RISE:
-        before = "" if feature.missing is None else f", against {fitted:.0%} in fit"
-        sentences.append(f"{feature.name!r} is missing in {missing:.0%} of the rows{before}.")
-    unseen = (values == UNSEEN).mean() if feature.kind == "category" else 0
-    if unseen > _NEGLIGIBLE_SHARE:
-        sentences.append(
-            f"{feature.name!r} has a value not seen in fit in {unseen:.0%} of the rows."
-        )
-    return sentences
 
 
 def _check_length(parameter: str, given: Sized | None, needed: int) -> None:
