@@ -1,6 +1,6 @@
 """What reject option and randomized thresholds share: a step function of the score, by block."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -207,17 +207,26 @@ class ScoreRule(Rule):
     def clauses(self) -> list[Clause]:
         positive = self.problem.labels.positive
         clauses = []
-        for steps, (_, values) in zip(self.steps, self._block_values.iterrows(), strict=True):
-            in_block = tuple(
-                Condition(name, "group", among=(value,), if_missing=False)
-                for name, value in values.items()
-            )
+        for steps, in_block in zip(self.steps, self._block_conditions(), strict=True):
             for low, high, probability in steps.ranges():
                 if probability:
                     clauses.append(Clause(in_block, positive, (low, high), probability))
                 else:
                     clauses.append(Clause(in_block, 1 - positive, (low, high), 1.0))
         return clauses
+
+    def _block_conditions(self) -> list[tuple[Condition, ...]]:
+        blocks = []
+        for _, values in self._block_values.iterrows():
+            in_block = tuple(
+                Condition(name, "group", among=(value,), if_missing=False)
+                for name, value in values.items()
+            )
+            blocks.append(in_block)
+        return blocks
+
+    def _fitted_weights(self) -> Mapping[tuple[Condition, ...], float]:
+        return dict(zip(self._block_conditions(), self.problem.weight.sum(axis=1), strict=True))
 
     def read(self, cases: Cases) -> dict[str, np.ndarray]:
         _, block = self._acceptance(cases)

@@ -8,4 +8,11 @@ from ._rule import Cases, Rule
 from ._scale import ScoreScale
 from ._spans import Span
 from ._values import write_value, write_values
-from ._wording import condition_change, condition_fact, score_change, score_facts
+from ._wording import (
+    condition_change,
+    condition_changes,
+    condition_fact,
+    condition_facts,
+    score_change,
+    score_facts,
+)

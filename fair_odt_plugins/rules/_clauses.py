@@ -64,6 +64,35 @@ class Condition:
             )
         return passes
 
+    def is_ordinary(self, values: np.ndarray) -> np.ndarray:
+        """Which of a column's values are neither missing nor a special code."""
+        is_present = ~pd.isna(values)
+        return is_present & ~np.isin(values, self.codes) if self.codes else is_present
+
+    @property
+    def takes_ordinary_values(self) -> bool:
+        """Whether some number, or some category that was seen in fit, passes."""
+        if self.categories:
+            return any(map(self.takes, self.categories))
+        return self.if_present and self.above < self.at_most
+
+    def takes(self, category: Label) -> bool:
+        """Whether one value of a column that is not numeric passes."""
+        is_allowed = self.among is None or category in self.among
+        return self.if_present and is_allowed and category not in self.besides
+
+    def overlaps(self, other: "Condition") -> bool:
+        """Whether some value passes both this and another condition on the same column."""
+        if self.if_missing and other.if_missing:
+            return True
+        if set(self.passing_codes) & set(other.passing_codes):
+            return True
+        listed = self.among or other.among
+        if listed:
+            return any(self.takes(value) and other.takes(value) for value in listed)
+        ranges_meet = max(self.above, other.above) < min(self.at_most, other.at_most)
+        return self.if_present and other.if_present and ranges_meet
+
     @property
     def span(self) -> Span:
         """The numbers that pass, with a "float32" threshold cut to the digits that it has."""

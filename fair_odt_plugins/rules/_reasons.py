@@ -5,154 +5,158 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from ._adverse import Adverse, obstacles
 from ._clauses import Clause, Condition
+from ._nearest import nearest_changes
+from ._regions import People, Region, rows_by_place
 from ._spans import Span
-from ._wording import condition_change, condition_fact, score_change, score_facts
+from ._wording import condition_facts, joined, score_facts, score_span
 
-# A row's distance from a clause is 1 for each column that must change. How far a column must move
-# adds at most this, so it only breaks ties.
-_MOVE_DISTANCE = 0.01
+_EVERYBODY = "everybody gets this decision"
 
 
 def reasons(
-    clauses: Sequence[Clause],
-    values: Mapping[str, np.ndarray],
-    scores: np.ndarray | None,
+    regions: Sequence[Region],
+    people: People,
     decided: np.ndarray,
     favourable: int | None,
     fixed_columns: Collection[str],
+    score_range: tuple[float, float] | None,
 ) -> pd.DataFrame:
     """The columns of `Rule.explain`, but for the decision.
 
-    `values` has each column that the clauses test. `decided` has each row's position among the
-    classes, and `favourable` is that of the favourable label, if it is known.
+    `decided` has each row's position among the classes, and `favourable` is that of the favourable
+    label, if it is known. `score_range` is that of the fitted scores.
     """
-    explainer = _Explainer(clauses, values, scores, favourable, fixed_columns)
-    own, nearest = explainer.own_and_nearest(decided)
-    table = pd.DataFrame({"reasons": [explainer.facts(*pair) for pair in enumerate(own)]})
-    if scores is not None:
-        table["score"] = scores
-        table["threshold"] = [explainer.threshold(*pair) for pair in enumerate(own)]
-    table["nearest"] = [explainer.changes(*pair) for pair in enumerate(nearest)]
+    explainer = _Explainer(regions, favourable, score_range)
+    own = explainer.own_clauses(people)
+    texts = np.empty(people.n_rows, dtype=object)
+    is_refused = np.zeros(people.n_rows, bool) if favourable is None else decided != favourable
+    others = np.flatnonzero(~is_refused)
+    texts[others] = explainer.all_facts(people.only(others), own[others])
+    refused = np.flatnonzero(is_refused)
+    if len(refused):
+        texts[refused] = explainer.adverse_facts(people.only(refused), own[refused])
+
+    table = pd.DataFrame({"reasons": texts.tolist()})
+    if people.scores is not None:
+        table["score"] = people.scores
+        table["threshold"] = explainer.thresholds(people.scores, own)
+    changes = nearest_changes(explainer.clauses, people, decided, favourable, fixed_columns)
+    table["nearest"] = changes.tolist()
     return table
 
 
 class _Explainer:
-    """Some rows beside a rule's clauses. A `place` is a position among the clauses."""
+    """Words the clause that each row is in. `own` has its position among the `clauses`."""
 
     def __init__(
         self,
-        clauses: Sequence[Clause],
-        values: Mapping[str, np.ndarray],
-        scores: np.ndarray | None,
+        regions: Sequence[Region],
         favourable: int | None,
-        fixed_columns: Collection[str],
+        score_range: tuple[float, float] | None,
     ) -> None:
-        self.fixed_columns = fixed_columns
-        self.clauses = clauses
-        self.values = values
-        self.scores = scores
+        self.regions = regions
         self.favourable = favourable
-        conditions = {condition for clause in clauses for condition in clause.conditions}
-        self.holds = {each: each.holds(values[each.column]) for each in conditions}
-        # With no favourable label, a rule on scores is worded as if the last one were.
-        accepting = 1 if favourable is None else favourable
-        self.spans = [_score_span(clause, accepting) for clause in clauses]
+        self.score_range = score_range
+        self.clauses = [clause for region in regions for clause in region.clauses]
+        self.region_of = np.repeat(range(len(regions)), [len(each.clauses) for each in regions])
+        self.spans = [score_span(clause, favourable) for clause in self.clauses]
 
-    def own_and_nearest(self, decided: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The clause that each row is in, and the nearest that would change its decision, or -1."""
-        n_rows = len(decided)
-        own = np.zeros(n_rows, dtype=int)
-        nearest = np.full(n_rows, -1)
-        least_distance = np.full(n_rows, np.inf)
+    def own_clauses(self, people: People) -> np.ndarray:
+        own = np.zeros(people.n_rows, dtype=int)
         for place, clause in enumerate(self.clauses):
-            distance = self._distance(clause, n_rows)
-            own[distance == 0] = place
-            # Only a certain decision is suggested, and only the favourable one if that is known.
-            if clause.chance == 1 and self.favourable in (None, clause.decision):
-                nearer = (distance < least_distance) & (decided != clause.decision)
-                nearest[nearer] = place
-                least_distance[nearer] = distance[nearer]
-        return own, nearest
+            rows = np.flatnonzero(people.n_failed(clause.conditions) == 0)
+            own[rows[people.scored_in(clause, rows)]] = place
+        return own
 
-    def _distance(self, clause: Clause, n_rows: int) -> np.ndarray:
-        distance = np.zeros(n_rows)
-        for condition in clause.conditions:
-            if_unmet = _column_distance(condition, self.values[condition.column])
-            if condition.column in self.fixed_columns:
-                if_unmet = np.inf
-            distance += np.where(self.holds[condition], 0, if_unmet)
-        if self.scores is not None and clause.scores is not None:
-            distance += _score_distance(self.scores, *clause.scores)
-        return distance
+    def thresholds(self, scores: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """The end of each row's clause that is nearer to its score, or NaN if there is none."""
+        thresholds = np.full(len(scores), np.nan)
+        for place, rows in rows_by_place(own):
+            span = self.spans[place]
+            if span is not None and span.ends:
+                thresholds[rows] = _nearer_ends(span, scores[rows])
+        return thresholds
 
-    def facts(self, row: int, place: int) -> str:
-        """Why the row is in its own clause."""
+    def all_facts(self, people: People, own: np.ndarray) -> np.ndarray:
+        """Every condition of each row's clause, in the rule's order, and then the score."""
+        texts = np.full(people.n_rows, _EVERYBODY, dtype=object)
+        for place, rows in rows_by_place(own):
+            clause = self.clauses[place]
+            span = self.spans[place]
+            facts = _facts(clause.conditions, people, rows)
+            if people.scores is not None and span is not None:
+                facts.append(_score_texts(clause, span, people.scores[rows]))
+            if facts:
+                texts[rows] = joined(np.column_stack(facts))
+        return texts
+
+    def adverse_facts(self, people: People, own: np.ndarray) -> np.ndarray:
+        """What counted against each of these refused people, the most important first."""
+        accepts = np.array([clause.decision == self.favourable for clause in self.clauses])
+        chances = np.array([clause.chance for clause in self.clauses]) * accepts
+        effects = self._adverse(people, own).effects(chances[own])
+        texts = np.empty(people.n_rows, dtype=object)
+        for place, rows in rows_by_place(own):
+            texts[rows] = self._ranked(place, people, rows, effects)
+        unexplained = np.flatnonzero(texts == "")
+        texts[unexplained] = self._joint_facts(people.only(unexplained), own[unexplained])
+        return texts
+
+    def _adverse(self, people: People, own: np.ndarray) -> Adverse:
+        assert self.favourable is not None
+        return Adverse(self.regions, people, self.region_of[own], self.favourable, self.score_range)
+
+    def _ranked(
+        self, place: int, people: People, rows: np.ndarray, effects: Mapping[str, np.ndarray]
+    ) -> list[str]:
+        """For rows in one clause: the facts whose effect is positive, by that effect, or ""."""
         clause = self.clauses[place]
         span = self.spans[place]
-        facts = [condition_fact(each, self.values[each.column][row]) for each in clause.conditions]
-        if self.scores is not None and span is not None:
-            facts += score_facts(span, self.scores[row], clause.chance)
-        return "; ".join(facts) or "everybody gets this decision"
+        facts = _facts(clause.conditions, people, rows)
+        sizes = [effects[condition.column][rows] for condition in clause.conditions]
+        if people.scores is not None and span is not None and (span.ends or clause.chance < 1):
+            facts.insert(0, _score_texts(clause, span, people.scores[rows]))
+            sizes.insert(0, _score_effect(clause, span, people.scores[rows]))
+        if not facts:
+            return [""] * len(rows)
+        effect = np.column_stack(sizes)
+        adverse = np.where(effect > 0, np.column_stack(facts), "")
+        ranking = np.argsort(-effect, axis=1, kind="stable")
+        return joined(np.take_along_axis(adverse, ranking, axis=1))
 
-    def threshold(self, row: int, place: int) -> float:
-        """The end of the clause's scores that is nearer to the row's, or NaN if it has none."""
-        span = self.spans[place]
-        if self.scores is None or span is None:
-            return np.nan
-        score = self.scores[row]
-        return min(span.ends, key=lambda end: abs(end - score), default=np.nan)
-
-    def changes(self, row: int, place: int) -> str | None:
-        """What would have to hold for the row to be in another clause. Place -1 is no clause."""
-        if place < 0:
-            return None
-        unmet = [each for each in self.clauses[place].conditions if not self.holds[each][row]]
-        changes = [condition_change(each, self.values[each.column][row]) for each in unmet]
-        span = self.spans[place]
-        if self.scores is not None and span is not None and self.scores[row] not in span:
-            changes.append(score_change(span))
-        return "; ".join(changes) or None
-
-
-def _score_distance(scores: np.ndarray, low: float, high: float) -> np.ndarray:
-    """0 in [low, high), and else ``1/2 + arctan(shortfall) / 4``.
-
-    That grows with the shortfall and stays below 1, so any change of score is nearer than a change
-    of any column.
-    """
-    shortfall = np.maximum(low - scores, scores - high)
-    is_inside = (low <= scores) & (scores < high)
-    return np.where(is_inside, 0, 0.5 + np.arctan(shortfall) / 4)
+    def _joint_facts(self, people: People, own: np.ndarray) -> np.ndarray:
+        """Where no one change would help: what parts a row from the closest who fare better."""
+        has_one_decision = len({clause.decision for clause in self.clauses}) == 1
+        last_resort = _EVERYBODY if has_one_decision else "nobody gets the favourable decision"
+        texts = np.full(people.n_rows, last_resort, dtype=object)
+        for better, led_there in rows_by_place(self._adverse(people, own).closest_better()):
+            for place, among_them in rows_by_place(own[led_there]):
+                rows = led_there[among_them]
+                conditions = self.clauses[place].conditions
+                in_the_way = obstacles(conditions, self.regions[better].conditions)
+                texts[rows] = joined(np.column_stack(_facts(in_the_way, people, rows)))
+        return texts
 
 
-def _column_distance(condition: Condition, values: np.ndarray) -> np.ndarray | float:
-    """For values that fail the condition: 1, and a little more the further they must move."""
-    if condition.kind == "group" or condition.is_fixed:
-        return np.inf
-    if not condition.is_numeric:
-        return 1 + _MOVE_DISTANCE
-    with np.errstate(invalid="ignore"):
-        target = np.clip(values, condition.above, condition.at_most)
-        # From 0 to 1, in any unit. The tiny term makes it 0 where both numbers are 0.
-        relative = np.abs(values - target) / (np.abs(values) + np.abs(target) + 1e-300)
-    return 1 + _MOVE_DISTANCE * np.nan_to_num(relative, nan=1)
+def _facts(conditions: Sequence[Condition], people: People, rows: np.ndarray) -> list[np.ndarray]:
+    return [condition_facts(each, people.values[each.column][rows]) for each in conditions]
 
 
-def _score_span(clause: Clause, accepting: int) -> Span | None:
-    """A clause's scores, with each threshold named by the score on its accepted side.
+def _score_texts(clause: Clause, span: Span, scores: np.ndarray) -> np.ndarray:
+    distinct, which = np.unique(scores, return_inverse=True)
+    texts = ["; ".join(score_facts(span, score, clause.chance)) for score in distinct.tolist()]
+    return np.array(texts, dtype=object)[which]
 
-    So an acceptance reads "at least" and "at most", and a refusal "below" and "above".
-    """
-    if clause.scores is None:
-        return None
-    low, high = clause.scores
-    if clause.decision != accepting:
-        return Span(_just_below(low), high, has_low=False, has_high=False)
+
+def _score_effect(clause: Clause, span: Span, scores: np.ndarray) -> np.ndarray:
+    """How far each refused score falls short. A draw that was lost outweighs everything."""
     if clause.chance < 1:
-        return Span(low, high, has_low=True, has_high=False)
-    return Span(low, _just_below(high), has_low=True, has_high=True)
+        return np.full(len(scores), np.inf)
+    return np.abs(scores - _nearer_ends(span, scores))
 
 
-def _just_below(end: float) -> float:
-    return float(np.nextafter(end, -np.inf)) if np.isfinite(end) else end
+def _nearer_ends(span: Span, scores: np.ndarray) -> np.ndarray:
+    ends = np.array(span.ends)
+    return ends[np.abs(scores[:, None] - ends).argmin(axis=1)]

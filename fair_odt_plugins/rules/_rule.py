@@ -21,8 +21,9 @@ from ..support import (
     listing,
     shared_entries,
 )
-from ._clauses import Clause
+from ._clauses import Clause, Condition
 from ._reasons import reasons
+from ._regions import People, regions_of
 from ._scale import PROBABILITY_RANGE, ScoreScale
 
 # Every subclass of `Rule` that has been imported, by its name in a file.
@@ -272,9 +273,15 @@ class Rule(Readable):
     ) -> pd.DataFrame:
         """Each decision with its reasons, in words that an applicant could be sent.
 
+        An acceptance lists every condition that led to it. A refusal lists only what counted
+        against the person, the most important first. A condition did so if those who differ in its
+        column, and are otherwise the same, fare better on average.
+
         For a refusal, ``nearest`` is the least that would have to hold for an acceptance: another
-        score if that would do, or else the fewest other columns, and never another group. If no
-        label is known to be the favourable one, every row gets its nearest other decision.
+        score if that would do, or else the fewest other columns. It never asks for another group, a
+        missing value, a special code, or a move against ``monotonic_cst``, and is missing if
+        nothing else would do. If no label is known to be the favourable one, every row gets all its
+        conditions and its nearest other decision.
 
         Parameters
         ----------
@@ -322,7 +329,14 @@ class Rule(Readable):
         label, if it is known. The `fixed_columns` are named as in the rule's conditions.
         """
         scores = read_finite(cases.scores, "The score") if self.takes_scores else None
-        return reasons(self.clauses(), self.read(cases), scores, decided, favourable, fixed_columns)
+        people = People(len(decided), self.read(cases), scores)
+        regions = regions_of(self.clauses(), self._fitted_weights())
+        score_range = None if self.scale is None else (self.scale.low, self.scale.high)
+        return reasons(regions, people, decided, favourable, fixed_columns, score_range)
+
+    def _fitted_weights(self) -> Mapping[tuple[Condition, ...], float]:
+        """The weight of the fitted rows that meet each clause's conditions, if that is known."""
+        return {}
 
     @property
     def _titles_by_key(self) -> Mapping[ColumnKey, str]:

@@ -1,16 +1,55 @@
 """One condition or score in words, rounded so that the words stay true."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import SupportsFloat
 
+import numpy as np
 import pandas as pd
 
 from ..support import Label
-from ._clauses import FLOAT32_DIGITS, Condition, float32_edge
+from ._clauses import FLOAT32_DIGITS, Clause, Condition, float32_edge
 from ._spans import ALL_DIGITS, Span, numeral, rounded
 
 # The significant digits of a score, unless it takes more to tell it from a threshold.
 _SCORE_DIGITS = 4
+
+# Rounding to single precision, and then to its digits, moves a number by less than this share.
+_FLOAT32_BLUR = 2e-6
+
+
+def joined(parts: np.ndarray) -> list[str]:
+    """Each row of a table of phrases as one text. An empty phrase is left out."""
+    return ["; ".join(filter(None, row)) for row in parts.tolist()]
+
+
+def condition_facts(condition: Condition, values: np.ndarray) -> np.ndarray:
+    """`condition_fact` for many values."""
+    return _for_each(condition_fact, condition, values)
+
+
+def condition_changes(condition: Condition, values: np.ndarray) -> np.ndarray:
+    """`condition_change` for many values."""
+    return _for_each(condition_change, condition, values)
+
+
+def _for_each(
+    word: Callable[[Condition, Label], str], condition: Condition, values: np.ndarray
+) -> np.ndarray:
+    """All values are worded alike, but for missing ones, codes, and those at a rounded end."""
+    is_typical = condition.is_ordinary(values)
+    if condition.kind == "float32":
+        tiny = np.finfo(np.float32).tiny
+        for end in condition.span.ends:
+            is_typical &= np.abs(values - end) > _FLOAT32_BLUR * abs(end) + tiny
+    texts = np.empty(len(values), dtype=object)
+    if is_typical.any():
+        texts[is_typical] = word(condition, values[is_typical.argmax()])
+    if not is_typical.all():
+        which, distinct = pd.factorize(values[~is_typical], use_na_sentinel=False)
+        texts[~is_typical] = np.array([word(condition, v) for v in distinct], dtype=object)[which]
+    return texts
 
 
 def condition_fact(condition: Condition, value: Label) -> str:
@@ -52,12 +91,33 @@ def _before_rounding(value: float) -> tuple[float, float]:
     return -float32_edge(-value), float32_edge(value)
 
 
+def score_span(clause: Clause, favourable: int | None) -> Span | None:
+    """A clause's scores, with each threshold named by the score on its accepted side.
+
+    So an acceptance reads "at least" and "at most", and a refusal "below" and "above".
+    """
+    if clause.scores is None:
+        return None
+    low, high = clause.scores
+    # With no favourable label, a rule on scores is worded as if the last one were.
+    accepting = 1 if favourable is None else favourable
+    if clause.decision != accepting:
+        return Span(_just_below(low), high, has_low=False, has_high=False)
+    if clause.chance < 1:
+        return Span(low, high, has_low=True, has_high=False)
+    return Span(low, _just_below(high), has_low=True, has_high=True)
+
+
+def _just_below(end: float) -> float:
+    return float(np.nextafter(end, -np.inf)) if np.isfinite(end) else end
+
+
 def score_facts(span: Span, score: float, chance: float = 1.0) -> list[str]:
     """That the score is in the span, and the `chance` of acceptance if that is not certain."""
     if span.ends:
         digits = _digits(span, score)
         shown = numeral(rounded(score, digits))
-        facts = [f"the score, {shown}, is {span.widened(digits).words()}"]
+        facts = [f"the score, {shown}, is {_widened_words(span, digits)}"]
     else:
         facts = ["the score makes no difference here"]
     if chance < 1:
@@ -65,6 +125,12 @@ def score_facts(span: Span, score: float, chance: float = 1.0) -> list[str]:
             f"such cases are drawn by lot, with a chance of {100 * chance:.3g}% to be accepted"
         )
     return facts
+
+
+@lru_cache(maxsize=1024)
+def _widened_words(span: Span, digits: int) -> str:
+    """Cached, as it is the same for nearly all the rows in a clause."""
+    return span.widened(digits).words()
 
 
 def _digits(span: Span, score: float) -> int:

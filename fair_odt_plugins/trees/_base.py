@@ -495,7 +495,8 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         -------
         DataFrame
             Each row's ``decision``, its ``reasons`` in words and, for a refusal, the ``nearest``
-            conditions under which it would be accepted.
+            conditions under which it would be accepted. A refusal's reasons are only what counted
+            against the person, the most important first.
         """
         return self._fitted_tree().explain(
             X, pos_label=pos_label, fixed_columns=fixed_columns, **others

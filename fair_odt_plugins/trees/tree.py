@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..problem import Fairness
-from ..rules import Cases, Clause, Rule
+from ..rules import Cases, Clause, Condition, Rule
 from ..support import (
     ArrayLike,
     ColumnKey,
@@ -142,6 +142,10 @@ class Tree(Rule):
             marked = tuple(replace(each, is_fixed=each.column in groups) for each in conditions)
             clauses.append(Clause(marked, int(self.label[leaf])))
         return clauses
+
+    def _fitted_weights(self) -> Mapping[tuple[Condition, ...], float]:
+        sizes = self.counts[self.leaves].sum(axis=1)
+        return {clause.conditions: size for clause, size in zip(self.clauses(), sizes, strict=True)}
 
     def read(self, cases: Cases) -> dict[str, np.ndarray]:
         _, values = self.features.read(cases.X, self._tested_columns)
@@ -521,6 +525,9 @@ class RuleOnTree(Rule):
 
     def read(self, cases: Cases) -> dict[str, np.ndarray]:
         return self.tree.read(cases)
+
+    def _fitted_weights(self) -> Mapping[tuple[Condition, ...], float]:
+        return self.tree._fitted_weights()
 
     def shifts(self, cases: Cases) -> list[str]:
         return super().shifts(cases) + self.tree.shifts(cases)
