@@ -1,0 +1,183 @@
+"""Whether a blind post-processor's bound carries over to new people, on known populations.
+
+    python benchmarks/blind.py [carry_over] [no_rule]
+
+Both functions also take the methods, populations, sizes and number of runs, for a shorter trial.
+"""
+
+import sys
+import warnings
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+from _timing import report
+from fair_odt_adapters.fairlearn import LeafRelabelClassifier, SegmentThresholdClassifier
+from fair_odt_plugins import InfeasibleConstraintError
+
+N_PEOPLE = 100_000
+N_TRAINING_ROWS = 20_000
+SIZES = (2_000, 10_000, 50_000)
+
+LINEAR = LogisticRegression()
+TREE = DecisionTreeClassifier(max_leaf_nodes=64, min_samples_leaf=10, random_state=0)
+
+# Each method's maker, which is called with a model and keywords, and the model that it corrects.
+METHODS = {
+    "segments": (SegmentThresholdClassifier, LINEAR),
+    "leaf relabelling": (LeafRelabelClassifier, TREE),
+}
+
+# The number of groups, of columns, and of columns that tell of the group, and how much each tells.
+POPULATIONS = {
+    "two groups": (2, 6, 2, 1.1),
+    "five groups": (5, 6, 4, 1.3),
+    "many weak columns": (2, 20, 20, 0.3),
+}
+
+
+class Population(NamedTuple):
+    """Every person's columns, true probability of each group, and true probability of y = 1."""
+
+    X: np.ndarray
+    membership: np.ndarray
+    chance: np.ndarray
+
+    def sample(self, n_rows, seed):
+        """Independent rows: X, y and the groups."""
+        rng = np.random.default_rng([seed, n_rows])
+        people = rng.integers(len(self.X), size=n_rows)
+        y = rng.random(n_rows) < self.chance[people]
+        groups = (rng.random((n_rows, 1)) > self.membership[people].cumsum(axis=1)[:, :-1]).sum(1)
+        return self.X[people], y.astype(int), groups
+
+    def rates(self, accepts):
+        return accepts @ self.membership / self.membership.sum(axis=0)
+
+    def accuracy(self, accepts):
+        return np.where(accepts, self.chance, 1 - self.chance).mean()
+
+
+@cache
+def population(name):
+    """Normal columns whose means differ by group. The label follows the columns alone."""
+    n_groups, n_columns, n_telling, shift = POPULATIONS[name]
+    rng = np.random.default_rng(0)
+    means = np.zeros((n_groups, n_columns))
+    if n_groups == 2:
+        means[1, :n_telling] = shift
+    else:
+        means[1:, :n_telling] = shift * np.eye(n_telling)
+    means -= means.mean(axis=0)
+    X = means[rng.integers(n_groups, size=N_PEOPLE)] + rng.normal(size=(N_PEOPLE, n_columns))
+    membership = softmax(X @ means.T - (means**2).sum(axis=1) / 2, axis=1)
+    effects = np.zeros(n_columns)
+    effects[:6] = 0.8, 0.2, 0.5, 0, 1.0, 1.0
+    return Population(X, membership, expit(X @ effects - 0.7))
+
+
+@cache
+def prefit_model(method, name):
+    _, model = METHODS[method]
+    X, y, _ = population(name).sample(N_TRAINING_ROWS, seed=10**6)
+    return clone(model).fit(X, y)
+
+
+def fitted(method, name, n_rows, prefit, seed, **parameters):
+    make, model = METHODS[method]
+    X, y, groups = population(name).sample(n_rows, seed)
+    model = prefit_model(method, name) if prefit else model
+    with warnings.catch_warnings(action="ignore"):
+        return make(model, prefit=prefit, **parameters).fit(X, y, sensitive_features=groups)
+
+
+def rate_errors(people, n_rows):
+    """The standard error of each group's selection rate, at the best rule's overall rate."""
+    rate = (people.chance > 0.5).mean()
+    return np.sqrt(rate * (1 - rate) / (n_rows * people.membership.mean(axis=0)))
+
+
+def sampling_alone(people, n_rows, tol):
+    """The mean population gap of a rule that has no freedom to fit its rows' luck.
+
+    The rule knows the groups and the true probabilities, and has one threshold for each group. Each
+    is set so that the group's rate on the rows is its unconstrained one, clipped to a band of width
+    `tol` around the overall rate. Its rate in the population then differs by sampling error alone.
+    """
+    accepts = people.chance > 0.5
+    on_rows = people.rates(accepts).clip(accepts.mean() - tol / 2, accepts.mean() + tol / 2)
+    errors = np.random.default_rng(0).normal(size=(100_000, len(on_rows)))
+    return np.ptp(on_rows + errors * rate_errors(people, n_rows), axis=1).mean()
+
+
+def carry_over(methods=METHODS, names=POPULATIONS, sizes=SIZES, prefits=(True, False), runs=40):
+    """The mean population gap beyond sampling alone, in standard errors on the given rows.
+
+    The reference gets every row that did not train the model: all of them if it is prefit, and
+    otherwise a third. So a method that holds more rows out is charged for that.
+    """
+    tol = 0.02
+    table = {}
+    for method, name, n_rows, prefit in product(methods, names, sizes, prefits):
+        people = population(name)
+        figures = []
+        for seed in range(runs):
+            model = fitted(method, name, n_rows, prefit, seed, tol=tol)
+            accepts = model.predict(people.X)
+            gap = np.ptp(people.rates(accepts))
+            figures.append((model.rule_.gap, gap, people.accuracy(accepts)))
+        printed, gaps, accuracies = np.transpose(figures)
+        reference = sampling_alone(people, n_rows if prefit else n_rows / 3, tol)
+        error = np.hypot(*np.sort(rate_errors(people, n_rows))[-2:])
+        table[method, name, n_rows, "prefit" if prefit else "trained"] = {
+            "printed": printed.mean(),
+            "gap": gaps.mean(),
+            "sampling alone": reference,
+            "excess": (gaps.mean() - reference) / error,
+            "+-": gaps.std(ddof=1) / np.sqrt(runs) / error,
+            "accuracy": accuracies.mean(),
+        }
+    table = pd.DataFrame(table).T
+    print(table.round(4).to_string())
+    report("Greatest excess, in standard errors", table["excess"].max(), at_most=0.5)
+    return table
+
+
+def no_rule(methods=METHODS, names=("two groups", "many weak columns"), runs=300):
+    """With confidence=0.95, the shares of fits that end with no rule, and that break the bound."""
+    tol = 0.05
+    table = {}
+    for method, name, prefit in product(methods, names, (True, False)):
+        people = population(name)
+        gaps = []
+        accuracies = []
+        for seed in range(runs):
+            try:
+                model = fitted(method, name, 20_000, prefit, seed, tol=tol, confidence=0.95)
+            except InfeasibleConstraintError:
+                continue
+            accepts = model.predict(people.X)
+            gaps.append(np.ptp(people.rates(accepts)))
+            accuracies.append(people.accuracy(accepts))
+        table[method, name, "prefit" if prefit else "trained"] = {
+            "no rule": 1 - len(gaps) / runs,
+            "broken": np.sum(np.array(gaps) > tol) / runs,
+            "accuracy": np.mean(accuracies),
+        }
+    table = pd.DataFrame(table).T
+    print(table.round(4).to_string())
+    report("Greatest share with no rule", table["no rule"].max(), at_most=0.01)
+    report("Greatest share that break the bound", table["broken"].max(), at_most=0.05)
+    return table
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["carry_over", "no_rule"]:
+        globals()[part]()
