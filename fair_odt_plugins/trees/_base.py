@@ -2,7 +2,7 @@
 
 import time
 from abc import ABCMeta, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, Self, get_args
 
@@ -38,12 +38,15 @@ from ._candidates import Candidates
 from ._clock import Clock
 from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
 from ._plan import Plan, renumber
+from ._proxies import Proxy
 from ._reducing import reduce_to_task
 from ._rescoring import rescore
 from ._sample import FitData, ObjectiveMode, Sample, read_sample
+from ._screening import ProxyScreen
 from ._task import UNLIMITED, Outcome, Task
 from .conversion import to_sklearn
 from .drawing import plot_tree
+from .features import Split
 from .tree import Tree
 
 if TYPE_CHECKING:
@@ -78,7 +81,8 @@ class PreparedTree(NamedTuple):
     """All of a tree's fit that does not depend on its bounds, and the `seconds` that it took.
 
     `kept` says which of the candidate tests the task has. Under `confidence`, `certifier` holds
-    the rows that are set aside, and `X` is kept to decide on them.
+    the rows that are set aside, and `X` is kept to decide on them. The task has none of the tests
+    that `screen` passes over.
     """
 
     sample: Sample
@@ -89,6 +93,17 @@ class PreparedTree(NamedTuple):
     parameters: Mapping[str, object]
     certifier: FixedSequenceTest | None = None
     X: MatrixLike | None = None
+    screen: ProxyScreen | None = None
+
+    @property
+    def passed_over(self) -> Mapping[Split, Proxy]:
+        return {} if self.screen is None else self.screen.passed_over
+
+    def allows(self, plan: Plan) -> bool:
+        """Whether no node of a plan for the task is a close proxy."""
+        if self.screen is None:
+            return True
+        return self.screen.allows(renumber(plan, self.kept), self.candidates)
 
 
 class Solved(NamedTuple):
@@ -239,9 +254,17 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         check_aligned(**data._asdict())
         sample = self._read_sample(data)
         candidates = self._find_candidates(data.X, sample)
-        task, kept = reduce_to_task(candidates, sample, self.depth, self._lambda)
+        screen = self._first_screen(candidates, sample)
+        barred = () if screen is None else screen.passed_over
+        task, kept = reduce_to_task(candidates, sample, self.depth, self._lambda, barred)
         seconds = time.monotonic() - start
-        return PreparedTree(sample, candidates, task, kept, seconds, self.get_params())
+        return PreparedTree(
+            sample, candidates, task, kept, seconds, self.get_params(), screen=screen
+        )
+
+    def _first_screen(self, candidates: Candidates, sample: Sample) -> ProxyScreen | None:
+        """What passes over close proxies. Here there are no groups to reveal."""
+        return None
 
     def _read_sample(self, data: FitData) -> Sample:
         check_rows(data.X, data.y)
@@ -263,11 +286,17 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
         """The best tree for this problem that can be found in so many seconds."""
         task = replace(prepared.task, problem=problem)
-        with Clock(max(0, seconds), self.verbose, unit=task.unit) as clock:
+        return self._solved(prepared, task, *self._run(task, seconds))
+
+    def _run(
+        self, task: Task, seconds: float, is_refused: Callable[[Plan], bool] | None = None
+    ) -> tuple[Outcome, str]:
+        """One run of the optimiser, and the limit that may have stopped it."""
+        with Clock(max(0, seconds), self.verbose, unit=task.unit, is_refused=is_refused) as clock:
             outcome = self._optimise(task, clock)
             clock.show(task.value(outcome.plan), outcome.bound)
             limit = self._limit(outcome, in_time=clock.seconds_left > _SECONDS_TO_SPARE)
-        return self._solved(prepared, task, outcome, limit)
+        return outcome, limit
 
     def _limit(self, outcome: Outcome, in_time: bool) -> str:
         """The limit that stopped the search, in words."""
@@ -287,6 +316,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         plan_on_candidates = renumber(plan, prepared.kept)
         tree, value = rescore(plan_on_candidates, prepared.candidates, sample, self._lambda)
         tree = replace(tree, maximised=f"{self._objective_name}, _lambda={self._lambda:g}")
+        tree = replace(tree, passed_over_proxies=tuple(prepared.passed_over.values()))
         if task.is_proved(outcome._replace(plan=plan)):
             return Solved(tree, value, value, "optimal", limit, prepared, plan)
         bound = task.reachable(outcome.bound) * task.unit + (1 - self._lambda) * sample.offset
@@ -299,7 +329,8 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         self.objective_value_ = solved.value
         self.objective_bound_ = solved.bound
         self.optimality_gap_ = (solved.bound - solved.value) / (abs(solved.value) or 1.0)
-        self._candidate_tests = solved.prepared.candidates.tests
+        tests = solved.prepared.candidates.tests
+        self._candidate_tests = [test for test in tests if test not in solved.prepared.passed_over]
 
         rows = prepared.sample.rows if prepared.certifier is None else prepared.certifier.rows
         could_split = prepared.task.depth > 0 and self._most_splits > 0

@@ -1,12 +1,18 @@
 """The time limit of one fit, and its progress bar."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar, Self
 
 import numpy as np
 from tqdm.auto import tqdm
+
+from ._plan import Plan
+
+# A search whose best tree will be refused stops at this share of its time, and leaves the rest for
+# the next one.
+_SHARE_FOR_A_REFUSED_TREE = 0.5
 
 
 class OutOfTime(Exception):
@@ -28,16 +34,27 @@ def _progress_bar(time_limit: float) -> tqdm:
 class Clock:
     """A deadline, and a progress bar if `verbose`. Use it in a `with` block, which closes the bar.
 
-    The values that it is shown are whole numbers, each worth `unit` of the user's objective.
+    The values that it is shown are whole numbers, each worth `unit` of the user's objective. A
+    search keeps `best_plan` up to date, so that it can be stopped early if that `is_refused`.
     """
 
     paused_seconds: ClassVar[float] = 0.0
 
-    def __init__(self, time_limit: float, verbose: bool = False, *, unit: float = 1) -> None:
+    def __init__(
+        self,
+        time_limit: float,
+        verbose: bool = False,
+        *,
+        unit: float = 1,
+        is_refused: Callable[[Plan], bool] | None = None,
+    ) -> None:
         self.start = time.monotonic()
         self.deadline = self.start + time_limit
         self.bar = _progress_bar(time_limit) if verbose else None
         self.unit = unit
+        self.time_limit = time_limit
+        self.is_refused = is_refused
+        self.best_plan: Plan | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -53,8 +70,14 @@ class Clock:
     def check(self) -> None:
         """Move the bar on, and raise `OutOfTime` if the deadline has passed."""
         self._tick()
-        if time.monotonic() >= self.deadline:
+        if time.monotonic() >= self.deadline or self._should_give_way():
             raise OutOfTime
+
+    def _should_give_way(self) -> bool:
+        if self.is_refused is None or self.best_plan is None:
+            return False
+        is_due = time.monotonic() - self.start >= _SHARE_FOR_A_REFUSED_TREE * self.time_limit
+        return is_due and self.is_refused(self.best_plan)
 
     def show(self, value: float, bound: float) -> None:
         """Put the best tree's value and the bound on the bar. Both are in units of `unit`."""

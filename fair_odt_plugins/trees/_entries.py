@@ -39,6 +39,11 @@ TREE_ENTRIES = {
         The columns of X to read the groups from, by name or position, in place of
         ``sensitive_features``. They may hold any values and are never split on. `predict` takes X
         with them or without.""",
+    "max_proxy_strength": """float or None
+        Under constraints, no node may reveal a group more strongly than this, where 0 says nothing
+        of the group and 1 identifies it. A test that would, alone or after others, is passed over
+        and listed in ``tree_.passed_over``. The tree is then the best one of the other tests. None
+        allows every test.""",
     # Those of the exact search.
     "min_samples_leaf": """int
         The fewest rows in a leaf. Above 1, each row counts `sample_weight` times.""",
@@ -83,7 +88,8 @@ TREE_ENTRIES = {
     "tree_": """Tree
         The fitted tree. It can be printed, saved and monitored without the estimator.""",
     "status_": """str
-        ``"optimal"``, or the limit that stopped the proof: ``"time_limit"`` or ``"memory_limit"``.
+        ``"optimal"`` if no tree of the tests that were not passed over is better. Otherwise it is
+        the limit that stopped the proof: ``"time_limit"`` or ``"memory_limit"``.
         A solver's own parameters can also give ``"gap_limit"``, ``"node_limit"``,
         ``"solution_limit"`` or ``"solver_limit"``.""",
     "objective_value_": """float

@@ -13,6 +13,7 @@ from ..problem import (
     Constraints,
     Need,
     Objective,
+    Problem,
     ask_again,
     check_supported,
     needs_groups,
@@ -29,10 +30,14 @@ from ..support import (
     warn,
 )
 from ._base import OptimalTree, PreparedTree, Solved
+from ._candidates import Candidates
 from ._clock import working_time
 from ._entries import TREE_ENTRIES
+from ._proxies import MAX_PROXY_STRENGTH, check_max_proxy_strength
 from ._reading import read_table
+from ._resolving import solve_without_close_proxies
 from ._sample import FitData, ObjectiveMode, Sample, read_sample
+from ._screening import ProxyScreen
 
 # Under `confidence`, half of the rows fit the tree and the other half certify it.
 _SET_ASIDE_ONE_IN = 2
@@ -55,6 +60,7 @@ class FairOptimalTree(OptimalTree):
     pos_label: Label | None = None
     sensitive_columns: ColumnKeys | None = None
     missing_groups: MissingGroups = "error"
+    max_proxy_strength: float | None = MAX_PROXY_STRENGTH
 
     @shared_entries(TREE_ENTRIES)
     def fit(
@@ -141,6 +147,22 @@ class FairOptimalTree(OptimalTree):
     @property
     def _objective_name(self) -> str:
         return str(self.objective) if self.objective else super()._objective_name
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_max_proxy_strength(self.max_proxy_strength)
+
+    def _first_screen(self, candidates: Candidates, sample: Sample) -> ProxyScreen | None:
+        rows = sample.rows
+        if self.max_proxy_strength is None or rows is None or not rows.blocks.groups.columns:
+            return None
+        sample_row = sample.in_cells(np.arange(len(sample.label)))
+        return ProxyScreen(rows, sample_row, self.max_proxy_strength).after_tests(candidates)
+
+    def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
+        if prepared.screen is None:
+            return super()._solve(prepared, problem, seconds)
+        return solve_without_close_proxies(self, prepared, problem, working_time() + seconds)
 
     def _solve_prepared(self, prepared: PreparedTree, seconds: float) -> Solved:
         if prepared.sample.problem is None or self.constraints is None:

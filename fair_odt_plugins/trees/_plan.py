@@ -46,6 +46,12 @@ def leaf_labels(plan: Plan) -> list[int]:
     return [plan]
 
 
+def tests_in(plan: Plan) -> set[int]:
+    if isinstance(plan, Branch):
+        return {plan.test} | tests_in(plan.yes) | tests_in(plan.no)
+    return set()
+
+
 def decide(plan: Plan, answers: np.ndarray) -> np.ndarray:
     """The class of each row."""
     decisions = np.empty(len(answers), dtype=np.intp)

@@ -1,27 +1,38 @@
 """From a fit's rows to the smaller task that an optimiser is given."""
 
+from collections.abc import Collection
+
 import numpy as np
 from scipy import sparse
 
-from ._bits import distinct_columns, distinct_rows, pack_columns
+from ._bits import distinct_columns, distinct_rows, pack_columns, pack_rows
 from ._candidates import Candidates
 from ._sample import Sample
 from ._task import MOST_ANSWERS, Task, TooLargeError, whole_numbers
+from .features import Split
 
 # About how many bytes a distinct row takes for each class, beside a byte for each test.
 _BYTES_FOR_A_CLASS = 64
 
 
 def reduce_to_task(
-    candidates: Candidates, sample: Sample, depth: int, split_cost: float
+    candidates: Candidates,
+    sample: Sample,
+    depth: int,
+    split_cost: float,
+    barred: Collection[Split] = (),
 ) -> tuple[Task, list[int]]:
     """The task on distinct rows and distinct tests, and which of the candidates those tests are."""
-    example, pattern = distinct_rows(candidates.bits)
+    bits = candidates.bits
+    if barred:
+        # If everybody fails a test, it is left out like any other constant one.
+        bits = bits & pack_rows(np.array([[test not in barred for test in candidates.tests]]))
+    example, pattern = distinct_rows(bits)
     n_patterns = len(example)
     n_tests = len(candidates.tests)
     _check_size(n_patterns, n_tests, len(sample.classes))
 
-    octets = candidates.bits.take(example, axis=0).view(np.uint8)
+    octets = bits.take(example, axis=0).view(np.uint8)
     answers = np.unpackbits(octets, axis=1, count=n_tests, bitorder="little").view(bool)
     kept = distinct_columns(pack_columns(answers), n_patterns)
     if len(kept) < n_tests:

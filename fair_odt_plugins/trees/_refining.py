@@ -44,12 +44,12 @@ _FAIR_BUDGET = _Budget(1e10, 100)
 
 def refine(
     solve: Callable[[PreparedTree], Solved],
-    prepared: PreparedTree,
+    first: Solved,
     depth: int,
     split_cost: float,
     deadline: float,
 ) -> Solved:
-    """Solve, and then again on better thresholds until the tree stops improving.
+    """After the `first` solve, solve again on better thresholds until the tree stops improving.
 
     A round has as many tests as keep it quick. The last one has all the first tests and the
     tree's, so that the proof covers them. The `deadline` is in `working_time`.
@@ -57,9 +57,8 @@ def refine(
 
     def is_late() -> bool:
         """Laying out the last round takes about as long as preparing the first did."""
-        return working_time() + prepared.seconds >= deadline
+        return working_time() + first.prepared.seconds >= deadline
 
-    first = solve(prepared)
     if first.status != "optimal" or not depth or is_late():
         return first
     return _Refinement(solve, first, depth, split_cost, is_late).run()
@@ -119,6 +118,8 @@ class _Refinement:
             if self._is_settled and self.is_late():
                 return False
             found = self.solve(self._prepared_with(tests))
+            if not found.prepared.allows(found.plan):
+                continue  # It has a close proxy, so the round counts for nothing.
             is_better = found.value > self.best.value + _LEAST_IMPROVEMENT * abs(self.best.value)
             if is_complete and found.status == "optimal":
                 self.result = found
@@ -156,10 +157,15 @@ class _Refinement:
         # The tree's come first, so that they are the ones kept among equals.
         tests = [*tree.tests, *sorted(set(tests) - set(tree.tests), key=features.order)]
         candidates = Candidates.of(features, tests, len(bits), values)
-        task, kept = reduce_to_task(candidates, self.prepared.sample, self.depth, self.split_cost)
+        prepared = self.prepared._replace(candidates=candidates)
+        if prepared.screen is not None:
+            prepared = prepared._replace(screen=prepared.screen.after_tests(candidates))
+        task, kept = reduce_to_task(
+            candidates, prepared.sample, self.depth, self.split_cost, prepared.passed_over
+        )
         start = _as_plan(tree, {tests[i]: place for place, i in enumerate(kept)})
         task = replace(task, start=start)
-        return self.prepared._replace(candidates=candidates, task=task, kept=kept)
+        return prepared._replace(task=task, kept=kept)
 
 
 class _SortedColumn(NamedTuple):

@@ -59,6 +59,7 @@ class OptimalTreeClassifier(FairOptimalTree):
     $pos_label
     $sensitive_columns
     $missing_groups
+    $max_proxy_strength
     $min_samples_leaf
     $min_precision
     $max_splits
@@ -73,7 +74,7 @@ class OptimalTreeClassifier(FairOptimalTree):
     $objective_bound_
     $optimality_gap_
     candidate_tests_ : list of str
-        The tests that the proof is over.
+        The tests that the proof is over. Those in ``tree_.passed_over`` are not among them.
     $rule_rows_
     $classes_
     $n_features_in_
@@ -147,13 +148,14 @@ class OptimalTreeClassifier(FairOptimalTree):
 
     def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
         deadline = working_time() + seconds
-        solve_once = super()._solve
+        first = super()._solve(prepared, problem, seconds)
 
         def solve(prepared: PreparedTree) -> Solved:
-            return solve_once(prepared, problem, deadline - working_time())
+            task = replace(prepared.task, problem=problem)
+            return self._solved(prepared, task, *self._run(task, deadline - working_time()))
 
         depth = min(self.depth, self._most_splits)
-        return refine(solve, prepared, depth, self._lambda, deadline)
+        return refine(solve, first, depth, self._lambda, deadline)
 
     def _optimise(self, task: Task, clock: Clock) -> Outcome:
         # A limit that cannot bind is left out, since the search is quicker without it.

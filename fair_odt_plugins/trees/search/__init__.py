@@ -17,8 +17,9 @@ from joblib import cpu_count
 
 from .._clock import Clock
 from .._task import Outcome, Task
+from ._relabelling import best_relabelling
 
-__all__ = ["MAX_DEPTH", "MAX_TESTS", "limit_passed", "search"]
+__all__ = ["MAX_DEPTH", "MAX_TESTS", "best_relabelling", "limit_passed", "search"]
 
 # Past these limits, the search would not end, or its tables would not fit in memory. A table has an
 # entry for each class and pair of tests. A block is a group within a stratum.

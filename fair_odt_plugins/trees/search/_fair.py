@@ -155,6 +155,7 @@ class _FairSearch:
             if value > self.value and self.task.is_feasible(plan):
                 self.plan = plan
                 self.value = value
+        self.workers.clock.best_plan = self.plan
         self.workers.clock.show(self.value, self.bound)
 
     def _column_generation_seconds(self) -> float:

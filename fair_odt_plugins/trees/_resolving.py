@@ -1,0 +1,99 @@
+"""Solving again until no node of the tree is a close proxy.
+
+The optimisers know nothing of proxies. So after each solve, the tests that completed a close proxy
+are passed over. The last solve's status and bound are then about all trees of the other tests.
+"""
+
+from dataclasses import replace
+from functools import cache
+
+from ..problem import InfeasibleConstraintError, Problem
+from ._base import OptimalTree, PreparedTree, Solved
+from ._clock import working_time
+from ._passed_over import passed_over_text
+from ._plan import Plan, renumber, tests_in
+from ._reducing import reduce_to_task
+from ._task import Outcome, Task
+from .search import best_relabelling
+
+
+def solve_without_close_proxies(
+    model: OptimalTree, prepared: PreparedTree, problem: Problem | None, deadline: float
+) -> Solved:
+    """The best tree of the tests that are not passed over. `deadline` is in `working_time`."""
+    spares: list[Solved] = []
+    while True:
+        task = replace(prepared.task, problem=problem)
+        outcome, limit = _run(model, prepared, task, deadline)
+        plan = None if outcome.plan is None else task.simplified(outcome.plan)
+        if plan is None or prepared.allows(plan):
+            break
+        spare = _repaired(model, prepared, problem, outcome._replace(plan=plan))
+        if spare is not None:
+            spares.append(spare)
+        prepared = _barring(model, prepared, plan)
+
+    if plan is not None or not spares:
+        solved = model._solved(prepared, task, outcome, limit)
+        if solved.status == "optimal":
+            return solved
+        spares.insert(0, solved)
+    best = max(spares, key=lambda solved: solved.value)
+    return best._replace(status=outcome.stopped_by, limit=limit)
+
+
+def _run(
+    model: OptimalTree, prepared: PreparedTree, task: Task, deadline: float
+) -> tuple[Outcome, str]:
+    @cache
+    def is_refused(plan: Plan) -> bool:
+        return not prepared.allows(task.simplified(plan))
+
+    try:
+        return model._run(task, deadline - working_time(), is_refused)
+    except InfeasibleConstraintError as error:
+        if not prepared.passed_over:
+            raise
+        reason = passed_over_text(list(prepared.passed_over.values()))
+        raise InfeasibleConstraintError(f"{error} {reason}", error.closest_gap) from None
+
+
+def _barring(model: OptimalTree, prepared: PreparedTree, plan: Plan) -> PreparedTree:
+    """The same rows, without the tests that complete a close proxy in the plan."""
+    assert prepared.screen is not None
+    screen = prepared.screen.after_plan(renumber(plan, prepared.kept), prepared.candidates)
+    task, kept = reduce_to_task(
+        prepared.candidates, prepared.sample, model.depth, model._lambda, screen.passed_over
+    )
+    if prepared.task.start is not None:
+        start = renumber(prepared.task.start, prepared.kept)
+        task = replace(task, start=_among(kept, start))
+    return prepared._replace(task=task, kept=kept, screen=screen)
+
+
+def _among(kept: list[int], plan: Plan) -> Plan | None:
+    """A plan on the candidates as one on those that are `kept`, or None if it needs others."""
+    places = {candidate: place for place, candidate in enumerate(kept)}
+    return renumber(plan, places) if tests_in(plan) <= places.keys() else None
+
+
+def _repaired(
+    model: OptimalTree, prepared: PreparedTree, problem: Problem | None, outcome: Outcome
+) -> Solved | None:
+    """A feasible tree from what is left of the outcome's, in case no later solve has the time.
+
+    The outcome's bound holds for it, as that is over more tests.
+    """
+    plan = outcome.plan
+    while plan is not None:
+        task = replace(prepared.task, problem=problem)
+        solved = model._solved(prepared, task, outcome._replace(plan=plan), limit="")
+        if prepared.allows(solved.plan):
+            return solved
+        on_candidates = renumber(solved.plan, prepared.kept)
+        prepared = _barring(model, prepared, solved.plan)
+        assert prepared.screen is not None
+        pruned = _among(prepared.kept, prepared.screen.pruned(on_candidates, prepared.candidates))
+        assert pruned is not None
+        plan = best_relabelling(replace(prepared.task, problem=problem), pruned)
+    return None
