@@ -41,7 +41,11 @@ def limited_fit(group, constraint, limit, depth):
     compile_first()
     X, _, y, _, groups, _ = adult(group)
     model = OptimalTreeClassifier(
-        depth=depth, constraints=constraint, time_limit=limit, num_threads=1
+        depth=depth,
+        constraints=constraint,
+        time_limit=limit,
+        num_threads=1,
+        max_proxy_strength=None,
     )
     took = seconds(lambda: model.fit(X, y, sensitive_features=groups))
     cart = LeafRelabelClassifier(

@@ -56,7 +56,11 @@ def fair():
     for name in FAIR:
         X, y, groups = load(f"fair/{name}", ["group"])
         ours = OptimalTreeClassifier(
-            depth=3, constraints="demographic_parity", tol=0.01, num_threads=1
+            depth=3,
+            constraints="demographic_parity",
+            tol=0.01,
+            num_threads=1,
+            max_proxy_strength=None,
         )
         peer = STreeDGroupFairnessClassifier(discrimination_limit=0.01, max_depth=3)
         peer_X = np.column_stack([groups, X])
@@ -89,7 +93,9 @@ def rows():
 def prove(name, columns, constraint, depth, tol):
     warnings.simplefilter("ignore")
     X, y, groups = load(f"fair/{name}", columns)
-    model = OptimalTreeClassifier(depth=depth, constraints=constraint, tol=tol)
+    model = OptimalTreeClassifier(
+        depth=depth, constraints=constraint, tol=tol, max_proxy_strength=None
+    )
     model.fit(X[::500], y[::500], sensitive_features=np.arange(len(y[::500])) % 2)
     time = seconds(partial(model.fit, X, y, sensitive_features=groups))
     errors = len(y) - model.objective_value_

@@ -43,7 +43,7 @@ TREE_ENTRIES = {
         Under constraints, no node may reveal a group more strongly than this, where 0 says nothing
         of the group and 1 identifies it. A test that would, alone or after others, is passed over
         and listed in ``tree_.passed_over``. The tree is then the best one of the other tests. None
-        allows every test.""",
+        allows every test, though never one on a column that holds the groups.""",
     # Those of the exact search.
     "min_samples_leaf": """int
         The fewest rows in a leaf. Above 1, each row counts `sample_weight` times.""",

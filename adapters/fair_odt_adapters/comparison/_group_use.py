@@ -17,13 +17,18 @@ from fair_odt_plugins.inputs import (
     is_table,
     transform,
 )
+from fair_odt_plugins.problem import Rows
 from fair_odt_plugins.support import Estimator, MatrixLike
-from fair_odt_plugins.trees import column_proxies, read_table
+from fair_odt_plugins.trees import (
+    MAX_PROXY_STRENGTH,
+    Tree,
+    close_proxies,
+    column_proxies,
+    read_table,
+    screen_tests,
+)
 
 from ._parts import Part
-
-CLOSE_PROXY = 0.95
-"""The least strength of a close proxy. On Adult, Husband has 1 and Craft-repair about 0.85."""
 
 # Many amounts have a telling far end. One counts as a close proxy if it gives away half of a group.
 _LEAST_REACH_OF_AN_AMOUNT = 0.5
@@ -36,16 +41,19 @@ class GroupUse(NamedTuple):
     """What an option reads.
 
     `proxy_columns` hold a close proxy and move its model's score. `proxy_tests` are the close
-    proxies among its own rule's tests.
+    proxies among its own rule's tests. `cleared_columns` hold one too, but are read only by a tree
+    in which no test and no node is one.
     """
 
     reads_group: bool = False
     proxy_columns: tuple[str, ...] = ()
     proxy_tests: tuple[str, ...] = ()
+    cleared_columns: tuple[str, ...] = ()
 
     def added_proxies(self, present: "GroupUse") -> tuple[str, ...]:
         """The close proxies that it reads beyond those in the present model's score."""
-        new = (name for name in self.proxy_columns if name not in present.proxy_columns)
+        read_today = present.proxy_columns + present.cleared_columns
+        new = (name for name in self.proxy_columns if name not in read_today)
         return self.proxy_tests or tuple(new)
 
     def needs_group(self, present: "GroupUse") -> bool:
@@ -55,19 +63,21 @@ class GroupUse(NamedTuple):
 class GroupColumns(NamedTuple):
     """The columns of X that hold the groups, and those that hold a close proxy.
 
-    `stand_ins` has each other column's most telling test; None if X is not a table.
+    `stand_ins` has each other column's most telling test; None if X is not a table. `sample` has
+    the rows that they were judged on.
     """
 
     hidden: Hidden
     proxies: dict[str, Hidden]
     stand_ins: pd.DataFrame | None
+    sample: Part
 
     @classmethod
     def find(cls, part: Part, score_columns: tuple[str, ...]) -> "GroupColumns":
         hidden = Hidden.find(part.X, None, part.per_row.get("sensitive_features"))
-        if not is_table(part.X):
-            return cls(hidden, {}, None)
         sample = part.at_most(_ROWS_TO_JUDGE_COLUMNS)
+        if not is_table(part.X):
+            return cls(hidden, {}, None, sample)
         table = read_table(sample.X)
         every = set(range(len(table)))
         skipped = {i for i in every if table[i].name in score_columns} | set(hidden.positions)
@@ -75,28 +85,43 @@ class GroupColumns(NamedTuple):
         for position in sorted(every - skipped):
             reach = _LEAST_REACH_OF_AN_AMOUNT if _is_amount(table[position]) else 0
             best = column_proxies(table, every - {position}, sample.rows, reach)
-            if (best["strength"] >= CLOSE_PROXY).any():
+            if (best["strength"] > MAX_PROXY_STRENGTH).any():
                 name = table[position].name
                 proxies[name or f"x{position}"] = Hidden((position,), (name,), len(table))
-        return cls(hidden, proxies, column_proxies(table, skipped, sample.rows))
-
-    @property
-    def proxy_positions(self) -> list[int]:
-        return [each.positions[0] for each in self.proxies.values()]
+        return cls(hidden, proxies, column_proxies(table, skipped, sample.rows), sample)
 
     def used_by(self, model: Estimator, X: MatrixLike, labels: BinaryLabels) -> GroupUse:
         """A model reads a column if its scores change when rows trade their values in it."""
-        final = final_step(model)[1]
+        transformers, final = final_step(model)
         if decides_by_group(final):
             return GroupUse(reads_group=True)
         rule, score = rule_of(model), _score_function(model, labels)
         tree = getattr(rule, "tree", rule)
-        tests = getattr(tree, "proxies", ())
-        return GroupUse(
-            bool(getattr(tree, "reads_groups", ())) or self.hidden.affects(score, X),
-            tuple(name for name, column in self.proxies.items() if column.affects(score, X)),
-            tuple(each.test for each in tests if each.strength >= CLOSE_PROXY),
-        )
+        reads_group = bool(getattr(tree, "reads_groups", ())) or self.hidden.affects(score, X)
+        columns = tuple(name for name, column in self.proxies.items() if column.affects(score, X))
+        if not isinstance(rule, Tree):
+            tests = getattr(tree, "proxies", ())
+            close = tuple(each.test for each in tests if each.strength > MAX_PROXY_STRENGTH)
+            return GroupUse(reads_group, columns, close)
+        # A tree shows all that it does with a column, so it is judged by that.
+        close = _close_proxies_in(rule, transform(transformers, self.sample.X), self.sample.rows)
+        if close:
+            return GroupUse(reads_group, columns, close)
+        return GroupUse(reads_group, cleared_columns=columns)
+
+
+def _close_proxies_in(tree: Tree, X: MatrixLike, rows: Rows) -> tuple[str, ...]:
+    """The tests that are close proxies, or else the conditions of the nodes that are."""
+    n_rows, values = tree.features.read(X, {test.column for test in tree.tests})
+    _, close_tests = screen_tests(tree.features, tree.tests, values, rows, MAX_PROXY_STRENGTH)
+    if close_tests:
+        return tuple(proxy.test for proxy in close_tests)
+    by_leaf = np.zeros((len(tree.splits), len(rows.blocks)))
+    leaf = rows.kept(tree.route(n_rows, values))
+    np.add.at(by_leaf, (leaf, rows.block), 1 if rows.weight is None else rows.weight)
+    paths = [path for _, path in sorted(tree.walk())]
+    close = close_proxies(tree.features, paths, tree.sum_upward(by_leaf), rows, MAX_PROXY_STRENGTH)
+    return tuple(proxy.condition for proxy in close.values())
 
 
 def _is_amount(column: Column) -> bool:

@@ -42,7 +42,7 @@ def from_class(kind: type, study: Study, *, risk: float | None = None) -> Entry:
     if risk is not None:
         terms |= {"constraints": _with_margin(study, risk), "confidence": None}
     model = kind(**taken_by(kind, terms))
-    return _entry(model, study, is_ours=True, avoids_proxies=True)
+    return _entry(model, study, is_ours=True)
 
 
 def from_estimator(template: Estimator, study: Study) -> Entry:
@@ -61,7 +61,7 @@ def from_estimator(template: Estimator, study: Study) -> Entry:
     is_ours = hasattr(step, "method_info")
     if is_ours:
         step.set_params(**_inherited(step, study))
-    return _entry(model, study, is_ours=is_ours, avoids_proxies=False)
+    return _entry(model, study, is_ours=is_ours)
 
 
 def _terms(study: Study) -> dict[str, object]:
@@ -151,7 +151,7 @@ def _is_search(model: Estimator) -> bool:
     return hasattr(model, "refit") and hasattr(model, "cv") and hasattr(model, "estimator")
 
 
-def _entry(model: Estimator, study: Study, *, is_ours: bool, avoids_proxies: bool) -> Entry:
+def _entry(model: Estimator, study: Study, *, is_ours: bool) -> Entry:
     step, info = _innermost(model)[1], info_of(_innermost(model)[1])
     params = step.get_params(deep=False)
     if params.get("pos_label", True) is None and study.problem.labels.chosen:
@@ -167,7 +167,7 @@ def _entry(model: Estimator, study: Study, *, is_ours: bool, avoids_proxies: boo
     part = study.calibration if wraps_present else study.both
     X = part.X
     if info.reads_columns and step is model:
-        X = _keep_from_columns(step, study, part, avoids_proxies)
+        X = _keep_from_scores(step, study, part)
     keywords = _fit_keywords(model, part)
     has_limit = is_ours and "time_limit" in params
 
@@ -199,10 +199,8 @@ def _give_present_model(step: Estimator, study: Study) -> None:
         step.set_params(lower_is_better=True)
 
 
-def _keep_from_columns(
-    step: Estimator, study: Study, part: Part, avoids_proxies: bool
-) -> MatrixLike:
-    """Keeps its tests from the given scores, and perhaps from close proxies. Returns its X."""
+def _keep_from_scores(step: Estimator, study: Study, part: Part) -> MatrixLike:
+    """Keeps its tests from the given scores. Returns its X."""
     score_columns, X = study.question.score_columns, part.X
     if "precomputed" in score_columns:
         raise CannotDo("It needs columns of X beside the scores.")
@@ -214,14 +212,12 @@ def _keep_from_columns(
         raise CannotDo("It needs X to be a table.")
     table = read_table(X)
     barred = {i for i, column in enumerate(table) if column.name in score_columns}
-    if avoids_proxies:
-        barred.update(study.group_columns.proxy_positions)
+    if not barred:
+        return X
     if parameter := info_of(step).columns_parameter:
         barred.update(study.group_columns.hidden.positions)
         if getattr(step, parameter) is None:
             step.set_params(**{parameter: [i for i in range(len(table)) if i not in barred]})
-        return X
-    if not barred:
         return X
     # No test can use a constant, and the fitted tree still takes the user's own X.
     constant = np.full(len(part.y), 0.5)
