@@ -163,8 +163,10 @@ METHODS = {
     "reject option, auto": lambda case: reject_option(case, "auto"),
     "relabelling": relabelling,
     "segments": segments,
-    "search": lambda case: tree(case, OptimalTreeClassifier()),
-    "flow": lambda case: tree(case, FlowOCT(accelerate=False, solver="highs")),
+    "search": lambda case: tree(case, OptimalTreeClassifier(max_proxy_strength=None)),
+    "flow": lambda case: tree(
+        case, FlowOCT(accelerate=False, solver="highs", max_proxy_strength=None)
+    ),
 }
 
 

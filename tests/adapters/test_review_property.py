@@ -219,7 +219,7 @@ def test_every_figure_and_claim_is_true_of_the_models_that_are_handed_over(seed)
     blind = [
         n
         for n in blind
-        if "segment" not in n or not (models[n].rule_.stand_ins["strength"] >= 0.95).any()
+        if "segment" not in n or not (models[n].rule_.stand_ins["strength"] > 0.95).any()
     ]
     assert answer.present == table.loc["unmitigated", "bound"]
     assert answer.meeting == meeting and set(answer.useless) == set(confirmed) - set(meeting)

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fair_odt_adapters import compare
 from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier, SegmentThresholdClassifier
-from fair_odt_plugins import Capacity, Parity, monitor
+from fair_odt_plugins import Capacity, OptimalTreeClassifier, Parity, monitor
 from fair_odt_plugins.evidence import judge
 from fair_odt_plugins.problem import Confusion, pose
 
@@ -308,17 +308,35 @@ def test_exponentiated_gradient_gets_about_the_gap_that_was_asked_among_unequal_
 
 def test_a_rule_that_tests_a_close_proxy_is_not_called_blind():
     data = X.assign(role=np.where(X["merit"] > 0, np.where(SEX == "m", 1, 2), 0))
-    own = SegmentThresholdClassifier(None, segment_columns=["role"], constraints=Parity(DP, 0.05))
+    own = SegmentThresholdClassifier(
+        None, segment_columns=["role"], constraints=Parity(DP, 0.05), max_proxy_strength=None
+    )
     methods = [("own", own), "segment_thresholds_with_margin"]
     result = review(LogisticRegression(), data, approval_rate=0.4, methods=methods)
     assert (
         result.table.loc["own", "needs_group"]
         and "role" in result.table.loc["own", "close_proxies"]
     )
-    assert "role" not in result.models[methods[1]].rule_.columns
+    assert result.models[methods[1]].rule_.passed_over["test"].str.startswith("role").any()
     assert result.conclusion.cheapest_blind == methods[1]
     assert "its score reads role" in str(result.conclusion)
     assert "Yes, through role" in result.to_html()
+
+
+def test_a_tree_is_judged_by_its_tests_and_nodes():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.random((3000, 2)) < 0.5, columns=["a", "b"]).astype(int)
+    both = data["a"] & data["b"]
+    sex = np.where((both == 1) | (rng.random(3000) < 0.2), "f", "m")
+    y = np.where(rng.random(3000) < 0.9, both, 1 - both)
+    # The column "role" holds a close proxy, but its test "role <= 0" is none.
+    data["role"] = np.where(data["a"] == 0, 0, np.where(sex == "f", 1, 2))
+    free = OptimalTreeClassifier(max_proxy_strength=None)
+    methods = [("free", free), ("default", OptimalTreeClassifier())]
+    given = {"sensitive_features": sex, "constraints": DP, "tol": 0.9, "methods": methods}
+    for columns in (["a", "b"], ["role", "b"]):
+        table = review(LogisticRegression(), data[columns], y, **given).table
+        assert table.loc["free", "needs_group"] and not table.loc["default", "needs_group"]
 
 
 def test_a_test_sets_columns_go_by_name():

@@ -6,6 +6,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from fair_odt_plugins import (
+    Capacity,
     FlowOCT,
     GroupShares,
     InfeasibleConstraintError,
@@ -150,7 +151,7 @@ def test_a_search_that_gives_way_is_run_again(monkeypatch):
 
 
 def test_a_refusal_names_what_was_passed_over():
-    constraints = [MinimumRate("accuracy", 0.9)]
+    constraints = [MinimumRate("selection_rate", 0.1, overall=True), Capacity(0.5)]
     with pytest.raises(InfeasibleConstraintError, match="close proxies: both"):
         model = OptimalTreeClassifier(constraints=constraints)
         model.fit(pd.DataFrame({"both": BOTH}), BOTH, sensitive_features=IS_WOMAN)

@@ -39,6 +39,8 @@ def fair_case(rng, rows, features, depth):
 
 
 def check_against_brute_force(model, X, y, params, fit):
+    if "max_proxy_strength" in model.get_params():
+        model.set_params(max_proxy_strength=None)
     expected, _ = brute_force(X, y, params, fit)
     if expected is None:
         with pytest.raises(InfeasibleConstraintError, match="closest reachable"):
@@ -96,7 +98,8 @@ def test_search(seed, monkeypatch):
         min_leaf,
         params.get("max_splits"),
     )
-    assert_is_optimal(OptimalTreeClassifier(**params).fit(X, y, **fit), X, y, params, fit, expected)
+    model = OptimalTreeClassifier(max_proxy_strength=None, **params)
+    assert_is_optimal(model.fit(X, y, **fit), X, y, params, fit, expected)
 
 
 @pytest.mark.parametrize("seed", range(120))

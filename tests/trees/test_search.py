@@ -41,7 +41,7 @@ FAIR = {
 
 def fewest_errors(frame, **params):
     X, y = frame.drop(columns="target"), frame["target"]
-    model = OptimalTreeClassifier(time_limit=600, **params).fit(X, y)
+    model = OptimalTreeClassifier(time_limit=600, max_proxy_strength=None, **params).fit(X, y)
     assert model.status_ == "optimal"
     return (model.predict(X) != y).sum()
 
