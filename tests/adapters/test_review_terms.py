@@ -317,7 +317,7 @@ def test_a_rule_that_tests_a_close_proxy_is_not_called_blind():
         result.table.loc["own", "needs_group"]
         and "role" in result.table.loc["own", "close_proxies"]
     )
-    assert result.models[methods[1]].rule_.passed_over["test"].str.startswith("role").any()
+    assert (result.models[methods[1]].rule_.stand_ins["strength"] <= 0.95).all()
     assert result.conclusion.cheapest_blind == methods[1]
     assert "its score reads role" in str(result.conclusion)
     assert "Yes, through role" in result.to_html()
