@@ -7,7 +7,6 @@ from ._counts import ScoreCounts, count_scores
 from ._curves import Curve, score_curves
 from ._score_rule import ScoreRule
 from ._scored_columns import MonotonicConstraints, ScoredColumns
-from ._time_limit import check_time_limit
 from .leaf_relabelling import LeafCounts, LeafRelabelRule, check_greedy, fit_leaf_relabelling
 from .randomized_thresholds import ThresholdRule, fit_thresholds, has_own_proof, hull_vertices
 from .reject_option import RejectOptionRule, fit_reject_option, landmarks

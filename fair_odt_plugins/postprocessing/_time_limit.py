@@ -5,7 +5,6 @@ import time
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..inputs import check_number
 from ..support import warn
 
 # In seconds. Most fits take a small part of this.
@@ -14,12 +13,7 @@ DEFAULT_TIME_LIMIT = 30
 STOPPED_EARLY = "The search stopped at its time limit, so a better rule may exist."
 
 
-def check_time_limit(time_limit: float) -> None:
-    check_number("time_limit", time_limit, 0, np.inf)
-
-
 def deadline_after(time_limit: float) -> float:
-    check_time_limit(time_limit)
     return time.monotonic() + time_limit
 
 

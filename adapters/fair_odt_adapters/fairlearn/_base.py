@@ -42,6 +42,7 @@ from fair_odt_plugins.inputs import (
     as_list,
     check_aligned,
     check_flag,
+    check_number,
     check_rows,
     check_unchanged,
     class_array,
@@ -175,6 +176,7 @@ class PostProcessor(
     def _check_parameters(self) -> None:
         check_flag("prefit", self.prefit)
         check_flag("lower_is_better", self._optional.lower_is_better)
+        check_number("time_limit", self._optional.time_limit, 0, np.inf)
         if self.estimator is None:
             raise ValueError("estimator is required.")
         if self._is_precomputed() and self.estimator != "precomputed":

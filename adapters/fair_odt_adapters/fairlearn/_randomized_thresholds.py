@@ -11,7 +11,6 @@ from fair_odt_plugins.inputs import Hidden, check_aligned
 from fair_odt_plugins.postprocessing import (
     Curve,
     ThresholdRule,
-    check_time_limit,
     fit_thresholds,
     has_own_proof,
 )
@@ -139,7 +138,6 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_time_limit(self.time_limit)
 
     def _may_accept_low_scores(self) -> bool:
         return self.flip

@@ -10,7 +10,6 @@ from fair_odt_plugins.evidence import CrossValidation
 from fair_odt_plugins.postprocessing import (
     Curve,
     RejectOptionRule,
-    check_time_limit,
     fit_reject_option,
     landmarks,
 )
@@ -136,7 +135,6 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_time_limit(self.time_limit)
         if self.theta is not None:
             if self.confidence is not None:
                 raise ValueError("theta enforces no bound, so confidence has none to guarantee.")

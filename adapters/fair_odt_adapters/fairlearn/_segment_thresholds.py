@@ -134,7 +134,7 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_segments(self.max_segments, self.time_limit)
+        check_segments(self.max_segments)
 
     def _chosen_columns(self) -> ColumnKeys | None:
         return self.segment_columns

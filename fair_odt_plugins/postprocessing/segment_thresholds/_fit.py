@@ -13,7 +13,6 @@ from .._choices import Choices
 from .._curves import Options, threshold_between
 from .._program import last_options
 from .._time_limit import (
-    check_time_limit,
     deadline_after,
     halfway_to,
     out_of_time,
@@ -31,12 +30,11 @@ _CLOSE_ENOUGH = 5e-4
 _LARGEST_MAX_SEGMENTS = 256
 
 
-def check_segments(max_segments: int | str, time_limit: float) -> None:
+def check_segments(max_segments: int | str) -> None:
     """Refuse bad parameters, before a model is trained."""
     if max_segments != "auto":
         name = 'max_segments, unless it is "auto",'
         check_number(name, max_segments, 1, _LARGEST_MAX_SEGMENTS, whole=True)
-    check_time_limit(time_limit)
 
 
 def fit_segment_thresholds(
