@@ -1,10 +1,12 @@
 """A guarantee on new people for any method: fit on some rows, and certify on the others.
 
 Rules are fitted to ever looser bounds, and tested in that order until one fails. A rule that breaks
-a bound passes with probability at most 1 - confidence, and only the first such rule matters.
+a bound passes with a small probability, and only the first such rule matters. If the very first
+fails, a few more rules are tested, on a share of the risk that is kept for them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self, TypeVar
@@ -24,12 +26,17 @@ from ..problem import (
 from ..support import listing
 from ._exact_test import passes
 from ._planning import check_confidence, shortfalls
+from ._second_chance import LEANS, count_ways_to_lean, leaning
 from ._splits import assign_parts, restrict
 
 Fitted = TypeVar("Fitted")
 
 # How far inside the bound each rule is fitted, in standard errors on the certifying rows.
 _MARGINS = (5.0, 3.7, 2.8, 2.1, 1.4, 0.7)
+
+# The share of the risk that is kept for a second chance. It costs the sequence a sixth of a
+# standard error.
+_RESERVED_RISK = 0.3
 
 
 def check_guarantee(problem: Problem, rows: Rows, confidence: float) -> None:
@@ -139,17 +146,16 @@ class FixedSequenceTest:
 
         best = None
         if problem.weight.sum(axis=0).all() and not any(problem.undefined()):
-            for fitted in _ever_looser(alike, base_rate, fit):
-                chance = self.rows.kept(acceptance(fitted))
-                if not self._passes(problem, chance):
-                    break
+            best = self._last_to_pass(problem, alike, base_rate, fit, acceptance)
+        if best is not None:
+            chance = acceptance(best)
+            # A constant is a fair answer only if it is also the best rule without a guarantee.
+            if np.ptp(chance) > 0 or np.ptp(acceptance(fit(list(constraints), 1))) == 0:
+                chance = self.rows.kept(chance)
                 accepted_cost = self.rows.accepted_cost(chance)
-                best = fitted, problem.outcome(self.rows.total(chance), accepted_cost)
-        # A constant is a fair answer only if it is also the best rule without a guarantee.
-        if best is not None and np.ptp(acceptance(best[0])) > 0:
-            return best
-        if np.ptp(acceptance(fit(list(constraints), 1))) == 0 and best is not None:
-            return best
+                return best, problem.outcome(self.rows.total(chance), accepted_cost)
+        else:
+            fit(list(constraints), 1)  # If the bounds themselves cannot be met, this says why.
         cause = shortfalls(whole, self.confidence, base_rate, randomized=False)
         cause = (
             cause
@@ -161,17 +167,50 @@ class FixedSequenceTest:
             f"bound, or use randomized thresholds, which need fewer."
         )
 
-    def _passes(self, problem: Problem, chance: np.ndarray) -> bool:
+    def _last_to_pass(
+        self,
+        problem: Problem,
+        alike: Problem,
+        base_rate: float,
+        fit: Callable[[list[Constraint], float], Fitted],
+        acceptance: Callable[[Fitted], np.ndarray],
+    ) -> Fitted | None:
+        """The last rule of the sequence that passes, or else a second chance that does."""
+        risk = 1 - self.confidence
+        n_chances = count_ways_to_lean(problem) * len(LEANS)
+        reserve = _RESERVED_RISK * risk if n_chances else 0.0
+        best = None
+        failure = None
+        for asked, fitted in _ever_looser(alike, base_rate, fit):
+            chance = self.rows.kept(acceptance(fitted))
+            if not self._passes(problem, chance, risk - reserve):
+                failure = asked, self.rows.total(chance)
+                break
+            best = fitted
+        if best is not None or failure is None or not n_chances:
+            return best
+
+        tightest, accepted = failure
+        for step, lean in enumerate(LEANS):
+            asked = leaning(problem, tightest, accepted, base_rate, lean)
+            with suppress(InfeasibleConstraintError, TimeoutError):
+                fitted = fit(asked, 1 / (len(LEANS) - step))
+                # The tested rows chose the way to lean, so all the ways share the reserve.
+                if self._passes(problem, self.rows.kept(acceptance(fitted)), reserve / n_chances):
+                    return fitted
+        return None
+
+    def _passes(self, problem: Problem, chance: np.ndarray, risk: float) -> bool:
         """A randomized decision is really drawn, so that every count is binomial."""
         rng = np.random.default_rng(self.rows.total().astype(int).ravel())
         counts = problem.counts(self.rows.total(rng.random(len(chance)) < chance))
-        return all(passes(band, counts, 1 - self.confidence) for band in problem.bands)
+        return all(passes(band, counts, risk) for band in problem.bands)
 
 
 def _ever_looser(
     problem: Problem, share_accepted: float, fit: Callable[[list[Constraint], float], Fitted]
-) -> Iterator[Fitted]:
-    """A rule for each margin that gives one. It is a `TimeoutError` if time alone leaves none."""
+) -> Iterator[tuple[list[Constraint], Fitted]]:
+    """Each margin's bounds and rule, if it has one. If time alone leaves none, a `TimeoutError`."""
     tried = []
     timeout = None
     has_a_rule = False
@@ -188,7 +227,7 @@ def _ever_looser(
             timeout = error
             continue
         has_a_rule = True
-        yield fitted
+        yield asked, fitted
     if timeout is not None and not has_a_rule:
         raise timeout
 
