@@ -17,4 +17,4 @@ from ._intervals import (
 )
 from ._planning import check_confidence, rows_needed, shortfalls
 from ._ranges import describe_fairness
-from ._splits import CrossValidation, Splitting, assign_parts, train_on_part
+from ._splits import CrossValidation, Splitting, assign_parts, hold_out_from_guide, train_on_part

@@ -66,7 +66,7 @@ class Choices:
     """Option i belongs to `part[i]`, accepts `cells[i]`, and adds `gain[i]` to the objective.
 
     A *pick* is an array with one option for each part. `part` is sorted. All work stops at the
-    `deadline`.
+    `deadline`. If there are `limits`, a pick's 0/1 vector x must also have ``limits @ x <= 0``.
     """
 
     problem: Problem
@@ -74,6 +74,7 @@ class Choices:
     cells: sparse.csr_array
     gain: np.ndarray
     deadline: float
+    limits: sparse.csr_array | None = None
 
     @classmethod
     def of(cls, problem: Problem, parts: Sequence[Options], deadline: float) -> "Choices":
@@ -88,7 +89,10 @@ class Choices:
 
     def only(self, kept: np.ndarray) -> "Choices":
         """With only the `kept` options."""
-        return replace(self, part=self.part[kept], cells=self.cells[kept], gain=self.gain[kept])
+        limits = None if self.limits is None else self.limits[:, kept]
+        return replace(
+            self, part=self.part[kept], cells=self.cells[kept], gain=self.gain[kept], limits=limits
+        )
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -104,6 +108,8 @@ class Choices:
         return self.cells[pick].sum(axis=0).reshape(-1, 2)
 
     def is_met(self, pick: np.ndarray) -> bool:
+        if self.limits is not None and (self.limits[:, pick].sum(axis=1) > 0).any():
+            return False
         return bool(self.problem.is_met(self.accepted(pick)))
 
     def total_gain(self, pick: np.ndarray | None) -> float:
@@ -178,7 +184,8 @@ class Choices:
         """Ever more options, and the most that a pick with any other option could gain."""
         options = np.arange(len(self.part))
         count = max(_SHORTLIST, _OPTIONS_A_PART * len(self.starts))
-        if count < len(options):
+        # The relaxation knows nothing of the limits, so it cannot tell which options they need.
+        if count < len(options) and self.limits is None:
             weights, reduced_cost, bound, _ = self.relaxation
             # First come the options that the relaxation uses, and then the cheapest. Among those
             # that differ only by rounding, the neighbours of a part's main option come first.
@@ -200,6 +207,8 @@ class Choices:
         check_deadline(self.deadline)
         loosened, shares = self._without_tiny_shares(kept)
         program = MixtureProgram(loosened, self.part[kept], shares, gain, integer=True)
+        if self.limits is not None:
+            program.builder.add_rows(self.limits[:, kept], upper=0)
 
         def pick_of(x: np.ndarray) -> np.ndarray:
             return kept[x[: len(kept)] > 0.5]

@@ -66,7 +66,7 @@ class Flip(Strict):
 
 class RelabelDocument(Strict):
     flips: list[Flip]
-    status: Literal["optimal", "time_limit", "greedy"]
+    status: Literal["optimal", "guided", "time_limit", "greedy"]
     optimality_gap: Weight | None
     bundles: Position | None = None
 

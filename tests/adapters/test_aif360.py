@@ -244,9 +244,13 @@ def test_printed_figures_say_which_rows_they_are_of(kind):
     true, pred = synthetic(n_groups=3)
     algorithm, group = build(kind, true), true.protected_attributes[:, 0]
     p, y = algorithm.fit_predict(true, pred).scores[:, 0], true.labels[:, 0]
-    text, right = str(algorithm.rule_), np.where(y, p, 1 - p)
+    text = str(algorithm.rule_)
+    rows = np.arange(len(y))
     if kind is not SegmentThresholdPostprocessing:
         assert f"without the {(group == 2).sum()} on neither side" in text
-        right = right[group < 2]
+        rows = rows[group < 2]
+    rows = rows[algorithm.model_.rule_rows_]
+    p, y, group = p[rows], y[rows], group[rows]
+    right = np.where(y, p, 1 - p)
     assert f"accuracy_score is {right.mean():.4f}" in text
     assert f"Reached: {abs(p[group == 0].mean() - p[group == 1].mean()):.4f}" in text

@@ -157,8 +157,14 @@ def test_at_the_time_limit_the_labelling_is_feasible_and_the_gap_is_true(adult, 
     X, race = encoder.fit_transform(adult.X), adult.X["race"]
     tree = FrozenEstimator(DecisionTreeClassifier(max_depth=6, random_state=0).fit(X, adult.y))
     with pytest.warns(ConvergenceWarning, match="time_limit"):
-        hurried = LeafRelabelClassifier(tree, time_limit=0).fit(X, adult.y, sensitive_features=race)
-    best = LeafRelabelClassifier(tree).fit(X, adult.y, sensitive_features=race).score(X, adult.y)
+        hurried = LeafRelabelClassifier(tree, method="exact", time_limit=0).fit(
+            X, adult.y, sensitive_features=race
+        )
+    best = (
+        LeafRelabelClassifier(tree, method="exact")
+        .fit(X, adult.y, sensitive_features=race)
+        .score(X, adult.y)
+    )
     assert hurried.status_ == "time_limit"
     assert parity_gap(adult.y, hurried.predict(X), sensitive_features=race) <= 0.02
     assert hurried.score(X, adult.y) <= best <= hurried.score(X, adult.y) + hurried.optimality_gap_

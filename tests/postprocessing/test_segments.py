@@ -53,7 +53,7 @@ def test_on_adult_it_is_blind_carries_over_and_names_its_stand_ins(adult, tmp_pa
     X, y, sex = X[32_561:].drop(columns="sex"), adult.y[32_561:], X["sex"][32_561:]
     decisions = model.predict(X)
     assert (
-        parity_gap(y, decisions, sensitive_features=sex) < 0.035 and (decisions == y).mean() > 0.82
+        parity_gap(y, decisions, sensitive_features=sex) < 0.03 and (decisions == y).mean() > 0.815
     )
     save_rule(model.rule_, tmp_path / "rule.json")
     rule, scores = load_rule(tmp_path / "rule.json"), model.model_scores(X)

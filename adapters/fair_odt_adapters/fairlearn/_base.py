@@ -193,6 +193,10 @@ class PostProcessor(
     def _may_accept_low_scores(self) -> bool:
         return False
 
+    def _with_guide(self, prepared: PreparedFit[Counts]) -> PreparedFit[Counts]:
+        """`prepared`, or its `with_guide` if the rule could otherwise fit its rows' luck."""
+        return prepared
+
     # What a subclass may use.
 
     @property
@@ -494,6 +498,7 @@ class PostProcessor(
         self
             The fitted estimator.
         """
+        prepared = self._with_guide(prepared)
         problem = ask_again(
             prepared.problem, self.constraints, self.tol, needs_pos_label=self._needs_pos_label()
         )

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins import MethodInfo, Tree
 from fair_odt_plugins.evidence import CrossValidation
-from fair_odt_plugins.inputs import Scorer, transform, unwrap
+from fair_odt_plugins.inputs import Scorer, check_choice, transform, unwrap
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import (
     LeafCounts,
@@ -35,10 +35,13 @@ from fair_odt_plugins.trees.conversion import to_sklearn
 
 from ._base import PostProcessor
 from ._entries import BLIND_ENTRIES, ENTRIES
-from ._prepared import PreparedFit
+from ._prepared import FEWEST_ROWS_FOR_GUIDE, PreparedFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# So few leaves have too few labellings to fit the rows' luck.
+_MOST_LEAVES_WITHOUT_GUIDE = 8
 
 _TREE_INPUT = {
     "X": """array-like of shape (n_samples, n_features)
@@ -60,11 +63,13 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
     $constraints
     $tol
     $objective
-    method : {"exact", "greedy"}, default="exact"
-        ``"exact"`` finds the best feasible labelling, by an integer program. ``"greedy"`` is the
+    method : {"auto", "exact", "greedy"}, default="auto"
+        ``"auto"`` learns from some rows which flips narrow the gap, and meets the bound on the
+        others, so that it carries over to new people. With few leaves or few rows it is
+        ``"exact"``, which finds the best feasible labelling on the rule's rows. ``"greedy"`` is the
         published algorithm, which takes demographic parity only.
     time_limit : float, default=30
-        Seconds for the exact method, which then returns its best feasible labelling and warns.
+        Seconds for the search, which then returns its best feasible labelling and warns.
     $confidence
     $prefit
     $cv
@@ -79,10 +84,11 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
     ----------
     rule_ : LeafRelabelRule
         The flipped leaves and what each did. Print it, or call ``to_frame()``.
-    status_ : {"optimal", "time_limit", "greedy"}
-        Whether the labelling is proved best, was cut short, or is the greedy algorithm's.
+    status_ : {"optimal", "guided", "time_limit", "greedy"}
+        Whether the labelling is proved best on its rows, was guided by other rows, was cut short,
+        or is the greedy algorithm's.
     optimality_gap_ : float or None
-        The most that another labelling could add to the objective.
+        The most that another labelling could add to the objective, on the rule's rows.
     estimator_ : classifier
         The fitted model, before relabelling.
     $rule_rows_
@@ -129,7 +135,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         constraints: Constraints = "demographic_parity",
         tol: float | None = 0.02,
         objective: Objective = "accuracy_score",
-        method: Literal["exact", "greedy"] = "exact",
+        method: Literal["auto", "exact", "greedy"] = "auto",
         time_limit: float = 30,
         confidence: float | None = None,
         prefit: bool = False,
@@ -159,6 +165,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
                 "Leaf relabelling needs a single decision tree classifier, or a Pipeline that "
                 f"ends in one; got {type(final).__name__}."
             )
+        check_choice("method", self.method, ("auto", "exact", "greedy"))
         if self.method == "greedy":
             check_greedy(resolve(self.constraints, self.tol))
         if self.prefit:
@@ -174,13 +181,24 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         )
         if fit.certifying_test is not None:
             fit = replace(fit, cases=Cases(_tree_input(scorer, tree, cases.X)))
-        return fit.with_counts(LeafCounts.of(tree, leaves, fit.rows))
+        return fit.with_counts(LeafCounts(tree, leaves))
+
+    def _with_guide(self, prepared: PreparedFit[LeafCounts]) -> PreparedFit[LeafCounts]:
+        n_leaves = len(prepared.counts.tree.leaves)
+        if self.method != "auto" or n_leaves <= _MOST_LEAVES_WITHOUT_GUIDE:
+            return prepared
+        return prepared.with_guide(FEWEST_ROWS_FOR_GUIDE)
 
     def _fit_rule(
         self, problem: Problem, prepared: PreparedFit[LeafCounts], seconds: float
     ) -> LeafRelabelRule:
         return fit_leaf_relabelling(
-            problem, prepared.counts, method=self.method, time_limit=seconds
+            problem,
+            prepared.counts,
+            prepared.rows,
+            prepared.guide,
+            is_greedy=self.method == "greedy",
+            time_limit=seconds,
         )
 
     @property

@@ -1,12 +1,12 @@
 """What the steps of a post-processor's fit hand to each other."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from fair_odt_plugins.evidence import FixedSequenceTest
+from fair_odt_plugins.evidence import FixedSequenceTest, hold_out_from_guide
 from fair_odt_plugins.inputs import ColumnOrder, Hidden, Precomputed, ScoreColumn, Scorer
 from fair_odt_plugins.problem import Problem, Rows
 from fair_odt_plugins.rules import Cases, ScoreScale
@@ -16,6 +16,9 @@ Counts = TypeVar("Counts", covariant=True)
 NewCounts = TypeVar("NewCounts")
 
 ScoreSource: TypeAlias = Scorer | Precomputed | ScoreColumn
+
+# With fewer rows, a part of them would say too little, so the rule is the best on all of them.
+FEWEST_ROWS_FOR_GUIDE = 500
 
 
 class FitData(NamedTuple):
@@ -84,6 +87,8 @@ class PreparedFit(Generic[Counts]):
         The estimator's parameters at the time of `prepare`.
     scale : ScoreScale or None
         The range of the scores, and which way they run.
+    guide : Rows or None
+        Other rows than the rule's own, from which a blind method learns where the groups are.
     """
 
     problem: Problem
@@ -96,8 +101,28 @@ class PreparedFit(Generic[Counts]):
     cases: Cases = field(default_factory=Cases)
     parameters: Mapping[str, object] | None = None
     scale: ScoreScale | None = None
+    guide: Rows | None = None
 
     def with_counts(self, counts: NewCounts) -> "PreparedFit[NewCounts]":
         """A copy with these counts. Unlike `dataclasses.replace`, it carries their type."""
         others = {name: value for name, value in vars(self).items() if name != "counts"}
         return PreparedFit(counts=counts, **others)
+
+    def with_guide(self, fewest_rows: int) -> "PreparedFit[Counts]":
+        """With the spare rows as the `guide`, or else with some of the rule's own.
+
+        There is none if the two together are fewer than `fewest_rows`.
+        """
+        parts = [self.rows] if self.spare is None else [self.rows, self.spare]
+        if sum(len(part.positions) for part in parts) < fewest_rows:
+            return self
+        if self.spare is not None:
+            return replace(self, guide=self.spare)
+        divided = hold_out_from_guide(self.problem, self.rows)
+        if divided is None:
+            return self
+        problem, rows, guide = divided
+        inputs = self.inputs
+        if self.certifying_test is None:
+            inputs = replace(inputs, origin=rows.origin)
+        return replace(self, problem=problem, rows=rows, guide=guide, inputs=inputs)

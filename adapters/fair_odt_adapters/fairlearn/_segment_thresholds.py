@@ -9,22 +9,26 @@ from fair_odt_plugins import MethodInfo
 from fair_odt_plugins.evidence import CrossValidation
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import (
+    MonotonicConstraints,
     ScoredColumns,
-    Segmentable,
     SegmentRule,
     check_segments,
     fit_segment_thresholds,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem
 from fair_odt_plugins.support import ColumnKey, ColumnKeys, Label, MissingGroups, shared_entries
+from fair_odt_plugins.trees import MAX_PROXY_STRENGTH, SpecialCodes
 
 from ._base import ModelOrScores, PredictMethod
 from ._blind_score_based import BlindScorePostProcessor
 from ._entries import ENTRIES
-from ._prepared import PreparedFit
+from ._prepared import FEWEST_ROWS_FOR_GUIDE, PreparedFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# With a given number of segments, the best thresholds are found and proved up to this many rows.
+_MOST_ROWS_FOR_PROOF = 1000
 
 
 @shared_entries(ENTRIES)
@@ -32,7 +36,9 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
     """Correct any model without the group at decision time: a threshold for each segment of X.
 
     A small tree cuts X into segments, and an integer program picks each segment's threshold on the
-    model's score. The rule is deterministic, and the groups are needed only in `fit`.
+    model's score. The rule is deterministic, and the groups are needed only in `fit`. So that the
+    bound carries over to new people, the segments are designed on some rows, and the bound is met
+    on the others, `rule_rows_`.
 
     Parameters
     ----------
@@ -45,10 +51,14 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
     $objective
     max_segments : int or "auto", default="auto"
         The most segments. ``"auto"`` splits only while a split gains more than sampling noise
-        would, so that the bound carries over to new rows.
+        would.
     segment_columns : str, int or a list of them, default=None
         The only columns that the segments may read. None means all. They never read the groups.
     $score_column
+    $monotonic_cst
+    $min_score
+    $max_proxy_strength
+    $special_codes
     time_limit : float, default=30
         Seconds for choosing the segments and their thresholds, after which the best so far are
         kept, with a warning.
@@ -105,6 +115,10 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
         max_segments: int | Literal["auto"] = "auto",
         segment_columns: ColumnKeys | None = None,
         score_column: ColumnKey | None = None,
+        monotonic_cst: MonotonicConstraints | None = None,
+        min_score: float | None = None,
+        max_proxy_strength: float | None = MAX_PROXY_STRENGTH,
+        special_codes: SpecialCodes | None = None,
         time_limit: float = 30,
         confidence: float | None = None,
         prefit: bool = False,
@@ -122,6 +136,10 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
         self.max_segments = max_segments
         self.segment_columns = segment_columns
         self.score_column = score_column
+        self.monotonic_cst = monotonic_cst
+        self.min_score = min_score
+        self.max_proxy_strength = max_proxy_strength
+        self.special_codes = special_codes
         self.time_limit = time_limit
         self.confidence = confidence
         self.prefit = prefit
@@ -139,15 +157,18 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
     def _chosen_columns(self) -> ColumnKeys | None:
         return self.segment_columns
 
+    def _with_guide(self, prepared: PreparedFit[ScoredColumns]) -> PreparedFit[ScoredColumns]:
+        is_auto = self.max_segments == "auto"
+        return prepared.with_guide(FEWEST_ROWS_FOR_GUIDE if is_auto else _MOST_ROWS_FOR_PROOF + 1)
+
     def _fit_rule(
         self, problem: Problem, prepared: PreparedFit[ScoredColumns], seconds: float
     ) -> SegmentRule:
-        data = prepared.counts
         return fit_segment_thresholds(
             problem,
-            Segmentable(data.features, data.values, data.scores, data.tests, data.reads_groups),
+            prepared.counts,
             prepared.rows,
-            prepared.spare,
+            prepared.guide,
             max_segments=self.max_segments,
             time_limit=seconds,
         )

@@ -6,61 +6,75 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ...inputs import check_choice
-from ...problem import Problem, Rows
+from ...problem import Problem, Rows, share
 from ...support import listing
 from ...trees import Tree
-from .._time_limit import DEFAULT_TIME_LIMIT, deadline_after, warn_of_time_limit
+from .._guided import block_probabilities, expected_cells
+from .._time_limit import deadline_after, warn_of_time_limit
 from ._bundles import bundle_leaves
-from ._exact import exact_flips
+from ._exact import exact_flips, guided_flips
 from ._flips import Flips
 from ._greedy import greedy_flips
 from ._rule import LeafRelabelRule, Status
 
 
 class LeafCounts(NamedTuple):
-    """A tree and the rows in its leaves. `cells` and `costs` are as in `Flips`, by node."""
+    """A tree, and the node number of each given row's `leaf`."""
 
     tree: Tree
-    cells: sparse.csr_array
-    costs: np.ndarray
-    n_rows: int
+    leaf: np.ndarray
 
-    @classmethod
-    def of(cls, tree: Tree, leaf: np.ndarray, rows: Rows) -> "LeafCounts":
-        """From the node number of each given row's leaf."""
-        leaf = rows.kept(leaf)
-        n_nodes = len(tree.splits)
-        weight = np.ones(len(leaf)) if rows.weight is None else rows.weight
-        cells = sparse.csr_array((weight, (leaf, rows.cell)), shape=(n_nodes, 2 * len(rows.blocks)))
-        costs = np.bincount(2 * leaf + rows.positive, rows.weighted_cost, minlength=2 * n_nodes)
-        return cls(tree, cells, costs.reshape(-1, 2), len(rows.positions))
+    def cells(self, rows: Rows) -> sparse.csr_array:
+        """The rows' weight in each node and cell."""
+        weight = np.ones(len(rows.block)) if rows.weight is None else rows.weight
+        shape = (len(self.tree.splits), 2 * len(rows.blocks))
+        return sparse.csr_array((weight, (rows.kept(self.leaf), rows.cell)), shape=shape)
+
+    def costs(self, rows: Rows) -> np.ndarray:
+        """What the negatives, and the positives, of each node count for in the objective."""
+        key = 2 * rows.kept(self.leaf) + rows.positive
+        return np.bincount(key, rows.weighted_cost, 2 * len(self.tree.splits)).reshape(-1, 2)
 
 
 def fit_leaf_relabelling(
     problem: Problem,
     leaves: LeafCounts,
+    rows: Rows,
+    guide: Rows | None,
     *,
-    method: str = "exact",
-    time_limit: float = DEFAULT_TIME_LIMIT,
+    is_greedy: bool,
+    time_limit: float,
 ) -> LeafRelabelRule:
-    """Flip leaves of the tree until the problem's constraints hold."""
-    check_choice("method", method, ("exact", "greedy"))
+    """Flip leaves of the tree until the problem's constraints hold on the `rows`.
+
+    With a `guide`, its groups say which flips narrow a gap. Without one, those of the rows do.
+    """
     deadline = deadline_after(time_limit)
     tree = leaves.tree
     accepts = _accepting_nodes(tree, problem)
-    flips = Flips(problem, leaves.cells, leaves.costs, accepts)
-    members = bundle_leaves(tree, accepts, leaves.cells.sum(axis=1), leaves.n_rows)
+    flips = Flips(problem, leaves.cells(rows), leaves.costs(rows), accepts)
+    every_row = rows if guide is None else rows.joined(guide)
+    size = leaves.cells(every_row).sum(axis=1)
+    members = bundle_leaves(tree, accepts, size, len(every_row.positions))
+    bundled = flips.bundled(members)
 
-    status: Status = "greedy"
+    status: Status
+    finished = True
     optimality_gap = None
-    if method == "greedy":
-        chosen = greedy_flips(flips.bundled(members), deadline)
+    if is_greedy:
+        status = "greedy"
+        chosen = greedy_flips(bundled, deadline)
+    elif guide is None:
+        status = "optimal"
+        chosen, finished, optimality_gap = exact_flips(bundled, deadline)
     else:
-        chosen, finished, optimality_gap = exact_flips(flips.bundled(members), deadline)
-        status = "optimal" if finished else "time_limit"
-        if not finished:
-            warn_of_time_limit("Leaf relabelling", optimality_gap)
+        status = "guided"
+        expected = _expected(bundled, members, leaves, rows, guide)
+        chosen, finished, optimality_gap = guided_flips(bundled, expected, deadline)
+    if not finished:
+        assert optimality_gap is not None
+        status = "time_limit"
+        warn_of_time_limit("Leaf relabelling", optimality_gap)
 
     flipped = members[chosen].indices
     n_bundles = members.shape[0]
@@ -73,6 +87,19 @@ def fit_leaf_relabelling(
         optimality_gap=optimality_gap,
         bundles=n_bundles if members.nnz > n_bundles else None,
     )
+
+
+def _expected(
+    bundled: Flips, members: sparse.csr_array, leaves: LeafCounts, rows: Rows, guide: Rows
+) -> Flips:
+    """The bundles with the groups that the guide predicts, and with the labels of all the rows."""
+    n_bundles = members.shape[0]
+    bundle = (np.arange(n_bundles) @ members).astype(int)[leaves.leaf]
+    kind, table = block_probabilities(bundle, rows, guide)
+    cells = expected_cells(rows.kept(bundle), n_bundles, rows, kind, table)
+    costs = bundled.costs + members @ leaves.costs(guide)
+    costs *= share(bundled.costs.sum(axis=0), costs.sum(axis=0))
+    return replace(bundled, cells=sparse.csr_array(cells), costs=costs)
 
 
 def _accepting_nodes(tree: Tree, problem: Problem) -> np.ndarray:

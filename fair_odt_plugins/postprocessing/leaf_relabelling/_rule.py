@@ -13,7 +13,7 @@ from ...support import ArrayLike, Label, MatrixLike, shared_entries
 from ...trees import RuleOnTree, Tree
 from .._entries import TREE_RULE_ENTRIES
 
-Status = Literal["optimal", "time_limit", "greedy"]
+Status = Literal["optimal", "guided", "time_limit", "greedy"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,8 +31,9 @@ class LeafRelabelRule(RuleOnTree):
     gap_changes : tuple of float
         What each flip added to the `gap`: the largest difference between two groups in a
         constrained rate. The flips are taken in order, so these add up to the whole change.
-    status : {"optimal", "time_limit", "greedy"}
-        Whether the labelling is proved to be the best feasible one.
+    status : {"optimal", "guided", "time_limit", "greedy"}
+        Whether the labelling is proved to be the best feasible one on its rows, was guided by
+        other rows so that its bound carries over, was cut short, or is the greedy algorithm's.
     optimality_gap : float or None
         The most that another labelling could add to the objective. None for the greedy method.
     bundles : int or None
@@ -125,6 +126,8 @@ class LeafRelabelRule(RuleOnTree):
         proof: str = self.status
         if self.status == "time_limit":
             proof = f"stopped at its time limit, at most {self.optimality_gap:.2g} below the best"
+        if self.status == "guided":
+            proof = "guided by other rows"
         if self.bundles:
             proof += f", over {self.bundles} bundles of leaves"
         return (

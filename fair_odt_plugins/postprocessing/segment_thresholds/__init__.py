@@ -6,6 +6,5 @@ one for each segment under the true groups' rates. The rule itself never reads t
 
 from ._fit import check_segments, fit_segment_thresholds
 from ._rule import SegmentRule
-from ._segments import Segmentable
 
-__all__ = ["SegmentRule", "Segmentable", "check_segments", "fit_segment_thresholds"]
+__all__ = ["SegmentRule", "check_segments", "fit_segment_thresholds"]

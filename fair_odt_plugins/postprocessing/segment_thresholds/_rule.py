@@ -31,7 +31,8 @@ class SegmentRule(RuleOnTree):
         For each of ``tree.leaves``, the least score that is accepted; if lower scores are better,
         the greatest. It is infinite where a segment is accepted or rejected whole.
     optimality_gap : float
-        The most that other candidate thresholds, in these segments, could add to the objective.
+        The most that other candidate thresholds, in these segments, could add to the objective on
+        the rule's rows.
     reached_time_limit : bool
         Whether the time limit cut short the segments' growth or the choice of thresholds.
     $fairness

@@ -1,18 +1,16 @@
 """Growing the tree whose leaves are the segments, best split first."""
 
-from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...inputs import Columns
 from ...problem import Problem, Rows
-from ...trees import Features, Split, Tree, candidate_tests, even_thresholds, infer_features
-from ._split_finder import Candidate, SplitFinder
-
-# Segments are broad, so a numeric column is tested at only this many quantiles.
-_THRESHOLDS_A_COLUMN = 16
+from ...trees import Split, Tree, strongest_first
+from .._scored_columns import ScoredColumns
+from ._monotone import passing_leniency
+from ._split_finder import SplitFinder
+from ._split_screen import SplitScreen
 
 # Unless a number is asked for, growth stops at a table that a person can still read, or once the
 # best split would add less than this share of the objective's range.
@@ -24,36 +22,6 @@ _MOST_ROWS = 60_000
 _MOST_ANSWERS = 30_000_000
 
 _NO_CHILDREN = (-1, -1)
-
-
-@dataclass(frozen=True)
-class Segmentable:
-    """The given rows' scores and columns, and the tests that could cut them."""
-
-    features: Features
-    values: dict[int, np.ndarray]
-    scores: np.ndarray
-    tests: list[Split]
-    reads_groups: tuple[str, ...] = ()
-
-    @classmethod
-    def of(
-        cls,
-        table: Columns,
-        ignored: Collection[int],
-        scores: np.ndarray,
-        unread: Sequence[int] | np.ndarray = (),
-    ) -> "Segmentable":
-        """The `ignored` columns are not tested, and the `unread` rows have no say in the tests."""
-        features = infer_features(table, ignored)
-        _, values = features.read(table, features.used)
-        read = values
-        if len(unread):
-            read = {column: np.delete(own, unread) for column, own in values.items()}
-        tests = candidate_tests(
-            features, read, lambda _, column: even_thresholds(column, _THRESHOLDS_A_COLUMN)
-        )
-        return cls(features.noting_missing(values), values, scores, tests)
 
 
 @dataclass
@@ -75,7 +43,7 @@ class _Nodes:
 
 def grow_segments(
     problem: Problem,
-    data: Segmentable,
+    data: ScoredColumns,
     growing_rows: Rows,
     max_segments: int | None,
     rule_rows: Rows,
@@ -87,12 +55,12 @@ def grow_segments(
     The second result is whether the tree finished growing by the `deadline`.
     """
     finder = _finder_on_sample(problem, data, growing_rows, deadline)
+    screen = SplitScreen(data, rule_rows)
     nodes = _Nodes()
     finished = False
     with suppress(TimeoutError):
-        _grow(nodes, finder, data.tests, max_segments)
+        _grow(nodes, finder, screen, data.tests, max_segments)
         finished = True
-    nodes = _without_empty_leaves(nodes, data, rule_rows.positions)
     n_nodes = len(nodes.splits)
     tree = Tree(
         data.features,
@@ -101,12 +69,13 @@ def grow_segments(
         np.array(nodes.children),
         label=np.zeros(n_nodes, dtype=int),
         counts=np.zeros((n_nodes, 2)),
+        passed_over_proxies=strongest_first([*data.passed_over, *screen.passed_over]),
     )
     return tree, finished
 
 
 def _finder_on_sample(
-    problem: Problem, data: Segmentable, rows: Rows, deadline: float
+    problem: Problem, data: ScoredColumns, rows: Rows, deadline: float
 ) -> SplitFinder:
     sample = rows.positions
     most_rows = min(_MOST_ROWS, _MOST_ANSWERS // max(1, len(data.tests)))
@@ -115,52 +84,55 @@ def _finder_on_sample(
         rows = rows.only(np.isin(np.arange(rows.n_given), sample))
     values = {column: own[sample] for column, own in data.values.items()}
     answers = data.features.answer_values(data.tests, len(sample), values)
-    return SplitFinder(problem, rows, data.scores[sample], answers, deadline)
+    leniency = np.array([passing_leniency(data.features, test) for test in data.tests])
+    return SplitFinder(
+        problem, rows, data.scores[sample], data.least_score, answers, leniency, deadline
+    )
 
 
-def _grow(nodes: _Nodes, finder: SplitFinder, tests: list[Split], max_segments: int | None) -> None:
+def _grow(
+    nodes: _Nodes,
+    finder: SplitFinder,
+    screen: SplitScreen,
+    tests: list[Split],
+    max_segments: int | None,
+) -> None:
     """Grow `nodes` in place, so that what is there at the deadline can be used."""
     members = {nodes.add_leaf(): np.arange(len(finder.answers))}
     least_gain = -np.inf if max_segments else _LEAST_GAIN
-    candidates: dict[int, Candidate] = {}
-    while len(members) < (max_segments or _MOST_SEGMENTS):
-        # New multipliers outdate every leaf's candidate, so they wait until the leaves double.
+    test_gains: dict[int, np.ndarray] = {}
+    while tests and len(members) < (max_segments or _MOST_SEGMENTS):
+        # New multipliers outdate every leaf's gains, so they wait until the leaves double.
         if len(members).bit_count() == 1:
             gain = finder.lagrangian_gain(list(members.values()))
-            candidates = {}
+            test_gains = {}
         for leaf in members:
-            if leaf not in candidates:
-                candidates[leaf] = finder.best_split(members[leaf], gain)
-        node = max(candidates, key=lambda leaf: candidates[leaf].gain)
-        best = candidates.pop(node)
-        if best.gain <= least_gain:
+            if leaf not in test_gains:
+                test_gains[leaf] = finder.test_gains(members[leaf], gain)
+        best = _best_allowed(test_gains, least_gain, screen, tests)
+        if best is None:
             return
+        node, test = best
+        del test_gains[node]
         people = members.pop(node)
-        passes = finder.answers[people, best.test] > 0
+        passes = finder.answers[people, test] > 0
         yes = nodes.add_leaf()
         no = nodes.add_leaf()
-        nodes.split(node, tests[best.test], yes, no)
+        nodes.split(node, tests[test], yes, no)
+        screen.split(node, tests[test], yes, no)
         members[yes] = people[passes]
         members[no] = people[~passes]
 
 
-def _without_empty_leaves(nodes: _Nodes, data: Segmentable, rows: np.ndarray) -> _Nodes:
-    """The tree, less each test that all of the `rows` which reach it answer alike."""
-    kept = _Nodes()
-
-    def copy(node: int, rows: np.ndarray) -> int:
-        test = nodes.splits[node]
-        if test is None:
-            return kept.add_leaf()
-        yes, no = nodes.children[node]
-        passes = data.features.passes(test, data.values[test.column][rows])
-        if passes.all():
-            return copy(yes, rows)
-        if not passes.any():
-            return copy(no, rows)
-        position = kept.add_leaf()
-        kept.split(position, test, copy(yes, rows[passes]), copy(no, rows[~passes]))
-        return position
-
-    copy(0, rows)
-    return kept
+def _best_allowed(
+    test_gains: dict[int, np.ndarray], least_gain: float, screen: SplitScreen, tests: list[Split]
+) -> tuple[int, int] | None:
+    """The leaf and test of the best split that is allowed. It strikes out the others."""
+    while True:
+        leaf = max(test_gains, key=lambda leaf: test_gains[leaf].max())
+        test = int(test_gains[leaf].argmax())
+        if test_gains[leaf][test] <= least_gain:
+            return None
+        if screen.allows(leaf, tests[test]):
+            return leaf, test
+        test_gains[leaf][test] = -np.inf

@@ -6,13 +6,13 @@ separate thresholds.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ...problem import Problem, Rows
 from ...solvers import Settings, solve
+from .._guided import OVERRUN_COST
 from .._program import OBJECTIVE_SCALE, MixtureProgram, part_of_each_option
 from .._time_limit import check_deadline, out_of_time
 
@@ -30,18 +30,8 @@ _STANDARD_ERRORS = 2
 # The gain within those errors counts this much, to rank the tests where none is beyond them.
 _TIE_BREAK = 1e-6
 
-# While there are too few segments to meet a bound, missing it by a third costs the whole objective.
-_OVERRUN_COST = 3 * OBJECTIVE_SCALE
-
 # It stands for 0 as a divisor.
 _TINY = 1e-300
-
-
-class Candidate(NamedTuple):
-    """A test's position, and what it would gain as a share of the objective's range."""
-
-    gain: float
-    test: int
 
 
 class SplitFinder:
@@ -55,18 +45,31 @@ class SplitFinder:
         The sample. A person whose group is a set of probabilities has several rows.
     scores : ndarray of shape (people,)
         Each person's score.
+    least_score : float
+        Nobody with a lower score can be accepted.
     answers : ndarray of shape (people, tests)
         Whether each person passes each test.
+    leniency : ndarray of shape (tests,)
+        Each test's `passing_leniency`.
     deadline : float
         When to raise `TimeoutError`.
     """
 
     def __init__(
-        self, problem: Problem, rows: Rows, scores: np.ndarray, answers: np.ndarray, deadline: float
+        self,
+        problem: Problem,
+        rows: Rows,
+        scores: np.ndarray,
+        least_score: float,
+        answers: np.ndarray,
+        leniency: np.ndarray,
+        deadline: float,
     ) -> None:
         self.problem = problem.on(rows)
         self.rows = rows
         self.deadline = deadline
+        self.leniency = leniency
+        self.is_eligible = scores >= least_score
         self.answers = answers.astype(np.float32, order="C")
         self.person = rows.positions.searchsorted(rows.kept(np.arange(rows.n_given)))
         self.fewest_people = np.clip(_SMALLEST_SHARE * len(scores), 1, _ENOUGH_ROWS)
@@ -80,7 +83,7 @@ class SplitFinder:
         own_gain = np.bincount(self.person, coefficient * rows.weighted_cost)
         cost = np.bincount(self.person, rows.weighted_cost)
         mean_gain = np.bincount(self.bin, own_gain) / np.maximum(np.bincount(self.bin, cost), _TINY)
-        self.gain = mean_gain[self.bin] * cost
+        self.gain = mean_gain[self.bin] * cost * self.is_eligible
 
     def lagrangian_gain(self, segments: Sequence[np.ndarray]) -> np.ndarray:
         """Each person's gain if accepted, at the multipliers of the segments' best mixture."""
@@ -94,7 +97,7 @@ class SplitFinder:
             part_of_each_option([_N_CUTS] * len(segments)),
             sparse.csr_array((cells / cell_weight).T),
             gain * scale,
-            overrun_cost=_OVERRUN_COST,
+            overrun_cost=OVERRUN_COST,
         )
         solution = solve(program.builder.build(), Settings(self.deadline))
         if solution.status == "time_limit":
@@ -102,7 +105,7 @@ class SplitFinder:
         by_row = (program.multipliers(solution) / cell_weight / scale)[rows.cell]
         if rows.weight is not None:
             by_row *= rows.weight
-        return self.gain + np.bincount(self.person, by_row)
+        return self.gain + np.bincount(self.person, by_row) * self.is_eligible
 
     def _options(self, segments: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """For each cut of each segment, the weight accepted in each cell, and the gain."""
@@ -114,29 +117,32 @@ class SplitFinder:
         for position, members in enumerate(segments):
             option[members] += position * _N_CUTS
         key = option[self.person] * n_cells + rows.cell
-        cells = np.bincount(key, rows.weight, minlength=n_options * n_cells)
+        weight = self.is_eligible[self.person] * (1.0 if rows.weight is None else rows.weight)
+        cells = np.bincount(key, weight, minlength=n_options * n_cells)
         cells = cells.reshape(len(segments), _N_CUTS, n_cells).cumsum(axis=1)
         gain = np.bincount(option, self.gain, minlength=n_options)
         gain = gain.reshape(len(segments), _N_CUTS).cumsum(axis=1)
         return cells.reshape(n_options, n_cells), gain.ravel()
 
-    def best_split(self, members: np.ndarray, gain: np.ndarray) -> Candidate:
-        """The test whose branches gain most, beyond noise, by moving off their common threshold."""
+    def test_gains(self, members: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        """What each test's branches gain, beyond noise, by moving off their common threshold.
+
+        It is a share of the objective's range, or minus infinity for a test that is of no use.
+        """
         check_deadline(self.deadline)
-        n_tests = self.answers.shape[1]
-        if not n_tests:
-            return Candidate(-np.inf, 0)
         passing, whole = self._sums_by_cut(members, gain)
         common_cut = whole[0].argmax()
-        gains = np.zeros(n_tests)
+        gains = np.zeros(self.answers.shape[1])
+        best_cuts = []
         for branch in (passing, whole - passing):
             rise, variance = branch - branch[:, common_cut, None]
             sure_rise = rise - _STANDARD_ERRORS * np.sqrt(np.abs(variance))
             gains += sure_rise.max(axis=0) + _TIE_BREAK * rise.max(axis=0)
+            best_cuts.append((sure_rise + _TIE_BREAK * rise).argmax(axis=0))
+        keeps_direction = self.leniency * (best_cuts[0] - best_cuts[1]) >= 0
         n_passing = self.answers[members].sum(axis=0)
-        smaller_branch = np.minimum(n_passing, len(members) - n_passing)
-        gains = np.where(smaller_branch >= self.fewest_people, gains, -np.inf)
-        return Candidate(float(gains.max() / self.problem.objective_range), int(gains.argmax()))
+        is_large = np.minimum(n_passing, len(members) - n_passing) >= self.fewest_people
+        return np.where(is_large & keeps_direction, gains / self.problem.objective_range, -np.inf)
 
     def _sums_by_cut(self, members: np.ndarray, gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sums of the gains, and of their squares, over the members that each cut accepts.
