@@ -11,17 +11,31 @@ _CONFIDENCE = 0.95
 _STANDARD_ERRORS = float(ndtri((1 + _CONFIDENCE) / 2))
 
 
-def describe_fairness(fairness: Fairness, n_choices: int) -> str:
-    """`n_choices` is the number of free choices that the rule made on these rows."""
+def describe_fairness(
+    fairness: Fairness, n_choices: int, optimism: np.ndarray | None = None
+) -> str:
+    """`n_choices` is the number of free choices that the rule made on these rows.
+
+    `optimism` is the weight that it accepts in each cell only for having fitted their luck, if the
+    method has measured that.
+    """
     problem = fairness.problem
     if problem.squares is None:  # An old file does not say what its rows are worth.
         return str(fairness)
     # A certified rule's figures are from rows that it was not fitted on.
-    confusion = _discounted(fairness, 1 if problem.certificate else n_choices)
+    expected = fairness
+    if optimism is not None:
+        expected = fairness._replace(
+            accepted=(fairness.accepted - optimism).clip(0, problem.weight)
+        )
+    confusion = _discounted(expected, 1 if problem.certificate else n_choices)
 
     def on_new_people(constraint: Constraint) -> str:
         low, high = constraint.interval(problem.blocks, confusion, (1 - _CONFIDENCE) / 2)
-        return f" New people may show {low:.4f} to {high:.4f}."
+        words = f" New people may show {low:.4f} to {high:.4f}"
+        if optimism is not None and optimism.any():
+            words += f", and most likely {problem.reached(constraint, expected.accepted):.4f}"
+        return f"{words}."
 
     # The objective can also gain by the luck of each group's own threshold.
     low, high = _objective_range(

@@ -107,6 +107,9 @@ class Dialect:
     def _as_double(self, column: str) -> str:
         return self._cast(column, "double")
 
+    def natural_log(self, number: str) -> str:
+        return exp.Ln(this=exp.var(number)).sql(self._sqlglot)
+
     def _cast(self, column: str, type_name: str) -> str:
         return exp.cast(exp.var(column), type_name).sql(self._sqlglot)
 

@@ -251,17 +251,23 @@ class Rule(Readable):
         str
             One expression whose value is the decision, or NULL for an unknown group or score.
         """
-        # Late, because it imports SQLGlot.
-        from ._sql import write_sql
-
         if self.uses_chance:
             raise ValueError(
                 "The rule decides some rows by chance, which SQL cannot repeat. Use predict_lazy, "
-                "or a method without chance, such as reject option or segment thresholds."
+                "or a method without chance, such as reject option or score adjustment."
             )
         are_probabilities = self.scale is not None and self.scale.are_probabilities
         valid_scores = PROBABILITY_RANGE if are_probabilities else None
-        return write_sql(self.clauses(), self.classes, columns or {}, dialect, valid_scores)
+        return self._write_sql(columns or {}, dialect, valid_scores)
+
+    def _write_sql(
+        self, names: Mapping[str, str], dialect: str, valid_scores: tuple[float, float] | None
+    ) -> str:
+        """A rule without clauses overrides this."""
+        # Late, because it imports SQLGlot.
+        from ._sql import write_sql
+
+        return write_sql(self.clauses(), self.classes, names, dialect, valid_scores)
 
     def explain(
         self,

@@ -26,18 +26,18 @@ def write_sql(
     `valid_scores` gets no decision.
     """
     engine = find_dialect(dialect)
-    writer = _Writer(clauses, names, engine)
+    writer = Writer(clauses, names, engine)
     branches = [f"WHEN {test} THEN NULL" for test in writer.unreadable(valid_scores)]
     for clause in clauses:
         decision = engine.literal(classes[clause.decision])
         tests = writer.tests(clause)
         if not tests and not branches:
             return decision
-        branches.append(f"WHEN {_all(tests)}\n  THEN {decision}")
+        branches.append(f"WHEN {all_of(tests)}\n  THEN {decision}")
     return "\n  ".join(["CASE", *branches]) + "\nEND"
 
 
-class _Writer:
+class Writer:
     """The tests of one rule. One that is NULL counts as false, so none is ever negated alone."""
 
     def __init__(
@@ -61,12 +61,17 @@ class _Writer:
         for condition in conditions:
             self.values[condition.column].update(condition.among or condition.besides)
 
+    @property
+    def score_value(self) -> str:
+        assert self.score is not None
+        return self.engine.as_number(self.quoted[self.score])
+
     def unreadable(self, valid_scores: tuple[float, float] | None) -> list[str]:
         """A test for each kind of row that `predict` refuses, and a clause would otherwise take."""
         engine = self.engine
         tests = []
         if self.score is not None:
-            score = engine.as_number(self.quoted[self.score])
+            score = self.score_value
             is_invalid = engine.is_infinite(score)
             if valid_scores is not None:
                 low, high = map(engine.literal, valid_scores)
@@ -75,7 +80,9 @@ class _Writer:
         if engine.reads_any_text_as_number:
             for name in self.numeric:
                 column = self.quoted[name]
-                missing = _any([engine.is_blank(column), engine.is_among(column, ["NaN", "-nan"])])
+                missing = any_of(
+                    [engine.is_blank(column), engine.is_among(column, ["NaN", "-nan"])]
+                )
                 tests.append(f"{engine.as_number(column)} IS NULL AND NOT {missing}")
         for name in self.categories:
             tested = {_folded(value) for value in self.values[name] if isinstance(value, str)}
@@ -89,14 +96,14 @@ class _Writer:
         column = self.quoted[name]
         known = [c for c in self.categories[name] if isinstance(c, str) and _folded(c) in tested]
         is_alike = engine.is_among(f"LOWER(TRIM({engine.as_text(column)}))", sorted(tested))
-        is_readable = _any([engine.is_among(column, known), engine.is_blank(column)])
-        return _all([is_alike, f"NOT {is_readable}"])
+        is_readable = any_of([engine.is_among(column, known), engine.is_blank(column)])
+        return all_of([is_alike, f"NOT {is_readable}"])
 
     def tests(self, clause: Clause) -> list[str]:
         """All of these hold for a row in the clause."""
         tests = [test for condition in clause.conditions for test in self._condition(condition)]
         if self.score is not None and clause.scores is not None:
-            score = self.engine.as_number(self.quoted[self.score])
+            score = self.score_value
             low, high = clause.scores
             if low > -np.inf:
                 tests.append(f"{score} {self._end(low, '>=', '>')}")
@@ -122,7 +129,7 @@ class _Writer:
         if condition.besides:
             tests.append(f"NOT ({self._is_among(condition.column, condition.besides)})")
         if condition.if_missing:
-            return [_any([_all(tests), self._is_missing(condition)])] if tests else []
+            return [any_of([all_of(tests), self._is_missing(condition)])] if tests else []
         if condition.is_numeric and tests:
             return tests  # A missing number is NULL, which passes no bound.
         return [*tests, f"NOT ({self._is_missing(condition)})"]
@@ -133,12 +140,12 @@ class _Writer:
         ways = []
         if condition.if_present:
             is_code = one_of(number, map(self.engine.double, condition.codes))
-            ways.append(_all([*self._bounds(condition), f"NOT ({is_code})"]))
+            ways.append(all_of([*self._bounds(condition), f"NOT ({is_code})"]))
         if condition.passing_codes:
             ways.append(one_of(number, map(self.engine.double, condition.passing_codes)))
         if condition.if_missing:
             ways.append(self._is_missing(condition))
-        return _any(ways) if ways else "1 = 0"
+        return any_of(ways) if ways else "1 = 0"
 
     def _bounds(self, condition: Condition) -> list[str]:
         number = self.engine.as_number(self.quoted[condition.column])
@@ -159,7 +166,7 @@ class _Writer:
                 literal = self.engine.literal(int(value) if isinstance(value, bool) else value)
                 literals[self._read_as(value, column)].append(literal)
         tests += [one_of(expression, listed) for expression, listed in literals.items()]
-        return _any(tests)
+        return any_of(tests)
 
     def _is_missing(self, condition: Condition) -> str:
         column = self.quoted[condition.column]
@@ -167,7 +174,7 @@ class _Writer:
             return f"{self.engine.as_number(column)} IS NULL"
         values = condition.categories or self.values[condition.column]
         if not values or any(isinstance(value, str) for value in values):
-            return _any([f"{column} IS NULL", self.engine.is_blank(column)])
+            return any_of([f"{column} IS NULL", self.engine.is_blank(column)])
         # Any of the forms would do. The least is taken so that the SQL is always the same.
         expression = min(self._read_as(value, column) for value in values)
         return f"{expression} IS NULL"
@@ -212,9 +219,9 @@ def _refuse_names_alike(in_table: Mapping[str, str]) -> None:
             )
 
 
-def _all(tests: Sequence[str]) -> str:
+def all_of(tests: Sequence[str]) -> str:
     return "\n    AND ".join(tests) or "1 = 1"
 
 
-def _any(tests: Sequence[str]) -> str:
+def any_of(tests: Sequence[str]) -> str:
     return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"

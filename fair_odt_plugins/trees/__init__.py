@@ -22,5 +22,5 @@ from ._proxies import (
 from ._reading import read_table
 from ._thresholds import even_thresholds
 from ._wrapped import read_tree
-from .features import ColumnValues, Features, Split
+from .features import ColumnValues, Features, Path, Split
 from .tree import RuleOnTree, Tree
