@@ -3,7 +3,13 @@
 from .evidence import ConstantRuleWarning, SmallGroupWarning, rows_needed
 from .inputs import GroupShares
 from .monitoring import monitor
-from .postprocessing import LeafRelabelRule, RejectOptionRule, SegmentRule, ThresholdRule
+from .postprocessing import (
+    LeafRelabelRule,
+    RejectOptionRule,
+    ScoreAdjustmentRule,
+    SegmentRule,
+    ThresholdRule,
+)
 from .problem import (
     Capacity,
     Constraint,
@@ -43,6 +49,7 @@ __all__ = [
     "Rate",
     "RejectOptionRule",
     "Rule",
+    "ScoreAdjustmentRule",
     "SegmentRule",
     "SmallGroupWarning",
     "SolverError",

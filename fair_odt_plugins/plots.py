@@ -1,6 +1,7 @@
 """Pictures of fitted rules. Each takes `ax=` and returns the axes."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from .postprocessing import (
     Curve,
     LeafRelabelRule,
     RejectOptionRule,
+    ScoreAdjustmentRule,
     ScoreRule,
     SegmentRule,
     hull_vertices,
@@ -23,7 +25,7 @@ from .trees import TREE_ENTRIES, Tree, drawing
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["plot_critical_region", "plot_roc", "plot_tree"]
+__all__ = ["plot_critical_region", "plot_points", "plot_roc", "plot_tree"]
 
 # More groups than this, or longer names, cannot be read in one picture.
 _MOST_GROUPS = 24
@@ -309,6 +311,69 @@ def _draw_region(
     ax.plot([centre, centre], [baseline, baseline + 1], ":", color="black", label="centre")
 
 
+@shared_entries(TREE_ENTRIES)
+def plot_points(rule: ScoreAdjustmentRule, *, ax: "Canvas | None" = None) -> "Axes":
+    """Draw a table of points as bars, column by column.
+
+    Of a long table, only the 60 entries that weigh most are shown.
+
+    Parameters
+    ----------
+    rule : ScoreAdjustmentRule
+        A fitted `ScoreAdjustmentClassifier`'s ``rule_``.
+    $ax
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes that it drew on.
+
+    See Also
+    --------
+    plot_tree : Draws a tree, or the segments of segment thresholds.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from fair_odt_adapters.fairlearn import ScoreAdjustmentClassifier
+    >>> rng = np.random.default_rng(0)
+    >>> renter = rng.integers(2, size=2000)
+    >>> X = {"score": rng.beta(3 - renter, 2), "renter": renter}
+    >>> y, groups = rng.random(2000) < X["score"], renter ^ (rng.random(2000) < 0.2)
+    >>> model = ScoreAdjustmentClassifier("precomputed", score_column="score")
+    >>> ax = plot_points(model.fit(X, y, sensitive_features=groups).rule_, ax=Figure())
+    """
+    table = rule.to_frame()
+    shown = rule.shown_frame()
+    ax = axes(ax, (8, 1.2 + 0.19 * max(len(shown), 3)))
+    points = shown["points"].to_numpy(dtype=float)
+    helps = (points < 0) == rule.lower_is_better
+    places = -np.arange(len(shown))
+    for chosen, colour, label in ((helps, _BLUE, "helps"), (~helps, _ORANGE, "counts against")):
+        bars = ax.barh(places[chosen], points[chosen], color=colour, label=label)
+        ax.bar_label(bars, [f"{value:+}" for value in points[chosen]], padding=2, fontsize=7.5)
+    names = [
+        f"{_shortened(column)}: {textwrap.shorten(words, 2 * _LONGEST_NAME)}"
+        for column, words in shown.index
+    ]
+    ax.set_yticks(places, names, fontsize=8, **TEXT)
+    for place in np.flatnonzero(~shown.index.get_level_values("column").duplicated())[1:]:
+        ax.axhline(0.5 - place, color="0.8", linewidth=0.6)
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set_ylim(0.4 - max(len(shown), 1), 0.6)
+    ax.margins(x=0.12)
+    ax.tick_params(axis="y", length=0)
+    ax.spines[["left", "right", "top"]].set_visible(False)
+    scale = "score" if rule.link.clip is None else "score's log-odds"
+    ax.set_xlabel(f"points added to the {scale}")
+    if table.empty:
+        ax.set_title("No column has points")
+    else:
+        remark = f"The {len(shown)} of {len(table)} entries that weigh most"
+        _legend_below(ax, ax, remark if len(shown) < len(table) else None, drop=3.5)
+    return ax
+
+
 def _largest_groups(sizes: np.ndarray) -> tuple[list[int], str | None]:
     """The groups that fit in a picture, in their own order, and a remark if some do not."""
     largest = np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]
@@ -319,8 +384,11 @@ def _largest_groups(sizes: np.ndarray) -> tuple[list[int], str | None]:
 
 
 def _short_name(blocks: Blocks, block: int) -> str:
-    """A group's name, without its middle if it is too long."""
-    name = blocks.name(block)
+    return _shortened(blocks.name(block))
+
+
+def _shortened(name: str) -> str:
+    """Without its middle if it is too long."""
     return name if len(name) <= _LONGEST_NAME else f"{name[:18]}…{name[-13:]}"
 
 

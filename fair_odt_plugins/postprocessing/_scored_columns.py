@@ -51,6 +51,8 @@ class ScoredColumns:
         The line that they were above. A rule must hold its whole segments or bins to it too.
     judged_rows : Rows or None
         The rows that they were judged on.
+    background : frozenset of int
+        Columns whose tests help to explain the scores, but which the rule must not read.
     """
 
     features: Features
@@ -62,6 +64,7 @@ class ScoredColumns:
     passed_over: tuple[Proxy, ...] = ()
     max_proxy_strength: float | None = None
     judged_rows: Rows | None = None
+    background: frozenset[int] = frozenset()
 
     @classmethod
     def of(

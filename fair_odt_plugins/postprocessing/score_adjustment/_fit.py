@@ -1,0 +1,220 @@
+"""From a problem and the rows' columns to a rule of points."""
+
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ...problem import InfeasibleConstraintError, Problem, Rows
+from ...rules import ScoreScale
+from ...trees import Proxy, Split, close_proxies, find_proxies, strongest_first
+from .._scored_columns import ScoredColumns
+from .._time_limit import deadline_after, out_of_time, warn_of_time_limit
+from ._cutoff import Cutoff
+from ._link import Link
+from ._people import People
+from ._rule import ScoreAdjustmentRule
+from ._search import Search
+from ._table import ColumnPoints, PointsTable
+from ._terms import Binned, free_terms, shrinking_terms
+
+Mode: TypeAlias = Literal["free", "shrink"]
+
+# So many rows shape the table. All the rule's rows set its size and its cut-off.
+_MOST_SHAPING_ROWS = 100_000
+
+# The search measures scores in standard deviations, without this share at each end. Log-odds
+# count as spread by no more than the second figure, however many probabilities are 0 or 1.
+_OUTLYING_SHARE = 0.01
+_MOST_LOG_ODDS_SPREAD = 2.0
+# Points are rounded to a power of ten that is at most this share of that unit.
+_ROUNDED_TO = 0.005
+
+
+def fit_score_adjustment(
+    problem: Problem,
+    data: ScoredColumns,
+    scale: ScoreScale,
+    rows: Rows,
+    shaping_rows: Rows,
+    *,
+    mode: Mode,
+    time_limit: float,
+) -> ScoreAdjustmentRule:
+    """A table of points and a cut-off that meet the constraints on the `rows`.
+
+    The `shaping_rows` say which bins get points, and how many beside the others. They may be the
+    same rows, or include them.
+    """
+    fit = _Fit(problem, data, scale, rows, shaping_rows, mode, deadline_after(time_limit))
+    tests = data.tests
+    passed_over = list(data.passed_over)
+    while True:
+        rule = fit.rule(tests)
+        barred = _close_bins(rule.table, data)
+        if not barred:
+            break
+        tests = [test for test in tests if test not in barred]
+        passed_over += barred.values()
+    if rule.reached_time_limit:
+        warn_of_time_limit("Score adjustment")
+    table = replace(
+        rule.table,
+        reads_groups=data.reads_groups,
+        proxies=find_proxies(data.features, rule.table.tests, data.values, rows),
+        passed_over=strongest_first(passed_over),
+    )
+    return replace(rule, table=table)
+
+
+class _Fit:
+    """What stays the same if close proxies make the fit start again with fewer tests."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        data: ScoredColumns,
+        scale: ScoreScale,
+        rows: Rows,
+        shaping_rows: Rows,
+        mode: Mode,
+        deadline: float,
+    ) -> None:
+        self.problem = problem
+        self.data = data
+        self.rows = rows
+        self.mode = mode
+        self.deadline = deadline
+        self.shaping_rows = _sample(shaping_rows)
+        self.link = Link.choose(data.scores[rows.positions], scale)
+        self.linked = self.link(data.scores)
+        ends = [_OUTLYING_SHARE, 0.5, 1 - _OUTLYING_SHARE]
+        own = self.linked[rows.positions]
+        low, self.centre, high = np.quantile(own, ends)
+        # In units of the range, so that no square overflows.
+        span = np.ptp(own) or 1.0
+        self.unit = span * (np.std((own.clip(low, high) - self.centre) / span) or 1.0)
+        if self.link.clip is not None:
+            self.unit = min(self.unit, _MOST_LOG_ODDS_SPREAD)
+        self.decimals = -int(np.floor(np.log10(_ROUNDED_TO * self.unit)))
+
+    def _people(self, rows: Rows, tests: list[Split]) -> People:
+        data = self.data
+        positions = rows.positions
+        binned = Binned.of(data.features, data.values, tests, positions)
+        scores = (self.linked[positions] - self.centre) / self.unit
+        return People.of(rows, binned, scores, data.scores[positions] >= data.least_score)
+
+    def rule(self, tests: list[Split]) -> ScoreAdjustmentRule:
+        people = self._people(self.rows, tests)
+        sample = people
+        if self.shaping_rows is not self.rows:
+            is_own = np.isin(self.shaping_rows.positions, self.rows.positions, kind="table")
+            sample = self._people(self.shaping_rows, tests).standing_for(people, is_own)
+        if self.mode == "free":
+            terms = free_terms(sample.binned, tests, sample.weight)
+        else:
+            terms = shrinking_terms(sample.binned, tests, sample.weight, sample.scores)
+        columns = [bins.column for bins in sample.binned.bins]
+        terms = [term for term in terms if columns[term.place] not in self.data.background]
+        grid = 10.0**-self.decimals / self.unit
+        search = Search(self.problem, people, sample, terms, grid, self.deadline)
+        search.run()
+        if search.best is None:
+            raise out_of_time() if search.reached_time_limit else self._infeasible(search.closest)
+
+        found = search.best
+        ends = np.array([found.below, found.above]) * self.unit + self.centre
+        cutoff = _short_number_between(*ends)
+        table = self._table(people, found.points if np.isfinite(cutoff) else [])
+        min_score = self.data.least_score if np.isfinite(self.data.least_score) else None
+
+        # The figures are those of the finished rule, and not the search's.
+        points = table.total(len(self.data.scores), self.data.values)
+        accepts = Cutoff(self.link, cutoff, min_score, 1).accepts(self.data.scores, points)
+        accepts = self.rows.kept(accepts)
+        fairness = self.problem.outcome(self.rows.total(accepts), self.rows.accepted_cost(accepts))
+        optimism = found.optimism if table.columns else np.zeros_like(found.optimism)
+        return ScoreAdjustmentRule(
+            fairness,
+            table,
+            self.link,
+            cutoff,
+            min_score,
+            optimism,
+            reached_time_limit=search.reached_time_limit,
+            has_overfitted=search.limits.has_overfitted(fairness.accepted, optimism),
+        )
+
+    def _table(self, people: People, by_column: list[np.ndarray]) -> PointsTable:
+        """Without the columns and bins that make no difference."""
+        features = self.data.features
+        weight = people.weight
+        columns = []
+        for bins, found, own in zip(
+            people.binned.bins, people.binned.found, by_column, strict=False
+        ):
+            if not own.any():
+                continue
+            points = np.round(own * self.unit, self.decimals) + 0.0
+            merged, new_bin = bins.merged(points, features)
+            merged_points = np.zeros(merged.size)
+            merged_points[new_bin] = points
+            rows = np.bincount(new_bin[found], weight, merged.size)
+            columns.append(ColumnPoints(merged, merged_points, rows))
+        return PointsTable(features, tuple(columns))
+
+    def _infeasible(self, closest: np.ndarray) -> InfeasibleConstraintError:
+        advice = (
+            "That is the closest table that was found, and it must leave room for new people to "
+            "differ. Loosen a bound, merge small groups, or allow more columns."
+        )
+        return self.problem.infeasible(closest, "Score adjustment", advice)
+
+
+def _sample(rows: Rows) -> Rows:
+    positions = rows.positions
+    if len(positions) <= _MOST_SHAPING_ROWS:
+        return rows
+    is_chosen = np.zeros(rows.n_given, dtype=bool)
+    is_chosen[np.random.default_rng(0).choice(positions, _MOST_SHAPING_ROWS, replace=False)] = True
+    return rows.only(is_chosen)
+
+
+def _short_number_between(low: float, high: float) -> float:
+    """The shortest decimal in the middle half, well away from the scores on either side."""
+    if not np.isfinite([low, high]).all():
+        return np.inf if high == np.inf else -np.inf
+    middle = float(low / 2 + high / 2)
+    decimals = -int(np.floor(np.log10(high - low))) - 1
+    while abs(round(middle, decimals) - middle) > (high - low) / 4:
+        decimals += 1
+    return round(middle, decimals) + 0.0
+
+
+def _close_bins(table: PointsTable, data: ScoredColumns) -> dict[Split, Proxy]:
+    """For each bin that all but identifies a group, a test without which it would not be there.
+
+    A bin of one category, or of missing values, is one test, and was judged as such.
+    """
+    rows = data.judged_rows
+    if rows is None or data.max_proxy_strength is None:
+        return {}
+    barred: dict[Split, Proxy] = {}
+    n_blocks = len(rows.blocks)
+    for bins, _, size in table.columns:
+        if not bins.thresholds and table.features.columns[bins.column].kind != "category":
+            continue
+        found = bins.locate(table.features, rows.kept(data.values[bins.column]))
+        weight = np.bincount(found * n_blocks + rows.block, rows.weight, bins.size * n_blocks)
+        paths = bins.paths()[: bins.n_intervals]
+        if not bins.thresholds:
+            if not bins.values:
+                continue
+            # The unlisted categories are best hidden among the largest of the listed ones.
+            by_size = [bins.values[i] for i in np.argsort(size[1:-1], kind="stable")]
+            paths = bins._replace(values=tuple(by_size)).paths()[:1]
+        by_bin = weight.reshape(-1, n_blocks)[: len(paths)]
+        close = close_proxies(table.features, paths, by_bin, rows, data.max_proxy_strength)
+        barred |= {paths[place][-1][0]: proxy for place, proxy in close.items()}
+    return barred
