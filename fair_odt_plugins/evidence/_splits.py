@@ -19,9 +19,6 @@ from ..support import ArrayLike, MatrixLike
 Fold: TypeAlias = tuple[np.ndarray, np.ndarray]
 CrossValidation: TypeAlias = int | BaseCrossValidator | Iterable[Fold]
 
-# A guide takes a third of the rows, so the rule's sampling error grows by less than a quarter.
-_RULE_AND_GUIDE = (2, 1)
-
 _PREFIT = "or train the model on other rows and pass it with prefit=True."
 
 
@@ -140,13 +137,15 @@ def train_on_part(
     return scorer, *restrict(problem, rows, held, source), rows.only(train)
 
 
-def hold_out_from_guide(problem: Problem, rows: Rows) -> tuple[Problem, Rows, Rows] | None:
-    """The problem on the rows for a blind rule, those rows, and the others, which guide it.
+def hold_out_from_guide(
+    problem: Problem, rows: Rows, one_in: int
+) -> tuple[Problem, Rows, Rows] | None:
+    """The problem on the rows for a blind rule, those rows, and the one in so many that guide it.
 
     It is None if that would leave the rule without some cell, or the guide without a class.
     """
     person = None if rows.person is None else rows.spread(rows.person + 1)
-    part = assign_parts(_RULE_AND_GUIDE, rows.spread(rows.cell + 1), seed=2, person=person)
+    part = assign_parts([one_in - 1, 1], rows.spread(rows.cell + 1), seed=2, person=person)
     own = rows.only(part == 0)
     guide = rows.only(part == 1)
     if not own.total()[problem.weight > 0].all() or not guide.total().any(axis=0).all():

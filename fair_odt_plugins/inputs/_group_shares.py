@@ -31,7 +31,7 @@ class GroupShares(pd.DataFrame):
 
     See Also
     --------
-    SegmentThresholdClassifier : Corrects a model without reading the group to decide.
+    ScoreAdjustmentClassifier : Corrects a model without reading the group to decide.
     monitor : Checks a rule on a new batch, and takes these as its groups.
 
     Examples

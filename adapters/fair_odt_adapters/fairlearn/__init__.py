@@ -6,6 +6,7 @@ from ._leaf_relabelling import LeafRelabelClassifier
 from ._prepared import PreparedFit
 from ._randomized_thresholds import RandomizedThresholdClassifier
 from ._reject_option import RejectOptionClassifier
+from ._score_adjustment import ScoreAdjustmentClassifier
 from ._scorer import make_group_scorer
 from ._segment_thresholds import SegmentThresholdClassifier
 
@@ -15,6 +16,7 @@ __all__ = [
     "PreparedFit",
     "RandomizedThresholdClassifier",
     "RejectOptionClassifier",
+    "ScoreAdjustmentClassifier",
     "SegmentThresholdClassifier",
     "fit_lazy",
     "make_group_scorer",

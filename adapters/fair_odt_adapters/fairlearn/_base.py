@@ -197,6 +197,12 @@ class PostProcessor(
         """`prepared`, or its `with_guide` if the rule could otherwise fit its rows' luck."""
         return prepared
 
+    def _after_overfitting(
+        self, prepared: PreparedFit[Counts], rule: FittedRule
+    ) -> PreparedFit[Counts]:
+        """`prepared`, or its `with_guide` if the `rule` has shown that it needs one after all."""
+        return prepared
+
     # What a subclass may use.
 
     @property
@@ -390,7 +396,7 @@ class PostProcessor(
         if isinstance(sensitive_features, GroupShares) and not self._is_blind:
             raise ValueError(
                 f"{type(self).__name__} decides by each person's own group, so it cannot take "
-                "GroupShares. Use SegmentThresholdClassifier, leaf relabelling or a tree."
+                "GroupShares. Use score adjustment, segment thresholds, leaf relabelling or a tree."
             )
         return data._replace(sensitive_features=sensitive_features)
 
@@ -504,7 +510,12 @@ class PostProcessor(
         )
         check_supported(type(self).__name__, problem.constraints, self._supports)
         self._check_prepared(prepared, problem)
-        rule, reported_rows = self._find_rule(problem, prepared)
+        deadline = time.monotonic() + self._optional.time_limit
+        rule, reported_rows = self._find_rule(problem, prepared, deadline)
+        if (guided := self._after_overfitting(prepared, rule)) is not prepared:
+            prepared = guided
+            problem = prepared.problem.under(problem.constraints)
+            rule, reported_rows = self._find_rule(problem, prepared, deadline)
         if prepared.scale is not None:
             if prepared.scale.lower_is_better:
                 rule = rule.mirrored()
@@ -528,10 +539,9 @@ class PostProcessor(
             )
 
     def _find_rule(
-        self, problem: Problem, prepared: PreparedFit[Counts]
+        self, problem: Problem, prepared: PreparedFit[Counts], deadline: float
     ) -> tuple[FittedRule, Rows]:
         """The best rule, certified if that is asked, and the rows that its figures are from."""
-        deadline = time.monotonic() + self._optional.time_limit
 
         def fit_linear(linear: Problem, seconds: float) -> FittedRule:
             return self._fit_rule(linear, prepared, seconds)

@@ -63,6 +63,10 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
     def _chosen_columns(self) -> ColumnKeys | None:
         """The only columns that the user lets the rule read, or None for no such limit."""
 
+    def _reads_other_columns(self) -> bool:
+        """Whether fitting also needs the columns that the rule may not read."""
+        return False
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.score_column is not None and not self._is_precomputed():
@@ -78,16 +82,20 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
         searched = X if hasattr(X, "shape") else table
         hidden = Hidden.find(searched, self.sensitive_columns, cases.sensitive_features)
         readable = self._readable_columns(table, hidden)
+        unread = set(hidden.positions)
         if self._is_precomputed():
             position = self._score_position(table, hidden, readable)
-            readable.discard(position)
+            unread.add(position)
             fit = replace(fit, scorer=ScoreColumn(table[position].name or position, len(table)))
         merit, scale = self._merit(X, fit)
 
         test = fit.certifying_test
         certifying_rows = np.empty(0, dtype=int) if test is None else test.rows.positions
-        barred = set(range(len(table))) - readable
-        columns = ScoredColumns.of(table, barred, merit, certifying_rows, self.special_codes)
+        others = frozenset(range(len(table))) - readable - unread
+        if not self._reads_other_columns():
+            unread |= others
+        columns = ScoredColumns.of(table, unread, merit, certifying_rows, self.special_codes)
+        columns = replace(columns, background=others - unread)
         judged_rows = fit.rows if fit.spare is None else fit.rows.joined(fit.spare)
         columns = columns.without_close_proxies(judged_rows, self.max_proxy_strength)
         columns = columns.with_directions(table, self.monotonic_cst)

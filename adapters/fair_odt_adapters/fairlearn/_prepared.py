@@ -19,6 +19,8 @@ ScoreSource: TypeAlias = Scorer | Precomputed | ScoreColumn
 
 # With fewer rows, a part of them would say too little, so the rule is the best on all of them.
 FEWEST_ROWS_FOR_GUIDE = 500
+# If a guide takes a third of the rows, the rule's sampling error grows by less than a quarter.
+_GUIDE_IS_ONE_IN = 3
 
 
 class FitData(NamedTuple):
@@ -108,8 +110,8 @@ class PreparedFit(Generic[Counts]):
         others = {name: value for name, value in vars(self).items() if name != "counts"}
         return PreparedFit(counts=counts, **others)
 
-    def with_guide(self, fewest_rows: int) -> "PreparedFit[Counts]":
-        """With the spare rows as the `guide`, or else with some of the rule's own.
+    def with_guide(self, fewest_rows: int, one_in: int = _GUIDE_IS_ONE_IN) -> "PreparedFit[Counts]":
+        """With the spare rows as the `guide`, or else with `one_in` of the rule's own.
 
         There is none if the two together are fewer than `fewest_rows`.
         """
@@ -118,7 +120,7 @@ class PreparedFit(Generic[Counts]):
             return self
         if self.spare is not None:
             return replace(self, guide=self.spare)
-        divided = hold_out_from_guide(self.problem, self.rows)
+        divided = hold_out_from_guide(self.problem, self.rows, one_in)
         if divided is None:
             return self
         problem, rows, guide = divided

@@ -1,0 +1,235 @@
+"""Score adjustment as a scikit-learn classifier."""
+
+from typing import TYPE_CHECKING, get_args
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from fair_odt_plugins import MethodInfo
+from fair_odt_plugins.evidence import CrossValidation
+from fair_odt_plugins.inputs import check_choice
+from fair_odt_plugins.plots import plot_points
+from fair_odt_plugins.postprocessing import (
+    Mode,
+    MonotonicConstraints,
+    ScoreAdjustmentRule,
+    ScoredColumns,
+    fit_score_adjustment,
+)
+from fair_odt_plugins.problem import Constraints, Objective, Problem
+from fair_odt_plugins.support import (
+    Canvas,
+    ColumnKey,
+    ColumnKeys,
+    Label,
+    MatrixLike,
+    MissingGroups,
+    shared_entries,
+)
+from fair_odt_plugins.trees import MAX_PROXY_STRENGTH, SpecialCodes
+
+from ._base import ModelOrScores, PredictMethod
+from ._blind_score_based import BlindScorePostProcessor
+from ._entries import ENTRIES
+from ._prepared import FEWEST_ROWS_FOR_GUIDE, PreparedFit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@shared_entries(ENTRIES)
+class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
+    """Correct any model without the group at decision time: add a table of points to its score.
+
+    As in a scorecard, each column's bins have points, and one cut-off applies to everybody. The
+    points serve only the constraints, and columns and bins that earn nothing are left out. The rule
+    is deterministic, and the groups are needed only in `fit`. The search is local, so the table is
+    not proved to be the best.
+
+    Parameters
+    ----------
+    estimator : classifier or "precomputed", default=None
+        The model whose scores are adjusted. It is required. An unfitted one gets a constant in
+        place of each column that holds the groups. With ``"precomputed"``, the scores are a column
+        of X.
+    $constraints
+    $tol
+    $objective
+    mode : {"free", "shrink"}, default="free"
+        ``"free"`` may give any bin any points. ``"shrink"`` only takes away a share, from 0 to 1,
+        of what each column already adds to the score, and so brings in no new proxy.
+    adjust_columns : str, int or a list of them, default=None
+        The only columns that may get points. None means all, but never those that hold the groups.
+    $score_column
+    $monotonic_cst
+    $min_score
+    $max_proxy_strength
+    $special_codes
+    $time_limit
+    $confidence
+    $prefit
+    $cv
+    $predict_method
+    $lower_is_better
+    $pos_label
+    $sensitive_columns
+    $missing_groups
+
+    Attributes
+    ----------
+    rule_ : ScoreAdjustmentRule
+        The fitted rule. Print it, or see ``to_frame()``, ``stand_ins``, ``to_sql`` and ``explain``.
+    $estimator_
+    $rule_rows_
+    $classes_
+    $n_features_in_
+    $feature_names_in_
+
+    See Also
+    --------
+    SegmentThresholdClassifier : Needs no group to decide either, and has a threshold for each
+        segment in place of points.
+    RejectOptionClassifier : A threshold for each group.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> rng = np.random.default_rng(0)
+    >>> renter = rng.integers(2, size=2000)
+    >>> groups = np.where(rng.random(2000) < 0.8, renter, 1 - renter)
+    >>> X = pd.DataFrame({"score": rng.beta(3 - renter, 2), "renter": renter})
+    >>> y = rng.random(2000) < X["score"]
+    >>> model = ScoreAdjustmentClassifier("precomputed", score_column="score", tol=0.02)
+    >>> rates = pd.Series(model.fit(X, y, sensitive_features=groups).predict(X)).groupby(groups)
+    >>> bool(np.ptp(rates.mean()) <= 0.02)
+    True
+    """
+
+    method_info = MethodInfo(
+        "Adjusted score",
+        "The present score plus a short table of points, with one cut-off for everybody.",
+        position=3,
+        reads_columns=True,
+        columns_parameter="adjust_columns",
+    )
+
+    _is_exact = False
+
+    def __init__(
+        self,
+        estimator: ModelOrScores | None = None,
+        *,
+        constraints: Constraints = "demographic_parity",
+        tol: float | None = 0.02,
+        objective: Objective = "accuracy_score",
+        mode: Mode = "free",
+        adjust_columns: ColumnKeys | None = None,
+        score_column: ColumnKey | None = None,
+        monotonic_cst: MonotonicConstraints | None = None,
+        min_score: float | None = None,
+        max_proxy_strength: float | None = MAX_PROXY_STRENGTH,
+        special_codes: SpecialCodes | None = None,
+        time_limit: float = 30,
+        confidence: float | None = None,
+        prefit: bool = False,
+        cv: CrossValidation | None = None,
+        predict_method: PredictMethod = "auto",
+        lower_is_better: bool = False,
+        pos_label: Label | None = None,
+        sensitive_columns: ColumnKeys | None = None,
+        missing_groups: MissingGroups = "error",
+    ) -> None:
+        self.estimator = estimator
+        self.constraints = constraints
+        self.tol = tol
+        self.objective = objective
+        self.mode = mode
+        self.adjust_columns = adjust_columns
+        self.score_column = score_column
+        self.monotonic_cst = monotonic_cst
+        self.min_score = min_score
+        self.max_proxy_strength = max_proxy_strength
+        self.special_codes = special_codes
+        self.time_limit = time_limit
+        self.confidence = confidence
+        self.prefit = prefit
+        self.cv = cv
+        self.predict_method = predict_method
+        self.lower_is_better = lower_is_better
+        self.pos_label = pos_label
+        self.sensitive_columns = sensitive_columns
+        self.missing_groups = missing_groups
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("mode", self.mode, get_args(Mode))
+
+    def _chosen_columns(self) -> ColumnKeys | None:
+        return self.adjust_columns
+
+    def _reads_other_columns(self) -> bool:
+        # What one column adds to the score can only be told apart from what all the others add.
+        return self.mode == "shrink"
+
+    def _with_guide(self, prepared: PreparedFit[ScoredColumns]) -> PreparedFit[ScoredColumns]:
+        # The rules that are tested for a guarantee have too little room to allow for optimism.
+        return prepared if self.confidence is None else _guided(prepared)
+
+    def _after_overfitting(
+        self, prepared: PreparedFit[ScoredColumns], rule: ScoreAdjustmentRule
+    ) -> PreparedFit[ScoredColumns]:
+        return _guided(prepared) if rule.has_overfitted else prepared
+
+    def _fit_rule(
+        self, problem: Problem, prepared: PreparedFit[ScoredColumns], seconds: float
+    ) -> ScoreAdjustmentRule:
+        assert prepared.scale is not None
+        rows = prepared.rows
+        own_and_spare = rows if prepared.spare is None else rows.joined(prepared.spare)
+        return fit_score_adjustment(
+            problem,
+            prepared.counts,
+            prepared.scale,
+            rows,
+            prepared.guide or own_and_spare,
+            mode=self.mode,
+            time_limit=seconds,
+        )
+
+    @shared_entries(ENTRIES)
+    def decision_function(self, X: MatrixLike) -> np.ndarray:
+        """The adjusted score, measured from the cut-off, for tiers or prices.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Above 0 exactly where the decision is ``classes_[1]``, as in scikit-learn. The bound
+            holds at that cut-off, and not at any other.
+        """
+        inputs = self.rule_inputs(X)
+        return self.rule_.decision_function(**inputs)
+
+    @shared_entries(ENTRIES)
+    def plot_points(self, *, ax: "Canvas | None" = None) -> "Axes":
+        """Draw the table of points as bars.
+
+        Parameters
+        ----------
+        $ax
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+        """
+        check_is_fitted(self)
+        return plot_points(self.rule_, ax=ax)
+
+
+def _guided(prepared: PreparedFit[ScoredColumns]) -> PreparedFit[ScoredColumns]:
+    """A table has many more points to learn than segments have thresholds, so it gets half."""
+    return prepared.with_guide(FEWEST_ROWS_FOR_GUIDE, one_in=2)
