@@ -9,6 +9,7 @@ from ._leaf_relabelling import LeafRelabelPostprocessing  # noqa: E402
 from ._postprocessing import (  # noqa: E402
     RandomizedThresholdPostprocessing,
     RejectOptionPostprocessing,
+    ScoreAdjustmentPostprocessing,
     SegmentThresholdPostprocessing,
 )
 
@@ -17,5 +18,6 @@ __all__ = [
     "OptimalTreeInprocessing",
     "RandomizedThresholdPostprocessing",
     "RejectOptionPostprocessing",
+    "ScoreAdjustmentPostprocessing",
     "SegmentThresholdPostprocessing",
 ]

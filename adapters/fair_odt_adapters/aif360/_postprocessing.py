@@ -1,10 +1,16 @@
 """The post-processors that correct a dataset's scores."""
 
-from fair_odt_plugins.postprocessing import RejectOptionRule, SegmentRule, ThresholdRule
+from fair_odt_plugins.postprocessing import (
+    RejectOptionRule,
+    ScoreAdjustmentRule,
+    SegmentRule,
+    ThresholdRule,
+)
 
 from ..fairlearn import (
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    ScoreAdjustmentClassifier,
     SegmentThresholdClassifier,
 )
 from ._base import UNPRIVILEGED
@@ -173,6 +179,61 @@ class SegmentThresholdPostprocessing(
 
     def _twin(self, pos_label: float) -> SegmentThresholdClassifier:
         return SegmentThresholdClassifier(
+            "precomputed",
+            score_column=SCORE_COLUMN,
+            pos_label=pos_label,
+            missing_groups="ignore",
+            **self._twin_parameters(),
+        )
+
+
+@parameters_of(ScoreAdjustmentClassifier)
+class ScoreAdjustmentPostprocessing(
+    BlindScorePostprocessing[ScoreAdjustmentClassifier, ScoreAdjustmentRule]
+):
+    """A table of points on ``dataset.features``, added to the log-odds of ``dataset.scores``.
+
+    No protected attribute gets points, so name columns by their names and not by position. Rows on
+    neither side are decided by the same rule. They count in the objective and in a bound on
+    everybody together, such as a `Capacity`, but in no side's rate.
+
+    Parameters
+    ----------
+    $unprivileged_groups
+    $privileged_groups
+    $twin_parameters
+
+    Attributes
+    ----------
+    rule_ : ScoreAdjustmentRule
+        The fitted rule. Print it, or call ``to_frame()``.
+    model_ : ScoreAdjustmentClassifier
+        The fitted estimator that does the work.
+
+    See Also
+    --------
+    ScoreAdjustmentClassifier : The same method for arrays, and for any number of groups.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from aif360.datasets import BinaryLabelDataset
+    >>> rng = np.random.default_rng(0)
+    >>> renter = rng.integers(2, size=2000)
+    >>> scores = rng.beta(3 - renter, 2)
+    >>> sex, y = renter ^ (rng.random(2000) < 0.2), rng.random(2000) < scores
+    >>> frame = pd.DataFrame({"renter": renter, "sex": sex, "y": y}, dtype=float)
+    >>> true = BinaryLabelDataset(df=frame, label_names=["y"], protected_attribute_names=["sex"])
+    >>> scored = true.copy()
+    >>> scored.scores = scores[:, None]
+    >>> algorithm = ScoreAdjustmentPostprocessing([{"sex": 1}], [{"sex": 0}]).fit(true, scored)
+    >>> algorithm.rule_.columns
+    ['renter']
+    """
+
+    def _twin(self, pos_label: float) -> ScoreAdjustmentClassifier:
+        return ScoreAdjustmentClassifier(
             "precomputed",
             score_column=SCORE_COLUMN,
             pos_label=pos_label,

@@ -11,6 +11,7 @@ from fair_odt_plugins import (
     LeafRelabelRule,
     RejectOptionRule,
     Rule,
+    ScoreAdjustmentRule,
     SegmentRule,
     ThresholdRule,
     Tree,
@@ -54,6 +55,9 @@ def section_of(model: Estimator, study: Study) -> Section | None:
 
 
 def _picture_of(rule: Rule, model: Estimator, part: Part) -> Picture | None:
+    if isinstance(rule, ScoreAdjustmentRule) and rule.columns:
+        caption = "Each case gets one entry of each column, and the points are added up."
+        return picture(lambda figure: plots.plot_points(rule, ax=figure), caption)
     if isinstance(rule, LeafRelabelRule | SegmentRule | Tree):
         tree = rule if isinstance(rule, Tree) else rule.tree
         if len(tree.leaves) > _MOST_LEAVES_DRAWN:
