@@ -15,6 +15,7 @@ nav:
   - Post-processors:
       - randomized-thresholds.md
       - reject-option.md
+      - score-adjustment.md
       - segment-thresholds.md
       - leaf-relabelling.md
   - Trees:
