@@ -17,7 +17,13 @@ DOCS = Path(__file__).resolve().parent
 IMAGES = DOCS / "images"
 
 # The code on each of these pages ends by drawing the picture that has the page's name.
-PAGES = ("randomized-thresholds", "reject-option", "score-adjustment", "segment-thresholds", "leaf-relabelling")
+PAGES = (
+    "randomized-thresholds",
+    "reject-option",
+    "score-adjustment",
+    "segment-thresholds",
+    "leaf-relabelling",
+)
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 SCREEN = "1100,900"
 

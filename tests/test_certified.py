@@ -15,6 +15,7 @@ from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    ScoreAdjustmentClassifier,
     SegmentThresholdClassifier,
 )
 from fair_odt_plugins import (
@@ -43,6 +44,7 @@ MODELS = {
     "thresholds": RandomizedThresholdClassifier(TREE, prefit=True),
     "reject": RejectOptionClassifier(TREE, prefit=True, threshold="auto"),
     "relabel": LeafRelabelClassifier(DecisionTreeClassifier(max_depth=4, random_state=0)),
+    "points": ScoreAdjustmentClassifier(TREE, prefit=True),
     "segments": SegmentThresholdClassifier(TREE, prefit=True),
     "search": OptimalTreeClassifier(depth=3),
     "flow": FlowOCT(depth=2, solver="highs"),

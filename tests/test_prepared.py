@@ -12,6 +12,7 @@ from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    ScoreAdjustmentClassifier,
     SegmentThresholdClassifier,
 )
 from fair_odt_plugins import BendersOCT, Capacity, OptimalTreeClassifier
@@ -27,6 +28,7 @@ MODELS = {
     "thresholds": RandomizedThresholdClassifier(TREE, tol=0.2),
     "reject": RejectOptionClassifier(TREE, tol=0.2, cv=KFold(3)),
     "relabel": LeafRelabelClassifier(TREE, tol=0.2),
+    "points": ScoreAdjustmentClassifier(TREE, tol=0.2),
     "segments": SegmentThresholdClassifier(TREE, tol=0.2),
     "tree": OptimalTreeClassifier(depth=2, constraints="demographic_parity", tol=0.2),
 }

@@ -29,7 +29,7 @@ RELEASED = {
     "optimal_tree": "constraints tol depth _lambda max_splits time_limit confidence",
 }
 METHODS = available_methods()["aif360"]
-DECIDE_ALL_ROWS = {"segment_thresholds", "optimal_tree"}
+DECIDE_ALL_ROWS = {"score_adjustment", "segment_thresholds", "optimal_tree"}
 
 
 def build(method, true=None, **params):

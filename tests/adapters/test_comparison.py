@@ -42,6 +42,7 @@ TREE = make_pipeline(ENCODER, DecisionTreeClassifier(max_leaf_nodes=14))
 OURS = [
     "reject_option",
     "randomized_thresholds",
+    "score_adjustment",
     "segment_thresholds",
     "leaf_relabelling",
     "optimal_tree",
@@ -197,7 +198,7 @@ def test_the_page_is_self_contained_and_names_stay_text(result, tmp_path):
     page = Page()
     page.feed((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert not page.tags & {"script", "i", "link"}
-    assert len(page.sources) == 11 and all(s.startswith("data:image/svg") for s in page.sources)
+    assert len(page.sources) == 13 and all(s.startswith("data:image/svg") for s in page.sources)
     accuracy = f"{result.table.loc['optimal_tree', 'accuracy']:.1%}"
     for expected in (*HOSTILE, GROUPS.name, "<i>$a$ <=", accuracy, "seed 0", "fairlearn 0."):
         assert expected in page.text

@@ -363,7 +363,7 @@ def test_a_row_counts_in_every_constraint_whose_column_it_has():
     result = review(threshold=0.85, methods=["segment_thresholds", "reject_option"], **given)
     assert "every row's group" in result.table.loc["reject_option", "error"]
     model = result.models["segment_thresholds"]
-    rows = np.setdiff1d(range(len(Y)), result.test_rows)
+    rows = np.setdiff1d(range(len(Y)), result.test_rows)[model.rule_rows_]
     accepted = pd.Series(model.predict(X.iloc[rows]))
     gaps = [np.ptp(accepted.groupby(people[name].to_numpy()[rows]).mean()) for name in people]
     assert max(gaps) <= 0.05 and f"by sex gap <= 0.05. Reached: {gaps[0]:.4f}" in str(model.rule_)

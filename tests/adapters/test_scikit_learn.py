@@ -22,6 +22,7 @@ from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    ScoreAdjustmentClassifier,
     SegmentThresholdClassifier,
     make_group_scorer,
 )
@@ -86,7 +87,12 @@ class CheckedSegments(SuppliesGroups, SegmentThresholdClassifier):
     pass
 
 
+class CheckedAdjustment(SuppliesGroups, ScoreAdjustmentClassifier):
+    pass
+
+
 CHECKED = [
+    CheckedAdjustment(LogisticRegression()),
     CheckedSegments(LogisticRegression()),
     CheckedReject(LogisticRegression(), tol=0.02, threshold="auto", cv=5),
     CheckedThresholds(LogisticRegression(), tol=0.01, random_state=0),

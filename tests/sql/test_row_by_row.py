@@ -13,9 +13,11 @@ from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    ScoreAdjustmentClassifier,
     SegmentThresholdClassifier,
 )
 from fair_odt_plugins import BendersOCT, OptimalTreeClassifier
+from fair_odt_plugins.rules import Clause
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -74,6 +76,20 @@ def segments(table, y):
     return rule, lambda rows: rule.predict(rows[COLUMNS], scores=rows["score"])
 
 
+def points(table, y):
+    model = ScoreAdjustmentClassifier("precomputed", score_column="score", min_score=0.05, **FAIR)
+    rule = model.fit(table[[*COLUMNS, "score"]], y, sensitive_features=table["sex"]).rule_
+    assert len(rule.columns) > 2
+    return rule, lambda rows: rule.predict(rows[COLUMNS], scores=rows["score"])
+
+
+def clauses_of(rule):
+    if rule.kind != "score_adjustment":
+        return rule.clauses()
+    conditions = tuple(condition for column in rule.table.conditions() for condition, _ in column)
+    return [Clause(conditions, 0, (0, rule.min_score))]
+
+
 def on_scores(model, table, y, groups, strata=None):
     def who(rows):
         return {"sensitive_features": rows[groups], "control_features": rows.get(strata)}
@@ -101,6 +117,7 @@ RULES = [
     benders,
     relabelled,
     segments,
+    points,
     reject_option,
     reject_option_in_strata,
     thresholds_without_chance,
@@ -117,7 +134,7 @@ def hard_rows(rule):
     rng = np.random.default_rng(1)
     table = people(1, 240)[0]
     edges = {"a b": [], "select": [], "score": []}
-    for clause in rule.clauses():
+    for clause in clauses_of(rule):
         edges["score"] += clause.scores or ()
         for condition in clause.conditions:
             if condition.column in edges:
