@@ -19,7 +19,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from _timing import report
-from fair_odt_adapters.fairlearn import LeafRelabelClassifier, SegmentThresholdClassifier
+from fair_odt_adapters.fairlearn import (
+    LeafRelabelClassifier,
+    ScoreAdjustmentClassifier,
+    SegmentThresholdClassifier,
+)
 from fair_odt_plugins import InfeasibleConstraintError
 
 N_PEOPLE = 100_000
@@ -32,6 +36,7 @@ TREE = DecisionTreeClassifier(max_leaf_nodes=64, min_samples_leaf=10, random_sta
 # Each method's maker, which is called with a model and keywords, and the model that it corrects.
 METHODS = {
     "segments": (SegmentThresholdClassifier, LINEAR),
+    "score adjustment": (ScoreAdjustmentClassifier, LINEAR),
     "leaf relabelling": (LeafRelabelClassifier, TREE),
 }
 
