@@ -50,9 +50,9 @@ def compas():
     return X, 1 - frame["two_year_recid"], (frame["race"] == "Caucasian") * 1
 
 
-def acs(group, favoured, other):
+def acs(group, favoured, other, n_rows=ACS_ROWS):
     frame = reference("raw/acs-income.csv.gz").query(f"{group} in [{favoured}, {other}]")
-    frame = frame.sample(ACS_ROWS, random_state=0)
+    frame = frame.sample(n_rows or len(frame), random_state=0)
     codes = dict.fromkeys(["RELP", "COW", "MAR", "OCCP", "POBP", "RAC1P"], "category")
     X = frame.astype(codes).drop(columns=["PINCP", group])
     return X, frame["PINCP"], (frame[group] == favoured) * 1
@@ -156,11 +156,13 @@ def accuracy():
 def ratio_for_a_point():
     """At 40% approval, the held-out ratio that one point of held-out accuracy buys."""
     found = []
+    everybody = acs("SEX", 1, 2, n_rows=None)
     for seed in range(3):
-        (X, y, groups), (X_new, y_new, new_groups) = split("acs-income by sex", seed)
+        parts = train_test_split(*everybody, test_size=0.3, random_state=seed)
+        X, X_new, y, y_new, groups, new_groups = parts
         model = ScoreAdjustmentClassifier(BOOSTING)
         prepared = model.prepare(X, y, sensitive_features=groups)
-        for ratio in (0.1, 0.86, 0.9, 0.94, 0.98):
+        for ratio in (0.1, 0.88, 0.91, 0.94):
             asked = [Parity("demographic_parity", ratio=ratio), Capacity(0.4005, 0.3995)]
             decisions = model.set_params(constraints=asked).fit_prepared(prepared).predict(X_new)
             rates = pd.Series(decisions).groupby(new_groups.to_numpy()).mean()

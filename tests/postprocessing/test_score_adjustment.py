@@ -166,9 +166,11 @@ def test_reasons_are_true_and_ranked_and_nearest_is_accepted(scale):
         facts = [fact.split(" is ", 1) for fact in line["reasons"].split("; ")]
         facts = {name: words for name, words in facts if name in X}
         against = points.loc[row][points.loc[row] < 0]
-        assert set(facts) == set(against.index) and against[list(facts)].is_monotonic_increasing
+        expected = against[against < against.min() / 10].nsmallest(4)
+        assert against[list(facts)].tolist() == expected.tolist()
         for name, words in facts.items():
-            assert "not seen" in words or meets(words, X[name][[row]], ()).all()
+            is_listed = meets(words.split("other than ")[-1], X[name][[row]], ()).all()
+            assert "none of" in words or is_listed != ("other than" in words)
         changed.loc[row, "score"] = float(line["nearest"].split()[-1])
     assert len(refused) > 30 and model.predict(changed).all()
     at_threshold = changed.assign(score=refused["threshold"])
@@ -347,6 +349,7 @@ def test_close_proxies_are_passed_over_alone_and_as_a_bin():
     assert purest(adjustment(tol=0.1, max_proxy_strength=None)) == 1
     model = adjustment(tol=0.1)
     assert purest(model) < 0.9
+    assert not model.rule_.explain(X, scores=X["score"])["reasons"].str.contains("role is a").any()
     assert {"role is a", "zip is above 1 and at most 2"} <= set(
         model.rule_.passed_over["condition"]
     )

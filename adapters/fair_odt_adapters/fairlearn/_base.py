@@ -250,6 +250,11 @@ class PostProcessor(
             return
         if self._optional.lower_is_better:
             remedy = "Higher scores seem to be better, so leave lower_is_better False."
+            if not self._is_precomputed():
+                remedy += (
+                    f" A classifier gives its score for pos_label={problem.labels.pos_label!r}, "
+                    "and any threshold or min_score is on that scale."
+                )
         else:
             remedy = (
                 "If they measure risk, set lower_is_better=True, or give the probability of the "

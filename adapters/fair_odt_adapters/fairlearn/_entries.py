@@ -35,8 +35,8 @@ ENTRIES = {
         never count for them. Give a dict by name or position, or an entry for each column of X.
         It binds the correction, so the decisions are monotone if the model's scores are too.""",
     "min_score": """float
-        Nobody with a worse score from the model is accepted, whatever the correction. With
-        `lower_is_better`, those are the higher scores.""",
+        Nobody with a worse score from the model is accepted, whatever the correction. A
+        classifier's score is that of `pos_label`. With `lower_is_better`, this is a maximum.""",
     "special_codes": TREE_ENTRIES["special_codes"],
     "max_proxy_strength": """float or None
         The rule passes over any test, alone or with others, that reveals a group more strongly

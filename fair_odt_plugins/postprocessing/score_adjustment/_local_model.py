@@ -27,7 +27,7 @@ _LEAST_RISE = 0.02
 
 # The lasso's penalty on a term is one standard error of its gradient, so that most terms which
 # only fit luck stay out. To enter, a term must also add this share of the objective's range.
-_LEAST_GAIN = 1e-5
+_LEAST_GAIN = 5e-6
 # At least so many terms may enter in one step, and otherwise as many as are in the table.
 _FEWEST_ENTERING = 24
 
@@ -83,6 +83,10 @@ class Setting:
     @cached_property
     def required_signs(self) -> np.ndarray:
         return np.array([term.sign for term in self.terms])
+
+    @cached_property
+    def least_errors(self) -> np.ndarray:
+        return np.array([term.least_errors for term in self.terms])
 
     def points(self, at: Iterate) -> list[np.ndarray]:
         """Of each column's bins."""
@@ -146,7 +150,7 @@ class LocalModel:
         weights = self.at.weights
         gradient, errors, spread = self._term_statistics()
         least_gain = _LEAST_GAIN * setting.limits.problem.objective_range
-        hurdle = np.maximum(errors, np.sqrt(2 * least_gain * spread))
+        hurdle = np.maximum(setting.least_errors * errors, np.sqrt(2 * least_gain * spread))
         strength = np.abs(gradient) / np.where(hurdle > 0, hurdle, np.inf)
         signs = np.where(weights == 0, np.sign(gradient), np.sign(weights))
         may_enter = (weights == 0) & (signs * setting.required_signs >= 0) & (strength > 1)

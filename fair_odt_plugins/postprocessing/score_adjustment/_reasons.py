@@ -10,6 +10,13 @@ from ...trees import ColumnValues
 from ._cutoff import Cutoff
 from ._table import ColumnPoints, PointsTable
 
+# A letter with more reasons than this helps nobody. Nor does one that is worth less than this share
+# of the largest.
+_MOST_COLUMNS = 4
+_LEAST_SHARE = 0.1
+# More categories than this are not spelt out.
+_MOST_NAMED = 5
+
 
 class _Column(NamedTuple):
     """For each row: its points in one column, and what is true of it there."""
@@ -40,7 +47,10 @@ def reasons(
     toward_decision = np.where(accepted, 1, -1)[:, None] * cutoff.direction * parts
     toward_decision[~cutoff.is_eligible(scores), 0] = np.inf
     order = np.argsort(-toward_decision, axis=1, kind="stable")
-    counts = np.take_along_axis(toward_decision > 0, order, axis=1) | (order == 0)
+    is_score = order == 0
+    largest = toward_decision[:, 1:].max(axis=1, initial=0, keepdims=True)
+    counts = np.take_along_axis(toward_decision > _LEAST_SHARE * largest, order, axis=1) & ~is_score
+    counts = (counts & (counts.cumsum(axis=1) <= _MOST_COLUMNS)) | is_score
     of_score = [
         score_facts(_span(threshold, cutoff.direction, is_accepted), score)[0]
         for threshold, is_accepted, score in zip(needed, accepted, scores, strict=True)
@@ -67,13 +77,10 @@ def _read_column(table: PointsTable, column: ColumnPoints, values: np.ndarray) -
     feature = table.features.columns[column.bins.column]
     found = column.bins.locate(table.features, values)
     words = [condition.words for condition in column.bins.conditions(table.features)]
-    facts = np.array(words, dtype=object)[found]
-    if feature.kind == "category":
-        # A person's own category says more than a list of all those that they are not in.
-        names = [*feature.categories, "a value that the rule has not seen"]
-        own = np.array([f"{feature.name} is {name}" for name in names], dtype=object)
-        facts[found == 0] = own[values[found == 0].astype(int)]
-    return _Column(column.points[found], facts)
+    # The person's own category could be a close proxy, which is why it has no points of its own.
+    if feature.kind == "category" and len(column.bins.values) > _MOST_NAMED:
+        words[0] = f"{feature.name} is none of the values that have points of their own"
+    return _Column(column.points[found], np.array(words, dtype=object)[found])
 
 
 def _span(threshold: float, direction: int, accepted: bool) -> Span:

@@ -316,8 +316,9 @@ class ScoreAdjustmentRule(Rule):
         Returns
         -------
         DataFrame
-            By ``column`` and ``condition``: the ``points``, and the rule's ``rows`` that got them.
-            Each column's points average about 0. A missing value that is not listed gets 0.
+            By ``column`` and ``condition``: the ``points``, and the rule's ``rows`` that got them,
+            counted by their ``sample_weight``. Each column's points average about 0. A missing
+            value that is not listed gets 0.
         """
         table = pd.DataFrame(list(self.table.entries()), columns=list(Entry._fields))
         if len(table):

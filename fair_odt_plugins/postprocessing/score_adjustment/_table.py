@@ -84,6 +84,8 @@ class PointsTable:
             if feature.kind == "category":
                 words[0] = "any other value" if bins.values else "given"
                 order = [*sorted(order[1:-1], key=lambda i: -points[i]), 0, order[-1]]
+                if set(bins.values) == {False, True}:
+                    order.remove(0)
             for i in order:
                 if points[i] or rows[i]:
                     yield Entry(feature.name, words[i], points[i], rows[i])

@@ -16,6 +16,9 @@ from ._bins import Bins
 # A trend over so many bins keeps six sevenths of what a straight line would tell.
 _RAMP_BINS = 4
 
+# Points for leaving a field blank are hard to defend, so they need strong evidence.
+_ERRORS_FOR_MISSING = 3
+
 # In the additive surrogate of the score, each bin's effect is shrunk as if by so many more rows
 # with none. It is then rounded to this share of the score's standard deviation, which merges bins.
 _SURROGATE_PRIOR_ROWS = 10
@@ -81,7 +84,8 @@ class Term(NamedTuple):
     """A value for each bin of the column at `place` in `Binned`, and the limits of its weight.
 
     `sign` is 1 or -1 if the weight must have that sign. Of the terms that are `exclusive`, which
-    are much alike, only one in each column enters the table at a time.
+    are much alike, only one in each column enters the table at a time. A term enters only if
+    its gradient is more than `least_errors` standard errors.
     """
 
     place: int
@@ -89,6 +93,7 @@ class Term(NamedTuple):
     sign: int = 0
     most: float = np.inf
     exclusive: bool = False
+    least_errors: float = 1
 
 
 def free_terms(binned: Binned, tests: Iterable[Split], weight: np.ndarray) -> list[Term]:
@@ -107,7 +112,9 @@ def free_terms(binned: Binned, tests: Iterable[Split], weight: np.ndarray) -> li
             # A direction orders False and True. It says nothing of codes and missing values.
             is_flag = test.operator == "=" and binned.features.columns[bins.column].categories
             sign = (direction if test.value else -direction) if is_flag else 0
-            terms.append(Term(place, np.eye(1, bins.size, position)[0], sign))
+            least_errors = _ERRORS_FOR_MISSING if test.operator == "is missing" else 1
+            indicator = np.eye(1, bins.size, position)[0]
+            terms.append(Term(place, indicator, sign, least_errors=least_errors))
     return terms
 
 
