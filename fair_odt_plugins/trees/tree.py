@@ -157,7 +157,7 @@ class Tree(Rule):
         return found
 
     def to_document(self) -> dict[str, object]:
-        from ._document import write_tree
+        from .document import write_tree
 
         return write_tree(self)
 
@@ -165,7 +165,7 @@ class Tree(Rule):
     def from_document(
         cls, document: Mapping[str, object], classes: tuple[Label, ...], fairness: Fairness | None
     ) -> Self:
-        from ._document import TreeDocument
+        from .document import TreeDocument
 
         fields = TreeDocument.model_validate(document, context=classes).fields(classes)
         return cls(classes=classes, fairness=fairness, **fields)

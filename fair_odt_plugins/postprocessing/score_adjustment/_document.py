@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from ...rules import write_values
 from ...rules.schema import Position, Strict, Threshold, Value, Weight, require
 from ...trees import read_passed_over, write_passed_over
-from ...trees._document import Column, FeaturesDocument, write_features
+from ...trees.document import Column, FeaturesDocument, write_features
 from ._bins import Bins
 from ._table import ColumnPoints, PointsTable
 
