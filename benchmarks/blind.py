@@ -122,7 +122,7 @@ def sampling_alone(people, n_rows, tol):
     return np.ptp(on_rows + errors * rate_errors(people, n_rows), axis=1).mean()
 
 
-def carry_over(methods=METHODS, names=POPULATIONS, sizes=SIZES, prefits=(True, False), runs=40):
+def carry_over(methods=METHODS, names=POPULATIONS, sizes=SIZES, prefits=(True, False), runs=20):
     """The mean population gap beyond sampling alone, in standard errors on the given rows.
 
     The reference gets every row that did not train the model: all of them if it is prefit, and
@@ -155,7 +155,7 @@ def carry_over(methods=METHODS, names=POPULATIONS, sizes=SIZES, prefits=(True, F
     return table
 
 
-def no_rule(methods=METHODS, names=("two groups", "many weak columns"), runs=300):
+def no_rule(methods=METHODS, names=("two groups", "many weak columns"), runs=50):
     """With confidence=0.95, the shares of fits that end with no rule, and that break the bound."""
     tol = 0.05
     table = {}

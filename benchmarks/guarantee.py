@@ -19,6 +19,7 @@ from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    ScoreAdjustmentClassifier,
     SegmentThresholdClassifier,
 )
 from fair_odt_plugins import Binarizer, FlowOCT, InfeasibleConstraintError, OptimalTreeClassifier
@@ -38,10 +39,11 @@ SCORED = {"estimator": FirstColumn(), "prefit": True}
 METHODS = {
     "thresholds": (RandomizedThresholdClassifier(**SCORED), DP, 1000),
     "thresholds, odds": (RandomizedThresholdClassifier(**SCORED), EO, 1000),
-    "reject option": (RejectOptionClassifier(**SCORED, threshold="auto"), DP, 200),
-    "leaf relabelling": (LeafRelabelClassifier(DecisionTreeClassifier(max_depth=3)), DP, 200),
-    "segments": (SegmentThresholdClassifier(**SCORED, segment_columns=1), DP, 200),
-    "optimal tree": (OptimalTreeClassifier(num_threads=1), DP, 200),
+    "reject option": (RejectOptionClassifier(**SCORED, threshold="auto"), DP, 100),
+    "leaf relabelling": (LeafRelabelClassifier(DecisionTreeClassifier(max_depth=3)), DP, 100),
+    "score adjustment": (ScoreAdjustmentClassifier(**SCORED, adjust_columns=1), DP, 100),
+    "segments": (SegmentThresholdClassifier(**SCORED, segment_columns=1), DP, 100),
+    "optimal tree": (OptimalTreeClassifier(num_threads=1), DP, 100),
 }
 
 
@@ -104,6 +106,7 @@ def cost():
         for model, data, rows in (
             (RandomizedThresholdClassifier(**base, prefit=True), X, own),
             (RejectOptionClassifier(**base, prefit=True), X, own),
+            (ScoreAdjustmentClassifier(**base, prefit=True), X, own),
             (SegmentThresholdClassifier(**base, prefit=True), X, own),
             (LeafRelabelClassifier(cart, prefit=True), X, own),
             (OptimalTreeClassifier(depth=3, constraints=DP), X, both),
