@@ -73,6 +73,12 @@ def test_the_conclusion_is_made_from_the_table(result):
     assert f"{abs(100 * table.loc[answer.cheapest_blind, 'cost']):.1f} points" in str(answer)
 
 
+def test_a_rule_with_a_margin_records_the_requirement(result):
+    rule = result.models["segment_thresholds_with_margin"].rule_
+    (recorded,) = rule.problem.constraints
+    assert recorded.limit == 0.8 < rule.problem.reached(recorded, rule.accepted) - 0.02
+
+
 def test_a_difference_has_the_paired_interval(result):
     (X_new, y, _), name = LATER, "segment_thresholds_with_margin"
     before = (MODEL.predict_proba(X_new)[:, 1] >= 0.6) == y

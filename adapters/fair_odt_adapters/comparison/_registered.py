@@ -11,7 +11,7 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from fair_odt_plugins import Capacity, MethodInfo
+from fair_odt_plugins import Capacity, MethodInfo, Rule
 from fair_odt_plugins.evidence import tightened
 from fair_odt_plugins.inputs import Columns, as_list, is_table, taken_by, unfitted_copy, unwrap
 from fair_odt_plugins.problem import Constraint, Constraints, resolve, share
@@ -42,7 +42,20 @@ def from_class(kind: type, study: Study, *, risk: float | None = None) -> Entry:
     if risk is not None:
         terms |= {"constraints": _with_margin(study, risk), "confidence": None}
     model = kind(**taken_by(kind, terms))
-    return _entry(model, study, is_ours=True)
+    entry = _entry(model, study, is_ours=True)
+    if risk is None:
+        return entry
+    return entry._replace(fit=lambda seconds: _recording_requirement(entry.fit(seconds), study))
+
+
+def _recording_requirement(model: Estimator, study: Study) -> Estimator:
+    """A saved rule is monitored by the bound that it records, so that must not be the tight one."""
+    for name in ("rule_", "tree_"):
+        rule = vars(model).get(name)
+        if isinstance(rule, Rule) and rule.fairness is not None:
+            problem = rule.problem.under(study.problem.constraints)
+            setattr(model, name, rule.with_fairness(rule.fairness._replace(problem=problem)))
+    return model
 
 
 def from_estimator(template: Estimator, study: Study) -> Entry:
