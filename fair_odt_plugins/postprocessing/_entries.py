@@ -25,9 +25,9 @@ RULE_ENTRIES = {
 }
 
 # For the rules that decide from X, and never from the group.
-TREE_RULE_ENTRIES = {
+BLIND_RULE_ENTRIES = {
     "X": """array-like of shape (n_samples, n_features)
-        The rows to decide on, with the columns that the rule's tree reads.""",
+        The rows to decide on, with the columns that the rule reads.""",
     "sensitive_features": """array-like
         Not used. It is accepted so that all rules can be called alike.""",
 }

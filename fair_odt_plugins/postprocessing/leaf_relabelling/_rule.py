@@ -11,7 +11,7 @@ from ...problem import Fairness
 from ...rules import Cases, Clause
 from ...support import ArrayLike, Label, MatrixLike, shared_entries
 from ...trees import RuleOnTree, Tree
-from .._entries import TREE_RULE_ENTRIES
+from .._entries import BLIND_RULE_ENTRIES
 
 Status = Literal["optimal", "guided", "time_limit", "greedy"]
 
@@ -78,7 +78,7 @@ class LeafRelabelRule(RuleOnTree):
     def with_fairness(self, fairness: Fairness) -> Self:
         return replace(self, tree=self.tree.with_fairness(fairness))
 
-    @shared_entries(TREE_RULE_ENTRIES)
+    @shared_entries(BLIND_RULE_ENTRIES)
     def predict(self, X: MatrixLike, *, sensitive_features: ArrayLike | None = None) -> np.ndarray:
         """A decision for each row.
 
@@ -94,7 +94,7 @@ class LeafRelabelRule(RuleOnTree):
         """
         return self.tree.predict(X)
 
-    @shared_entries(TREE_RULE_ENTRIES)
+    @shared_entries(BLIND_RULE_ENTRIES)
     def predict_proba(
         self, X: MatrixLike, *, sensitive_features: ArrayLike | None = None
     ) -> np.ndarray:

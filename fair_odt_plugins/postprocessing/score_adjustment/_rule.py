@@ -8,23 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ...evidence import describe_fairness
-from ...inputs import check_aligned
 from ...problem import Fairness
-from ...rules import Cases, Rule, ScoreScale, write_value
+from ...rules import Cases, ScoreScale, write_value
 from ...support import ArrayLike, ColumnKey, Label, MatrixLike, shared_entries, whole_if_possible
 from ...trees import Proxy, caveats, column_shifts, proxy_frame
-from .._entries import RULE_ENTRIES, TREE_RULE_ENTRIES
+from .._blind_score_rule import BlindScoreRule
+from .._entries import BLIND_RULE_ENTRIES, RULE_ENTRIES
 from .._time_limit import STOPPED_EARLY
 from ._cutoff import Cutoff
 from ._link import Link
 from ._reasons import reasons
 from ._table import Entry, PointsTable
-
-_ENTRIES = {
-    "X": """array-like of shape (n_samples, n_features)
-        The rows, with the columns that the table reads.""",
-    "sensitive_features": TREE_RULE_ENTRIES["sensitive_features"],
-}
 
 # A longer table is printed by its largest entries.
 _MOST_ENTRIES_PRINTED = 60
@@ -32,7 +26,7 @@ _MOST_ENTRIES_PRINTED = 60
 
 @shared_entries(RULE_ENTRIES)
 @dataclass(frozen=True, eq=False, repr=False)
-class ScoreAdjustmentRule(Rule):
+class ScoreAdjustmentRule(BlindScoreRule):
     """A table of points that are added to the model's score, and one cut-off for everybody.
 
     A probability is turned into log-odds first. Any other score keeps its own scale.
@@ -77,7 +71,6 @@ class ScoreAdjustmentRule(Rule):
     """
 
     kind = "score_adjustment"
-    takes_scores = True
 
     fairness: Fairness
     table: PointsTable
@@ -108,63 +101,13 @@ class ScoreAdjustmentRule(Rule):
         return Cutoff(self.link, self.cutoff, self.min_score, -1 if self.lower_is_better else 1)
 
     def _scores_and_points(self, cases: Cases) -> tuple[np.ndarray, np.ndarray]:
-        if cases.scores is None:
-            raise ValueError("This rule takes the model's scores as well as X. Pass scores=.")
-        check_aligned(X=cases.X, scores=cases.scores)
-        points = self.table.total(*self.table.read(cases.X))
-        return self.read_scores(cases.scores), points
+        return self._checked_scores(cases), self.table.total(*self.table.read(cases.X))
 
     def chances(self, cases: Cases) -> np.ndarray:
         accepted = self._cutoff.accepts(*self._scores_and_points(cases))
         return self.problem.labels.both_columns(accepted)
 
-    @shared_entries(RULE_ENTRIES, _ENTRIES)
-    def predict(
-        self,
-        X: MatrixLike,
-        *,
-        scores: ArrayLike | None = None,
-        sensitive_features: ArrayLike | None = None,
-    ) -> np.ndarray:
-        """A decision for each row of X and its score. Both are required.
-
-        Parameters
-        ----------
-        $X
-        $scores
-        $sensitive_features
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            One of `classes_` for each row.
-        """
-        return self.decide(Cases(X, scores))
-
-    @shared_entries(RULE_ENTRIES, _ENTRIES)
-    def predict_proba(
-        self,
-        X: MatrixLike,
-        *,
-        scores: ArrayLike | None = None,
-        sensitive_features: ArrayLike | None = None,
-    ) -> np.ndarray:
-        """The probability of each decision, which is 0 or 1. X and the scores are both required.
-
-        Parameters
-        ----------
-        $X
-        $scores
-        $sensitive_features
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-            In the order of `classes_`.
-        """
-        return self.chances(Cases(X, scores))
-
-    @shared_entries(RULE_ENTRIES, _ENTRIES)
+    @shared_entries(RULE_ENTRIES, BLIND_RULE_ENTRIES)
     def adjusted_scores(self, X: MatrixLike, *, scores: ArrayLike | None = None) -> np.ndarray:
         """The score, or a probability's log-odds, plus the points. X and the scores are required.
 
@@ -181,7 +124,7 @@ class ScoreAdjustmentRule(Rule):
         read, points = self._scores_and_points(Cases(X, scores))
         return self.link(read) + points
 
-    @shared_entries(RULE_ENTRIES, _ENTRIES)
+    @shared_entries(RULE_ENTRIES, BLIND_RULE_ENTRIES)
     def decision_function(self, X: MatrixLike, *, scores: ArrayLike | None = None) -> np.ndarray:
         """The adjusted score, measured from the cut-off. X and the scores are both required.
 
@@ -244,7 +187,7 @@ class ScoreAdjustmentRule(Rule):
                 f"The points count toward {self.problem.labels.pos_label!r}. For reasons toward "
                 "the other label, fit with that one as pos_label."
             )
-        scores, _ = self._scores_and_points(cases)
+        scores = self._checked_scores(cases)
         _, values = self.table.read(cases.X)
         return reasons(self.table, self._cutoff, self.scale, values, scores, fixed_columns)
 

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ...inputs import check_aligned
 from ...problem import Fairness
 from ...rules import Cases, Clause, ScoreScale, write_values
-from ...support import ArrayLike, Label, MatrixLike, shared_entries
+from ...support import Label, shared_entries
 from ...trees import RuleOnTree, Tree
-from .._entries import RULE_ENTRIES, TREE_RULE_ENTRIES
+from .._blind_score_rule import BlindScoreRule
+from .._entries import RULE_ENTRIES
 from .._steps import mirrored_end
 from .._time_limit import STOPPED_EARLY
 from .._wording import describe_thresholds, with_thresholds_in_words
@@ -20,7 +20,7 @@ from .._wording import describe_thresholds, with_thresholds_in_words
 
 @shared_entries(RULE_ENTRIES)
 @dataclass(frozen=True, eq=False, repr=False)
-class SegmentRule(RuleOnTree):
+class SegmentRule(BlindScoreRule, RuleOnTree):
     """A threshold on the model's score for each segment of X. It needs no group to decide.
 
     Attributes
@@ -58,7 +58,6 @@ class SegmentRule(RuleOnTree):
     """
 
     kind = "segment_thresholds"
-    takes_scores = True
 
     fairness: Fairness
     tree: Tree
@@ -74,58 +73,9 @@ class SegmentRule(RuleOnTree):
         # Which scores a threshold accepts follows from the scale. Subtracting never gives -0.0.
         return replace(self, thresholds=tuple(0 - threshold for threshold in self.thresholds))
 
-    @shared_entries(RULE_ENTRIES, TREE_RULE_ENTRIES)
-    def predict(
-        self,
-        X: MatrixLike,
-        *,
-        scores: ArrayLike | None = None,
-        sensitive_features: ArrayLike | None = None,
-    ) -> np.ndarray:
-        """A decision for each row of X and its score. Both are required.
-
-        Parameters
-        ----------
-        $X
-        $scores
-        $sensitive_features
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            One of `classes_` for each row.
-        """
-        return self.decide(Cases(X, scores))
-
-    @shared_entries(RULE_ENTRIES, TREE_RULE_ENTRIES)
-    def predict_proba(
-        self,
-        X: MatrixLike,
-        *,
-        scores: ArrayLike | None = None,
-        sensitive_features: ArrayLike | None = None,
-    ) -> np.ndarray:
-        """The probability of each decision, which is 0 or 1. X and the scores are both required.
-
-        Parameters
-        ----------
-        $X
-        $scores
-        $sensitive_features
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-            In the order of `classes_`.
-        """
-        return self.chances(Cases(X, scores))
-
     def chances(self, cases: Cases) -> np.ndarray:
-        if cases.scores is None:
-            raise ValueError("This rule takes the model's scores as well as X. Pass scores=.")
-        check_aligned(X=cases.X, scores=cases.scores)
+        scores = self._checked_scores(cases)
         segment = np.searchsorted(self.tree.leaves, self.tree.apply(cases.X))
-        scores = self.read_scores(cases.scores)
         thresholds = np.array(self.thresholds)[segment]
         accepted = scores <= thresholds if self.lower_is_better else scores >= thresholds
         return self.problem.labels.both_columns(accepted)
