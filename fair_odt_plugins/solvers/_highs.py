@@ -89,6 +89,11 @@ def _solve_linear(model: Model, settings: Settings) -> Solution:
     highs = _load(model, {**options, **settings.parameters})
     try:
         highs.run()
+        if highs.getModelStatus() == _Status.kUnknown:
+            # At our tight tolerance, the simplex method can stall among near-copies of a column.
+            highs.setOptionValue("solver", "ipm")
+            highs.clearSolver()
+            highs.run()
     finally:
         # Otherwise this solve would fix the thread count of the caller's own next one.
         highspy.Highs.resetThreadScheduler(True)
