@@ -41,7 +41,10 @@ def splits(data, count=5):
 
 
 def ours(X, y, groups, constraint, tol):
-    model = SegmentThresholdClassifier(BOOSTING, constraints=constraint, tol=tol)
+    """The peer uses close proxies, so they are allowed here too."""
+    model = SegmentThresholdClassifier(
+        BOOSTING, constraints=constraint, tol=tol, max_proxy_strength=None
+    )
     model.fit(X, y, sensitive_features=groups)
     return lambda new: model.predict_proba(new)[:, 1]
 

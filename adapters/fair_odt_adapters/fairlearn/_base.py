@@ -207,7 +207,7 @@ class PostProcessor(
 
     @property
     def _optional(self) -> OptionalParameters:
-        return OptionalParameters.among(self.get_params(deep=False))
+        return OptionalParameters.among(vars(self))
 
     def _is_precomputed(self) -> bool:
         return isinstance(self.estimator, str)
