@@ -37,8 +37,11 @@ class Steps(NamedTuple):
 
     def weights(self, curve: Curve) -> np.ndarray:
         """The curve's weight on each step, of shape (2, steps)."""
-        cuts = [curve.last_cut, *curve.cut(np.array(self.thresholds)), 0]
-        return -np.diff(curve.accepted[:, cuts], axis=1)
+        return -np.diff(curve.accepted[:, self._cuts(curve)], axis=1)
+
+    def _cuts(self, curve: Curve) -> list[int]:
+        """The curve's cuts at the ends of the steps, from accepting everybody to nobody."""
+        return [curve.last_cut, *curve.cut(np.array(self.thresholds)), 0]
 
     def randomized_share(self, curve: Curve) -> float:
         """The share of the curve's weight whose decision is drawn at random."""
@@ -51,8 +54,7 @@ class Steps(NamedTuple):
         If w of a cell's W people share a draw of probability p, that adds w (w − 1) p (1 − p) / W²
         to the variance of the share accepted.
         """
-        step = np.searchsorted(self.thresholds, curve.lowest, "right")
-        probability = np.array(self.probabilities)[step]
+        probability = np.repeat(self.probabilities, -np.diff(self._cuts(curve)))[::-1]
         drawn = np.flatnonzero((probability > 0) & (probability < 1))
         draw_variance = probability[drawn] * (1 - probability[drawn])
         weights = curve.accepted[:, drawn + 1] - curve.accepted[:, drawn]
