@@ -65,9 +65,9 @@ def result():
 
 def test_every_method_runs_and_says_what_it_was_asked(result):
     table = result.table
-    assert table.index[:6].tolist() == ["unmitigated", *OURS]
+    assert table.index[:7].tolist() == ["unmitigated", *OURS]
     assert table["toolkit"].value_counts().to_dict() == {
-        "fair-odt-plugins": 10,
+        "fair-odt-plugins": 12,
         "aif360": 3,
         "fairlearn": 2,
         "scikit-learn": 2,
