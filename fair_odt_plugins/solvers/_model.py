@@ -22,6 +22,14 @@ class SolverError(RuntimeError):
     --------
     LicenceError : The subclass for a Gurobi licence that cannot be used.
     InfeasibleConstraintError : Raised when the solver works, but no rule meets the constraints.
+
+    Examples
+    --------
+    >>> from fair_odt_plugins import FlowOCT
+    >>> try:
+    ...     model = FlowOCT(depth=1, solver="highs").fit([[0], [1]], [0, 1])
+    ... except SolverError as error:
+    ...     print(f"No tree: {error}")
     """
 
 
@@ -33,6 +41,11 @@ class LicenceError(SolverError):
     See Also
     --------
     SolverError : The base class, for any failure of a solver.
+
+    Examples
+    --------
+    >>> issubclass(LicenceError, SolverError)
+    True
     """
 
 
