@@ -80,7 +80,7 @@ def test_every_method_runs_and_says_what_it_was_asked(result):
         "CalibratedEqOddsPostprocessing",
         "best_constant",
     ]
-    assert (table["gap"][bounded] < table.loc["unmitigated", "gap_low"]).all()
+    assert (table["gap"][bounded] < table.loc["unmitigated", "gap"] - 0.05).all()
     for figure in ("accuracy", "gap"):
         assert table[figure].between(table[f"{figure}_low"], table[f"{figure}_high"]).all()
 
