@@ -48,7 +48,8 @@ Chances = Callable[["Transformer", "BinaryLabelDataset"], np.ndarray]
 def _contained() -> Iterator[None]:
     """AIF360 logs on import, adds a root logging handler, and seeds NumPy's global generator."""
     root, state = logging.getLogger(), np.random.get_state()  # noqa: NPY002
-    handlers, level = root.handlers[:], root.level
+    handlers = root.handlers[:]
+    level = root.level
     root.setLevel(logging.ERROR)
     try:
         yield
@@ -133,7 +134,8 @@ def _flip_rates(peer: "Transformer", dataset: "BinaryLabelDataset") -> np.ndarra
     """Its own `predict` flips a share of each batch, rounded down: nobody who comes alone."""
     # Its solution lists the privileged side first, and in each side the accepted first.
     by_side_and_label = peer.model_params.x.reshape(2, 2)[::-1, ::-1]
-    side, label = dataset.protected_attributes[:, 0], dataset.labels[:, 0]
+    side = dataset.protected_attributes[:, 0]
+    label = dataset.labels[:, 0]
     return by_side_and_label[side.astype(int), label.astype(int)]
 
 
@@ -151,7 +153,8 @@ def calibrated_equalized_odds(study: Study) -> Entry:
 
 def _todays_threshold(study: Study) -> float:
     """The least probability of the favourable label that is accepted today."""
-    decider, merit = study.present.decider, study.calibration_merit
+    decider = study.present.decider
+    merit = study.calibration_merit
     if isinstance(decider, CutoffClassifier):
         return 1 - decider.threshold if decider.lower_is_better else decider.threshold
     accepted = study.todays_calibration == 1
@@ -192,7 +195,8 @@ def _post_processor(
     study: Study, asked: str, peer: "Transformer", chances: Chances, *heeded: str
 ) -> Entry:
     asked += unheeded(study, "sample_weight", *heeded)
-    problem, part = study.problem, study.calibration
+    problem = study.problem
+    part = study.calibration
     if len(problem.blocks) != 2:
         raise CannotDo(f"It compares two groups, and there are {len(problem.blocks)}.")
     if study.calibration_merit.min() < 0 or study.calibration_merit.max() > 1:

@@ -98,7 +98,8 @@ class Assessor:
         return decides_all_alike(np.array([[[(1 - today).sum(), today.sum()]]]))
 
     def assess(self, acceptance: np.ndarray, *, is_present: bool = False) -> Assessment:
-        study, test = self.study, self.study.test
+        study = self.study
+        test = self.study.test
         confusion = Confusion.of(test.rows, acceptance)
         findings = self.findings(confusion)
         rate = test.mean(acceptance)

@@ -227,7 +227,8 @@ def compare(
     def split(number: int) -> Study:
         seed = (first_seed + number) % 2**32
         part = whole.assign(shares, seed, by_label=confidence is None)
-        train, calibration = whole.take(part == TRAIN), whole.take(part == CALIBRATION)
+        train = whole.take(part == TRAIN)
+        calibration = whole.take(part == CALIBRATION)
         scored_on = own_test or whole.take(part == TEST)
         if not len(scored_on.y) or (present.is_trainable and len(np.unique(train.y)) < 2):
             raise ValueError(f"{len(part)} rows are too few to train, calibrate and test on.")

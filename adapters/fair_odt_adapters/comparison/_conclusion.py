@@ -103,7 +103,8 @@ class Conclusion:
 
 
 def conclude(review: ReviewTables) -> Conclusion:
-    options, assessor = review.assessments, review.assessor
+    options = review.assessments
+    assessor = review.assessor
     names = sorted(options.keys() - {BASELINE, CONSTANT}, key=list(options).index)
     names.sort(key=lambda name: options[name].cost.value)
     useful = [name for name in names if assessor.beats_chance(options[name], options[CONSTANT])]
@@ -245,7 +246,8 @@ class _Writer:
                 f"The share {self.accepted} is {today.selection_rate:.1%}. If the data are mostly "
                 f"cases that were {self.accepted} at the time, this says little about the others."
             )
-        asked, held = self.study.question.asked_rate, self.study.held_rate
+        asked = self.study.question.asked_rate
+        held = self.study.held_rate
         if asked is not None and held is not None and abs(held - asked) > RATE_ROOM / 2:
             yield (
                 f"The scores tie, so no cut-off has {asked:.1%} {self.accepted}. The nearest has "
@@ -302,7 +304,8 @@ class _Writer:
                 f"{count} it, but with no better {objective_words(self.problem)} than having no "
                 f"model: {self._names(answer.useless)}."
             )
-            today, constant = self.options[BASELINE], self.options[CONSTANT]
+            today = self.options[BASELINE]
+            constant = self.options[CONSTANT]
             if not self.review.assessor.beats_chance(today, constant):
                 yield (
                     "The present model does no better by that measure. Choose another objective, "
@@ -324,7 +327,8 @@ class _Writer:
         return all(finding.status == "held" for finding in findings)
 
     def _cheapest(self) -> Iterator[str]:
-        cheapest, blind = self.conclusion.cheapest, self.conclusion.cheapest_blind
+        cheapest = self.conclusion.cheapest
+        blind = self.conclusion.cheapest_blind
         assert cheapest is not None
         if blind == cheapest:
             yield f"The cheapest is {self.title(blind)}, and it needs no group. {self.cost(blind)}"
@@ -345,7 +349,8 @@ class _Writer:
             )
 
     def cost(self, name: str) -> str:
-        option, today = self.options[name], self.options[BASELINE]
+        option = self.options[name]
+        today = self.options[BASELINE]
         counts_costs = isinstance(self.problem.objective, ErrorCosts)
         is_loss = option.cost.value > 0
         amount, low, high = (

@@ -77,7 +77,8 @@ class ReductionClassifier(RandomizedClassifier):
 
     @classmethod
     def trained(cls, peer: Estimator, part: Part, labels: BinaryLabels) -> Self:
-        blocks, block = part.rows.blocks, part.rows.block
+        blocks = part.rows.blocks
+        block = part.rows.block
         strata = {} if blocks.strata is None else {"control_features": blocks.stratum[block]}
         y = part.rows.positive.astype(int)
         peer.fit(part.X, y, sensitive_features=blocks.group[block], **strata)
@@ -107,7 +108,8 @@ def _names(groups: Categories) -> np.ndarray:
 
 
 def threshold_optimizer(study: Study) -> Entry:
-    parity, problem = only_parity(study), study.problem
+    parity = only_parity(study)
+    problem = study.problem
     if parity.needs:
         raise CannotDo(f"It has no constraint for {parity}.")
     name = "equalized_odds" if parity.name == "average_odds" else str(parity.name)
@@ -124,7 +126,8 @@ def threshold_optimizer(study: Study) -> Entry:
         peer = ThresholdOptimizer(
             estimator=Scores(), prefit=True, constraints=name, objective=objective, tol=tol
         )
-        rows, groups = study.calibration.rows, problem.blocks.groups
+        rows = study.calibration.rows
+        groups = problem.blocks.groups
         peer.fit(
             study.calibration_merit[:, None],
             rows.positive.astype(int),
@@ -139,7 +142,8 @@ def exponentiated_gradient(study: Study) -> Entry:
     if not study.question.can_retrain or study.params:
         why = "it passes on no fit keywords" if study.question.can_retrain else "this one is frozen"
         raise CannotDo(f"It must retrain the model, and {why}.")
-    parity, estimator = only_parity(study), study.question.present.source
+    parity = only_parity(study)
+    estimator = study.question.present.source
     is_ratio = parity.tol is None
     if rate_names(study) not in _MOMENTS or (is_ratio and "negative_rate" in str(parity.name)):
         raise CannotDo(f"It has no constraint for {parity}.")
@@ -152,7 +156,8 @@ def exponentiated_gradient(study: Study) -> Entry:
         distance = min(_distance_from_overall(*each) for each in _todays_rates(study))
         bound = {"difference_bound": distance}
         limit = f"distance from the overall rate <= {distance:.3g}"
-    options, heeded = {}, ["control_features"]
+    options = {}
+    heeded = ["control_features"]
     false_positive, false_negative = costs = study.problem.coefficients * [-1, 1]
     if (costs > 0).all():
         relative = {"fp": false_positive / costs.max(), "fn": false_negative / costs.max()}

@@ -95,7 +95,8 @@ class GroupColumns(NamedTuple):
         transformers, final = final_step(model)
         if decides_by_group(final):
             return GroupUse(reads_group=True)
-        rule, score = rule_of(model), _score_function(model, labels)
+        rule = rule_of(model)
+        score = _score_function(model, labels)
         tree = getattr(rule, "tree", rule)
         reads_group = bool(getattr(tree, "reads_groups", ())) or self.hidden.affects(score, X)
         columns = tuple(name for name, column in self.proxies.items() if column.affects(score, X))

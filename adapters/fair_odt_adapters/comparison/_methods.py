@@ -106,7 +106,8 @@ def _known(risk: float) -> dict[str, Method]:
         toolkit, _, name = point.name.partition(".")
         if toolkit in ("fairlearn", "aif360"):
             points.setdefault(name, point)
-    plain, with_margin = {}, {}
+    plain = {}
+    with_margin = {}
     for name, point in points.items():
         package = point.dist.name if point.dist else point.name.partition(".")[0]
         info = _declared(point)

@@ -153,7 +153,8 @@ def read_test_argument(test: TestSet, X: MatrixLike) -> dict[str, ArrayLike]:
     given = dict(test if isinstance(test, Mapping) else zip(_TEST_ARGUMENTS, test, strict=False))
     if not {"X", "y"} <= set(given):
         raise ValueError("test must be (X, y, sensitive_features), or a dict with those keys.")
-    fitted_on, tested_on = X, given["X"]
+    fitted_on = X
+    tested_on = given["X"]
     if hasattr(fitted_on, "columns") and hasattr(tested_on, "columns"):
         wanted = list(fitted_on.columns)
         present = list(tested_on.columns)

@@ -21,7 +21,8 @@ _CHALLENGER_SHARES = np.array([1, 0, 2])
 
 
 def present_model(study: Study) -> Entry:
-    decider, question = study.present.decider, study.question
+    decider = study.present.decider
+    question = study.question
     if not isinstance(decider, CutoffClassifier):
         cut = "its own decisions"
     elif question.threshold is None and question.asked_rate is not None:
@@ -35,7 +36,8 @@ def present_model(study: Study) -> Entry:
 
 def challenger(name: str, given: GivenModel, study: Study) -> Entry:
     """Another model, or another column of scores, cut at the approval rate if one is held."""
-    train, unseen = study.train, study.calibration
+    train = study.train
+    unseen = study.calibration
     if given.is_trainable and not len(train.y):
         train, unseen = _split(study) if study.held_rate is not None else (study.both, study.both)
 

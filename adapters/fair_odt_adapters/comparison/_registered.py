@@ -78,7 +78,8 @@ def from_estimator(template: Estimator, study: Study) -> Entry:
 
 
 def _terms(study: Study) -> dict[str, object]:
-    question, problem = study.question, study.problem
+    question = study.question
+    problem = study.problem
     terms: dict[str, object] = {
         "constraints": question.constraints,
         "tol": question.tol or 0.0,
@@ -165,7 +166,8 @@ def _is_search(model: Estimator) -> bool:
 
 
 def _entry(model: Estimator, study: Study, *, is_ours: bool) -> Entry:
-    step, info = _innermost(model)[1], info_of(_innermost(model)[1])
+    step = _innermost(model)[1]
+    info = info_of(_innermost(model)[1])
     params = step.get_params(deep=False)
     if params.get("pos_label", True) is None and study.problem.labels.chosen:
         step.set_params(pos_label=study.problem.labels.pos_label)
@@ -214,7 +216,8 @@ def _give_present_model(step: Estimator, study: Study) -> None:
 
 def _keep_from_scores(step: Estimator, study: Study, part: Part) -> MatrixLike:
     """Keeps its tests from the given scores. Returns its X."""
-    score_columns, X = study.question.score_columns, part.X
+    score_columns = study.question.score_columns
+    X = part.X
     if "precomputed" in score_columns:
         raise CannotDo("It needs columns of X beside the scores.")
     if isinstance(X, sparse.sparray | sparse.spmatrix) and X.shape[1] > MAX_TESTS:

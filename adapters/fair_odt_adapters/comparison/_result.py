@@ -106,7 +106,8 @@ class Comparison(ReviewTables, Readable):
     @cached_property
     def tradeoffs(self) -> dict[str, pd.DataFrame]:
         """The `tradeoff_curve` of each of this project's post-processors."""
-        study, first = self.study, self.bounded[0]
+        study = self.study
+        first = self.bounded[0]
         if first.share_accepted:
             return {}
         test = {"X": study.test.X, "y": study.test.y, **study.test.per_row}

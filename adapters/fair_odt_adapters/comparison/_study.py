@@ -160,7 +160,8 @@ class Study:
 
     @cached_property
     def present(self) -> Present:
-        question, part = self.question, self.calibration
+        question = self.question
+        part = self.calibration
         given = question.present
         model = self.fitted(given, self.train, self.params)
         is_cut = question.threshold is not None or question.asked_rate is not None

@@ -103,7 +103,8 @@ class ReviewTables:
         return pd.DataFrame(rows, index=pd.Index(list(self.runs), name="method"))
 
     def _figures(self, name: str) -> dict[str, object]:
-        option, use = self.assessments[name], self.group_use[name]
+        option = self.assessments[name]
+        use = self.group_use[name]
         confusion = option.confusion
         estimates = {
             "accuracy": Estimate(accuracy(confusion.counts), *accuracy_interval(confusion)),
@@ -164,7 +165,8 @@ class ReviewTables:
 
     @cached_property
     def by_group(self) -> pd.DataFrame:
-        blocks, rates = self.study.problem.blocks, [*USUAL_RATES, *self._rates, PRECISION]
+        blocks = self.study.problem.blocks
+        rates = [*USUAL_RATES, *self._rates, PRECISION]
         rows = self.who_pays.loc[BASELINE, "rows"].to_numpy()
         frames = {
             name: group_rates(blocks, option.confusion, rates).assign(rows=rows)
@@ -174,7 +176,8 @@ class ReviewTables:
 
     @cached_property
     def who_pays(self) -> pd.DataFrame:
-        rows, before = self.study.test.rows, self.study.todays_test
+        rows = self.study.test.rows
+        before = self.study.todays_test
         size = rows.total().sum(axis=1)
         frames = {}
         for name, option in self.assessments.items():

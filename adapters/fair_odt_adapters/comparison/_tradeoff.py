@@ -269,7 +269,8 @@ def _has_own_objective(table: pd.DataFrame) -> bool:
 def _draw_point(
     ax: "Axes", row: pd.Series, figure: str, height: str, colour: str, marker: str
 ) -> list["Line2D"]:
-    x, y = row[figure], row[height]
+    x = row[figure]
+    y = row[height]
     bar = partial(ax.plot, color=colour, linewidth=1, alpha=0.45)
     # With one decision for everybody, a ratio can be 0/0, and its bar the whole axis.
     if row.get("selection_rate") not in (0, 1):
