@@ -9,10 +9,6 @@ from ._scale import ScoreScale
 from ._spans import Span
 from ._values import write_value, write_values
 from ._wording import (
-    condition_change,
-    condition_changes,
-    condition_fact,
-    condition_facts,
     score_change,
     score_facts,
 )

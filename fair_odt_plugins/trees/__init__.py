@@ -6,7 +6,7 @@ from ._codes import SpecialCodes, with_codes
 from ._column_kinds import infer_features
 from ._disclosures import caveats, column_shifts
 from ._entries import TREE_ENTRIES
-from ._passed_over import passed_over_text, read_passed_over, write_passed_over
+from ._passed_over import read_passed_over, write_passed_over
 from ._proxies import (
     MAX_PROXY_STRENGTH,
     Proxy,
