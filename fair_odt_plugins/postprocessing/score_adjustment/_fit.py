@@ -203,14 +203,13 @@ def _close_bins(table: PointsTable, data: ScoredColumns) -> dict[Split, Proxy]:
     barred: dict[Split, Proxy] = {}
     n_blocks = len(rows.blocks)
     for bins, _, size in table.columns:
-        if not bins.thresholds and table.features.columns[bins.column].kind != "category":
+        is_category = table.features.columns[bins.column].kind == "category"
+        if not (bins.values if is_category else bins.thresholds):
             continue
         found = bins.locate(table.features, rows.kept(data.values[bins.column]))
         weight = np.bincount(found * n_blocks + rows.block, rows.weight, bins.size * n_blocks)
         paths = bins.paths()[: bins.n_intervals]
-        if not bins.thresholds:
-            if not bins.values:
-                continue
+        if is_category:
             # The unlisted categories are best hidden among the largest of the listed ones.
             by_size = [bins.values[i] for i in np.argsort(size[1:-1], kind="stable")]
             paths = bins._replace(values=tuple(by_size)).paths()[:1]
