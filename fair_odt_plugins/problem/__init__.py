@@ -19,5 +19,5 @@ from ._levels import fit_at_best_level, searched_parity
 from ._limits import Capacity, MinimumRate
 from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
 from ._parity import Parity, parities_behind
-from ._problem import Certificate, Fairness, Problem
+from ._problem import Certificate, Fairness, Problem, Provenance
 from ._rates import PARITIES, PRECISION, RATES, SELECTION_RATE, USUAL_RATES, Rate, Vocabulary

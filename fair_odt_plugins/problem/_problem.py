@@ -40,6 +40,19 @@ class Certificate(NamedTuple):
         )
 
 
+class Provenance(NamedTuple):
+    """The `fingerprint` of the review that a rule comes from, and what it was `fitted_to` there."""
+
+    fingerprint: str
+    fitted_to: str
+
+    def __str__(self) -> str:
+        return (
+            f"It comes from the review with the fingerprint {self.fingerprint}, where it was "
+            f"fitted to: {self.fitted_to}."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Maximise `objective` under `constraints`, by choosing the weight to accept in each cell.
@@ -74,6 +87,7 @@ class Problem:
     squares: np.ndarray | None = None
     cost_squares: np.ndarray | None = None
     level_gap: float | None = None
+    review: Provenance | None = None
 
     def under(self, constraints: Iterable[Constraint]) -> "Problem":
         """The same cells and objective under other constraints."""
@@ -297,7 +311,7 @@ class Fairness(NamedTuple):
         return "\n".join(self.lines())
 
     def lines(self, beside: Callable[[Constraint], str] = lambda _: "") -> list[str]:
-        """The objective, each constraint with the words `beside` it, and any certificate."""
+        """The objective, each constraint with the words `beside` it, and any certificate or review."""
         problem, accepted, value = self
         lines = [f"On {problem.source}, {problem.objective_name} is {value:.4f}."]
         for constraint in dict.fromkeys(problem.constraint_of_band):
@@ -311,4 +325,6 @@ class Fairness(NamedTuple):
             lines.append(f"The groups' common level was found by a search. {proof}")
         if problem.certificate:
             lines.append(str(problem.certificate))
+        if problem.review:
+            lines.append(str(problem.review))
         return lines

@@ -14,6 +14,7 @@ from ..problem import (
     ErrorCosts,
     Fairness,
     Problem,
+    Provenance,
     check_objective,
     is_symmetric,
 )
@@ -61,6 +62,7 @@ def _describe_fairness(
         "objective_value": fairness.value,
         "level_gap": write_value(problem.level_gap),
         "certificate": None if problem.certificate is None else problem.certificate._asdict(),
+        "review": None if problem.review is None else problem.review._asdict(),
         "stakes": None if problem.costs is None else _cells(problem.costs),
         "cost_squares": None if problem.cost_squares is None else _cells(problem.cost_squares),
         "sensitive_columns": list(blocks.groups.columns),
@@ -191,6 +193,7 @@ def _rebuild_fairness(
         squares=np.array(squares) if len(squares) == len(entries) else None,
         cost_squares=_by_label(stored.cost_squares) if stored.cost_squares else None,
         certificate=Certificate(**dict(stored.certificate)) if stored.certificate else None,
+        review=Provenance(**dict(stored.review)) if stored.review else None,
     )
     chosen = stored.positive_label_chosen
     if chosen is None:

@@ -75,8 +75,14 @@ class Certificate(Strict):
     method: str
 
 
+class Provenance(Strict):
+    fingerprint: str
+    fitted_to: str
+
+
 class Fairness(Strict):
     certificate: Certificate | None = None
+    review: Provenance | None = None
     positive_label: Value
     positive_label_chosen: bool | None = None
     source: str = "the fitted rows"
