@@ -196,6 +196,10 @@ class Constraint(ABC):
         """The same bound, without any reference to the names of columns or groups."""
         return self
 
+    def for_each_class(self, blocks: Blocks) -> list["Constraint"]:
+        """One constraint for each group that it compares with a reference, or else itself."""
+        return [self]
+
     # Its linear form, its value and its interval.
 
     def defined_sides(
@@ -348,6 +352,11 @@ class Constraint(ABC):
     def scope(self) -> str:
         """What follows the name of its value, to say whom it is about."""
         return ""
+
+    @property
+    def protected_class(self) -> str:
+        """Whom it is about, as the name of a row."""
+        return "everybody" if self.overall else "each group"
 
     @property
     def unit(self) -> str:

@@ -130,6 +130,13 @@ class Parity(Constraint):
     def on_plain_groups(self) -> Self:
         return replace(self, by=None, reference=None)
 
+    def for_each_class(self, blocks: Blocks) -> list[Constraint]:
+        if self.reference is None:
+            return [self]
+        others = (side for sides in self.sides(blocks) for side in sides[1:])
+        groups = dict.fromkeys(self._group_of(blocks, side[0]) for side in others)
+        return [_OneClass(**vars(self), group=group) for group in groups]
+
     def _column(self, blocks: Blocks) -> int | None:
         """The position of `by` among the sensitive columns."""
         columns = blocks.groups.columns
@@ -259,6 +266,10 @@ class Parity(Constraint):
     def scope(self) -> str:
         return self._by if self.reference is None else f"{self._by} to {self.reference}"
 
+    @property
+    def protected_class(self) -> str:
+        return f"groups{self.scope}"
+
     def describe(self, words: Vocabulary) -> str:
         others = "the highest group's" if self._is_ratio else "every other's"
         if self.reference is not None:
@@ -274,6 +285,25 @@ class Parity(Constraint):
     def __str__(self) -> str:
         to = "" if self.reference is None else f" to {self.reference!r}"
         return f"{self.name}{self._by} {self.measure}{to} {self._inequality}"
+
+
+@dataclass(frozen=True)
+class _OneClass(Parity):
+    """A parity between its reference and just one other `group`."""
+
+    group: Label | None = field(default=None, kw_only=True)
+
+    def sides(self, blocks: Blocks) -> list[list[np.ndarray]]:
+        wanted = self.reference, self.group
+        return [
+            [side for side in sides if self._group_of(blocks, side[0]) in wanted]
+            for sides in super().sides(blocks)
+        ]
+
+    @property
+    def protected_class(self) -> str:
+        column = "" if self.by is None else f"{self.by} "
+        return f"{column}{self.group} against {self.reference}"
 
 
 def parities_behind(constraints: tuple[Constraint, ...]) -> list[Parity]:

@@ -311,7 +311,7 @@ class Fairness(NamedTuple):
         return "\n".join(self.lines())
 
     def lines(self, beside: Callable[[Constraint], str] = lambda _: "") -> list[str]:
-        """The objective, each constraint with the words `beside` it, and any certificate or review."""
+        """The objective, each constraint with the words `beside` it, and what vouches for it."""
         problem, accepted, value = self
         lines = [f"On {problem.source}, {problem.objective_name} is {value:.4f}."]
         for constraint in dict.fromkeys(problem.constraint_of_band):

@@ -1,0 +1,212 @@
+"""How far apart the groups are, and how much one rule narrows that against another."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from ._bands import Band
+from ._cells import Blocks, Rows, share
+from ._confusion import Confusion
+from ._constraint import Constraint
+from ._parity import Parity, parities_behind
+
+# A bound may rest on any pair of groups, but only the widest few can give the best one.
+_PAIRS_TRIED = 3
+
+# A rate's gradient is a finite difference over this share of its side's weight.
+_STEP = 1e-7
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def __neg__(self) -> "Estimate":
+        return Estimate(0 - self.value, 0 - self.high, 0 - self.low)
+
+
+class Paired(NamedTuple):
+    """Two rules' decisions on the same people.
+
+    `products` has, for each two counts of the flattened `before` and `after`, the sum over people
+    of what the person adds to the one times what they add to the other.
+    """
+
+    before: Confusion
+    after: Confusion
+    products: sparse.csr_array
+
+    @classmethod
+    def of(cls, rows: Rows, before: np.ndarray, after: np.ndarray) -> Self:
+        """From each row's probability of the positive decision, under each rule."""
+        n_counts = 4 * len(rows.blocks)
+        n_rows = len(rows.block)
+        added = np.column_stack([1 - before, before, 1 - after, after])
+        if rows.weight is not None:
+            added *= rows.weight[:, None]
+        count = 2 * rows.cell[:, None] + [0, 1, n_counts, n_counts + 1]
+        by_person = sparse.csr_array(
+            (added.ravel(), count.ravel(), 4 * np.arange(n_rows + 1)), shape=(n_rows, 2 * n_counts)
+        )
+        if rows.person is not None:
+            members = sparse.csr_array((np.ones(n_rows), (rows.person, np.arange(n_rows))))
+            by_person = members @ by_person
+        products = sparse.csr_array(by_person.T @ by_person)
+        return cls(Confusion.of(rows, before), Confusion.of(rows, after), products)
+
+
+class WidestPair(NamedTuple):
+    """Two sides of a `band`."""
+
+    band: Band
+    ahead: int
+    behind: int
+
+
+class _Linearized(NamedTuple):
+    """Each pair's disparity under one rule, and its gradient in the rates of all the sides."""
+
+    sizes: np.ndarray
+    gradient: sparse.csr_array
+
+
+@dataclass(frozen=True)
+class Disparity:
+    """The worst figure of some `parities`, which are all gaps or all ratios.
+
+    Its *size* is the gap, or one minus the ratio. That is 0 at parity, and never less.
+    """
+
+    parities: tuple[Parity, ...]
+    blocks: Blocks
+
+    @classmethod
+    def behind(cls, constraints: Iterable[Constraint], blocks: Blocks) -> Self | None:
+        """That of the first parity and all like it, or else the gap in the bounded rates.
+
+        It is None if there are no two groups to compare.
+        """
+        parities = parities_behind(tuple(constraints))
+        alike = tuple(each for each in parities if each.measure == parities[0].measure)
+        disparity = cls(alike, blocks)
+        return disparity if disparity.bands else None
+
+    @cached_property
+    def bands(self) -> list[Band]:
+        every_cell = np.ones((len(self.blocks), 2))
+        bands = (band for each in self.parities for band in each.bands(self.blocks, every_cell))
+        return [band for band in bands if len(band.sides) > 1]
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.parities[0].greater_is_better
+
+    def figure(self, size: float) -> float:
+        """The gap or the ratio of this size. It is its own inverse."""
+        return 1 - size if self.is_ratio else size
+
+    def size(self, counts: np.ndarray) -> float:
+        """Over the groups that have a rate in these confusion matrices."""
+        values = (parity.value(self.blocks, counts) for parity in self.parities)
+        return float(np.fmax(0, self.figure(self.parities[0].worst(values))))
+
+    def widest_pair(self, confusion: Confusion) -> WidestPair:
+        """The two sides that are most surely far apart, so that a tiny one does not win by luck."""
+        best = []
+        for band in self.bands:
+            shares = confusion.pooled(band.pool).shares(band.rate)
+            high = shares.low(0.025)[band.pairs[:, 0]]
+            low = shares.high(0.025)[band.pairs[:, 1]]
+            sizes = share(high - low, np.maximum(high, low)) if self.is_ratio else high - low
+            best.append((sizes.max(), WidestPair(band, *band.pairs[sizes.argmax()].tolist())))
+        return max(best, key=lambda each: each[0])[1]
+
+    def gain(self, paired: Paired, tail: float) -> Estimate:
+        """The size before, less the size after. Each end is wrong with probability `tail`.
+
+        The size is the largest over the pairs of groups, so the gain is at least
+
+            max over p of  min over q of  (pair p's size before − pair q's size after).
+
+        Each difference gets a normal bound by the delta method. The bound needs every q, which
+        costs no risk, and only one p, so the pairs p share the risk. The other end swaps the rules.
+        A group without a rate could have any rate, and leaves both ends unknown.
+        """
+        value = self.size(paired.before.counts) - self.size(paired.after.counts)
+        before = self._linearized(paired.before.counts)
+        after = self._linearized(paired.after.counts)
+        if not np.isfinite([before.sizes, after.sizes]).all():
+            return Estimate(value, np.nan, np.nan)
+        covariance = self._covariance(paired)
+        nothing = sparse.csr_array(before.gradient.shape)
+        before = before._replace(gradient=sparse.hstack([before.gradient, nothing], format="csr"))
+        after = after._replace(gradient=sparse.hstack([nothing, after.gradient], format="csr"))
+        low = _least_fall(before, after, covariance, tail)
+        high = 0 - _least_fall(after, before, covariance, tail)
+        return Estimate(value, min(low, value), max(high, value))
+
+    def _linearized(self, counts: np.ndarray) -> _Linearized:
+        """The pairs of all the bands, and then one of size 0, as the size is never less."""
+        rates = np.concatenate([band.values(counts) for band in self.bands])
+        starts = np.cumsum([0, *(len(band.sides) for band in self.bands)])
+        pairs = np.vstack(
+            [band.pairs + start for band, start in zip(self.bands, starts, strict=False)]
+        )
+        high, low = rates[pairs].T
+        if self.is_ratio:
+            sizes = share(high - low, high)
+            slopes = np.column_stack([share(low, high**2), share(-1.0, high)])
+        else:
+            sizes = high - low
+            slopes = np.tile([1.0, -1.0], (len(pairs), 1))
+        pair = np.arange(len(pairs)).repeat(2)
+        shape = len(pairs) + 1, len(rates)
+        gradient = sparse.csr_array((slopes.ravel(), (pair, pairs.ravel())), shape=shape)
+        return _Linearized(np.append(sizes, 0), gradient)
+
+    def _covariance(self, paired: Paired) -> np.ndarray:
+        """Of every side's rate before, and then after."""
+        rules = paired.before, paired.after
+        gradient = sparse.block_diag([self._rate_gradient(each.counts) for each in rules], "csr")
+        rows = [
+            each.pooled(band.pool).rows_behind(band.rate) for each in rules for band in self.bands
+        ]
+        # One more person who is decided the other way, so that no rate of 0 looks certain.
+        unseen = np.diag(1 / np.concatenate(rows) ** 2)
+        return (gradient @ paired.products @ gradient.T).toarray() + unseen
+
+    def _rate_gradient(self, counts: np.ndarray) -> sparse.csr_array:
+        """Of every side's rate, in the flattened counts."""
+        sides = []
+        for band in self.bands:
+            pooled = band.pool(counts)
+            step = _STEP * pooled.sum(axis=(1, 2))
+            moved = pooled[:, None] + step[:, None, None, None] * np.eye(4).reshape(4, 2, 2)
+            slopes = (band.rate.value(moved) - band.rate.value(pooled)[:, None]) / step[:, None]
+            for blocks, slope in zip(band.sides, slopes, strict=True):
+                gradient = np.zeros((len(counts), 4))
+                gradient[blocks] = slope
+                sides.append(gradient.ravel())
+        return sparse.csr_array(np.array(sides))
+
+
+def _least_fall(
+    first: _Linearized, second: _Linearized, covariance: np.ndarray, tail: float
+) -> float:
+    """A lower bound on the largest of the `first` sizes less the largest of the `second`."""
+    n_errors = -ndtri(tail / (len(first.sizes) - 1))
+    own_variance = second.gradient.multiply(second.gradient @ covariance).sum(axis=1)
+    bounds = []
+    for pair in np.argsort(-first.sizes)[:_PAIRS_TRIED]:
+        gradient = first.gradient[[pair]].toarray()[0]
+        shared = covariance @ gradient
+        variance = gradient @ shared - 2 * (second.gradient @ shared) + own_variance
+        falls = first.sizes[pair] - second.sizes
+        bounds.append((falls - n_errors * np.sqrt(variance.clip(min=0))).min())
+    return float(max(bounds))
