@@ -3,6 +3,7 @@
 from ._cautions import ConstantRuleWarning, SmallGroupWarning, warn_if_constant, warn_of_weak_rule
 from ._direction import check_direction
 from ._guarantee import FixedSequenceTest, check_defined, check_guarantee, tightened
+from ._inequalities import Inequalities
 from ._intervals import (
     FEWEST_TO_JUDGE,
     Finding,
@@ -17,4 +18,6 @@ from ._intervals import (
 )
 from ._planning import check_confidence, rows_needed, shortfalls
 from ._ranges import describe_fairness
+from ._second_chance import count_ways_to_lean, leaning
+from ._sequence import pass_in_order
 from ._splits import CrossValidation, Splitting, assign_parts, hold_out_from_guide, train_on_part
