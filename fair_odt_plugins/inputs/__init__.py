@@ -41,7 +41,15 @@ from ._encoding import (
 )
 from ._group_shares import GroupShares, split_rows
 from ._hidden import NOTHING_HIDDEN, Hidden
-from ._models import Precomputed, ScoreColumn, Scorer, positive_column, transform, unwrap
+from ._models import (
+    Precomputed,
+    ScoreColumn,
+    ScoreMemory,
+    Scorer,
+    positive_column,
+    transform,
+    unwrap,
+)
 from ._parameters import as_list, check_choice, check_flag, check_number, check_unchanged
 from ._routing import weight_parameter
 from ._tables import open_table

@@ -1,6 +1,9 @@
 """Scoring and unwrapping the user's own model."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
@@ -36,6 +39,42 @@ def transform(transformers: list[Estimator], X: MatrixLike) -> MatrixLike:
 
 
 @dataclass(frozen=True)
+class ScoreMemory:
+    """One model's scores on some tables, for the many rules that correct that model.
+
+    While it is in use, a `Scorer` asks the model only once for each of these very tables. So
+    neither they nor the model may change.
+    """
+
+    model: Estimator
+    tables: Sequence[MatrixLike]
+    outputs: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        token = _MEMORY.set(self)
+        try:
+            yield
+        finally:
+            _MEMORY.reset(token)
+
+
+_MEMORY: ContextVar[ScoreMemory | None] = ContextVar("score_memory", default=None)
+
+
+def _output(model: Estimator, method: str, X: MatrixLike) -> ArrayLike:
+    """What a model's method gives for X, from the memory in use if that has it."""
+    memory = _MEMORY.get()
+    if memory is not None and model is memory.model:
+        for position, table in enumerate(memory.tables):
+            if table is X:
+                if (method, position) not in memory.outputs:
+                    memory.outputs[method, position] = np.asarray(getattr(model, method)(X))
+                return memory.outputs[method, position].copy()
+    return getattr(model, method)(X)
+
+
+@dataclass(frozen=True)
 class Scorer:
     """A fitted model, and how its score for the positive class is read."""
 
@@ -61,7 +100,7 @@ class Scorer:
 
     def __call__(self, X: MatrixLike) -> np.ndarray:
         labels = self.labels
-        output = getattr(self.model, self.method)(self.hidden.mask(X))
+        output = _output(self.model, self.method, self.hidden.mask(X))
         classes = getattr(self.model, "classes_", None)
         if self.method == "predict" and classes is not None:
             return labels.is_positive(output, "The model's prediction").astype(float)
