@@ -67,6 +67,7 @@ class Choices:
 
     A *pick* is an array with one option for each part. `part` is sorted. All work stops at the
     `deadline`. If there are `limits`, a pick's 0/1 vector x must also have ``limits @ x <= 0``.
+    A search that has visited `most_nodes` counts as finished, though it has proved nothing.
     """
 
     problem: Problem
@@ -75,6 +76,7 @@ class Choices:
     gain: np.ndarray
     deadline: float
     limits: sparse.csr_array | None = None
+    most_nodes: int | None = None
 
     @classmethod
     def of(cls, problem: Problem, parts: Sequence[Options], deadline: float) -> "Choices":
@@ -151,6 +153,8 @@ class Choices:
                         "HiGHS ruled out a rule that fits. Narrow the range of the weights."
                     )
                 bound = min(bound, max(bound_inside, bound_outside))
+                if solution.status == "node_limit":
+                    return Found(pick, True, max(0.0, float(bound) - reached))
                 if solution.status not in ("optimal", "infeasible"):
                     break
                 if bound_outside <= max(reached, above) + max(within, resolution):
@@ -221,12 +225,15 @@ class Choices:
             picked = program.builder.pick([kept.searchsorted(pick)])
             return Cuts(picked, upper=np.array([len(pick) - 1.0]))
 
+        # Presolve spends seconds probing the long rows of options, and removes nothing.
+        parameters: dict[str, str | int] = {"presolve": "off"}
+        if self.most_nodes is not None:
+            parameters["mip_max_nodes"] = self.most_nodes
         settings = replace(
             settings,
             separate=rule_out_if_infeasible,
             start=None if start is None else np.isin(kept, start).astype(float),
-            # Presolve spends seconds probing the long rows of options, and removes nothing.
-            parameters={"presolve": "off"},
+            parameters=parameters,
         )
         solution = solve(program.builder.build(), settings)
         return None if solution.x is None else pick_of(solution.x), solution

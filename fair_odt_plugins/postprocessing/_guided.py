@@ -36,6 +36,10 @@ _STEP_SHRINKAGE = 0.4
 # The solver stops once it is within this share of the objective's range.
 _CLOSE_ENOUGH = 5e-4
 
+# The last step only trims a pick that is good already. Its best comes early, and its proof can take
+# minutes. A limit on nodes, unlike one on time, gives the same rule on every machine.
+_MOST_POLISHING_NODES = 100
+
 # A nearly constant rule says little about the shift, and must not make it jump.
 _LEAST_SELECTIVITY = 0.3
 
@@ -138,7 +142,7 @@ def guided_pick(
 def _without_waste(
     choices: Choices, pick: np.ndarray, correction: np.ndarray, enough: float, within: float
 ) -> tuple[np.ndarray, bool]:
-    """The best feasible pick that corrects `enough`, as `pick` does, and whether it is proved."""
+    """The best feasible pick that corrects `enough`, as `pick` does, and whether it finished."""
     lagrangian = choices.gain + correction
     greatest = lagrangian[choices.best_by(lagrangian)]
     room = greatest.sum() - enough - choices.total_gain(pick)
@@ -150,7 +154,7 @@ def _without_waste(
     limits = limit if choices.limits is None else sparse.vstack([choices.limits, limit], "csr")
     # An option that loses more than the room cannot be in a better pick.
     kept = np.union1d(np.flatnonzero(greatest[choices.part] - lagrangian <= room), pick)
-    shortlist = replace(choices, limits=limits).only(kept)
+    shortlist = replace(choices, limits=limits, most_nodes=_MOST_POLISHING_NODES).only(kept)
     better, finished, _ = shortlist.best([kept.searchsorted(pick)], within)
     return pick if better is None else kept[better], finished
 
