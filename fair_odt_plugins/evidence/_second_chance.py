@@ -83,6 +83,9 @@ class _Leaning(Constraint):
     ) -> tuple[float, float]:
         return np.nan, np.nan
 
+    def __str__(self) -> str:
+        return f"{self.constraint}, with the widest gap taken as {self.amount:.3g} wider"
+
 
 def count_ways_to_lean(problem: Problem) -> int:
     """The number of ordered pairs of groups that the constraints compare, if all are linear."""

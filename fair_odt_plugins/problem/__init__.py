@@ -14,7 +14,7 @@ from ._binomial import Shares, most_lead
 from ._cells import Blocks, Rows, share
 from ._confusion import Confusion
 from ._constraint import Constraint, Need
-from ._disparity import Disparity, Estimate, Paired
+from ._disparity import Disparity, Estimate, Paired, Side
 from ._errors import InfeasibleConstraintError, UndefinedRateWarning, UnsupportedConstraintError
 from ._levels import fit_at_best_level, searched_parity
 from ._limits import Capacity, MinimumRate

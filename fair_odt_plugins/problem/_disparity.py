@@ -18,6 +18,9 @@ from ._parity import Parity, parities_behind
 # A bound may rest on any pair of groups, but only the widest few can give the best one.
 _PAIRS_TRIED = 3
 
+# Groups are compared by the ends of their 95% intervals, to find the two that are furthest apart.
+_TAIL = 0.025
+
 # A rate's gradient is a finite difference over this share of its side's weight.
 _STEP = 1e-7
 
@@ -61,12 +64,11 @@ class Paired(NamedTuple):
         return cls(Confusion.of(rows, before), Confusion.of(rows, after), products)
 
 
-class WidestPair(NamedTuple):
-    """Two sides of a `band`."""
+class Side(NamedTuple):
+    """A group's `name`, and whether each of its `cells`, of shape (blocks, 2), is behind a rate."""
 
-    band: Band
-    ahead: int
-    behind: int
+    name: str
+    cells: np.ndarray
 
 
 class _Linearized(NamedTuple):
@@ -98,10 +100,18 @@ class Disparity:
         return disparity if disparity.bands else None
 
     @cached_property
-    def bands(self) -> list[Band]:
+    def _bands_by_parity(self) -> list[tuple[Parity, Band]]:
         every_cell = np.ones((len(self.blocks), 2))
-        bands = (band for each in self.parities for band in each.bands(self.blocks, every_cell))
-        return [band for band in bands if len(band.sides) > 1]
+        return [
+            (parity, band)
+            for parity in self.parities
+            for band in parity.bands(self.blocks, every_cell)
+            if len(band.sides) > 1
+        ]
+
+    @cached_property
+    def bands(self) -> list[Band]:
+        return [band for _, band in self._bands_by_parity]
 
     @property
     def is_ratio(self) -> bool:
@@ -116,16 +126,22 @@ class Disparity:
         values = (parity.value(self.blocks, counts) for parity in self.parities)
         return float(np.fmax(0, self.figure(self.parities[0].worst(values))))
 
-    def widest_pair(self, confusion: Confusion) -> WidestPair:
+    def widest_pair(self, confusion: Confusion) -> list[Side]:
         """The two sides that are most surely far apart, so that a tiny one does not win by luck."""
-        best = []
-        for band in self.bands:
+        widest = []
+        for parity, band in self._bands_by_parity:
             shares = confusion.pooled(band.pool).shares(band.rate)
-            high = shares.low(0.025)[band.pairs[:, 0]]
-            low = shares.high(0.025)[band.pairs[:, 1]]
+            high = shares.low(_TAIL)[band.pairs[:, 0]]
+            low = shares.high(_TAIL)[band.pairs[:, 1]]
             sizes = share(high - low, np.maximum(high, low)) if self.is_ratio else high - low
-            best.append((sizes.max(), WidestPair(band, *band.pairs[sizes.argmax()].tolist())))
-        return max(best, key=lambda each: each[0])[1]
+            sides = [self._side(parity, band, side) for side in band.pairs[sizes.argmax()]]
+            widest.append((sizes.max(), sides))
+        return max(widest, key=lambda each: each[0])[1]
+
+    def _side(self, parity: Parity, band: Band, side: int) -> Side:
+        cells = np.zeros((len(self.blocks), 2), dtype=bool)
+        cells[band.sides[side]] = band.rate.labels.any(axis=0)
+        return Side(parity.name_of_side(self.blocks, band.sides[side]), cells)
 
     def gain(self, paired: Paired, tail: float) -> Estimate:
         """The size before, less the size after. Each end is wrong with probability `tail`.

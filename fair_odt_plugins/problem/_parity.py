@@ -177,6 +177,20 @@ class Parity(Constraint):
     def describe_side(self, blocks: Blocks, side: np.ndarray) -> str:
         return f"{self._group_of(blocks, side[0])!r}{blocks.where(side[0])}"
 
+    def name_of_side(self, blocks: Blocks, side: np.ndarray) -> str:
+        """Its name in a page. A code, such as 1, comes with the name of its column."""
+        column = self._column(blocks)
+        named = list(
+            zip(blocks.groups.columns, blocks.groups.values[blocks.group[side[0]]], strict=True)
+        )
+        if column is not None:
+            named = [named[column]]
+        words = (
+            value if isinstance(value, str) else f"{name or 'group'} = {value}"
+            for name, value in named
+        )
+        return ", ".join(words) + blocks.where(side[0])
+
     def bands(self, blocks: Blocks, weight: np.ndarray) -> Iterator[Band]:
         slope, slack = (self.limit, 0.0) if self._is_ratio else (1.0, self.limit)
         for rate, sides in self.defined_sides(blocks, weight):
@@ -302,7 +316,7 @@ class _OneClass(Parity):
 
     @property
     def protected_class(self) -> str:
-        column = "" if self.by is None else f"{self.by} "
+        column = "" if self.by is None else f"{self.by}: "
         return f"{column}{self.group} against {self.reference}"
 
 

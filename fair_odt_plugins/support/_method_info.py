@@ -26,6 +26,11 @@ class MethodInfo:
         Whether its rule tests the columns of X, which must then be a table.
     columns_parameter : str, default=None
         The parameter that lists the positions of the columns that it may test, if it has one.
+    needs_group : bool, default=False
+        Whether it decides by each person's group, so that a review with `blind_only` skips it.
+    optimal_among : str, default=""
+        The kind of rule of which it finds the best, such as "tree of depth 3". A review then
+        states what it reaches as a limit on all such rules.
 
     See Also
     --------
@@ -48,3 +53,5 @@ class MethodInfo:
     needs_tree: bool = False
     reads_columns: bool = False
     columns_parameter: str | None = None
+    needs_group: bool = False
+    optimal_among: str = ""

@@ -2,6 +2,7 @@
 
 from ._base import OptimalTree
 from ._candidates import candidate_tests
+from ._clock import working_time
 from ._codes import SpecialCodes, with_codes
 from ._column_kinds import infer_features
 from ._disclosures import caveats, column_shifts

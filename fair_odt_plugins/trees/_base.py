@@ -135,8 +135,10 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         "Small tree",
         "A few yes-or-no questions, in place of the present model.",
         position=5,
-        review_settings={"depth": 3},
+        # A proof can take minutes with many groups, and a review has other methods to try.
+        review_settings={"depth": 3, "time_limit": 8},
         reads_columns=True,
+        optimal_among="tree of depth 3, made of the candidate tests,",
     )
 
     probabilities_are_decisions = True

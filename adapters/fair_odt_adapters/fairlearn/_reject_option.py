@@ -92,6 +92,7 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
         "The present score, with a cut-off for each group.",
         position=1,
         review_settings={"threshold": "auto"},
+        needs_group=True,
     )
 
     _rule_parameters = frozenset({"theta", "threshold", "raised_groups", "lowered_groups"})
