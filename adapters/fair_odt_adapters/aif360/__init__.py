@@ -4,6 +4,7 @@ from fair_odt_plugins.support import require
 
 require("aif360", "aif360")
 
+from ._challenger import AIF360Challenger  # noqa: E402
 from ._inprocessing import OptimalTreeInprocessing  # noqa: E402
 from ._leaf_relabelling import LeafRelabelPostprocessing  # noqa: E402
 from ._postprocessing import (  # noqa: E402
@@ -14,6 +15,7 @@ from ._postprocessing import (  # noqa: E402
 )
 
 __all__ = [
+    "AIF360Challenger",
     "LeafRelabelPostprocessing",
     "OptimalTreeInprocessing",
     "RandomizedThresholdPostprocessing",
