@@ -67,7 +67,7 @@ def test_every_method_runs_and_says_what_it_was_asked(result):
     table = result.table
     assert table.index[:7].tolist() == ["unmitigated", *OURS]
     assert table["toolkit"].value_counts().to_dict() == {
-        "fair-odt-plugins": 12,
+        "fair-odt-plugins": 7,
         "aif360": 3,
         "fairlearn": 2,
         "scikit-learn": 2,
@@ -76,6 +76,7 @@ def test_every_method_runs_and_says_what_it_was_asked(result):
     assert table.loc["unmitigated", "bound"] == "broken"
     bounded = table["asked"].str.contains(r"0\.0")
     assert table.index[~bounded].tolist()[1:] == [
+        "without_drivers",
         "EqOddsPostprocessing",
         "CalibratedEqOddsPostprocessing",
         "best_constant",
@@ -88,7 +89,7 @@ def test_every_method_runs_and_says_what_it_was_asked(result):
 def test_figures_are_fairlearns_on_rows_that_nothing_learned_from(result):
     study = result.study
     rows = [set(part.X.index) for part in (study.train, study.calibration, study.test)]
-    assert [len(part) for part in rows] == [600, 450, 450] and len(set.union(*rows)) == 1500
+    assert [len(part) for part in rows] == [450, 300, 750] and len(set.union(*rows)) == 1500
     assert set(study.both.X.index) == rows[0] | rows[1]
     test = study.test.X.index
     before = result.models["unmitigated"].predict(X.loc[test]) == "hire"
@@ -198,7 +199,7 @@ def test_the_page_is_self_contained_and_names_stay_text(result, tmp_path):
     page = Page()
     page.feed((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert not page.tags & {"script", "i", "link"}
-    assert len(page.sources) == 13 and all(s.startswith("data:image/svg") for s in page.sources)
+    assert len(page.sources) == 7 and all(s.startswith("data:image/svg") for s in page.sources)
     accuracy = f"{result.table.loc['optimal_tree', 'accuracy']:.1%}"
     for expected in (*HOSTILE, GROUPS.name, "<i>$a$ <=", accuracy, "seed 0", "fairlearn 0."):
         assert expected in page.text
@@ -226,9 +227,9 @@ def test_the_tree_marks_its_flipped_leaves_and_the_tradeoff_has_every_method(res
     texts = [text.get_text() for text in model.plot_tree(ax=Figure().subplots()).texts]
     assert sum("FLIPPED" in text for text in texts) == len(model.rule_.flipped) > 0
     legend = result.plot(Figure().subplots()).get_legend()
-    assert [text.get_text() for text in legend.get_texts()][:-1] == result.table.index.tolist()
-    for name, curve in result.tradeoffs.items():
-        assert curve.loc[0.05, "test_gap"] == pytest.approx(result.table.loc[name, "gap"])
+    assert [text.get_text() for text in legend.get_texts()][:-2] == result.table.index.tolist()
+    shown = result.frontier.dropna(subset="option").set_index("option")[["gap", "cost"]]
+    pd.testing.assert_frame_equal(shown, result.table[["gap", "cost"]], check_names=False)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from sklearn.metrics import precision_score
 from sklearn.pipeline import Pipeline
 
 from fair_odt_adapters import compare
-from fair_odt_plugins import ErrorCosts, Parity
+from fair_odt_plugins import ErrorCosts, Parity, load_rule, monitor, save_rule
 
 DP = "demographic_parity"
 FOUR_FIFTHS = Parity(DP, ratio=0.8)
@@ -60,7 +60,8 @@ def test_a_frozen_model_is_judged_as_it_decides_on_the_users_own_test_set(result
     assert "must retrain" in result.table.loc["ExponentiatedGradient", "error"]
     rate = (MODEL.predict_proba(X)[:, 1] >= 0.6).mean()
     assert result.table.loc["best_constant", "selection_rate"] == pytest.approx(rate)
-    assert result.table["needs_group"].dropna().tolist() == [False, True, True, False, False]
+    needs_group = result.table["needs_group"].dropna()
+    assert needs_group.tolist() == [name.startswith("r") for name in needs_group.index]
 
 
 def test_the_conclusion_is_made_from_the_table(result):
@@ -73,10 +74,16 @@ def test_the_conclusion_is_made_from_the_table(result):
     assert f"{abs(100 * table.loc[answer.cheapest_blind, 'cost']):.1f} points" in str(answer)
 
 
-def test_a_rule_with_a_margin_records_the_requirement(result):
-    rule = result.models["segment_thresholds_with_margin"].rule_
-    (recorded,) = rule.problem.constraints
-    assert recorded.limit == 0.8 < rule.problem.reached(recorded, rule.accepted) - 0.02
+def test_a_saved_rule_records_the_requirement_and_the_review(result, tmp_path):
+    model = result.models["segment_thresholds_with_margin"]
+    save_rule(model.rule_, tmp_path / "rule.json")
+    rule = load_rule(tmp_path / "rule.json")
+    assert rule.problem.constraints == (FOUR_FIFTHS,) and model.constraints[0].limit > 0.81
+    assert all(fingerprint in str(rule) for fingerprint in result.fingerprints)
+    assert f"fitted to: {model.constraints[0]}" in str(rule)
+    later, y, sex = LATER
+    report = monitor(rule, later, y, scores=model.model_scores(later), sensitive_features=sex)
+    assert report.status == "held"
 
 
 def test_a_difference_has_the_paired_interval(result):

@@ -67,7 +67,7 @@ def test_on_mortgages_the_confirmed_alternative_is_named_and_keeps_the_rate(refe
         result = review(
             FrozenEstimator(model), columns[10_000:], later["high_priced"], **given, **cutoff
         )
-        assert result.conclusion.meeting == WITH_MARGIN
+        assert result.conclusion.cheapest == WITH_MARGIN[0]
         assert np.ptp(result.table["selection_rate"][:2]) < 0.01
 
 
@@ -115,8 +115,10 @@ def test_a_users_own_method_inherits_the_terms_that_it_does_not_set():
     ]
     result = review(approval_rate=0.5, methods=methods)
     for name, parity in (("own", FOUR_FIFTHS), ("strict", Parity(DP, 0.01))):
-        first, capacity = result.models[name].rule_.problem.constraints
-        assert first == parity and np.mean(capacity.allowed) == pytest.approx(0.5, abs=0.001)
+        first, capacity = result.models[name].constraints
+        assert first.with_bound(parity.limit) == parity and first.limit >= parity.limit
+        assert np.mean(capacity.allowed) == pytest.approx(0.5, abs=0.001)
+    assert result.frontier.groupby("method").size()[["own", "strict"]].gt(1).tolist() == [1, 0]
     assert result.models["plain"].tol == LogisticRegression().tol
     assert not result.table.loc["plain", "keeps_rate"]
 
@@ -131,7 +133,7 @@ def test_a_fitted_model_is_never_retrained_in_silence():
 def test_tied_scores_get_their_real_rate():
     grades = pd.DataFrame({"grade": np.digitize(SCORES, np.quantile(SCORES, [0.225, 0.7]))})
     result = review("grade", grades, approval_rate=0.6)
-    assert "77." in result.table.loc["unmitigated", "asked"]
+    assert "78." in result.table.loc["unmitigated", "asked"]
     assert "no cut-off has 60.0% accepted" in str(result.conclusion)
     assert "60.0%" not in result.table.loc["unmitigated", "asked"]
 

@@ -157,7 +157,7 @@ def _todays_threshold(study: Study) -> float:
     merit = study.calibration_merit
     if isinstance(decider, CutoffClassifier):
         return 1 - decider.threshold if decider.lower_is_better else decider.threshold
-    accepted = study.todays_calibration == 1
+    accepted = study.on_calibration.acceptance == 1
     return 0.5 if (accepted == (merit > 0.5)).all() else float(merit[accepted].min(initial=1))
 
 
@@ -219,7 +219,7 @@ def _post_processor(
 def _ahead(study: Study) -> int:
     """The group that today's decisions favour, among the people whom the constraints are about."""
     rows = study.calibration.rows
-    accepted = rows.total(study.todays_calibration)
+    accepted = rows.total(study.on_calibration.acceptance)
     rates = rates_of(study.problem.constraints)
     lead = sum(share(accepted @ among, rows.total() @ among) for r in rates for among in r.labels)
     return int(np.argmax(lead))

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -11,16 +11,30 @@ from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
 from fair_odt_plugins.evidence import check_confidence
-from fair_odt_plugins.inputs import as_list, check_number, cut_params
+from fair_odt_plugins.inputs import as_list, check_flag, check_number, cut_params
 from fair_odt_plugins.problem import Constraints, Objective, Problem, pose, resolve
-from fair_odt_plugins.support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, listing
+from fair_odt_plugins.support import (
+    ArrayLike,
+    ColumnKeys,
+    Estimator,
+    Label,
+    MatrixLike,
+    MissingGroups,
+    listing,
+)
 
 from ._given_models import GivenModel
 from ._methods import NO_MODEL, PRESENT, Methods, choose_alternatives
 from ._parts import CALIBRATION, TEST, TRAIN, Part, TestSet, read_test_argument
 from ._result import Comparison
-from ._runs import Method, Run, run_entry, run_method
+from ._runs import Method, Run, run_method, run_plain
 from ._study import BASELINE, CONSTANT, Question, Study
+
+Challenger: TypeAlias = Estimator | str | tuple[Estimator, ColumnKeys]
+
+_TEST_SHARE = 0.5
+# Of the other rows, if the model must be trained on some.
+_CALIBRATION_SHARE = 0.4
 
 
 def compare(
@@ -38,7 +52,9 @@ def compare(
     threshold: float | None = None,
     approval_rate: float | Literal["free"] | None = None,
     lower_is_better: bool | Collection[str] = False,
-    challengers: Mapping[str, Estimator | str] | None = None,
+    challengers: Mapping[str, Challenger] | None = None,
+    max_loss: float = 0.01,
+    blind_only: bool = False,
     control_features: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     weights: ArrayLike | None = None,
@@ -46,8 +62,8 @@ def compare(
     missing_groups: MissingGroups = "error",
     test: TestSet | None = None,
     n_splits: int = 1,
-    test_size: float = 0.3,
-    calibration_size: float = 0.3,
+    test_size: float | None = None,
+    calibration_size: float | None = None,
     time_limit: float = 120,
     n_jobs: int | None = None,
     verbose: bool = True,
@@ -56,7 +72,9 @@ def compare(
 ) -> Comparison:
     """Is there a less discriminatory alternative to this model, and what does it cost?
 
-    Methods from three toolkits are fitted on the same rows, and scored beside it on others.
+    Methods from three toolkits are fitted on the same rows, and scored beside it on others. There
+    are two answers: the cheapest alternative that meets the requirement, and the fairest that costs
+    at most `max_loss`.
 
     Parameters
     ----------
@@ -77,7 +95,7 @@ def compare(
     methods : list, default=None
         Names, and ``(name, estimator)`` pairs for your own settings. Such a post-processor gets the
         present model if it has no `estimator`, and inherits the terms that it leaves at their
-        defaults. By default every registered method runs, again as ``*_with_margin``, and so do
+        defaults. By default every registered method runs, and so do ``"without_drivers"`` and
         five of Fairlearn's and AIF360's.
     pos_label : int, str or bool, default=None
         The favourable label. Without it, labels other than 0/1, -1/1 or boolean leave it unknown
@@ -97,7 +115,13 @@ def compare(
         Whether the present model's scores measure risk, as a probability of default does. To say
         so of challengers, list their names, with ``"unmitigated"`` for the present model.
     challengers : dict, default=None
-        Your own alternatives by name, each in any form that `estimator` takes.
+        Your own alternatives by name, each in any form that `estimator` takes, or a Fairlearn
+        reduction. A pair ``(model, columns)`` gives the model only those columns of X.
+    max_loss : float, default=0.01
+        The most that the fairest alternative may lose of the objective, in that objective's own
+        units. For accuracy, 0.01 is one point.
+    blind_only : bool, default=False
+        Whether to leave out every alternative that reads the group, or brings in a close proxy.
     control_features : array-like of shape (n,) or (n, columns), default=None
         Strata, in each of which the constraints must hold.
     sample_weight : array-like of shape (n,), default=None
@@ -115,10 +139,12 @@ def compare(
     n_splits : int, default=1
         How many splits to run. The figures, verdicts and models are the first one's. The others,
         in ``by_split``, show how much a method owes to the luck of a split.
-    test_size : float, default=0.3
-        The share of rows to score on.
-    calibration_size : float, default=0.3
-        The share of rows to fit the post-processors on, if the model must be trained.
+    test_size : float, default=None
+        The share of rows to score on. By default half, since confirming takes more rows than
+        fitting; or with a `calibration_size`, half of what that leaves.
+    calibration_size : float, default=None
+        The share of rows to fit the post-processors on, if the model must be trained. By default,
+        two fifths of those that are not the test's.
     time_limit : float, default=120
         Seconds for fitting all the alternatives, of which each may take a third of what is left.
         Training the present model is not counted. The conclusion names those that ran out.
@@ -157,7 +183,8 @@ def compare(
     'broken'
     """
     check_number("n_splits", n_splits, 1, 1000, whole=True)
-    check_number("test_size", test_size, 0.01, 0.98)
+    check_number("max_loss", max_loss, 0, 1e300)
+    check_flag("blind_only", blind_only)
     check_number("time_limit", time_limit, 0, np.inf)
     if threshold is not None:
         check_number("threshold", threshold, -1e300, 1e300)
@@ -166,7 +193,7 @@ def compare(
     given = _given_models(estimator, challengers or {}, lower_is_better)
     score_columns = tuple(each.source for each in given.values() if each.is_column)
     present = given.pop(BASELINE)
-    alternatives = choose_alternatives(methods, given)
+    alternatives = choose_alternatives(methods, given, blind_only)
     if params and not present.is_trainable:
         raise TypeError(f"compare got {listing(params)}, but it trains no model to pass that to.")
 
@@ -210,15 +237,14 @@ def compare(
         confidence,
         score_columns,
         pos_label is not None,
+        max_loss,
+        bool(blind_only),
+        [each.fingerprint() for each in (whole, own_test) if each],
     )
 
-    shares = np.zeros(3)
-    shares[TEST] = test_size if own_test is None else 0
-    shares[CALIBRATION] = 1 - test_size
-    if present.is_trainable:
-        check_number("calibration_size", calibration_size, 0.01, 0.99 - test_size)
-        shares[CALIBRATION] = calibration_size
-        shares[TRAIN] = 1 - test_size - calibration_size
+    shares = _shares(
+        test_size, calibration_size, trains=present.is_trainable, has_own_test=test is not None
+    )
     if isinstance(random_state, int):
         first_seed = random_state
     else:
@@ -237,20 +263,41 @@ def compare(
         return Study(question, train, calibration, both, scored_on, seed, own_params)
 
     total = len(alternatives) * n_splits
-    with tqdm(total=total, desc="Comparing", unit="method", disable=not verbose) as bar:
+    with tqdm(
+        total=total, desc="Comparing", unit="method", disable=not verbose, mininterval=0, miniters=1
+    ) as bar:
         studies = map(split, range(n_splits))
         results = _run_splits(studies, alternatives, time_limit, n_jobs, bar)
         return Comparison(
-            results,
-            {BASELINE: PRESENT, **alternatives, CONSTANT: NO_MODEL},
-            [each.fingerprint() for each in (whole, own_test) if each],
-            n_splits,
+            results, {BASELINE: PRESENT, **alternatives, CONSTANT: NO_MODEL}, n_splits
         )
+
+
+def _shares(
+    test_size: float | None, calibration_size: float | None, *, trains: bool, has_own_test: bool
+) -> np.ndarray:
+    """The size of each part, in proportion."""
+    if not trains:
+        calibration_size = None
+    if calibration_size is not None:
+        check_number("calibration_size", calibration_size, 0.01, 0.98)
+    if test_size is None:
+        test_size = (1 - (calibration_size or 0)) * _TEST_SHARE
+    check_number("test_size", test_size, 0.01, 0.98)
+    if calibration_size is None:
+        calibration_size = (1 - test_size) * (_CALIBRATION_SHARE if trains else 1)
+    else:
+        check_number("calibration_size", calibration_size, 0.01, 0.99 - test_size)
+    shares = np.zeros(3)
+    shares[TEST] = 0 if has_own_test else test_size
+    shares[CALIBRATION] = calibration_size
+    shares[TRAIN] = 1 - test_size - calibration_size if trains else 0
+    return shares
 
 
 def _given_models(
     estimator: Estimator | str,
-    challengers: Mapping[str, Estimator | str],
+    challengers: Mapping[str, Challenger],
     lower_is_better: bool | Collection[str],
 ) -> dict[str, GivenModel]:
     if BASELINE in challengers:
@@ -264,7 +311,14 @@ def _given_models(
             f"lower_is_better names {listing(unknown)}. It takes True, or some of "
             f"{listing(sources)}."
         )
-    return {name: GivenModel(source, name in names) for name, source in sources.items()}
+    given = {}
+    for name, source in sources.items():
+        if isinstance(source, tuple) and name != BASELINE:
+            model, columns = source
+            given[name] = GivenModel(model, name in names, columns)
+        else:
+            given[name] = GivenModel(source, name in names)
+    return given
 
 
 def _refuse_a_rare_default_label(problem: Problem, approval_rate: float) -> None:
@@ -288,20 +342,21 @@ def _run_splits(
     """Each split's runs. The later splits get whatever time the first one leaves."""
     seconds_left = time_limit
     for study in studies:
-        # A fault in the present model is the user's to mend, and no method's result.
-        start = time.perf_counter()
-        entry = PRESENT.entry(study)
-        runs = {BASELINE: run_entry(entry, study)._replace(seconds=time.perf_counter() - start)}
+        bar.set_postfix_str(BASELINE)
+        runs = {BASELINE: run_plain(PRESENT, study)}
         deadline = time.time() + seconds_left
         jobs = Parallel(n_jobs, return_as="generator")(
             delayed(run_method)(method, study, deadline, len(alternatives) - done)
             for done, method in enumerate(alternatives.values())
         )
+        coming = iter(alternatives)
+        bar.set_postfix_str(next(coming, ""))
         for name, run in zip(alternatives, jobs, strict=True):
             runs[name] = run
+            bar.set_postfix_str(next(coming, ""), refresh=False)
             bar.update()
         seconds_left = deadline - time.time()
-        runs[CONSTANT] = run_entry(NO_MODEL.entry(study), study)
+        runs[CONSTANT] = run_plain(NO_MODEL, study)
         yield study, runs
         if seconds_left <= 0:
             return

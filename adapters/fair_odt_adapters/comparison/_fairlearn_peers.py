@@ -6,12 +6,14 @@ from typing import Self
 import numpy as np
 from fairlearn import reductions
 from fairlearn.postprocessing import ThresholdOptimizer
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
 
-from fair_odt_plugins.inputs import BinaryLabels, Categories, seeded_copy, weight_parameter
+from fair_odt_plugins.inputs import BinaryLabels, Categories, seeded_copy, unwrap, weight_parameter
 from fair_odt_plugins.problem import Band
 from fair_odt_plugins.support import ArrayLike, Estimator, MatrixLike
 
+from ._given_models import GivenModel
 from ._parts import Part
 from ._peers import only_parity, rate_names, unheeded
 from ._randomized import RandomizedClassifier
@@ -102,6 +104,26 @@ def is_reduction(model: Estimator) -> bool:
     return isinstance(model, reductions.ExponentiatedGradient | reductions.GridSearch)
 
 
+def reduction(given: GivenModel, study: Study) -> Entry:
+    """A user's own reduction, which is trained unless it is frozen."""
+    labels = study.problem.labels
+    peer = unwrap(given.source)[1]
+    if peer is not given.source and not isinstance(given.source, FrozenEstimator):
+        raise CannotDo("Put the Pipeline inside the reduction, as its estimator.")
+    if given.is_trainable and "sample_weight" in study.both.per_row:
+        raise CannotDo("It does not take sample_weight.")
+    if not given.is_trainable and labels.pos_label != 1:
+        raise CannotDo("A fitted reduction predicts 0 and 1, so the favourable label must be 1.")
+
+    def fit(seconds: float) -> Estimator:
+        if not given.is_trainable:
+            return given.on_columns(ReductionClassifier(peer, labels))
+        part = study.both._replace(X=given.select(study.both.X))
+        return given.on_columns(ReductionClassifier.trained(clone(peer), part, labels))
+
+    return Entry("its own settings", fit)
+
+
 def _names(groups: Categories) -> np.ndarray:
     """Each group as text, so that Fairlearn's errors can name it."""
     return np.array([repr(label) for label in groups.labels])
@@ -181,7 +203,7 @@ def _todays_rates(study: Study) -> list[tuple[Band, np.ndarray, np.ndarray]]:
     """Each band, with its groups' rates under the present model, and their sizes."""
     rows = study.calibration.rows
     problem = study.problem.on(rows)
-    shares = problem.shares(rows.total(study.todays_calibration))
+    shares = problem.shares(rows.total(study.on_calibration.acceptance))
     return [
         (band, band.rates(shares), band.rate.rows_behind(band.pool(problem.weight)))
         for band in problem.bands

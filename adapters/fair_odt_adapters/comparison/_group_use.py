@@ -90,16 +90,18 @@ class GroupColumns(NamedTuple):
                 proxies[name or f"x{position}"] = Hidden((position,), (name,), len(table))
         return cls(hidden, proxies, column_proxies(table, skipped, sample.rows), sample)
 
-    def used_by(self, model: Estimator, X: MatrixLike, labels: BinaryLabels) -> GroupUse:
-        """A model reads a column if its scores change when rows trade their values in it."""
+    def used_by(
+        self, model: Estimator, labels: BinaryLabels, of_score: GroupUse | None = None
+    ) -> GroupUse:
+        """`of_score` is what the model's score reads, if that is known already."""
         transformers, final = final_step(model)
         if decides_by_group(final):
             return GroupUse(reads_group=True)
         rule = rule_of(model)
-        score = _score_function(model, labels)
+        of_score = of_score or self._read_by(_score_function(model, labels))
         tree = getattr(rule, "tree", rule)
-        reads_group = bool(getattr(tree, "reads_groups", ())) or self.hidden.affects(score, X)
-        columns = tuple(name for name, column in self.proxies.items() if column.affects(score, X))
+        reads_group = bool(getattr(tree, "reads_groups", ())) or of_score.reads_group
+        columns = of_score.proxy_columns + of_score.cleared_columns
         if not isinstance(rule, Tree):
             tests = getattr(tree, "proxies", ())
             close = tuple(each.test for each in tests if each.strength > MAX_PROXY_STRENGTH)
@@ -109,6 +111,12 @@ class GroupColumns(NamedTuple):
         if close:
             return GroupUse(reads_group, columns, close)
         return GroupUse(reads_group, cleared_columns=columns)
+
+    def _read_by(self, score: Callable[[MatrixLike], np.ndarray]) -> GroupUse:
+        """A score reads a column if it changes when rows trade their values in it."""
+        X = self.sample.X
+        columns = tuple(name for name, column in self.proxies.items() if column.affects(score, X))
+        return GroupUse(self.hidden.affects(score, X), columns)
 
 
 def _close_proxies_in(tree: Tree, X: MatrixLike, rows: Rows) -> tuple[str, ...]:

@@ -12,13 +12,12 @@ from fair_odt_plugins.support import Estimator, listing
 
 from ..registry import ENTRY_POINT_GROUP
 from . import _aif360_peers, _fairlearn_peers, _plain_options, _registered
-from ._assessment import risk_for_each
 from ._given_models import GivenModel
-from ._runs import Method
+from ._runs import Method, Search
 from ._study import BASELINE, CONSTANT, Entry, Study
 
 _OURS = "fair-odt-plugins"
-_WITH_MARGIN = "_with_margin"
+WITH_MARGIN = "_with_margin"
 
 Methods: TypeAlias = Sequence[str | tuple[str, Estimator]] | Mapping[str, Estimator] | str
 
@@ -33,11 +32,21 @@ NO_MODEL = Method(
 )
 
 
+_RETRAINED = Method(
+    _OURS,
+    _plain_options.retrained,
+    "Retrained without drivers",
+    "The same kind of model, trained again without the columns that drive the disparity most.",
+)
+
+
 def _peers(toolkit: str, title: str, **entries: Callable[[Study], Entry]) -> dict[str, Method]:
-    return {
-        name: Method(toolkit, entry, f"{title} {re.sub('(?<=[a-z])(?=[A-Z])', ' ', name)}")
-        for name, entry in entries.items()
-    }
+    methods = {}
+    for name, entry in entries.items():
+        words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
+        is_blind = entry is _fairlearn_peers.exponentiated_gradient
+        methods[name] = Method(toolkit, entry, f"{title} {words}", needs_group=not is_blind)
+    return methods
 
 
 _PEERS = _peers(
@@ -55,13 +64,13 @@ _PEERS = _peers(
 
 
 def choose_alternatives(
-    methods: Methods | None, challengers: Mapping[str, GivenModel]
+    methods: Methods | None, challengers: Mapping[str, GivenModel], blind_only: bool
 ) -> dict[str, Method]:
     """The challengers, and then the `methods` in their order."""
-    wanted = None if methods is None else _as_items(methods)
-    # A margin must be set before it is known how many alternatives give a result.
-    n_methods = len(_known(risk=0) if wanted is None else wanted)
-    known = _known(risk_for_each(len(challengers) + n_methods))
+    known, with_margin = _known()
+    if methods is None:
+        methods = [name for name, each in known.items() if not (blind_only and each.needs_group)]
+    known |= with_margin
     chosen: dict[str, Method] = {}
 
     def add(name: str, method: Method, taken: Mapping[str, Method]) -> None:
@@ -72,7 +81,7 @@ def choose_alternatives(
     for name, given in challengers.items():
         entry = partial(_plain_options.challenger, name, given)
         add(name, Method("challenger", entry, name), known)
-    for item in known if wanted is None else wanted:
+    for item in _as_items(methods):
         if isinstance(item, tuple) and len(item) == 2:
             add(str(item[0]), _own_method(str(item[0]), item[1]), chosen)
         elif isinstance(item, str) and item in known:
@@ -93,11 +102,12 @@ def _own_method(name: str, estimator: Estimator) -> Method:
     package = type(estimator).__module__.partition(".")[0]
     toolkit = _OURS if package.startswith("fair_odt") else package
     entry = partial(_registered.from_estimator, estimator)
-    return Method(toolkit, entry, name, _registered.info_of(estimator).description, True)
+    info = _registered.info_of(estimator)
+    return Method(toolkit, entry, name, info.description, info.needs_group)
 
 
-def _known(risk: float) -> dict[str, Method]:
-    """Every registered method, those that declare themselves again with a margin, and the peers.
+def _known() -> tuple[dict[str, Method], dict[str, Method]]:
+    """The methods that run by default, and their other names, which ask for no guarantee.
 
     A method that is registered in both styles runs once, in Fairlearn's.
     """
@@ -111,16 +121,19 @@ def _known(risk: float) -> dict[str, Method]:
     for name, point in points.items():
         package = point.dist.name if point.dist else point.name.partition(".")[0]
         info = _declared(point)
-        title = info.title or name
-        plain[name] = Method(package, partial(_load, point, None), title, info.description, True)
+        plain[name] = Method(
+            package,
+            partial(_load, point, True),
+            info.title or name,
+            info.description,
+            info.needs_group or point.name.startswith("aif360."),
+            info.optimal_among,
+        )
         if info.title:
-            with_margin[name + _WITH_MARGIN] = Method(
-                package,
-                partial(_load, point, risk),
-                f"{title}, with a safety margin",
-                f"{info.description} It aims inside the requirement, so the test can confirm it.",
+            with_margin[name + WITH_MARGIN] = plain[name]._replace(
+                entry=partial(_load, point, False)
             )
-    return plain | with_margin | _PEERS
+    return plain | {"without_drivers": _RETRAINED} | _PEERS, with_margin
 
 
 def _declared(point: EntryPoint) -> MethodInfo:
@@ -137,7 +150,7 @@ def _listing_order(point: EntryPoint) -> tuple[bool, int, str]:
     return not point.name.startswith("fairlearn."), _declared(point).position, point.name
 
 
-def _load(point: EntryPoint, risk: float | None, study: Study) -> Entry:
+def _load(point: EntryPoint, certified: bool, study: Study) -> Entry | Search:
     if point.name.startswith("aif360."):
         return _aif360_peers.from_class(point.load(), study)
-    return _registered.from_class(point.load(), study, risk=risk)
+    return _registered.from_class(point.load(), study, certified=certified)

@@ -1,23 +1,30 @@
-"""The options that correct nothing: the present model, the challengers, and no model at all."""
+"""The options that correct nothing: the present model, other models, and no model at all."""
 
 import numpy as np
 
 from fair_odt_plugins.inputs import (
     BinaryLabels,
     CutoffClassifier,
+    Hidden,
     final_step,
     gives_decision_chances,
+    unwrap,
 )
 from fair_odt_plugins.support import ArrayLike, Estimator, MatrixLike
 
+from ._drivers import strongest_drivers
+from ._fairlearn_peers import is_reduction, reduction
 from ._given_models import GivenModel
 from ._group_use import decides_by_group
 from ._parts import CALIBRATION, TRAIN, Part
 from ._randomized import RandomizedClassifier
-from ._study import Entry, Study
+from ._runs import Candidate, Fitter, Search
+from ._study import BASELINE, CannotDo, Entry, Study
 
 # By part: a challenger that a frozen model leaves no training rows takes two thirds of the others.
 _CHALLENGER_SHARES = np.array([1, 0, 2])
+
+_MOST_DRIVERS_DROPPED = 3
 
 
 def present_model(study: Study) -> Entry:
@@ -36,26 +43,61 @@ def present_model(study: Study) -> Entry:
 
 def challenger(name: str, given: GivenModel, study: Study) -> Entry:
     """Another model, or another column of scores, cut at the approval rate if one is held."""
+    if is_reduction(unwrap(given.source)[1]):
+        return reduction(given, study)
     train = study.train
     unseen = study.calibration
-    if given.is_trainable and not len(train.y):
-        train, unseen = _split(study) if study.held_rate is not None else (study.both, study.both)
+    if not len(train.y):
+        needs_unseen = given.is_trainable and study.held_rate is not None
+        train, unseen = _split(study) if needs_unseen else (study.both, study.both)
 
     def fit(seconds: float) -> Estimator:
-        model = study.fitted(given, train)
-        # A fair rule's scores are its decisions, and another cut-off would undo it.
-        if gives_decision_chances(model) or decides_by_group(final_step(model)[1]):
-            return model
-        scorer, scores = study.checked_scores(given, model, unseen, name)
-        if study.held_rate is None and study.has_own_decisions(given, model):
-            return model
-        rate = study.todays_rate if study.held_rate is None else study.held_rate
-        weight = unseen.rows.weight
-        return CutoffClassifier.at_rate(scorer, scores, weight, rate, given.lower_is_better)
+        return _with_cutoff(name, given, study.fitted(given, train), unseen, study)
 
+    return Entry(_cut_asked(study), fit)
+
+
+def retrained(study: Study) -> Search:
+    """The present model, trained again without its strongest driver, its two strongest, ..."""
+    given = study.question.present
+    if not given.is_trainable:
+        raise CannotDo("It must retrain the model, and this one is frozen.")
+    without = strongest_drivers(study, _MOST_DRIVERS_DROPPED)
+    if not without:
+        raise CannotDo("No column that the model could do without drives the disparity.")
+
+    def entry(hidden: Hidden) -> Entry:
+        def fit(seconds: float) -> Estimator:
+            model = study.fitted(given, study.train, study.params, hidden)
+            return _with_cutoff(BASELINE, given, model, study.calibration, study)
+
+        return Entry(f"to train without {hidden}; {_cut_asked(study)}", fit)
+
+    def walk(fit: Fitter) -> list[Candidate]:
+        rules = [fit(entry(hidden)) for hidden in without]
+        return list(filter(None, reversed(rules)))
+
+    return Search("to train without its strongest drivers", walk)
+
+
+def _cut_asked(study: Study) -> str:
     if study.held_rate is not None:
-        return Entry(f"to accept {study.held_rate:.1%}", fit)
-    return Entry(f"its own decisions; scores alone are cut to accept {study.todays_rate:.1%}", fit)
+        return f"to accept {study.held_rate:.1%}"
+    return f"its own decisions; scores alone are cut to accept {study.todays_rate:.1%}"
+
+
+def _with_cutoff(
+    name: str, given: GivenModel, model: Estimator, unseen: Part, study: Study
+) -> Estimator:
+    # A fair rule's scores are its decisions, and another cut-off would undo it.
+    if gives_decision_chances(model) or decides_by_group(final_step(model)[1]):
+        return model
+    scorer, scores = study.checked_scores(given, model, unseen, name)
+    if study.held_rate is None and study.has_own_decisions(given, model):
+        return model
+    rate = study.todays_rate if study.held_rate is None else study.held_rate
+    weight = unseen.rows.weight
+    return CutoffClassifier.at_rate(scorer, scores, weight, rate, given.lower_is_better)
 
 
 def _split(study: Study) -> tuple[Part, Part]:
@@ -78,19 +120,9 @@ class ConstantClassifier(RandomizedClassifier):
 
 
 def best_constant(study: Study) -> Entry:
-    chance = _best_chance(study) if study.held_rate is None else study.held_rate
+    chance = study.constant_chance
     asked = "to give everybody the same decision"
     if 0 < chance < 1:
         asked = f"to accept {chance:.1%} by lottery"
     model = ConstantClassifier(chance, study.problem.labels)
     return Entry(asked, lambda _: model, keeps_time=True)
-
-
-def _best_chance(study: Study) -> float:
-    """The objective is linear in the chance, so the best one is at 0, at 1 or on a limit."""
-    problem = study.problem.on(study.both.rows)
-    limits = [end for c in problem.constraints for end in c.allowed if 0 < end < 1]
-    chances = [0.0, 1.0, *limits, *(1 - limit for limit in limits)]
-    feasible = [chance for chance in chances if not problem.unmet(chance * problem.weight)]
-    gain = problem.coefficients @ problem.label_costs
-    return float(max(feasible or [0.0, 1.0], key=lambda chance: chance * gain))

@@ -1,80 +1,68 @@
 """Registered methods, and estimators that a user adds, as entries of a comparison."""
 
+import copy
 import inspect
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import ndtri
 from sklearn import get_config
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from fair_odt_plugins import Capacity, MethodInfo, Rule
-from fair_odt_plugins.evidence import tightened
-from fair_odt_plugins.inputs import Columns, as_list, is_table, taken_by, unfitted_copy, unwrap
-from fair_odt_plugins.problem import Constraint, Constraints, resolve, share
+from fair_odt_plugins.inputs import (
+    Columns,
+    as_list,
+    final_step,
+    is_table,
+    taken_by,
+    unfitted_copy,
+    unwrap,
+)
+from fair_odt_plugins.problem import Constraints, Provenance, resolve
 from fair_odt_plugins.support import Estimator, MatrixLike
 from fair_odt_plugins.trees import read_table
 from fair_odt_plugins.trees.search import MAX_TESTS
 
-from ._fairlearn_peers import ReductionClassifier, is_reduction
+from ._fairlearn_peers import is_reduction, reduction
+from ._given_models import GivenModel
 from ._parts import Part
+from ._paths import Path
+from ._runs import Candidate, Fitter, Search
 from ._study import CERTIFIED_RATE_ROOM, RATE_ROOM, CannotDo, Entry, Study
 
 # A method on fine-grained scores can keep the approval rate this closely, given so many rows in it.
 _LEAST_RATE_ROOM = 0.002
 _ROWS_IN_THE_ROOM = 5
 
-# How often the test rows should confirm a rule that is fitted with a margin.
-_POWER = 0.9
-
 
 def info_of(model: Estimator) -> MethodInfo:
     return getattr(model, "method_info", MethodInfo())
 
 
-def from_class(kind: type, study: Study, *, risk: float | None = None) -> Entry:
-    """A Fairlearn-style class. With a `risk`, it aims to be confirmed at that risk."""
-    info = info_of(kind)
-    terms = _terms(study) | dict(info.review_settings)
-    if risk is not None:
-        terms |= {"constraints": _with_margin(study, risk), "confidence": None}
-    model = kind(**taken_by(kind, terms))
-    entry = _entry(model, study, is_ours=True)
-    if risk is None:
-        return entry
-    return entry._replace(fit=lambda seconds: _recording_requirement(entry.fit(seconds), study))
+def from_class(kind: type, study: Study, *, certified: bool = True) -> Entry | Search:
+    """A Fairlearn-style class. Unless it is `certified`, it is not given the `confidence`."""
+    terms = _terms(study) | dict(info_of(kind).review_settings)
+    if not certified:
+        terms["confidence"] = None
+    return _Setup(kind(**taken_by(kind, terms)), study, is_ours=True, inherits_bounds=True).entry()
 
 
-def _recording_requirement(model: Estimator, study: Study) -> Estimator:
-    """A saved rule is monitored by the bound that it records, so that must not be the tight one."""
-    for name in ("rule_", "tree_"):
-        rule = vars(model).get(name)
-        if isinstance(rule, Rule) and rule.fairness is not None:
-            problem = rule.problem.under(study.problem.constraints)
-            setattr(model, name, rule.with_fairness(rule.fairness._replace(problem=problem)))
-    return model
-
-
-def from_estimator(template: Estimator, study: Study) -> Entry:
+def from_estimator(template: Estimator, study: Study) -> Entry | Search:
     """A user's estimator. One that declares itself a method inherits the terms it does not set."""
     if is_reduction(template):
-        if "sample_weight" in study.both.per_row:
-            raise CannotDo("It does not take sample_weight.")
-        return Entry(
-            "its own settings",
-            lambda _: ReductionClassifier.trained(
-                clone(template), study.both, study.problem.labels
-            ),
-        )
+        return reduction(GivenModel(unfitted_copy(template), False), study)
     model = unfitted_copy(template)
     step = _innermost(model)[1]
     is_ours = hasattr(step, "method_info")
-    if is_ours:
-        step.set_params(**_inherited(step, study))
-    return _entry(model, study, is_ours=is_ours)
+    inherited = _inherited(step, study) if is_ours else {}
+    if inherited:
+        step.set_params(**inherited)
+    inherits_bounds = inherited.keys() >= {"constraints", "tol"}
+    return _Setup(model, study, is_ours=is_ours, inherits_bounds=inherits_bounds).entry()
 
 
 def _terms(study: Study) -> dict[str, object]:
@@ -114,22 +102,6 @@ def _is_same(value: object, default: object) -> bool:
     return type(value) is type(default) and value == default
 
 
-def _with_margin(study: Study, risk: float) -> list[Constraint]:
-    """Bounds so far inside that the test rows can confirm a rule most of the time."""
-    problem = study.problem.on(study.both.rows)
-    assert problem.squares is not None
-    independent = share(problem.weight**2, problem.squares)
-    # With weights that differ by label, a rate over both labels is worth fewer rows than the two.
-    whole = share(problem.weight.sum(axis=1) ** 2, problem.squares.sum(axis=1))
-    independent *= np.minimum(1, share(whole, independent.sum(axis=1)))[:, None]
-    expected = independent * len(study.test.y) / len(study.both.y)
-    # The figure on the test rows differs from the fitted one by the noise of both sets.
-    noise = np.sqrt(1 + len(study.test.y) / len(study.calibration.y))
-    n_errors = -ndtri(risk) + ndtri(_POWER) * noise
-    rate = float(np.clip(study.todays_rate, 0.05, 0.95))
-    return tightened(replace(problem, weight=expected), rate, n_errors)
-
-
 def with_approval_rate(
     constraints: Constraints, study: Study, room: float = RATE_ROOM
 ) -> Constraints:
@@ -138,18 +110,6 @@ def with_approval_rate(
         return constraints
     at_least, at_most = np.clip(study.held_rate + np.array([-room, room]), 0, 1).round(6).tolist()
     return [*as_list(constraints), Capacity(at_most, at_least)]
-
-
-def _rate_room(step: Estimator, study: Study, corrects_scores: bool) -> float:
-    """An optimiser spends any room on its objective, so each gets only what it needs."""
-    if getattr(step, "confidence", None) is not None:
-        return CERTIFIED_RATE_ROOM
-    if not corrects_scores:
-        return RATE_ROOM
-    merit = study.calibration_merit
-    largest_tie = np.unique(merit, return_counts=True)[1].max()
-    needed = max(largest_tie, _ROWS_IN_THE_ROOM) / len(merit)
-    return float(np.clip(needed, _LEAST_RATE_ROOM, RATE_ROOM))
 
 
 def _innermost(model: Estimator) -> tuple[str, Estimator]:
@@ -165,38 +125,112 @@ def _is_search(model: Estimator) -> bool:
     return hasattr(model, "refit") and hasattr(model, "cv") and hasattr(model, "estimator")
 
 
-def _entry(model: Estimator, study: Study, *, is_ours: bool) -> Entry:
-    step = _innermost(model)[1]
-    info = info_of(_innermost(model)[1])
-    params = step.get_params(deep=False)
-    if params.get("pos_label", True) is None and study.problem.labels.chosen:
-        step.set_params(pos_label=study.problem.labels.pos_label)
-    wraps_present = "prefit" in params and params.get("estimator", True) is None
-    if wraps_present:
-        _give_present_model(step, study)
-    if is_ours and "constraints" in params and study.held_rate is not None:
-        corrects_scores = wraps_present and not info.needs_tree
+class _Setup:
+    """An unfitted `model`, with the rows and the present model that it is to be given.
+
+    One that `inherits_bounds` was given the review's own constraints.
+    """
+
+    def __init__(
+        self, model: Estimator, study: Study, *, is_ours: bool, inherits_bounds: bool
+    ) -> None:
+        self.model = model
+        self.study = study
+        self.is_ours = is_ours
+        self.inherits_bounds = inherits_bounds
+        step = _innermost(model)[1]
+        self.is_bare = step is model
+        self.params = step.get_params(deep=False)
+        if self.params.get("pos_label", True) is None and study.problem.labels.chosen:
+            step.set_params(pos_label=study.problem.labels.pos_label)
+        self.wraps_present = "prefit" in self.params and self.params.get("estimator", True) is None
+        if self.wraps_present:
+            _give_present_model(step, study)
+        self.part = study.calibration if self.wraps_present else study.both
+        self.X = self.part.X
+        if info_of(step).reads_columns and self.is_bare:
+            self.X = _keep_from_scores(step, study, self.part)
+        self.keywords = _fit_keywords(model, self.part)
+
+    def entry(self) -> Entry | Search:
+        """A path of rules, unless the method has a bound or a guarantee of its own to keep."""
+        is_fixed = any(self.params.get(name) is not None for name in ("confidence", "theta"))
+        is_free = self.inherits_bounds and "constraints" in self.params and not is_fixed
+        if not (is_free and self.is_bare):
+            return self._entry_of(self.model, self._fit)
+        fit = self._fit_prepared if hasattr(self.model, "fit_prepared") else self._fit
+
+        def entry_for(constraints: Constraints) -> Entry:
+            return self._entry_of(copy.copy(self.model).set_params(constraints=constraints), fit)
+
+        def walk(fitter: Fitter) -> list[Candidate]:
+            return Path(self.study, entry_for, self.wraps_present, fitter).rules()
+
+        asked = entry_for(self.model.constraints).asked
+        return Search(asked, walk, self.params.get("time_limit", np.inf))
+
+    def _fit(self, model: Estimator) -> None:
+        model.fit(self.X, self.part.y, **self.keywords)
+
+    def _fit_prepared(self, model: Estimator) -> None:
+        model.fit_prepared(self._prepared)
+
+    @cached_property
+    def _prepared(self) -> object:
+        return self.model.prepare(self.X, self.part.y, **self.keywords)
+
+    def _entry_of(self, model: Estimator, fit_model: Callable[[Estimator], None]) -> Entry:
+        step = _innermost(model)[1]
+        if self.is_ours and "constraints" in self.params:
+            self._hold_rate(step)
+        asked = _asked(step) if self.is_ours else "its own settings"
+        has_limit = self.is_ours and "time_limit" in self.params
+
+        def fit(seconds: float) -> Estimator:
+            if has_limit:
+                step.set_params(time_limit=min(self.params["time_limit"], seconds))
+            fit_model(model)
+            if has_limit and self.is_bare:
+                # A later refit of the model that is handed over owes nothing to the review's clock.
+                step.set_params(time_limit=self.params["time_limit"])
+            self._record_review(final_step(model)[1], asked)
+            return model
+
+        return Entry(asked, fit, keeps_time=has_limit and self.is_bare)
+
+    def _hold_rate(self, step: Estimator) -> None:
+        if self.study.held_rate is None:
+            return
         if not any(getattr(each, "share_accepted", None) for each in as_list(step.constraints)):
-            room = _rate_room(step, study, corrects_scores)
-            step.set_params(constraints=with_approval_rate(step.constraints, study, room))
-    part = study.calibration if wraps_present else study.both
-    X = part.X
-    if info.reads_columns and step is model:
-        X = _keep_from_scores(step, study, part)
-    keywords = _fit_keywords(model, part)
-    has_limit = is_ours and "time_limit" in params
+            constraints = with_approval_rate(step.constraints, self.study, self._rate_room)
+            step.set_params(constraints=constraints)
 
-    def fit(seconds: float) -> Estimator:
-        if has_limit:
-            step.set_params(time_limit=min(params["time_limit"], seconds))
-        model.fit(X, part.y, **keywords)
-        if has_limit and step is model:
-            # A later refit of the model that is handed over owes nothing to the review's clock.
-            step.set_params(time_limit=params["time_limit"])
-        return model
+    @cached_property
+    def _rate_room(self) -> float:
+        """An optimiser spends any room on its objective, so each gets only what it needs."""
+        if self.params.get("confidence") is not None:
+            return CERTIFIED_RATE_ROOM
+        if not self.wraps_present or info_of(_innermost(self.model)[1]).needs_tree:
+            return RATE_ROOM
+        merit = self.study.calibration_merit
+        largest_tie = np.unique(merit, return_counts=True)[1].max()
+        needed = max(largest_tie, _ROWS_IN_THE_ROOM) / len(merit)
+        return float(np.clip(needed, _LEAST_RATE_ROOM, RATE_ROOM))
 
-    keeps_time = has_limit and step is model
-    return Entry(_asked(step) if is_ours else "its own settings", fit, keeps_time)
+    def _record_review(self, fitted: Estimator, asked: str) -> None:
+        """A saved rule is monitored by the bounds that it records, so those are the requirement."""
+        question = self.study.question
+        for name in ("rule_", "tree_"):
+            rule = vars(fitted).get(name)
+            if not isinstance(rule, Rule) or rule.fairness is None:
+                continue
+            provenance = Provenance(", ".join(question.fingerprints), asked)
+            problem = replace(rule.problem, review=provenance)
+            # A certificate is true only of the bounds that it was made for.
+            can_record = self.inherits_bounds or problem.certificate is None
+            if can_record and problem.blocks.pairs == question.problem.blocks.pairs:
+                problem = problem.under(question.problem.constraints)
+            setattr(fitted, name, rule.with_fairness(rule.fairness._replace(problem=problem)))
 
 
 def _give_present_model(step: Estimator, study: Study) -> None:
@@ -269,7 +303,8 @@ def _asked(step: Estimator) -> str:
     if params.get("confidence"):
         asked += f" in the population, with confidence {params['confidence']}"
     for name in info_of(step).review_settings:
-        asked += f"; {name}={params[name]!r}"
+        if name != "time_limit":
+            asked += f"; {name}={params[name]!r}"
     if params.get("objective") not in (None, "accuracy_score"):
         asked += f"; maximises {params['objective']}"
     return asked

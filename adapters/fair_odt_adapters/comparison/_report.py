@@ -1,49 +1,42 @@
 """The comparison as one HTML page."""
 
-import textwrap
-from collections.abc import Callable
+from collections.abc import Collection
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fair_odt_plugins import ErrorCosts
 from fair_odt_plugins.evidence import FEWEST_TO_JUDGE
 from fair_odt_plugins.inputs import BinaryLabels, final_step
-from fair_odt_plugins.problem import PRECISION, SELECTION_RATE, Problem, Vocabulary, rates_of
+from fair_odt_plugins.problem import PRECISION, SELECTION_RATE, Vocabulary, rates_of
 from fair_odt_plugins.support import picture, render_page
 
 from ._conclusion import Conclusion
+from ._drivers import UNEXPLAINED
+from ._frontier import plot_frontier
 from ._given_models import GivenScores
 from ._group_use import rule_of
 from ._rule_sections import doubtful_leaves, section_of
+from ._sentences import VERDICTS, Writer
 from ._study import BASELINE, CONSTANT, Study
 from ._tables import ReviewTables
 from ._wording import figure_name, figure_text, objective_words
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 _MOST_TABLE_ROWS = 200
+_MOST_DRIVERS = 8
+_MOST_DRAWN = 14
 
-_TRADEOFF_CAPTION = (
-    "Points are the main options, with thin bars for their ranges. A line shows what a method "
-    "reaches as it is made stricter. The dotted line is the requirement."
+_FRONTIER_CAPTION = (
+    "Every rule that was tried, on the test cases. A line joins one method's rules, from loose to "
+    "strict, and its large mark is the option in the table. A star is a fairest option. Dashed "
+    "lines and hollow marks use the group to decide."
 )
-
-
-class Tradeoff(NamedTuple):
-    """What draws the options against each other, and the methods that have a curve there."""
-
-    plot: Callable[..., "Axes"]
-    with_curves: list[str]
 
 
 def render(
     result: ReviewTables,
     conclusion: Conclusion,
-    tradeoff: Tradeoff,
     decisions: tuple[str, str] | None,
     model_name: str | None,
 ) -> str:
@@ -51,14 +44,23 @@ def render(
     problem = study.problem
     blocks = problem.blocks
     words = _vocabulary(problem.labels, decisions)
-    titles = {name: method.title for name, method in result.methods.items()}
-    named = [BASELINE, conclusion.cheapest, conclusion.cheapest_blind, *conclusion.more_rows]
+    titles = _titles(result)
+    named = [
+        BASELINE,
+        conclusion.cheapest_blind,
+        conclusion.fairest_blind,
+        conclusion.cheapest,
+        conclusion.fairest,
+        *conclusion.more_rows,
+    ]
     featured = [name for name in dict.fromkeys(named) if name is not None]
-    challengers = [name for name, each in result.methods.items() if each.toolkit == "challenger"]
-    drawn = [*featured, *challengers, *tradeoff.with_curves, CONSTANT]
-    drawn_titles = {name: titles[name] for name in drawn if name in result.models}
+    featured[1:] = sorted(featured[1:], key=result.needs_group)
+    drawn = {name: titles[name] for name in _drawn(result, featured)}
     # Precision has columns of its own.
     rates = [rate for rate in [SELECTION_RATE, *rates_of(problem.constraints)] if rate != PRECISION]
+    writer = Writer(conclusion, lambda name: f"“{titles[name]}”", words.accepted)
+    with study.memory.in_use():
+        sections = {name: section_of(model, study) for name, model in result.models.items()}
     return render_page(
         __package__,
         "report.html",
@@ -66,12 +68,15 @@ def render(
         study=study,
         question=study.question,
         conclusion=conclusion,
-        answer=conclusion.sentences(lambda name: f"“{titles[name]}”", words.accepted),
+        answer=writer.answer(),
+        allowance=writer.allowance,
         baseline=BASELINE,
         constant=CONSTANT,
         titles=titles,
-        about={name: method.description for name, method in result.methods.items()},
+        about={name: result.methods[m].description for name, m in result.method_of.items()},
         featured=featured,
+        featured_methods=dict.fromkeys(result.method_of[name] for name in featured[1:]),
+        blind_first=partial(_blind_first, result),
         decided=(words.accepted, words.refused),
         outcomes=(words.good, words.bad),
         requirement=[constraint.describe(words) for constraint in problem.constraints],
@@ -82,6 +87,8 @@ def render(
             if constraint.column != SELECTION_RATE.name
         },
         figure_text=figure_text,
+        figure_name=lambda constraint: figure_name(constraint, problem),
+        verdict_words=VERDICTS,
         group_use={name: _group_use(result, name) for name in result.models},
         objective=objective_words(problem),
         is_cost=isinstance(problem.objective, ErrorCosts),
@@ -90,18 +97,62 @@ def render(
         group_names=[blocks.name(block) for block in range(len(blocks))],
         fewest=FEWEST_TO_JUDGE,
         model_name=model_name or _model_name(study),
-        tradeoff=picture(
-            partial(_draw_tradeoff, tradeoff, problem, drawn_titles), _TRADEOFF_CAPTION
-        ),
+        frontier=picture(lambda figure: plot_frontier(result, drawn, figure), _FRONTIER_CAPTION),
+        drivers=_driver_tables(result),
+        unexplained=UNEXPLAINED,
         stand_ins=study.group_columns.stand_ins,
         rules={name: rule_of(result.models[name]) for name in featured[1:]},
         doubtful={
             name: doubtful_leaves(model, result.assessments[name].acceptance, study)
             for name, model in result.models.items()
         },
-        sections={name: section_of(model, study) for name, model in result.models.items()},
+        sections=sections,
         most_rows=_MOST_TABLE_ROWS,
     )
+
+
+def _titles(result: ReviewTables) -> dict[str, str]:
+    """No two are alike. A method's second option is its fairest."""
+    titles: dict[str, str] = {}
+    for name, method in result.method_of.items():
+        title = result.methods[method].title
+        if name != method:
+            title += ", at little cost"
+        titles[name] = f"{title} ({name})" if title in titles.values() else title
+    return titles
+
+
+def _blind_first(result: ReviewTables, names: Collection[str]) -> list[tuple[str, bool]]:
+    """Each name, and whether it is the first of the alternatives that need the group."""
+    by_group = [name for name in names if name != BASELINE and result.needs_group(name)]
+    in_order = [name for name in names if name not in by_group] + by_group
+    return [(name, name in by_group[:1]) for name in in_order]
+
+
+def _drawn(result: ReviewTables, featured: list[str]) -> list[str]:
+    """Having no model may cost so much that it would squeeze all the others into a line."""
+    others = [name for name in result.models if name not in (*featured, CONSTANT)]
+    others.sort(key=lambda name: len(result.runs[result.method_of[name]].rules) == 1)
+    return [*featured, *others][:_MOST_DRAWN]
+
+
+def _driver_tables(result: ReviewTables) -> list[pd.DataFrame]:
+    """One for each pair of groups that clearly differ, with the lesser columns in one row."""
+    tables: dict[tuple[str, ...], pd.DataFrame] = {}
+    for name, table in result.drivers_by_constraint.groupby(level=0, sort=False):
+        if not result.is_clear(result.disparities[name]):
+            continue
+        table = table.droplevel(0)
+        columns = table.drop(UNEXPLAINED)
+        largest = columns["gap"].abs().nlargest(_MOST_DRIVERS).index
+        lesser = columns[~columns.index.isin(largest)]
+        shown = [columns[columns.index.isin(largest)], table.loc[[UNEXPLAINED]]]
+        if len(lesser):
+            rest = lesser[["gap", "share"]].sum().to_frame("Other columns").T
+            shown.insert(1, rest)
+        if len(columns):
+            tables.setdefault(tuple(table.iloc[0][["ahead", "behind"]]), pd.concat(shown))
+    return list(tables.values())
 
 
 def _vocabulary(labels: BinaryLabels, decisions: tuple[str, str] | None) -> Vocabulary:
@@ -111,17 +162,6 @@ def _vocabulary(labels: BinaryLabels, decisions: tuple[str, str] | None) -> Voca
         good, bad = (f"“{labels.classes[i]}”" for i in (labels.positive, 1 - labels.positive))
         words = Vocabulary(good, bad, good, bad)
     return words if decisions is None else Vocabulary(*decisions, words.good, words.bad)
-
-
-def _draw_tradeoff(
-    tradeoff: Tradeoff, problem: Problem, names: dict[str, str], figure: "Figure"
-) -> None:
-    ax = tradeoff.plot(figure, names=names)
-    is_cost = isinstance(problem.objective, ErrorCosts)
-    words = textwrap.fill(objective_words(problem), 40)
-    ax.set_ylabel(f"{words} (upward is {'cheaper' if is_cost else 'better'})")
-    if is_cost:
-        ax.yaxis.set_major_formatter(lambda value, _: f"{0 - value:,.6g}")
 
 
 def _group_use(result: ReviewTables, name: str) -> str:

@@ -1,34 +1,24 @@
 """The result of a comparison: its tables, with their conclusion, picture and page."""
 
-import warnings
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from fair_odt_plugins.problem import (
-    Constraint,
-    UnsupportedConstraintError,
-)
 from fair_odt_plugins.support import Canvas, Readable, listing, shared_entries
 
-from ._conclusion import Conclusion, conclude
-from ._report import Tradeoff, render
+from ._conclusion import Conclusion
+from ._frontier import plot_frontier
+from ._report import render
 from ._study import BASELINE, CONSTANT
 from ._tables import ReviewTables
-from ._tradeoff import has_tradeoff, plot_tradeoff, tradeoff_curve, varied
+from ._tradeoff import varied
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# Each point of a trade-off curve may take this long.
-_SECONDS_A_POINT = 2
 
 
 class Comparison(ReviewTables, Readable):
@@ -40,29 +30,43 @@ class Comparison(ReviewTables, Readable):
         Each split's rows and runs. Call `compare`, which makes all of these arguments.
     methods : dict
         Each method's toolkit and title, by name.
-    fingerprints : list of str
-        The hashes of the data.
     n_splits : int
         How many splits were asked for.
 
     Attributes
     ----------
     conclusion : Conclusion
-        The answer. Print it, or see ``present``, ``meeting``, ``cheapest`` and ``cheapest_blind``.
+        The answer. Print it, or see ``present``, ``cheapest``, ``fairest`` and the others.
     models : dict
         By method, the fitted object that was measured, with any cut-off of its own. Its ``predict``
         takes X, and ``sensitive_features`` if it decides by group.
     table : DataFrame
         By method: ``accuracy``, ``gap``, ``ratio`` and any ``lowest_rate``, each with its ``_low``
         and ``_high`` end; the ``objective``, its paired ``difference`` from the present model's,
-        and its ``cost``, which gives no credit for another approval rate; ``selection_rate``, and
-        whether it ``keeps_rate``; ``bound`` ("held", "broken" or "undecided"), and whether it is
-        ``confirmed`` once all the alternatives are allowed for; ``needs_group``, and the
-        ``close_proxies`` that it reads; the share decided ``by_chance``; ``levels_down``;
+        and its ``cost``, which gives no credit for another approval rate; its ``gain`` in the gap
+        or the ratio; ``auc``; the ``bad_rate`` among the accepted; with `weights`, their sums as
+        ``total_accepted``, ``total_bad_accepted`` and ``total_good_refused``; ``selection_rate``,
+        and whether it ``keeps_rate``; ``bound`` ("held", "broken" or "undecided"), and whether it
+        is ``confirmed`` once all the rules are allowed for; whether it is confirmed as ``fairer``
+        within `max_loss`; the protected classes that it ``helps`` and ``harms``; ``needs_group``,
+        and the ``close_proxies`` that it reads; the share decided ``by_chance``; ``levels_down``;
         ``toolkit``, ``fit_seconds``, what it was ``asked``, its warnings as ``notes``, and its
         ``error``.
     by_constraint : DataFrame
         By method and constraint: the ``estimate`` of its figure, ``low``, ``high`` and ``status``.
+    by_class : DataFrame
+        The same by method, constraint and class, with a row for each group that a constraint
+        compares with its reference. It adds the ``gain`` on the present model, with both ends, and
+        the ``effect``, which is "helps" or "harms" if that is clear.
+    drivers : DataFrame
+        By column, the largest first, and then ``"(unexplained)"``: its part of the ``gap`` in the
+        present model's mean score between the groups ``ahead`` and ``behind``, and that part's
+        ``share``; the ``cost_without`` its effect; and the ``group_auc`` of the column alone.
+    drivers_by_constraint : DataFrame
+        The same by constraint and column, for the two groups that each finds furthest apart.
+    frontier : DataFrame
+        By method and step, from tight to loose, every rule that was tried: its figures and
+        ``cost``, whether it is ``confirmed`` and ``fairer``, and its name as an ``option``.
     by_group : DataFrame
         By method and group: each rate, and ``precision``, with its interval.
     who_pays : DataFrame
@@ -96,48 +100,11 @@ class Comparison(ReviewTables, Readable):
 
     @cached_property
     def conclusion(self) -> Conclusion:
-        return conclude(self)
-
-    @cached_property
-    def bounded(self) -> list[Constraint]:
-        """The constraints whose figure is drawn."""
-        return varied(self.study.question.constraints, self.study.question.tol)
-
-    @cached_property
-    def tradeoffs(self) -> dict[str, pd.DataFrame]:
-        """The `tradeoff_curve` of each of this project's post-processors."""
-        study = self.study
-        first = self.bounded[0]
-        if first.share_accepted:
-            return {}
-        test = {"X": study.test.X, "y": study.test.y, **study.test.per_row}
-        part = study.calibration
-        curves = {}
-        for name, model in self.models.items():
-            if not self.methods[name].has_curve or not has_tradeoff(model):
-                continue
-            has_same_figure = varied(model.constraints, model.tol)[0].measure == first.measure
-            if getattr(model, "prefit", False) and has_same_figure:
-                model = clone(model).set_params(confidence=None, time_limit=_SECONDS_A_POINT)
-                with warnings.catch_warnings(), suppress(UnsupportedConstraintError):
-                    warnings.simplefilter("ignore", UserWarning)
-                    curves[name] = tradeoff_curve(
-                        model, part.X, part.y, tols=self._curve_bounds(), test=test, **part.per_row
-                    )
-        return curves
-
-    def _curve_bounds(self) -> list[float]:
-        """From nearly the fairest value to just past today's, closer together at the fair end."""
-        first = self.bounded[0]
-        fairest = 1 if first.greater_is_better else 0
-        today = self.table.loc[BASELINE, first.column]
-        furthest = np.fmax.reduce([abs(today - fairest), abs(first.limit - fairest), 0.02])
-        distances = (furthest * np.linspace(0.2, 1.05, 8) ** 2).clip(0, 1)
-        return sorted({*np.abs(fairest - distances).round(4).tolist(), first.limit})
+        return Conclusion.of(self)
 
     @shared_entries()
     def plot(self, ax: "Canvas | None" = None, *, names: Mapping[str, str] | None = None) -> "Axes":
-        """Draw every method as a point, and the post-processors' trade-off curves.
+        """Draw every option as a point on its method's path, by its figure and its cost.
 
         Parameters
         ----------
@@ -149,13 +116,7 @@ class Comparison(ReviewTables, Readable):
         -------
         matplotlib Axes
         """
-        first = self.bounded[0]
-        names = names or {name: name for name in self.models}
-        curves = {names[name]: curve for name, curve in self.tradeoffs.items() if name in names}
-        points = self.table.loc[list(names)].rename(index=names)
-        has_one_limit = len({constraint.limit for constraint in self.bounded}) == 1
-        limit = first.limit if has_one_limit else None
-        return plot_tradeoff(curves, points, tol=limit, figure=first.column, ax=ax)
+        return plot_frontier(self, names or {name: name for name in self.models}, ax)
 
     def to_html(
         self,
@@ -181,9 +142,7 @@ class Comparison(ReviewTables, Readable):
         str or None
             The page, if there is no `path`.
         """
-        page = render(
-            self, self.conclusion, Tradeoff(self.plot, list(self.tradeoffs)), decisions, model_name
-        )
+        page = render(self, self.conclusion, decisions, model_name)
         if path is None:
             return page
         Path(path).write_text(page, encoding="utf-8")
@@ -213,6 +172,7 @@ class Comparison(ReviewTables, Readable):
         return self.table
 
     def shown_frame(self) -> pd.DataFrame:
-        figure = self.bounded[0].column
+        question = self.study.question
+        figure = varied(question.constraints, question.tol)[0].column
         shown = [figure, "bound", "objective", "cost", "selection_rate", "needs_group", "by_chance"]
         return self.table.loc[list(self.models), list(dict.fromkeys(shown))]

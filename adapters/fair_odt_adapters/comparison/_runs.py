@@ -1,43 +1,75 @@
-"""Fitting each method in its share of the time, and asking it for its decisions."""
+"""Fitting each method in its share of the time, and asking its rules for their decisions."""
 
 import time
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fair_odt_plugins.problem import InfeasibleConstraintError, UnsupportedConstraintError
 from fair_odt_plugins.support import Estimator
+from fair_odt_plugins.trees import working_time
 
+from ._group_use import GroupUse
 from ._study import CannotDo, Entry, Study
 from ._time_limit import within
 
 # Most methods end at once, so each may take this share of the time that is left.
 _SHARE_OF_TIME = 1 / 3
 
+NOT_BLIND = "It reads the group, or a close proxy for it, and blind_only leaves that out."
+
+Aim = Literal["requirement", "overshoot", "cost"]
+"""A rule aims at or inside the requirement, past parity, or to cost about `max_loss`."""
+
+
+class Candidate(NamedTuple):
+    """A fitted model, with its chance of accepting each test row and each calibration row."""
+
+    asked: str
+    model: Estimator
+    acceptance: np.ndarray
+    on_calibration: np.ndarray
+    use: GroupUse
+    notes: str = ""
+    was_cut_short: bool = False
+    aim: Aim = "requirement"
+
+
+class Search(NamedTuple):
+    """A method with a path of rules. `walk` fits them, and gives them from tight to loose.
+
+    All of them together may take at most `seconds`.
+    """
+
+    asked: str
+    walk: Callable[["Fitter"], list[Candidate]]
+    seconds: float = np.inf
+
 
 class Method(NamedTuple):
-    """`title` and `description` are for a reader of the report, which may draw its curve."""
+    """`title` and `description` are for a reader of the report. See `MethodInfo` for the rest."""
 
     toolkit: str
-    entry: Callable[[Study], Entry]
+    entry: Callable[[Study], Entry | Search]
     title: str
     description: str = ""
-    has_curve: bool = False
+    needs_group: bool = False
+    optimal_among: str = ""
 
 
 class Run(NamedTuple):
-    """A method's fitted model and each test row's chance of acceptance, or else its `error`.
+    """A method's rules, from tight to loose, or else its `error`.
 
     It has `failed` if it broke or ran out of time, as against being unable to do the task. One
-    that `was_cut_short` gave the best rule that it had found by then.
+    that `was_cut_short` gave the rules that it had found by then. `notes` has the errors of the
+    rules that could not be fitted, where others could.
     """
 
     asked: str = ""
-    model: Estimator | None = None
-    acceptance: np.ndarray = np.empty(0)
+    rules: tuple[Candidate, ...] = ()
     seconds: float = np.nan
     error: str | None = None
     failed: bool = False
@@ -45,37 +77,99 @@ class Run(NamedTuple):
     notes: str = ""
 
 
-def run_entry(entry: Entry, study: Study, seconds: float = np.inf) -> Run:
-    start = time.perf_counter()
+def fit_candidate(entry: Entry, study: Study, seconds: float = np.inf) -> Candidate:
     model = entry.fit(seconds) if entry.keeps_time else within(seconds, lambda: entry.fit(seconds))
-    took = time.perf_counter() - start
-    acceptance = study.acceptance(model, study.test)
-    if not ((acceptance >= 0) & (acceptance <= 1 + 1e-9)).all():
+    test, calibration = (study.acceptance(model, part) for part in (study.test, study.calibration))
+    if not ((test >= 0) & (test <= 1 + 1e-9)).all():
         raise ValueError("Its decisions are not probabilities.")
-    return Run(entry.asked, model, acceptance.clip(0, 1), took)
+    use = study.group_use(model)
+    return Candidate(entry.asked, model, test.clip(0, 1), calibration.clip(0, 1), use)
+
+
+class Fitter:
+    """Fits one method's entries within so many seconds in all, and keeps their `errors`."""
+
+    def __init__(self, study: Study, seconds: float) -> None:
+        self.study = study
+        self.deadline = working_time() + seconds
+        self.errors: list[Exception] = []
+
+    def __call__(self, entry: Entry, share_of_time: float = 1) -> Candidate | None:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("ignore")
+            warnings.simplefilter("always", UserWarning)
+            try:
+                seconds = (self.deadline - working_time()) * share_of_time
+                if seconds <= 0:
+                    raise TimeoutError("The review's time_limit was used up before its turn.")
+                candidate = fit_candidate(entry, self.study, seconds)
+            except Exception as error:  # One rule's failure is a result, and must not stop others.
+                self.errors.append(error)
+                return None
+        stopped = any(
+            issubclass(each.category, ConvergenceWarning) and "time_limit" in str(each.message)
+            for each in caught
+        )
+        notes = " ".join(dict.fromkeys(str(each.message) for each in caught))
+        return candidate._replace(notes=notes, was_cut_short=stopped)
+
+
+def run_plain(method: Method, study: Study) -> Run:
+    """For the present model and for no model, where a fault is the user's to mend."""
+    start = time.perf_counter()
+    with study.memory.in_use():
+        entry = method.entry(study)
+        assert isinstance(entry, Entry)
+        rule = fit_candidate(entry, study)
+        # Once here, and not again in every process that runs a method.
+        study.on_calibration, study.on_test  # noqa: B018
+    return Run(entry.asked, (rule,), time.perf_counter() - start)
 
 
 def run_method(method: Method, study: Study, deadline: float, methods_left: int) -> Run:
     """`deadline` is by the wall clock, which other processes share."""
-    run = Run()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("ignore")
-        warnings.simplefilter("always", UserWarning)
+    if study.question.blind_only and method.needs_group:
+        return Run(error=NOT_BLIND)
+    start = time.perf_counter()
+    with study.memory.in_use():
         try:
             entry = method.entry(study)
-            run = Run(entry.asked)
-            seconds = (deadline - time.time()) * max(_SHARE_OF_TIME, 1 / methods_left)
-            if seconds <= 0:
-                raise TimeoutError("The review's time_limit was used up before its turn.")
-            run = run_entry(entry, study, seconds)
-        except (CannotDo, UnsupportedConstraintError) as reason:
-            run = run._replace(error=str(reason))
-        except Exception as error:  # One method's failure is a result, and must not stop the rest.
-            found_none = isinstance(error, InfeasibleConstraintError)
-            run = run._replace(error=f"{type(error).__name__}: {error}", failed=not found_none)
-    stopped = any(
-        issubclass(each.category, ConvergenceWarning) and "time_limit" in str(each.message)
-        for each in caught
+        except Exception as error:  # As for a rule's.
+            return _without_rules("", error)
+        seconds = (deadline - time.time()) * max(_SHARE_OF_TIME, 1 / methods_left)
+        if isinstance(entry, Search):
+            fit = Fitter(study, min(seconds, entry.seconds))
+            rules = entry.walk(fit)
+        else:
+            fit = Fitter(study, seconds)
+            rules = list(filter(None, [fit(entry)]))
+    if not rules:
+        return _without_rules(entry.asked, fit.errors[0])
+    if study.question.blind_only:
+        rules = [rule for rule in rules if not rule.use.needs_group(study.present_use)]
+        if not rules:
+            return Run(entry.asked, error=NOT_BLIND)
+
+    faults = [error for error in fit.errors if _is_fault(error)]
+    timed_out = any(isinstance(error, TimeoutError) for error in faults)
+    return Run(
+        entry.asked,
+        tuple(rules),
+        time.perf_counter() - start,
+        failed=any(not isinstance(error, TimeoutError) for error in faults),
+        was_cut_short=timed_out or any(rule.was_cut_short for rule in rules),
+        notes=" ".join(f"Another of its rules gave {_text(error)}" for error in fit.errors[:1]),
     )
-    notes = " ".join(dict.fromkeys(str(each.message) for each in caught))
-    return run._replace(notes=notes, was_cut_short=stopped)
+
+
+def _without_rules(asked: str, error: Exception) -> Run:
+    is_refusal = isinstance(error, CannotDo | UnsupportedConstraintError)
+    return Run(asked, error=str(error) if is_refusal else _text(error), failed=_is_fault(error))
+
+
+def _is_fault(error: Exception) -> bool:
+    return not isinstance(error, CannotDo | UnsupportedConstraintError | InfeasibleConstraintError)
+
+
+def _text(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"

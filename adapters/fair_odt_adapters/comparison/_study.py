@@ -7,9 +7,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fair_odt_plugins.evidence import check_direction
+from fair_odt_plugins.evidence import Inequalities, check_direction, decides_all_alike
 from fair_odt_plugins.inputs import (
+    NOTHING_HIDDEN,
     CutoffClassifier,
+    Hidden,
+    ScoreMemory,
     Scorer,
     Trainer,
     acceptance_of,
@@ -17,11 +20,12 @@ from fair_odt_plugins.inputs import (
     gives_only_scores,
     seeded_copy,
 )
-from fair_odt_plugins.problem import Constraints, Problem
+from fair_odt_plugins.problem import Constraints, Disparity, Problem
 from fair_odt_plugins.support import Estimator, MatrixLike
 
-from ._given_models import GivenModel, GivenScores
-from ._group_use import GroupColumns, decides_by_group
+from ._baseline import ROUNDING, Baseline
+from ._given_models import GivenModel, GivenScores, behind, on_own_columns
+from ._group_use import GroupColumns, GroupUse, decides_by_group
 from ._parts import Part
 
 BASELINE = "unmitigated"
@@ -64,6 +68,14 @@ class Question:
     confidence: float | None
     score_columns: tuple[str, ...]
     names_pos_label: bool
+    max_loss: float
+    blind_only: bool
+    fingerprints: list[str]
+
+    @cached_property
+    def disparity(self) -> Disparity | None:
+        """What the fairest alternative has least of."""
+        return Disparity.behind(self.problem.constraints, self.problem.blocks)
 
     @property
     def can_retrain(self) -> bool:
@@ -119,23 +131,38 @@ class Study:
         return self.question.problem
 
     def fitted(
-        self, given: GivenModel, part: Part, params: Mapping[str, object] | None = None
+        self,
+        given: GivenModel,
+        part: Part,
+        params: Mapping[str, object] | None = None,
+        hidden: Hidden = NOTHING_HIDDEN,
     ) -> Estimator:
-        """A column of scores or a fitted model as it is, and any other trained on `part`."""
+        """A column of scores or a fitted model as it is, and any other trained on `part`.
+
+        The result takes all of X, whichever columns the model is given.
+        """
         if given.is_column:
             return GivenScores(given.source, self.problem.labels)
         if not given.is_trainable:
-            return given.source
+            return given.on_columns(on_own_columns(given.source, given.select(part.X)))
+        model = seeded_copy(given.source, self.seed)
+        labels = self.problem.labels
+        if labels.chosen and model.get_params(deep=False).get("pos_label", True) is None:
+            model.set_params(pos_label=labels.pos_label)
         trainer = Trainer(
-            seeded_copy(given.source, self.seed),
-            part.X,
+            model,
+            given.select(part.X),
             part.y,
             self.problem.labels,
             sample_weight=part.rows.weight,
             groups=part.rows.person,
-            params=params,
+            params={**given.group_keywords(part.people), **(params or {})},
+            hidden=hidden,
         )
-        return trainer.fit().model
+        trained = trainer.fit()
+        if hidden.positions:
+            return behind(trained.hidden.mask, trained.model)
+        return given.on_columns(trained.model)
 
     def checked_scores(
         self, given: GivenModel, model: Estimator, part: Part, name: str
@@ -159,11 +186,19 @@ class Study:
         return not gives_only_scores(model, self.calibration.X, self.problem.labels)
 
     @cached_property
+    def memory(self) -> ScoreMemory:
+        """The present model, and its scores once they have been asked for."""
+        given = self.question.present
+        part = self.train if given.is_trainable else self.calibration
+        model = self.fitted(given, part, self.params)
+        return ScoreMemory(model, [self.calibration.X, self.test.X])
+
+    @cached_property
     def present(self) -> Present:
         question = self.question
         part = self.calibration
         given = question.present
-        model = self.fitted(given, self.train, self.params)
+        model = self.memory.model
         is_cut = question.threshold is not None or question.asked_rate is not None
         if decides_by_group(final_step(model)[1]):
             if is_cut:
@@ -190,21 +225,39 @@ class Study:
         return acceptance_of(model, part.X, self.problem.labels, part.people)
 
     @cached_property
-    def todays_calibration(self) -> np.ndarray:
-        return self.acceptance(self.present.decider, self.calibration)
+    def on_calibration(self) -> Baseline:
+        return self._baseline(self.calibration)
 
     @cached_property
-    def todays_test(self) -> np.ndarray:
-        return self.acceptance(self.present.decider, self.test)
+    def on_test(self) -> Baseline:
+        return self._baseline(self.test)
+
+    def _baseline(self, part: Part) -> Baseline:
+        present = self.present
+        merit = None if present.scorer is None else present.merit(part.X)
+        acceptance = self.acceptance(present.decider, part)
+        return Baseline(part, self.problem.on(part.rows), acceptance, merit)
 
     @cached_property
     def calibration_merit(self) -> np.ndarray:
         return self.present.merit(self.calibration.X)
 
-    @cached_property
+    @property
     def todays_rate(self) -> float:
         """The share of the calibration rows that the present model really accepts."""
-        return self.calibration.mean(self.todays_calibration)
+        return self.on_calibration.rate
+
+    @cached_property
+    def gives_no_verdict(self) -> bool:
+        """Rows that were all accepted may be only the loans granted, and prove nothing."""
+        today = np.concatenate([self.on_calibration.acceptance, self.on_test.acceptance])
+        return decides_all_alike(np.array([[[(1 - today).sum(), today.sum()]]]))
+
+    @cached_property
+    def inequalities(self) -> tuple[Inequalities, Inequalities]:
+        """The requirement: what a rule misses by correcting too little, and by too much."""
+        today = self.on_calibration.confusion.counts
+        return Inequalities.split(self.problem.constraints, self.problem.blocks, today)
 
     @cached_property
     def held_rate(self) -> float | None:
@@ -216,6 +269,16 @@ class Study:
         return question.asked_rate if names_another else self.todays_rate
 
     @cached_property
+    def rate_reach(self) -> float:
+        """By how much an alternative may miss `held_rate` on the test rows."""
+        assert self.held_rate is not None
+        rows = self.test.rows
+        variance = self.held_rate * (1 - self.held_rate) * rows.squares().sum()
+        noise = 2 * np.sqrt(variance) / rows.total().sum()
+        room = RATE_ROOM if self.question.confidence is None else CERTIFIED_RATE_ROOM
+        return room + min(float(noise), _MOST_RATE_NOISE)
+
+    @cached_property
     def approval_range(self) -> tuple[float, float] | None:
         """The shares of the test rows that keep `held_rate`.
 
@@ -223,14 +286,39 @@ class Study:
         """
         if self.held_rate is None:
             return None
-        centre = self.held_rate + self.test.mean(self.todays_test) - self.todays_rate
-        rows = self.test.rows
-        variance = self.held_rate * (1 - self.held_rate) * rows.squares().sum()
-        noise = 2 * np.sqrt(variance) / rows.total().sum()
-        room = RATE_ROOM if self.question.confidence is None else CERTIFIED_RATE_ROOM
-        reach = room + min(float(noise), _MOST_RATE_NOISE)
-        return max(0.0, centre - reach), min(1.0, centre + reach)
+        centre = self.held_rate + self.on_test.rate - self.todays_rate
+        return max(0.0, centre - self.rate_reach), min(1.0, centre + self.rate_reach)
+
+    def keeps_rate(self, share_of_test: float) -> bool:
+        least, most = self.approval_range or (0, 1)
+        return least - ROUNDING <= share_of_test <= most + ROUNDING
+
+    @cached_property
+    def constant_chance(self) -> float:
+        """The best chance to give everybody, or the rate that is held.
+
+        The objective is linear in the chance, so the best one is at 0, at 1 or on a limit.
+        """
+        if self.held_rate is not None:
+            return self.held_rate
+        problem = self.problem.on(self.both.rows)
+        limits = [end for c in problem.constraints for end in c.allowed if 0 < end < 1]
+        chances = [0.0, 1.0, *limits, *(1 - limit for limit in limits)]
+        feasible = [chance for chance in chances if not problem.unmet(chance * problem.weight)]
+        gain = problem.coefficients @ problem.label_costs
+        return float(max(feasible or [0.0, 1.0], key=lambda chance: chance * gain))
 
     @cached_property
     def group_columns(self) -> GroupColumns:
         return GroupColumns.find(self.both, self.question.score_columns)
+
+    @cached_property
+    def present_use(self) -> GroupUse:
+        return self.group_columns.used_by(self.present.decider, self.problem.labels)
+
+    def group_use(self, model: Estimator) -> GroupUse:
+        if model is self.present.decider:
+            return self.present_use
+        is_correction = getattr(model, "estimator_", None) is self.present.model
+        of_score = self.present_use if is_correction else None
+        return self.group_columns.used_by(model, self.problem.labels, of_score)

@@ -6,30 +6,41 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fair_odt_plugins.evidence import (
-    accuracy_interval,
-    group_rates,
-    judge,
-    too_small_to_judge,
-)
+from fair_odt_plugins.evidence import accuracy_interval, group_rates, judge, too_small_to_judge
 from fair_odt_plugins.metrics import accuracy
 from fair_odt_plugins.problem import (
     PRECISION,
     USUAL_RATES,
     Constraint,
+    Disparity,
+    Estimate,
+    parities_behind,
     rates_of,
     share,
 )
 from fair_odt_plugins.support import Estimator, whole_if_possible
 
-from ._assessment import Assessment, Assessor, Estimate
-from ._figures import by_column
+from ._assessment import UNKNOWN, Assessment
+from ._drivers import Drivers
+from ._figures import bounded_figures, by_column
 from ._group_use import GroupUse
+from ._methods import WITH_MARGIN
+from ._options import Options
+from ._outcomes import auc, bad_rate, totals
 from ._runs import Method, Run
-from ._study import BASELINE, CONSTANT, Study
+from ._study import BASELINE, Study
 
 # A net change in less than this share of a group, or in less than one person, counts as none.
 _NEGLIGIBLE = 0.001
+
+
+class _Models(dict[str, Estimator]):
+    """A method's rule is found under its ``*_with_margin`` name too."""
+
+    def __missing__(self, name: str) -> Estimator:
+        if (method := str(name).removesuffix(WITH_MARGIN)) not in self:
+            raise KeyError(name)
+        return self[method]
 
 
 class ReviewTables:
@@ -39,18 +50,19 @@ class ReviewTables:
         self,
         splits: Iterator[tuple[Study, dict[str, Run]]],
         methods: Mapping[str, Method],
-        fingerprints: list[str],
         n_splits: int,
     ) -> None:
         self.methods = methods
-        self.fingerprints = fingerprints
         self.n_splits = n_splits
         self.study, self.runs = next(splits)
-        self.models: dict[str, Estimator] = {
-            name: run.model for name, run in self.runs.items() if run.error is None
-        }
-        self.assessor, self.assessments = _assess(self.study, self.runs)
-        each_split = [self.assessments, *(_assess(*split)[1] for split in splits)]
+        self.fingerprints = self.study.question.fingerprints
+        self.options = Options(self.study, self.runs)
+        self.assessor = self.options.assessor
+        self.assessments = self.options.assessments
+        self.models: dict[str, Estimator] = _Models(
+            (name, each.rule.model) for name, each in self.options.shown.items()
+        )
+        each_split = [self.assessments, *(Options(*split).assessments for split in splits)]
         self.by_split = self._by_split(each_split)
         self.test_rows = self.study.test.positions
         self.approval_range = self.study.approval_range
@@ -59,6 +71,15 @@ class ReviewTables:
         small = too_small_to_judge(self._rates, self.assessments[BASELINE].confusion)
         self.small_blocks = [i for i in small.tolist() if not problem.blocks.lacks_a_group[i]]
         self.small_groups = problem.blocks.index()[self.small_blocks].tolist()
+
+    @cached_property
+    def method_of(self) -> dict[str, str]:
+        """The method behind each row of `table`, in order."""
+        rows: dict[str, str] = {}
+        for method in self.runs:
+            own = [name for name, each in self.options.shown.items() if each.method == method]
+            rows |= dict.fromkeys(own or [method], method)
+        return rows
 
     def _by_split(self, splits: list[dict[str, Assessment]]) -> pd.DataFrame:
         rows = {
@@ -69,7 +90,7 @@ class ReviewTables:
                 "selection_rate": each[name].selection_rate,
                 "bound": each[name].bound,
             }
-            for name in self.methods
+            for name in self.method_of
             for number, each in enumerate(splits)
             if name in each
         }
@@ -77,30 +98,28 @@ class ReviewTables:
 
     @cached_property
     def group_use(self) -> dict[str, GroupUse]:
-        study = self.study
-        return {
-            name: study.group_columns.used_by(model, study.test.X, study.problem.labels)
-            for name, model in self.models.items()
-            if name != CONSTANT
-        } | {CONSTANT: GroupUse()}
+        return {name: each.rule.use for name, each in self.options.shown.items()}
 
     def needs_group(self, name: str) -> bool:
-        return self.group_use[name].needs_group(self.group_use[BASELINE])
+        return not self.options.shown[name].is_blind
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        rows = [
-            {
-                "toolkit": self.methods[name].toolkit,
-                **(self._figures(name) if run.error is None else {}),
-                "fit_seconds": run.seconds,
-                "asked": run.asked,
-                "notes": run.notes,
-                "error": run.error,
-            }
-            for name, run in self.runs.items()
-        ]
-        return pd.DataFrame(rows, index=pd.Index(list(self.runs), name="method"))
+        rows = []
+        for name, method in self.method_of.items():
+            run = self.runs[method]
+            rule = self.options.shown[name].rule if run.rules else None
+            rows.append(
+                {
+                    "toolkit": self.methods[method].toolkit,
+                    **(self._figures(name) if rule else {}),
+                    "fit_seconds": run.seconds,
+                    "asked": rule.asked if rule else run.asked,
+                    "notes": f"{rule.notes} {run.notes}".strip() if rule else "",
+                    "error": run.error,
+                }
+            )
+        return pd.DataFrame(rows, index=pd.Index(list(self.method_of), name="method"))
 
     def _figures(self, name: str) -> dict[str, object]:
         option = self.assessments[name]
@@ -112,16 +131,23 @@ class ReviewTables:
             **self._bounded_figures(option),
             "difference": option.difference,
             "cost": option.cost,
+            "gain": option.gain,
+            "bad_rate": bad_rate(confusion),
         }
         figures: dict[str, object] = {}
-        for column, (value, low, high) in estimates.items():
-            figures |= {column: value, f"{column}_low": low, f"{column}_high": high}
+        for column, estimate in estimates.items():
+            figures |= _with_ends(column, estimate)
         return figures | {
             "objective": option.objective,
+            "auc": auc(option.tested.rule.model, self.study),
+            **totals(self.study.test.rows, option.acceptance),
             "selection_rate": option.selection_rate,
             "keeps_rate": option.keeps_rate,
             "bound": option.bound,
             "confirmed": option.confirmed,
+            "fairer": option.is_fairer,
+            "helps": "; ".join(self.classes_with(name, "helps")),
+            "harms": "; ".join(self.classes_with(name, "harms")),
             "needs_group": self.needs_group(name),
             "close_proxies": ", ".join(use.proxy_tests or use.proxy_columns),
             "by_chance": self.study.test.mean(option.by_chance),
@@ -164,6 +190,99 @@ class ReviewTables:
         return pd.concat(frames, names=["method"])
 
     @cached_property
+    def classes(self) -> list[tuple[Constraint, Constraint]]:
+        """Each constraint, with each of its parts that is about one protected class."""
+        problem = self.study.problem
+        return [
+            (constraint, part)
+            for constraint in problem.constraints
+            for part in constraint.for_each_class(problem.blocks)
+        ]
+
+    @cached_property
+    def by_class(self) -> pd.DataFrame:
+        keys = [(str(constraint), part.protected_class) for constraint, part in self.classes]
+        index = pd.MultiIndex.from_tuples(keys, names=["constraint", "class"])
+        constraints = [part for _, part in self.classes]
+        problem = self.study.problem
+        disparities = [
+            Disparity.behind([each], problem.blocks) if each.compares_groups else None
+            for each in constraints
+        ]
+        frames = {}
+        for name, option in self.assessments.items():
+            findings = option.findings
+            if tuple(constraints) != problem.constraints:
+                findings = self.assessor.findings(option.confusion, constraints=constraints)
+            gains = [self._gain(option, disparity) for disparity in disparities]
+            rows = [
+                finding._asdict() | _with_ends("gain", gain) | {"effect": _effect(gain)}
+                for finding, gain in zip(findings, gains, strict=True)
+            ]
+            frames[name] = pd.DataFrame(rows, index=index)
+        return pd.concat(frames, names=["method"])
+
+    def _gain(self, option: Assessment, disparity: Disparity | None) -> Estimate:
+        if disparity is None:
+            return UNKNOWN
+        if disparity == self.study.question.disparity:
+            return option.gain
+        return self.assessor.gain(option.tested, disparity)
+
+    def classes_with(self, name: str, effect: str) -> list[str]:
+        """The protected classes that an option clearly "helps", or "harms"."""
+        effects = self.by_class.xs(name)["effect"].tolist()
+        named = (part.protected_class for _, part in self.classes)
+        return list(dict.fromkeys(c for c, e in zip(named, effects, strict=True) if e == effect))
+
+    def is_clear(self, disparity: Disparity | None) -> bool:
+        """Whether the present model has this disparity by more than chance."""
+        if disparity is None:
+            return False
+        at_parity = [each.with_bound(disparity.figure(0)) for each in disparity.parities]
+        findings = judge(at_parity, disparity.blocks, self.study.on_test.confusion)
+        return any(finding.status == "broken" for finding in findings)
+
+    @cached_property
+    def _drivers(self) -> Drivers:
+        return Drivers(self.study, self.study.on_test)
+
+    @cached_property
+    def drivers(self) -> pd.DataFrame:
+        return self._drivers.frame(self.study.question.disparity)
+
+    @cached_property
+    def disparities(self) -> dict[str, Disparity | None]:
+        """By the name of each comparison between groups that matters."""
+        problem = self.study.problem
+        parities = parities_behind(problem.constraints)
+        return {str(each): Disparity.behind([each], problem.blocks) for each in parities}
+
+    @cached_property
+    def drivers_by_constraint(self) -> pd.DataFrame:
+        frames = {name: self._drivers.frame(each) for name, each in self.disparities.items()}
+        return pd.concat(frames, names=["constraint"])
+
+    @cached_property
+    def frontier(self) -> pd.DataFrame:
+        problem = self.study.problem
+        rows = {}
+        for method, path in self.options.paths.items():
+            for step, each in enumerate(path):
+                rows[method, step] = {
+                    **bounded_figures(problem.constraints, problem.blocks, each.confusion.counts),
+                    "objective": self.study.on_test.objective(each.rule.acceptance),
+                    "cost": self.assessor.cost(each).value,
+                    "selection_rate": each.selection_rate,
+                    "confirmed": each in self.options.meeting.rules and each.keeps_rate,
+                    "fairer": self.options.is_fairer(each),
+                    "needs_group": not each.is_blind,
+                    "option": self.options.name_of(each),
+                    "asked": each.rule.asked,
+                }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", "step"])
+
+    @cached_property
     def by_group(self) -> pd.DataFrame:
         blocks = self.study.problem.blocks
         rates = [*USUAL_RATES, *self._rates, PRECISION]
@@ -177,7 +296,7 @@ class ReviewTables:
     @cached_property
     def who_pays(self) -> pd.DataFrame:
         rows = self.study.test.rows
-        before = self.study.todays_test
+        before = self.study.on_test.acceptance
         size = rows.total().sum(axis=1)
         frames = {}
         for name, option in self.assessments.items():
@@ -189,14 +308,14 @@ class ReviewTables:
         return pd.concat(frames, names=["method"])
 
 
-def _assess(study: Study, runs: Mapping[str, Run]) -> tuple[Assessor, dict[str, Assessment]]:
-    """A method without a result has no chance to be wrongly confirmed, so it takes no risk."""
-    decided = {name: run.acceptance for name, run in runs.items() if run.error is None}
-    assessor = Assessor(study, len(decided.keys() - {BASELINE, CONSTANT}))
-    return assessor, {
-        name: assessor.assess(acceptance, is_present=name == BASELINE)
-        for name, acceptance in decided.items()
-    }
+def _with_ends(column: str, estimate: Estimate) -> dict[str, float]:
+    return {column: estimate.value, f"{column}_low": estimate.low, f"{column}_high": estimate.high}
+
+
+def _effect(gain: Estimate) -> str:
+    if gain.low > 0:
+        return "helps"
+    return "harms" if gain.high < 0 else ""
 
 
 def _worst(constraint: Constraint, figures: list[tuple[float, ...]]) -> Estimate:

@@ -281,11 +281,20 @@ def _draw_point(
 
 
 def _label_axes(ax: "Axes", figure: str, height: str, rows: str) -> None:
-    ax.set_xlabel(f"{figure.replace('_', ' ')}{_FAIRER.get(figure, '')}, on {rows} rows")
+    label_figure_axis(ax, figure, rows)
     ax.set_ylabel(f"{height} on {rows} rows (higher is better)")
+    if height == "accuracy":
+        ax.yaxis.set_major_formatter(_percent)
+
+
+def label_figure_axis(ax: "Axes", figure: str, rows: str) -> None:
+    ax.set_xlabel(f"{figure.replace('_', ' ')}{_FAIRER.get(figure, '')}, on {rows} rows")
     if figure == "gap":
         ax.set_xlim(left=0)
-    for axis in [ax.xaxis, ax.yaxis] if height == "accuracy" else [ax.xaxis]:
-        axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+    ax.xaxis.set_major_formatter(_percent)
     ax.grid(color="0.92")
     ax.spines[["right", "top"]].set_visible(False)
+
+
+def _percent(share: float, position: float) -> str:
+    return f"{100 * share:.4g}%"

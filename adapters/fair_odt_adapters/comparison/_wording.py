@@ -34,5 +34,11 @@ def figure_text(constraint: Constraint, value: float) -> str:
     return f"{100 * value:.{digits}f}{constraint.unit}"
 
 
-def counted(count: int, singular: str, plural: str) -> str:
-    return f"{count:,} {singular if count == 1 else plural}"
+def amount_text(points: float) -> str:
+    """With one decimal, or two where one would show nothing."""
+    decimals = 2 if 0.005 <= abs(points) < 0.05 else 1
+    return f"{round(points, decimals) + 0:.{decimals}f}"
+
+
+def counted(count: float, singular: str, plural: str) -> str:
+    return f"{count:,g} {singular if count == 1 else plural}"
