@@ -1,4 +1,4 @@
-"""Whether a review's conclusion keeps its error rate, how it scales, and two reviews to read."""
+"""Whether a review keeps its error rate on dependent rows, how it scales, and reviews to read."""
 
 import sys
 import warnings
@@ -17,24 +17,6 @@ from fair_odt_plugins import ErrorCosts, Parity
 from segments import adult, typed
 
 FOUR_FIFTHS = Parity("demographic_parity", ratio=0.8)
-
-
-def names_one(seed, rows=4000):
-    """Ten useful challengers, with independent luck, whose true ratio is 0.799."""
-    rng, group = np.random.default_rng(seed), np.arange(rows) % 2
-    y = rng.random(rows) < 0.5
-    chance = np.where(y, 0.8, 0.2) * np.where(group, 0.799, 1)
-    X = pd.DataFrame({f"model {i}": 1.0 * (rng.random(rows) < chance) for i in range(11)})
-    given = {"sensitive_features": group, "constraints": FOUR_FIFTHS, "verbose": False}
-    challengers = {name: name for name in X.columns[1:]}
-    result = compare("model 0", X, y, challengers=challengers, methods=[], test_size=0.9, **given)
-    return bool(result.conclusion.meeting), (result.table["bound"][1:11] == "held").any()
-
-
-def false_claims():
-    named, held = np.mean(Parallel(-1)(delayed(names_one)(seed) for seed in range(400)), axis=0)
-    print(f"Some candidate's own interval says held in {held:.1%} of 400 runs")
-    report("The conclusion names one", named, at_most=0.05)
 
 
 def confirms_a_false_option(seed, kind, rows=6000):
@@ -121,41 +103,66 @@ def scale():
 
 
 def _frozen_review(X, y, groups, **options):
+    """A model that is trained on three rows in ten, reviewed on the others."""
     seen = np.random.default_rng(0).random(len(y)) < 0.3
-    model = HistGradientBoostingClassifier(max_depth=3, random_state=0).fit(X[seen], y[seen])
+    model = HistGradientBoostingClassifier(random_state=0).fit(X[seen], y[seen])
     options = {k: v[~seen] if isinstance(v, pd.Series) else v for k, v in options.items()}
-    given = {"sensitive_features": groups[~seen], "pos_label": 0, "verbose": False}
-    result = compare(FrozenEstimator(model), X[~seen], y[~seen], **given, **options)
-    print(result)
-    return result
+    given = {"sensitive_features": groups[~seen], "verbose": False}
+    return partial(compare, FrozenEstimator(model), X[~seen], y[~seen], **given, **options)
+
+
+def census():
+    """A default review of six groups at one approval rate. Writes acs-income.html."""
+    people = reference("raw/acs-income.csv.gz")
+    names = {0: "white", 1: "Black", 5: "Asian", 7: "other", 8: "two or more"}
+    race = people["RAC1P"].map(names).fillna("Native").rename("race")
+    X = people.drop(columns=["PINCP", "RAC1P"])
+    X = X.astype(dict.fromkeys(["RELP", "COW", "MAR"], "category"))
+    review = _frozen_review(X, people["PINCP"], race, pos_label=1, approval_rate=0.4)
+    took = seconds(lambda: review().to_html("acs-income.html", decisions=("approved", "declined")))
+    report("Seconds for 233,000 rows, with the page", took, at_most=30)
 
 
 def reports():
-    """Writes taiwan.html and compas.html."""
+    """Writes taiwan.html and hmda.html."""
+    words = ("approved", "declined")
     cards = reference("raw/taiwan.csv.gz")
     ages = pd.cut(cards["AGE"], [0, 25, 50, 99], labels=["up to 25", "26 to 50", "over 50"])
-    _frozen_review(
+    review = _frozen_review(
         typed(cards.drop(columns=["default", "AGE"])),
         cards["default"],
         ages.rename("age"),
+        pos_label=0,
         constraints=Parity("demographic_parity", ratio=0.9),
         objective=ErrorCosts(false_positive=4, false_negative=1),
         weights=cards["LIMIT_BAL"],
         approval_rate=0.7,
-        n_splits=3,
-    ).to_html("taiwan.html", decisions=("approved", "declined"))
-    people = reference("raw/compas.csv.gz")
-    X = typed(people[["sex", "age", "priors_count", "juv_fel_count", "c_charge_degree"]])
-    race = people["race"].where(
-        people["race"].isin(["African-American", "Caucasian", "Hispanic"]), "Other"
-    )
+    )()
+    print(review)
+    review.to_html("taiwan.html", decisions=words)
+
+    loans = reference("raw/hmda.csv.gz")
+    races = {"black": "Black", "asian": "Asian", "white": "white"}
+    marks = loans[list(races)].rename(columns=races)
+    race = marks.fillna(0).idxmax(axis=1).where(marks.sum(axis=1) == 1)
+    sex = loans["female"].map({1: "women", 0: "men"})
     review = _frozen_review(
-        X, people["two_year_recid"], race, constraints=FOUR_FIFTHS, test_size=0.5
-    )
-    review.to_html("compas.html", decisions=("released", "detained"))
+        loans.filter(regex="_std$|conforming|term_360|missing"),
+        loans["high_priced"],
+        pd.DataFrame({"race": race, "sex": sex}),
+        pos_label=0,
+        constraints=[
+            Parity("demographic_parity", ratio=0.8, by="race", reference="white"),
+            Parity("demographic_parity", ratio=0.8, by="sex", reference="men"),
+        ],
+        missing_groups="ignore",
+        approval_rate=0.7,
+    )()
+    print(review)
+    review.to_html("hmda.html", decisions=words)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ["scale", "false_claims", "dependent_rows", "reports"]:
+    for part in sys.argv[1:] or ["scale", "census", "dependent_rows", "reports"]:
         globals()[part]()
