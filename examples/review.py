@@ -8,7 +8,8 @@ from fair_odt_plugins import Parity
 from fair_odt_plugins.datasets import load_adult
 
 adult = load_adult()
-X = adult.drop(columns=["income", "fnlwgt", "sex"])
+# Husband and Wife, in relationship, would give the group away.
+X = adult.drop(columns=["income", "fnlwgt", "sex", "relationship"])
 X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
 y, sex = adult["income"], adult["sex"]
 
@@ -22,8 +23,9 @@ review = compare(
     sensitive_features=sex[15_000:],
     constraints=Parity("demographic_parity", ratio=0.8),
     pos_label=">50K",
-    test_size=0.5,
+    approval_rate=0.2,
 )
 print(review)
+print(f"\nWhere the gap in scores comes from:\n{review.drivers.head().round(3)}")
 review.to_html("report.html", decisions=("approved", "declined"), model_name="the income model")
 print("\nWrote report.html. Open it in a browser.")
