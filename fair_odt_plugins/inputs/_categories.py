@@ -12,10 +12,19 @@ from scipy import sparse
 
 from ..support import ArrayLike, ColumnKey, ColumnKeys, Label, MatrixLike, listing
 from ._column_order import ColumnOrder
-from ._column_values import factorize, refuse_near_duplicates, refuse_placeholders, sort_order
+from ._column_values import (
+    drop_values,
+    factorize,
+    refuse_near_duplicates,
+    refuse_placeholders,
+    sort_order,
+)
 from ._columns import Column, Columns, read_columns, select_columns
 from ._group_shares import GroupShares
 from ._parameters import as_list
+from ._unknown import means_unknown, read_unknown_groups
+
+_GROUPS = "sensitive_features"
 
 # Every category has its own rates and thresholds. More than these are ids or amounts.
 MAX_CATEGORIES = 10_000
@@ -52,10 +61,15 @@ class Categories:
         """
         columns = _read(data, argument)
         coded = [factorize(column, allow_missing=allow_missing) for column in columns]
-        for column, (codes, values) in zip(columns, coded, strict=True):
+        for place, column in enumerate(columns):
+            codes, values = coded[place]
             _refuse_continuous(column, values, len(codes))
+            if argument == _GROUPS:
+                codes, values = read_unknown_groups(column, codes, values, allow_missing)
+                coded[place] = codes, values
             refuse_near_duplicates(column, values)
-            refuse_placeholders(column, codes, values)
+            if argument != _GROUPS or "" in values:
+                refuse_placeholders(column, codes, values)
         codes, combinations = _combine(coded)
         if len(combinations) > MAX_CATEGORIES:
             raise ValueError(
@@ -71,14 +85,14 @@ class Categories:
     def encode(self, data: ArrayLike) -> np.ndarray:
         """Each row's position among the known categories. An unknown one is an error."""
         columns = self._in_fitted_order(_read(data, self.argument))
-        codes, combinations = _factorize_jointly(columns, allow_missing=self.has_missing)
+        codes, combinations = self._factorize(columns, allow_missing=self.has_missing)
         return np.array(self.positions(combinations), dtype=np.intp)[codes]
 
     def with_missing(self, data: ArrayLike) -> "Categories":
         """These categories, and those of `data` that lack a value and have no unknown one."""
         columns = self._in_fitted_order(_read(data, self.argument))
-        _, combinations = _factorize_jointly(columns, allow_missing=True)
-        known_by_column = [{None, *column} for column in zip(*self.values, strict=True)]
+        _, combinations = self._factorize(columns, allow_missing=True)
+        known_by_column = self._known_by_column
 
         def is_known(combination: Combination) -> bool:
             pairs = zip(combination, known_by_column, strict=True)
@@ -87,6 +101,23 @@ class Categories:
         partial = [each for each in combinations if None in each and is_known(each)]
         values = list(dict.fromkeys([*self.values, *partial]))
         return replace(self, values=tuple(values[i] for i in sort_order(values)))
+
+    @cached_property
+    def _known_by_column(self) -> list[set[Label]]:
+        return [{None, *column} for column in zip(*self.values, strict=True)]
+
+    def _factorize(
+        self, columns: list[Column], *, allow_missing: bool
+    ) -> tuple[np.ndarray, list[Combination]]:
+        """A word such as "Unknown" is missing where that is allowed, unless it is a group here."""
+        coded = []
+        for column, known in zip(columns, self._known_by_column, strict=True):
+            codes, values = factorize(column, allow_missing=allow_missing)
+            if allow_missing:
+                is_unknown = [value not in known and means_unknown(value) for value in values]
+                codes, values = drop_values(codes, values, is_unknown)
+            coded.append((codes, values))
+        return _combine(coded)
 
     @cached_property
     def has_missing(self) -> bool:
@@ -147,7 +178,7 @@ def _read(data: ArrayLike | None, argument: str) -> list[Column]:
     if isinstance(data, GroupShares):
         raise ValueError(
             "This needs each person's own group, and not GroupShares. Those work in the methods "
-            "that decide without the group, in metric_frame and in monitor."
+            "that decide without the group, and in compare, metric_frame and monitor."
         )
     columns = read_columns(data, argument)
     if not columns:

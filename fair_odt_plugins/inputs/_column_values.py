@@ -19,6 +19,13 @@ PLACEHOLDERS = frozenset(
     {"?", "??", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
 )
 
+_SETTINGS_FOR_MISSING = {
+    "sensitive_features": "missing_groups",
+    "GroupShares": "missing_groups",
+    "y": "missing_labels",
+    "y_true": "missing_labels",
+}
+
 
 def factorize(column: Column, *, allow_missing: bool = False) -> tuple[np.ndarray, list[Label]]:
     """A code for each row, -1 where it is missing, and the Python value of each code."""
@@ -39,9 +46,16 @@ def factorize(column: Column, *, allow_missing: bool = False) -> tuple[np.ndarra
 def _without_blank_text(codes: np.ndarray, values: list[Label]) -> tuple[np.ndarray, list[Label]]:
     """The same coding, with text that counts as missing given the code -1."""
     is_blank = [isinstance(value, str) and value.strip() in MISSING_TEXT for value in values]
-    if not any(is_blank):
+    return drop_values(codes, values, is_blank)
+
+
+def drop_values(
+    codes: np.ndarray, values: list[Label], is_dropped: Sequence[bool]
+) -> tuple[np.ndarray, list[Label]]:
+    """The same coding, with the code -1 for the rows that have some of the values."""
+    if not any(is_dropped):
         return codes, values
-    kept = np.flatnonzero(np.logical_not(is_blank))
+    kept = np.flatnonzero(np.logical_not(is_dropped))
     # The entry at the end is for the old code -1.
     new_code = np.full(len(values) + 1, -1)
     new_code[kept] = np.arange(len(kept))
@@ -51,9 +65,10 @@ def _without_blank_text(codes: np.ndarray, values: list[Label]) -> tuple[np.ndar
 def missing_error(title: str, rows: int) -> ValueError:
     """The error for an argument, or a column of one, that lacks a value in so many rows."""
     noun = "row" if rows == 1 else "rows"
-    return ValueError(
-        f"{title} is missing (None, NaN or blank) in {rows} {noun}. Fill in or drop those rows."
-    )
+    remedy = "Fill in or drop those rows."
+    if setting := _SETTINGS_FOR_MISSING.get(title.partition(" ")[0]):
+        remedy += f' Or pass {setting}="ignore", where that is offered.'
+    return ValueError(f"{title} is missing (None, NaN or blank) in {rows} {noun}. {remedy}")
 
 
 def sort_order(values: Sequence[Any]) -> list[int]:
