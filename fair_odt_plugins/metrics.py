@@ -1,5 +1,6 @@
 """Fairlearn's metrics, computed on collapsed cells so that the number of rows hardly matters."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 
@@ -17,19 +18,23 @@ from .inputs import (
     encode_classes,
     factorize,
     groups_from,
+    known_outcomes,
     read_columns,
     read_finite,
     read_weights,
     sort_order,
 )
-from .problem import USUAL_RATES, Blocks, Confusion, Constraint, Rate, Rows, resolve
-from .support import ArrayLike, Label, shared_entries
+from .problem import USUAL_RATES, Blocks, Confusion, Constraint, Rate, Rows, each_block, resolve
+from .support import ArrayLike, Label, MissingGroups, MissingLabels, shared_entries
 
 __all__ = ["metric_frame", "parity_gap"]
 
 Metric = Callable[..., float]
 
 _SCORE_PARAMETERS = {"y_score", "y_prob", "y_proba", "probas_pred", "pred_decision"}
+
+# These count everybody. Any other metric counts only the rows that have an outcome.
+_WITHOUT_LABELS = frozenset({"selection_rate", "count", "mean_prediction"})
 
 # A flattened confusion matrix, as four weighted rows.
 _LABELS, _DECISIONS = [0, 0, 1, 1], [0, 1, 0, 1]
@@ -86,6 +91,8 @@ def metric_frame(
     sample_weight: ArrayLike | None = None,
     pos_label: Label | None = None,
     metrics: Metric | Mapping[str, Metric] | None = None,
+    missing_groups: MissingGroups = "error",
+    missing_labels: MissingLabels = "error",
 ) -> MetricFrame:
     """A Fairlearn ``MetricFrame``, with exact expected rates for a randomized rule.
 
@@ -99,12 +106,16 @@ def metric_frame(
     $pos_label
     metrics : callable or dict of callables, default=None
         Each is called on 0/1 labels and must take ``sample_weight``. The default is accuracy and
-        the selection, true positive and false positive rates, NaN where undefined.
+        the selection, true positive and false positive rates, NaN where undefined. With
+        `GroupShares` those are the weighted estimates, and each rate has a ``_linear`` one too.
+    $missing_groups
+    $missing_labels
 
     Returns
     -------
     fairlearn.metrics.MetricFrame
         It has one weighted row for each group, label and decision, so do not use its bootstrap.
+        Rows that lack a group count in ``overall``, and their number is its ``unknown_rows``.
 
     See Also
     --------
@@ -119,13 +130,22 @@ def metric_frame(
     """
     groups = groups_from(None, sensitive_features, None)
     rows, acceptance = read_decisions(
-        y_true, y_pred, groups, control_features, sample_weight, pos_label
+        y_true,
+        y_pred,
+        groups,
+        control_features,
+        sample_weight,
+        pos_label,
+        missing_groups,
+        missing_labels,
     )
     if isinstance(metrics, Mapping):
         metrics = {name: on_decisions(metric) for name, metric in metrics.items()}
     elif metrics is not None:
         metrics = on_decisions(metrics)
-    return cell_frame(rows.blocks, Confusion.of(rows, acceptance).counts, metrics)
+    frame = cell_frame(rows.blocks, Confusion.of(rows, acceptance), metrics)
+    frame.unknown_rows = round(rows.total()[rows.blocks.lacks_a_group].sum())
+    return frame
 
 
 def metric_name(metric: Metric) -> str:
@@ -161,6 +181,8 @@ def parity_gap(
     control_features: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     pos_label: Label | None = None,
+    missing_groups: MissingGroups = "error",
+    missing_labels: MissingLabels = "error",
 ) -> float:
     """The value of a constraint on some decisions, where it is worst.
 
@@ -175,11 +197,14 @@ def parity_gap(
     $control_features
     $sample_weight
     $pos_label
+    $missing_groups
+    $missing_labels
 
     Returns
     -------
     float
-        The worst value over the constraint's rates and the strata.
+        The worst value over the constraint's rates and the strata. With `GroupShares`, it is the
+        less favourable of the two estimates.
 
     See Also
     --------
@@ -194,9 +219,17 @@ def parity_gap(
     (asked,) = resolve(constraint, 0)
     groups = groups_from(None, sensitive_features, None, required=not asked.overall)
     rows, acceptance = read_decisions(
-        y_true, y_pred, groups, control_features, sample_weight, pos_label
+        y_true,
+        y_pred,
+        groups,
+        control_features,
+        sample_weight,
+        pos_label,
+        missing_groups,
+        missing_labels,
     )
-    return asked.value(rows.blocks, Confusion.of(rows, acceptance).counts)
+    counts = Confusion.of(rows, acceptance).counts_for(asked)
+    return asked.worst(asked.value(each, counts) for each in (rows.blocks, rows.blocks.as_if_known))
 
 
 def rate_values(rate: Rate, counts: np.ndarray) -> np.ndarray:
@@ -216,6 +249,8 @@ def read_decisions(
     control_features: ArrayLike | None,
     sample_weight: ArrayLike | None,
     pos_label: Label | None,
+    missing_groups: MissingGroups,
+    missing_labels: MissingLabels,
 ) -> tuple[Rows, np.ndarray]:
     """The encoded rows, and each one's probability of the positive decision."""
     check_aligned(
@@ -225,6 +260,7 @@ def read_decisions(
         control_features=control_features,
         sample_weight=sample_weight,
     )
+    y_true, has_outcome = known_outcomes(y_true, missing_labels)
     predicted = read_columns(y_pred, "y_pred")
     if len(predicted) not in (1, 2):
         raise ValueError(f"y_pred must have one column or two, but it has {len(predicted)}.")
@@ -236,7 +272,14 @@ def read_decisions(
         if ((acceptance < 0) | (acceptance > 1)).any():
             raise ValueError("y_pred has two columns, so it must hold probabilities from 0 to 1.")
     weight = read_weights(sample_weight)
-    rows = Rows.learn(labels.is_positive(y_true), weight, sensitive_features, control_features)
+    rows = Rows.learn(
+        labels.is_positive(y_true),
+        weight,
+        sensitive_features,
+        control_features,
+        missing_groups,
+        has_outcome=has_outcome,
+    )
     return rows, rows.kept(acceptance)
 
 
@@ -251,23 +294,50 @@ def _classes(y_true: ArrayLike, predicted: list[Column]) -> list[Label]:
 
 
 def cell_frame(
-    blocks: Blocks, counts: np.ndarray, metrics: Metric | Mapping[str, Metric] | None = None
+    blocks: Blocks, confusion: Confusion, metrics: Metric | Mapping[str, Metric] | None = None
 ) -> MetricFrame:
     """A ``MetricFrame`` with one weighted row for each (block, label, decision)."""
-    block, label, decision = np.nonzero(counts)
-    weight = {"sample_weight": counts[block, label, decision]}
-    metrics = _DEFAULT_METRICS if metrics is None else metrics
+    chosen = _DEFAULT_METRICS if metrics is None else metrics
+    named = {"": chosen} if callable(chosen) else dict(chosen)
+    labelled = confusion.of_outcomes or confusion
+    counts = {
+        name: confusion.counts if metric_name(metric) in _WITHOUT_LABELS else labelled.counts
+        for name, metric in named.items()
+    }
+    if metrics is None and blocks.overlap is not None:
+        for rate in USUAL_RATES:
+            name = f"{rate.name}_linear"
+            named[name] = named[rate.name]
+            counts[name] = each_block(rate, blocks).side_counts(counts[rate.name]).clip(min=0)
+    if confusion.of_outcomes is not None:
+        named = {name: _or_nan(metric) for name, metric in named.items()}
+
+    cells = np.nonzero(np.any([confusion.counts, *counts.values()], axis=0))
+    block, label, decision = cells
+    weights = {name: {"sample_weight": each[cells]} for name, each in counts.items()}
     strata = None
     if blocks.strata is not None:
         strata = _values(blocks.strata, blocks.stratum[block], "control_feature")
     return MetricFrame(
-        metrics=metrics if callable(metrics) else dict(metrics),
+        metrics=named[""] if callable(chosen) else named,
         y_true=label,
         y_pred=decision,
         sensitive_features=_values(blocks.groups, blocks.group[block], "sensitive_feature"),
         control_features=strata,
-        sample_params=weight if callable(metrics) else dict.fromkeys(metrics, weight),
+        sample_params=weights[""] if callable(chosen) else weights,
     )
+
+
+def _or_nan(metric: Metric) -> Metric:
+    """For a group in which nobody has an outcome."""
+
+    @functools.wraps(metric)
+    def guarded(y_true: np.ndarray, y_pred: np.ndarray, sample_weight: np.ndarray) -> float:
+        return (
+            metric(y_true, y_pred, sample_weight=sample_weight) if sample_weight.any() else np.nan
+        )
+
+    return guarded
 
 
 def _values(categories: Categories, codes: np.ndarray, default: str) -> pd.DataFrame:

@@ -44,7 +44,7 @@ def test_the_two_directions_together_are_the_constraints_own_verdict(constraint)
     rng, verdicts = np.random.default_rng(0), []
     group, y = np.arange(1500) % 3, rng.random(1500) < 0.5
     problem, rows = pose(y, sensitive_features=group, constraints=[constraint])
-    today = Confusion.of(rows, 0.3 + 0.2 * group).counts
+    today = Confusion.of(rows, 0.3 + 0.2 * group)
     parts = Inequalities.split([constraint], problem.blocks, today)
     for _ in range(12):
         confusion = Confusion.of(rows, 1.0 * (rng.random(1500) < rng.normal(0.5, 0.04, 3)[group]))

@@ -2,6 +2,7 @@
 
 from ._cautions import ConstantRuleWarning, SmallGroupWarning, warn_if_constant, warn_of_weak_rule
 from ._direction import check_direction
+from ._estimated_groups import Span, check_in_words, span_of
 from ._guarantee import FixedSequenceTest, check_defined, check_guarantee, tightened
 from ._inequalities import Inequalities
 from ._intervals import (
@@ -12,6 +13,8 @@ from ._intervals import (
     decides_all_alike,
     group_rates,
     judge,
+    outcomes_follow_decisions,
+    rests_on_chosen_outcomes,
     small_groups,
     too_small_to_judge,
     worst_status,

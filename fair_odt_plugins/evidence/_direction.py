@@ -18,6 +18,9 @@ def check_direction(
 ) -> None:
     """Refuse scores that rank clearly worse than chance. There is one for each given row."""
     scores = rows.kept(scores)
+    if rows.has_outcome is not None:
+        rows = rows.with_outcomes
+        problem = problem.on(rows)
     total = problem.weight.sum(axis=0)
     weighted = scores if rows.weight is None else scores * rows.weight
     of_positives = weighted @ rows.positive

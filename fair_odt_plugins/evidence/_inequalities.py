@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..problem import Band, Blocks, Confusion, Constraint, Shares, most_lead, share
+from ..problem import Band, Blocks, Confusion, Constraint, RateBounds
 
 
 class _Pairs(NamedTuple):
@@ -15,8 +16,8 @@ class _Pairs(NamedTuple):
     band: Band
     pairs: np.ndarray
 
-    def shares(self, confusion: Confusion) -> Shares:
-        shares = confusion.pooled(self.band.pool).shares(self.band.rate)
+    def shares(self, confusion: Confusion) -> RateBounds:
+        shares = self.band.bounds(confusion)
         return shares.opposite if self.band.opposite else shares
 
 
@@ -28,7 +29,7 @@ class Inequalities:
 
     @classmethod
     def split(
-        cls, constraints: Iterable[Constraint], blocks: Blocks, today: np.ndarray
+        cls, constraints: Iterable[Constraint], blocks: Blocks, today: Confusion
     ) -> tuple[Self, Self]:
         """Those that a rule misses by correcting too little, and those that it misses by too much.
 
@@ -37,12 +38,14 @@ class Inequalities:
         """
         too_little = []
         too_much = []
-        for constraint in constraints:
-            for band in constraint.bands(blocks, np.ones((len(blocks), 2))):
+        # Where the groups are probabilities, both estimates must meet the requirement.
+        estimates = [blocks] if blocks.overlap is None else [blocks, blocks.as_if_known]
+        for constraint, each in product(constraints, estimates):
+            for band in constraint.bands(each, np.ones((len(blocks), 2))):
                 if not band.slope:
                     too_little.append(_Pairs(band, band.pairs))
                     continue
-                high, low = band.values(today)[band.pairs].T
+                high, low = band.values(today.counts_for(constraint))[band.pairs].T
                 is_reversed = high < low
                 too_little.append(_Pairs(band, band.pairs[~is_reversed]))
                 too_much.append(_Pairs(band, band.pairs[is_reversed]))
@@ -68,7 +71,7 @@ class Inequalities:
             loose = band.slope * shares.high(risk / 2)[high] - shares.low(risk / 2)[low]
             doubtful = np.argsort(-loose)[: np.count_nonzero(loose > band.slack)]
             for pair in part.pairs[doubtful]:
-                if most_lead(shares, pair, risk, band.slope) > band.slack:
+                if shares.most_lead(pair, risk, band.slope) > band.slack:
                     return False
         return True
 
@@ -86,19 +89,17 @@ class Inequalities:
         """Each inequality's slack as it is and at parity, and its standard error."""
         for part in self.parts:
             band = part.band
-            hits, misses = part.shares(confusion)
-            # Half a row of each kind keeps the error above 0, and large where there are no rows.
-            rows = hits + misses + 1
-            rates = (hits + 0.5) / rows
-            variance = (rates * (1 - rates) / rows).mean(axis=1) / rates.shape[1]
-            rate = rates.mean(axis=1)
+            shares = part.shares(confusion)
+            rate, covariance = shares.moments
+            variance = covariance.diagonal()
             if not band.slope:
                 yield rate + band.slack, np.full(len(rate), 1 + band.slack), np.sqrt(variance)
                 continue
             high, low = part.pairs.T
-            overall = share(hits.sum(), (hits + misses).sum())
+            overall = np.average(rate, weights=shares.rows + 1)
+            of_lead = band.slope**2 * variance[high] + variance[low]
             yield (
                 band.slack - band.slope * rate[high] + rate[low],
                 np.full(len(high), band.slack + (1 - band.slope) * overall),
-                np.sqrt(band.slope**2 * variance[high] + variance[low]),
+                np.sqrt(of_lead - 2 * band.slope * covariance[high, low]),
             )

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ..metrics import rate_values
-from ..problem import RATES, Blocks, Confusion, Constraint, Rate
+from ..problem import RATES, Blocks, Confusion, Constraint, Rate, each_block
+from ._estimated_groups import span_of
 
 FEWEST_TO_JUDGE = 100
 """With fewer rows behind it, a rate near one half is uncertain by more than 0.1 either way."""
+
+_STANDARD_ERRORS = 3.5
 
 Status = Literal["held", "broken", "undecided"]
 
@@ -32,16 +35,48 @@ def judge(
 ) -> list[Finding]:
     """Each constraint is "held" if its whole interval meets it, and "broken" if none of it does."""
     findings = []
+    tail = (1 - confidence) / 2
     for constraint in constraints:
-        low, high = constraint.interval(blocks, confusion, (1 - confidence) / 2, len(constraints))
+        if blocks.overlap is None:
+            value = constraint.value(blocks, confusion.counts_for(constraint))
+            low, high = constraint.interval(
+                blocks, confusion.behind(constraint), tail, len(constraints)
+            )
+        else:
+            span = span_of(constraint, blocks, confusion, tail, len(constraints))
+            value, low, high = span.estimate, span.low, span.high
         least, most = constraint.allowed
         status: Status = "undecided"
         if least <= low and high <= most:
             status = "held"
         elif high < least or low > most:
             status = "broken"
-        findings.append(Finding(constraint.value(blocks, confusion.counts), low, high, status))
+        if rests_on_chosen_outcomes(constraint, confusion):
+            status = "undecided"
+        findings.append(Finding(value, low, high, status))
     return findings
+
+
+def outcomes_follow_decisions(confusion: Confusion) -> bool:
+    """Whether the accepted and the refused clearly differ in how often their outcome is known."""
+    if confusion.of_outcomes is None:
+        return False
+    rows = confusion.counts.sum(axis=(0, 1))
+    known = confusion.of_outcomes.counts.sum(axis=(0, 1))
+    if not rows.all() or not known.any():
+        return False
+    overall = known.sum() / rows.sum()
+    variance = overall * (1 - overall) * (confusion.squares.sum(axis=(0, 1)) / rows**2).sum()
+    return bool(np.ptp(known / rows) > _STANDARD_ERRORS * np.sqrt(variance) or not known.all())
+
+
+def rests_on_chosen_outcomes(constraint: Constraint, confusion: Confusion) -> bool:
+    """Whether it needs the outcomes of the accepted and the refused, and has mostly one side's.
+
+    Among loans that were granted, every true positive rate is 1.
+    """
+    needs_both = any(rate.needs_labels and rate.counts_both_decisions for rate in constraint.rates)
+    return needs_both and outcomes_follow_decisions(confusion)
 
 
 def worst_status(statuses: Iterable[Status]) -> Status:
@@ -65,14 +100,24 @@ def accuracy_interval(confusion: Confusion, confidence: float = 0.95) -> tuple[f
 def group_rates(
     blocks: Blocks, confusion: Confusion, rates: Iterable[Rate], confidence: float = 0.95
 ) -> pd.DataFrame:
-    """Each block's rows, and each rate as Fairlearn computes it, with its interval."""
+    """Each block's rows, and each rate as Fairlearn computes it, with its interval.
+
+    If the groups are probabilities, that is the weighted estimate. The linear one follows it, and
+    the interval spans both.
+    """
     columns = {"rows": confusion.counts.sum(axis=(1, 2)).round().astype(int)}
     tail = (1 - confidence) / 2
     for rate in dict.fromkeys(rates):
         shares = confusion.shares(rate)
-        columns[rate.name] = rate_values(rate, confusion.counts)
+        columns[rate.name] = rate_values(rate, confusion.counts_for(rate))
         columns[f"{rate.name}_low"] = shares.low(tail)
         columns[f"{rate.name}_high"] = shares.high(tail)
+        if blocks.overlap is not None:
+            band = each_block(rate, blocks)
+            linear = band.bounds(confusion)
+            columns[f"{rate.name}_low"] = np.minimum(shares.low(tail), linear.low(tail))
+            columns[f"{rate.name}_high"] = np.maximum(shares.high(tail), linear.high(tail))
+            columns[f"{rate.name}_linear"] = band.values(confusion.counts_for(rate))
     return pd.DataFrame(columns, index=blocks.index())
 
 
@@ -83,7 +128,7 @@ def small_groups(
     found: dict[str, float] = {}
     for constraint in constraints:
         for band in constraint.bands(blocks, weight):
-            rows = confusion.pooled(band.pool).rows_behind(band.rate).round(6)
+            rows = band.bounds(confusion).rows.round(6)
             for side in np.flatnonzero(rows < FEWEST_TO_JUDGE):
                 name = constraint.describe_side(blocks, band.sides[side])
                 found[name] = min(rows[side], found.get(name, np.inf))

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtri, ndtri
 
 from ..problem import Confusion, Constraint, Fairness, share
+from ._intervals import judge
 
 _CONFIDENCE = 0.95
 _STANDARD_ERRORS = float(ndtri((1 + _CONFIDENCE) / 2))
@@ -31,11 +32,15 @@ def describe_fairness(
     confusion = _discounted(expected, 1 if problem.certificate else n_choices)
 
     def on_new_people(constraint: Constraint) -> str:
-        low, high = constraint.interval(problem.blocks, confusion, (1 - _CONFIDENCE) / 2)
+        ((_, low, high, _),) = judge([constraint], problem.blocks, confusion, _CONFIDENCE)
         words = f" New people may show {low:.4f} to {high:.4f}"
         if optimism is not None and optimism.any():
             words += f", and most likely {problem.reached(constraint, expected.accepted):.4f}"
         return f"{words}."
+
+    if problem.without_outcome is not None:
+        last = f"Each range is for a large population, at {_CONFIDENCE:.0%} confidence."
+        return "\n".join([*fairness.lines(on_new_people), last])
 
     # The objective can also gain by the luck of each group's own threshold.
     low, high = _objective_range(
@@ -64,7 +69,8 @@ def _discounted(fairness: Fairness, n_choices: int) -> Confusion:
 def _objective_range(fairness: Fairness, confusion: Confusion) -> tuple[float, float]:
     """By the delta method, on the total cost of each label and decision."""
     problem = fairness.problem
-    counts, squares = (cells.sum(axis=0) for cells in confusion)
+    counts = confusion.counts.sum(axis=0)
+    squares = confusion.squares.sum(axis=0)
     if problem.costs is not None and problem.cost_squares is not None:
         assert problem.squares is not None
         squares = squares * share(problem.cost_squares, problem.squares.sum(axis=0))[:, None]

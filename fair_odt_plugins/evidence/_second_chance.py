@@ -88,7 +88,12 @@ class _Leaning(Constraint):
 
 
 def count_ways_to_lean(problem: Problem) -> int:
-    """The number of ordered pairs of groups that the constraints compare, if all are linear."""
+    """The number of ordered pairs of groups that the constraints compare, if all are linear.
+
+    Estimated groups have no band that leans.
+    """
+    if problem.blocks.overlap is not None:
+        return 0
     if any(Need.LEVEL_SEARCH in constraint.needs for constraint in problem.constraints):
         return 0
     return sum(len(band.pairs) for band in problem.bands if band.slope)

@@ -127,6 +127,8 @@ def train_on_part(
 ) -> tuple[Scorer, Problem, Rows, Rows]:
     """The model to serve, the problem on the rows for its rule, and the rows that trained it."""
     train, held = splitting.hold_out(trainer.X, rows)
+    if rows.has_outcome is not None:
+        train &= rows.spread(rows.has_outcome)
     if len(set(trainer.y[train].tolist())) < 2:
         raise ValueError(
             f"{len(train):,} rows are too few to train the model on both classes and hold some out "

@@ -35,6 +35,7 @@ from ._encoding import (
     BinaryLabels,
     class_array,
     encode_classes,
+    known_outcomes,
     read_finite,
     read_scores,
     read_weights,

@@ -9,7 +9,7 @@ from scipy import sparse
 from ..support import ArrayLike, MatrixLike
 from ._column_values import factorize, to_floats
 from ._columns import Column, read_columns
-from ._group_shares import GroupShares, read_shares
+from ._group_shares import GroupShares, split_columns
 
 # In fewer rows than these, a column could follow the groups by chance.
 _FEWEST_ROWS = 30
@@ -65,8 +65,9 @@ def _groupings(groups: ArrayLike) -> Iterator[np.ndarray]:
     For probabilities, it is the likeliest group.
     """
     if isinstance(groups, GroupShares):
-        shares = read_shares(groups, "sensitive_features")
+        shares, _, known = split_columns(groups)
         yield np.where(np.isnan(shares).any(axis=1), -1, shares.argmax(axis=1))
+        yield from (factorize(column, allow_missing=True)[0] for column in known)
         return
     columns = read_columns(groups, "sensitive_features")
     each = [factorize(column, allow_missing=True)[0] for column in columns]
@@ -157,7 +158,7 @@ def _copies_of_shares(
 ) -> Iterator[int]:
     """The columns that hold the probability of some group, on any scale."""
     rows = sample_evenly(likeliest + 1, _SAMPLE_FOR_CORRELATION / shares.shape[1])
-    sampled = [to_floats(column)[rows] for column in read_columns(shares, "GroupShares")]
+    sampled = split_columns(shares)[0][rows].T
     for position, column in columns:
         try:
             values = to_floats(column.take(rows))

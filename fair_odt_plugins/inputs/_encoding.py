@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from ..support import ArrayLike, Label, listing, warn
+from ..support import ArrayLike, Label, MissingLabels, listing, warn
 from ._column_values import (
+    drop_values,
     factorize,
     missing_error,
     refuse_near_duplicates,
@@ -16,6 +17,8 @@ from ._column_values import (
     to_floats,
 )
 from ._columns import read_column
+from ._parameters import check_choice
+from ._unknown import means_unknown
 
 # The largest weight must lie between these, so that sums of squared weights fit in a double.
 _LEAST_PEAK_WEIGHT = 1e-100
@@ -49,6 +52,29 @@ def encode_classes(
     order = sort_order(values)
     rank = np.argsort(order).astype(np.min_scalar_type(len(values)))
     return rank[codes], tuple(values[position] for position in order)
+
+
+def known_outcomes(
+    y: ArrayLike, missing_labels: MissingLabels
+) -> tuple[ArrayLike, np.ndarray | None]:
+    """y with its first known label in place of each missing one, and which rows have their own.
+
+    If all do, that is None, and y is as it was given.
+    """
+    check_choice("missing_labels", missing_labels, ("error", "ignore"))
+    if missing_labels == "error" or y is None:
+        return y, None
+    codes, values = factorize(read_column(y, "y"), allow_missing=True)
+    is_unknown = [means_unknown(value, is_group=False) for value in values]
+    codes, values = drop_values(codes, values, is_unknown)
+    has_outcome = codes >= 0
+    if has_outcome.all():
+        return y, None
+    if not values:
+        raise ValueError("y is missing in every row. Leave it out, where that is allowed.")
+    # A column of whole numbers turns into floats once it has a NaN.
+    values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+    return class_array(values)[np.maximum(codes, 0)], has_outcome
 
 
 def class_array(classes: Sequence[Label]) -> np.ndarray:

@@ -9,8 +9,8 @@ from ._asking import (
     rates_of,
     resolve,
 )
-from ._bands import ROUNDING, Band
-from ._binomial import Shares, most_lead
+from ._bands import ROUNDING, Band, each_block
+from ._binomial import RateBounds, Shares
 from ._cells import Blocks, Rows, share
 from ._confusion import Confusion
 from ._constraint import Constraint, Need
@@ -19,6 +19,7 @@ from ._errors import InfeasibleConstraintError, UndefinedRateWarning, Unsupporte
 from ._levels import fit_at_best_level, searched_parity
 from ._limits import Capacity, MinimumRate
 from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
+from ._overlap import NO_OUTCOME, Overlap
 from ._parity import Parity, parities_behind
 from ._problem import Certificate, Fairness, Problem, Provenance
 from ._rates import PARITIES, PRECISION, RATES, SELECTION_RATE, USUAL_RATES, Rate, Vocabulary

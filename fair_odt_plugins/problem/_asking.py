@@ -6,8 +6,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..inputs import BinaryLabels, check_aligned, check_number, encode_classes, read_weights
-from ..support import ArrayLike, Label, MissingGroups
+from ..inputs import (
+    BinaryLabels,
+    check_aligned,
+    check_number,
+    encode_classes,
+    known_outcomes,
+    read_weights,
+)
+from ..support import ArrayLike, Label, MissingGroups, MissingLabels
 from ._cells import Rows
 from ._constraint import Constraint, Need
 from ._errors import UnsupportedConstraintError
@@ -67,6 +74,7 @@ def pose(
     weights: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     missing_groups: MissingGroups = "error",
+    missing_labels: MissingLabels = "error",
     needs_pos_label: bool = False,
 ) -> tuple[Problem, Rows]:
     """Check and encode the arguments of a `fit`.
@@ -84,17 +92,26 @@ def pose(
     )
     if sensitive_features is None and needs_groups(constraints):
         raise ValueError("sensitive_features is required here, and none was given.")
+    y, has_outcome = known_outcomes(y, missing_labels)
     codes, classes = encode_classes(y)
+    weight = read_weights(sample_weight)
+    source = "the fitted rows"
+    if has_outcome is not None and all(each.needs_labels for each in constraints):
+        # Nothing reads the other rows.
+        weight = has_outcome.astype(float) if weight is None else weight * has_outcome
+        source += " that have an outcome"
     symmetric = is_symmetric(objective) and all(each.is_symmetric for each in constraints)
     labels = BinaryLabels.choose(classes, pos_label, matters=needs_pos_label or not symmetric)
     rows = Rows.learn(
         codes == labels.positive,
-        read_weights(sample_weight),
+        weight,
         sensitive_features,
         control_features,
         missing_groups,
+        has_outcome=has_outcome,
     ).with_costs_and_people(weights, groups)
-    problem = Problem(labels, rows.blocks, np.empty(0), tuple(constraints), objective).on(rows)
+    problem = Problem(labels, rows.blocks, np.empty(0), tuple(constraints), objective, source)
+    problem = problem.on(rows)
     _check_cells(problem)
     return problem, rows
 
@@ -113,6 +130,11 @@ def _check_cells(problem: Problem) -> None:
                 group = constraint.describe_side(blocks, strata[0][0])
                 found = f"sensitive_features has only one group, {group}"
             raise ValueError(f"{found}, so there are no rates to compare.")
+    if blocks.overlap is not None and not blocks.overlap.is_informative:
+        raise ValueError(
+            "The probabilities in GroupShares are the same for everybody, so they say nothing of "
+            "how the groups differ."
+        )
     if problem.constraints and not problem.bands:
         raise ValueError(
             "The groups to compare have one class of y only, so they have no such rate."
@@ -128,6 +150,13 @@ def ask_again(
         raise ValueError(
             "constraints now needs the groups, and prepare was given none. Call prepare again, "
             "with sensitive_features."
+        )
+    labelled = [each for each in asked.constraints if each.needs_labels]
+    if labelled and problem.without_outcome is not None:
+        raise UnsupportedConstraintError(
+            f"{labelled[0]} counts only the rows that have an outcome, and a bound on who is "
+            "accepted counts everybody. No method fits both while outcomes are missing. Leave out "
+            "one of them, or the rows that have no outcome."
         )
     if not problem.labels.chosen:
         matters = needs_pos_label or not all(each.is_symmetric for each in asked.constraints)

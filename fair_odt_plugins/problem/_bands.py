@@ -1,15 +1,21 @@
 """The one linear form in which every solver reads a constraint."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from ._binomial import NormalRates, RateBounds
+from ._cells import Blocks, share
+from ._confusion import Confusion
+from ._overlap import Overlap, invertible, unmixing
 from ._rates import Rate
 
 # Rates are floating-point sums, so a gap that equals its bound can come out a little above it.
 ROUNDING = 1e-11
+
+_VAST = 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,18 +65,50 @@ class Band:
         """The sum over each side's blocks."""
         return np.add.reduceat(by_block[self.blocks], self._starts[:-1])
 
+    def under(self, overlap: Overlap | None) -> "Band":
+        """This band on the linear estimates, if probabilities of the groups blur its sides."""
+        if overlap is None or not overlap.mixes(self.sides):
+            return self
+        own = {each.name: getattr(self, each.name) for each in fields(Band)}
+        return _EstimatedBand(**own, overlap=overlap)
+
+    def bounds(self, confusion: Confusion) -> RateBounds:
+        """Each side's rate, with what its confidence bounds need."""
+        return confusion.pooled(self.pool).shares(self.rate)
+
+    def rows_behind(self, share_accepted: float) -> np.ndarray:
+        """The independent rows that each side's rate is worth, if `weight` counts such rows."""
+        return self.rate.rows_behind(self.pool(self.weight), share_accepted)
+
+    @cached_property
+    def pooling(self) -> np.ndarray:
+        """What each block's count adds to each side's, with the shape (labels, sides, blocks)."""
+        return np.tile(self.pool(np.eye(len(self.weight))), (2, 1, 1))
+
+    def side_counts(self, counts: np.ndarray) -> np.ndarray:
+        """Each side's confusion matrix."""
+        return self.pool(counts)
+
+    @property
+    def rate_range(self) -> tuple[float, float]:
+        """The least and the most that any rule can make a linear rate."""
+        return 0.0, 1.0
+
     def values(self, counts: np.ndarray) -> np.ndarray:
         """Each side's true rate, or NaN, from `counts[block, label, decision]`."""
-        return self.rate.value(self.pool(counts))
+        return self.rate.value(self.side_counts(counts).clip(min=0))
 
     def extremes(self, values: np.ndarray) -> tuple[float, float]:
         """The smallest low value and the largest high one, among those that are not NaN."""
         return np.fmin.reduce(values[self.low]), np.fmax.reduce(values[self.high])
 
-    @cached_property
-    def _linear_form(self) -> tuple[np.ndarray, np.ndarray]:
+    def _check_linear(self) -> None:
         if self.level is None and not self.rate.is_linear:
             raise ValueError(f"A comparison of {self.rate.name} between groups is not linear.")
+
+    @cached_property
+    def _linear_form(self) -> tuple[np.ndarray, np.ndarray]:
+        self._check_linear()
         per_person, offset = self.rate.linear_form(self.pool(self.weight), self.level or 0)
         terms = per_person.repeat(np.diff(self._starts), axis=0) * self.weight[self.blocks]
         return (-terms, 1 - offset) if self.opposite else (terms, offset)
@@ -116,6 +154,85 @@ class Band:
 
     def loosened(self, amount: float) -> "Band":
         return replace(self, slack=self.slack + amount)
+
+
+@dataclass(frozen=True, eq=False)
+class _EstimatedBand(Band):
+    """Each side's rate is its linear estimate, which reads every block that overlaps it."""
+
+    overlap: Overlap = field(kw_only=True)
+
+    @cached_property
+    def _products(self) -> list[np.ndarray]:
+        """For each label, M over the rows that are in a denominator with it."""
+        rate = self.rate
+        shares_a_denominator = rate.labels.all(axis=1).any()
+        labels = np.ones((2, 2)) if shares_a_denominator else np.eye(2)
+        return [self.overlap.among(each, rate.needs_labels) for each in labels]
+
+    @cached_property
+    def pooling(self) -> np.ndarray:
+        return np.array([self.pool(unmixing(products)) for products in self._products])
+
+    def side_counts(self, counts: np.ndarray) -> np.ndarray:
+        return np.einsum("ysb,b...yd->s...yd", self.pooling, counts)
+
+    @cached_property
+    def _linear_form(self) -> tuple[np.ndarray, np.ndarray]:
+        """The terms have the shape (sides, cells)."""
+        self._check_linear()
+        by_cell = np.einsum("ysb,by->sby", self.pooling, self.weight)
+        per_person, offset = self.rate.linear_form(by_cell.sum(axis=1), self.level or 0)
+        terms = (per_person[:, None] * by_cell).reshape(len(self.sides), -1)
+        return (-terms, 1 - offset) if self.opposite else (terms, offset)
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        return sparse.csr_array(self.terms)
+
+    def rates(self, shares: np.ndarray) -> np.ndarray:
+        return shares.reshape(*shares.shape[:-2], -1) @ self.terms.T + self.offset
+
+    @property
+    def rate_range(self) -> tuple[float, float]:
+        least = self.offset + self.terms.clip(max=0).sum(axis=1)
+        most = self.offset + self.terms.clip(min=0).sum(axis=1)
+        return min(0.0, least.min()), max(1.0, most.max())
+
+    def rows_behind(self, share_accepted: float) -> np.ndarray:
+        counts = self.weight[..., None] * [1 - share_accepted, share_accepted]
+        return self.bounds(Confusion.of_counts(counts)).rows
+
+    def bounds(self, confusion: Confusion) -> NormalRates:
+        """A regression's covariance, with the most variance that any of the rates gives a row."""
+        confusion = confusion.behind(self.rate)
+        hits, misses = self.rate.tally(self.side_counts(confusion.counts))
+        rates = share(hits, hits + misses)
+        sizes = np.add(*self.rate.tally(self.pool(confusion.counts)))
+        squares = np.add(*self.rate.tally(self.pool(confusion.squares)))
+        wholes = np.add(*self.rate.tally(confusion.counts.sum(axis=0)))
+        covariance = np.zeros((len(self.sides),) * 2)
+        rows = np.full(len(self.sides), np.inf)
+        for part, labels in enumerate(self.rate.labels):
+            products = self._products[labels.argmax()]
+            to_rates = self.pooling[labels.argmax()] * share(1.0, sizes[:, [part]])
+            design_effect = share(squares[:, part], sizes[:, part]).max()
+            scale = design_effect * share(wholes[part], products.sum())
+            unit = scale * to_rates @ invertible(products) @ to_rates.T
+            # A side without rows could have any rate.
+            unit += np.diag(np.where(sizes[:, part] > 0, 0, _VAST))
+            nearest_half = np.clip(0.5, rates[:, part].min(), rates[:, part].max())
+            covariance += unit * max(nearest_half * (1 - nearest_half), min(0.25, unit.max()))
+            rows = np.minimum(rows, 1 / unit.diagonal())
+        return NormalRates(rates.mean(axis=1), covariance / len(self.rate.parts) ** 2, rows)
+
+
+def each_block(rate: Rate, blocks: Blocks) -> Band:
+    """A band that bounds nothing, to read the rate of every block by."""
+    every = range(len(blocks))
+    sides = list(np.arange(len(blocks))[:, None])
+    band = Band(rate, sides, np.ones((len(blocks), 2)), 0, 0, every, every, level=0)
+    return band.under(blocks.overlap)
 
 
 def _span(values: np.ndarray) -> list[float]:

@@ -5,11 +5,12 @@ A decision rule is summed up by its *shares*, an array of shape (blocks, 2) that
 of each cell's weight that the rule accepts. Every objective and constraint is linear in it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..inputs import (
     Categories,
@@ -21,16 +22,29 @@ from ..inputs import (
     split_rows,
     take_rows,
 )
-from ..support import ArrayLike, MissingGroups
+from ..support import ArrayLike, Label, MissingGroups
+from ._overlap import NO_OUTCOME, Overlap
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """The (stratum, group) pairs seen in fitting, in sorted order."""
+    """The (stratum, group) pairs seen in fitting, in sorted order.
+
+    If the groups are probabilities, their `overlap` makes every rate the linear estimate. A group
+    that is `left_out` is in no constraint. Each is the position of its sensitive column, or None
+    for all of them together, and its values there.
+    """
 
     groups: Categories
     strata: Categories | None
     pairs: tuple[tuple[int, int], ...]
+    overlap: Overlap | None = field(default=None, compare=False)
+    left_out: frozenset[tuple[int | None, tuple[Label, ...]]] = frozenset()
+
+    @property
+    def as_if_known(self) -> "Blocks":
+        """Without any overlap, so that every rate is the weighted estimate."""
+        return self if self.overlap is None else replace(self, overlap=None)
 
     @classmethod
     def learn(
@@ -123,7 +137,7 @@ class Blocks:
         """The blocks of each stratum that have this sensitive column, or else all of them."""
         needed = slice(None) if column is None else slice(column, column + 1)
         values = (self.groups.values[group][needed] for group in self.group)
-        known = np.flatnonzero([None not in value for value in values])
+        known = np.flatnonzero([None not in v and (column, v) not in self.left_out for v in values])
         if not len(known):
             raise ValueError("sensitive_features is missing in every row, so no group has a rate.")
         return np.split(known, np.flatnonzero(np.diff(self.stratum[known])) + 1)
@@ -164,7 +178,8 @@ class Rows:
 
     `origin` has each one's position among the `n_given` rows, unless they are just those. A given
     row whose group is a set of probabilities is several rows here, each with a `portion` of it.
-    Rows of one `person` are not independent.
+    Rows of one `person` are not independent. Among such rows, one `has_known_group` if its true
+    group was given. A row that lacks its outcome is among the negatives, and costs nothing.
     """
 
     blocks: Blocks
@@ -176,6 +191,8 @@ class Rows:
     cost: np.ndarray | None = None
     portion: np.ndarray | None = None
     person: np.ndarray | None = None
+    has_outcome: np.ndarray | None = None
+    has_known_group: np.ndarray | None = None
 
     @classmethod
     def learn(
@@ -186,6 +203,7 @@ class Rows:
         control_features: ArrayLike | None = None,
         missing_groups: MissingGroups = "error",
         blocks: Blocks | None = None,
+        has_outcome: np.ndarray | None = None,
     ) -> "Rows":
         """The rows, in the `blocks` of an earlier fit or else in their own.
 
@@ -195,9 +213,13 @@ class Rows:
         groups = sensitive_features
         strata = control_features
         n_given = len(positive)
-        origin = portion = None
+        origin = portion = is_known = None
+        is_calibrated = True
+        if has_outcome is not None:
+            positive = positive & has_outcome
         if isinstance(groups, GroupShares):
-            origin, portion, groups = split_rows(groups, missing_groups == "ignore")
+            pieces = split_rows(groups, missing_groups == "ignore")
+            origin, portion, groups, is_known, is_calibrated = pieces
             weight = portion if weight is None else portion * weight[origin]
         if weight is not None and not weight.all():
             kept = np.flatnonzero(weight)
@@ -205,8 +227,10 @@ class Rows:
             weight = weight[kept]
             origin = kept if origin is None else origin[kept]
             portion = None if portion is None else portion[kept]
+            is_known = None if is_known is None else is_known[kept]
         if origin is not None:
             positive = positive[origin]
+            has_outcome = None if has_outcome is None else has_outcome[origin]
             strata = None if strata is None else take_rows(strata, origin, "control_features")
         if blocks is None and groups is not None:
             blocks, block = Blocks.learn(groups, strata, missing_groups == "ignore")
@@ -215,7 +239,53 @@ class Rows:
             if missing_groups == "ignore" and blocks.groups.columns:
                 blocks = blocks.with_missing(groups, strata)
             block = blocks.encode(len(positive), groups, strata)
-        return cls(blocks, block, positive, weight, origin, n_given, None, portion)
+        if has_outcome is not None and has_outcome.all():
+            has_outcome = None
+        rows = cls(
+            blocks.as_if_known,
+            block,
+            positive,
+            weight,
+            origin,
+            n_given,
+            cost=None if has_outcome is None else has_outcome.astype(float),
+            portion=portion,
+            has_outcome=has_outcome,
+            has_known_group=is_known,
+        )
+        return rows._with_own_overlap(is_calibrated)
+
+    def _with_own_overlap(self, is_calibrated: bool | None = None) -> "Rows":
+        """By default, the probabilities are as calibrated as they were found to be before."""
+        if self.portion is None or self.weight is None:
+            return self
+        if is_calibrated is None:
+            is_calibrated = self.blocks.overlap is None or self.blocks.overlap.is_calibrated
+        shape = self.n_given, len(self.blocks)
+        shares = sparse.csr_array((self.portion, (self.origin, self.block)), shape=shape)
+        weight = self.spread(self.weight / self.portion)
+        overlap = Overlap.of(shares, weight, self.spread(self.outcome), is_calibrated)
+        return replace(self, blocks=replace(self.blocks, overlap=overlap))
+
+    @property
+    def outcome(self) -> np.ndarray:
+        """0 for a negative, 1 for a positive, and 2 for a row that lacks its outcome."""
+        label = self.positive.astype(np.int8)
+        return label if self.has_outcome is None else np.where(self.has_outcome, label, NO_OUTCOME)
+
+    def counting(self, marked: np.ndarray | None) -> "Rows":
+        """The same rows, of which only the `marked` have any weight, if that is given."""
+        if marked is None:
+            return self
+        weight = marked.astype(float) if self.weight is None else self.weight * marked
+        return replace(self, weight=weight)
+
+    @cached_property
+    def with_outcomes(self) -> "Rows":
+        """The same rows, without the weight of those that lack their outcome."""
+        if self.has_outcome is None:
+            return self
+        return replace(self.counting(self.has_outcome), has_outcome=None)
 
     def kept(self, values: np.ndarray) -> np.ndarray:
         """Each row's entry of `values`, which has one for each given row."""
@@ -241,7 +311,7 @@ class Rows:
         def part(values: np.ndarray | None) -> np.ndarray | None:
             return None if values is None else values[inside]
 
-        return replace(
+        rows = replace(
             self,
             block=self.block[inside],
             positive=self.positive[inside],
@@ -250,15 +320,18 @@ class Rows:
             cost=part(self.cost),
             portion=part(self.portion),
             person=part(self.person),
+            has_outcome=part(self.has_outcome),
+            has_known_group=part(self.has_known_group),
         )
+        return rows._with_own_overlap()
 
     def joined(self, others: "Rows") -> "Rows":
         """These rows and then the `others`, where both are parts that `only` took of one whole."""
-        fields = dict(vars(self))
-        for name, values in vars(self).items():
+        own = {each.name: getattr(self, each.name) for each in fields(self)}
+        for name, values in own.items():
             if isinstance(values, np.ndarray):
-                fields[name] = np.concatenate([values, getattr(others, name)])
-        return Rows(**fields)
+                own[name] = np.concatenate([values, getattr(others, name)])
+        return Rows(**own)._with_own_overlap()
 
     @property
     def cell(self) -> np.ndarray:
@@ -276,9 +349,13 @@ class Rows:
         """With a fit's `weights`, the costs of errors, and scikit-learn's `groups`."""
         cost = read_weights(weights, "weights")
         person = None if groups is None else factorize(read_column(groups, "groups"))[0]
+        if cost is not None:
+            cost = (
+                self.kept(cost) if self.has_outcome is None else self.kept(cost) * self.has_outcome
+            )
         return replace(
             self,
-            cost=None if cost is None else self.kept(cost),
+            cost=self.cost if cost is None else cost,
             person=None if person is None else self.kept(person),
         )
 
@@ -287,9 +364,14 @@ class Rows:
         """Whether they are independent rows that each count once."""
         return self.weight is None and self.person is None
 
+    @property
+    def whole_person(self) -> np.ndarray | None:
+        """A number that is shared by the rows that are not independent, if there may be any."""
+        return self.origin if self.person is None else self.person
+
     def of_whole_person(self, amounts: np.ndarray) -> np.ndarray:
         """For each row, the sum of `amounts` over the rows that stand or fall with it."""
-        person = self.origin if self.person is None else self.person
+        person = self.whole_person
         return amounts if person is None else np.bincount(person, amounts)[person]
 
     def squares(self, factor: np.ndarray | None = None) -> np.ndarray:

@@ -232,11 +232,12 @@ class Constraint(ABC):
         for rate, sides in self.defined_sides(blocks, weight):
             every = range(len(sides))
             if self._is_two_sided or not self._has_ceiling:
-                yield Band(
-                    rate, sides, weight, 0, -max(least, 0), every, every, level=max(least, 0)
-                )
+                floor = max(least, 0)
+                band = Band(rate, sides, weight, 0, -floor, every, every, level=floor)
+                yield band.under(blocks.overlap)
             if self._has_ceiling:
-                yield Band(rate, sides, weight, 0, most - 1, every, every, True, most)
+                band = Band(rate, sides, weight, 0, most - 1, every, every, True, most)
+                yield band.under(blocks.overlap)
 
     def value(self, blocks: Blocks, counts: np.ndarray) -> float:
         """The figure that it bounds, where that is worst.
@@ -288,7 +289,7 @@ class Constraint(ABC):
         lows: list[float] = []
         highs: list[float] = []
         for band in self.bands(blocks, np.ones((len(blocks), 2))):
-            shares = confusion.pooled(band.pool).shares(band.rate)
+            shares = band.bounds(confusion)
             lows.extend(shares.low(low_tail))
             highs.extend(shares.high(high_tail))
         return self.worst(lows), self.worst(highs)
@@ -321,10 +322,7 @@ class Constraint(ABC):
         self, n_errors: float, blocks: Blocks, weight: np.ndarray, share_accepted: float
     ) -> list[Self]:
         """Moved inward by so many standard errors, for cells of this weight."""
-        rows = [
-            band.rate.rows_behind(band.pool(weight), share_accepted).min()
-            for band in self.bands(blocks, weight)
-        ]
+        rows = [band.rows_behind(share_accepted).min() for band in self.bands(blocks, weight)]
         variance = max(end * (1 - end) if 0 < end < 1 else 0 for end in self.allowed)
         margin = n_errors * np.sqrt(variance / min(rows, default=np.inf))
         return [self.tightened(round(float(margin), 4))]

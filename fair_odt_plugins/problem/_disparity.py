@@ -57,8 +57,8 @@ class Paired(NamedTuple):
         by_person = sparse.csr_array(
             (added.ravel(), count.ravel(), 4 * np.arange(n_rows + 1)), shape=(n_rows, 2 * n_counts)
         )
-        if rows.person is not None:
-            members = sparse.csr_array((np.ones(n_rows), (rows.person, np.arange(n_rows))))
+        if (person := rows.whole_person) is not None:
+            members = sparse.csr_array((np.ones(n_rows), (person, np.arange(n_rows))))
             by_person = members @ by_person
         products = sparse.csr_array(by_person.T @ by_person)
         return cls(Confusion.of(rows, before), Confusion.of(rows, after), products)
@@ -95,7 +95,8 @@ class Disparity:
         It is None if there are no two groups to compare.
         """
         parities = parities_behind(tuple(constraints))
-        alike = tuple(each for each in parities if each.measure == parities[0].measure)
+        first = parities[0]
+        alike = tuple(each for each in parities if each.measure == first.measure)
         disparity = cls(alike, blocks)
         return disparity if disparity.bands else None
 
@@ -121,16 +122,20 @@ class Disparity:
         """The gap or the ratio of this size. It is its own inverse."""
         return 1 - size if self.is_ratio else size
 
-    def size(self, counts: np.ndarray) -> float:
+    @property
+    def needs_labels(self) -> bool:
+        return any(each.needs_labels for each in self.parities)
+
+    def size(self, confusion: Confusion) -> float:
         """Over the groups that have a rate in these confusion matrices."""
-        values = (parity.value(self.blocks, counts) for parity in self.parities)
+        values = (each.value(self.blocks, confusion.counts_for(self)) for each in self.parities)
         return float(np.fmax(0, self.figure(self.parities[0].worst(values))))
 
     def widest_pair(self, confusion: Confusion) -> list[Side]:
         """The two sides that are most surely far apart, so that a tiny one does not win by luck."""
         widest = []
         for parity, band in self._bands_by_parity:
-            shares = confusion.pooled(band.pool).shares(band.rate)
+            shares = band.bounds(confusion)
             high = shares.low(_TAIL)[band.pairs[:, 0]]
             low = shares.high(_TAIL)[band.pairs[:, 1]]
             sizes = share(high - low, np.maximum(high, low)) if self.is_ratio else high - low
@@ -143,6 +148,10 @@ class Disparity:
         cells[band.sides[side]] = band.rate.labels.any(axis=0)
         return Side(parity.name_of_side(self.blocks, band.sides[side]), cells)
 
+    def paired(self, rows: Rows, before: np.ndarray, after: np.ndarray) -> Paired:
+        """Two rules' decisions on those of the rows that count in it."""
+        return Paired.of(rows.with_outcomes if self.needs_labels else rows, before, after)
+
     def gain(self, paired: Paired, tail: float) -> Estimate:
         """The size before, less the size after. Each end is wrong with probability `tail`.
 
@@ -154,7 +163,7 @@ class Disparity:
         costs no risk, and only one p, so the pairs p share the risk. The other end swaps the rules.
         A group without a rate could have any rate, and leaves both ends unknown.
         """
-        value = self.size(paired.before.counts) - self.size(paired.after.counts)
+        value = self.size(paired.before) - self.size(paired.after)
         before = self._linearized(paired.before.counts)
         after = self._linearized(paired.after.counts)
         if not np.isfinite([before.sizes, after.sizes]).all():
@@ -190,9 +199,7 @@ class Disparity:
         """Of every side's rate before, and then after."""
         rules = paired.before, paired.after
         gradient = sparse.block_diag([self._rate_gradient(each.counts) for each in rules], "csr")
-        rows = [
-            each.pooled(band.pool).rows_behind(band.rate) for each in rules for band in self.bands
-        ]
+        rows = [band.bounds(each).rows for each in rules for band in self.bands]
         # One more person who is decided the other way, so that no rate of 0 looks certain.
         unseen = np.diag(1 / np.concatenate(rows) ** 2)
         return (gradient @ paired.products @ gradient.T).toarray() + unseen
@@ -201,15 +208,13 @@ class Disparity:
         """Of every side's rate, in the flattened counts."""
         sides = []
         for band in self.bands:
-            pooled = band.pool(counts)
-            step = _STEP * pooled.sum(axis=(1, 2))
+            pooled = band.side_counts(counts)
+            step = _STEP * np.abs(pooled).sum(axis=(1, 2))
             moved = pooled[:, None] + step[:, None, None, None] * np.eye(4).reshape(4, 2, 2)
             slopes = (band.rate.value(moved) - band.rate.value(pooled)[:, None]) / step[:, None]
-            for blocks, slope in zip(band.sides, slopes, strict=True):
-                gradient = np.zeros((len(counts), 4))
-                gradient[blocks] = slope
-                sides.append(gradient.ravel())
-        return sparse.csr_array(np.array(sides))
+            gradient = np.einsum("syd,ysb->sbyd", slopes.reshape(-1, 2, 2), band.pooling)
+            sides.append(sparse.csr_array(gradient.reshape(len(pooled), -1)))
+        return sparse.vstack(sides, format="csr")
 
 
 def _least_fall(

@@ -10,7 +10,7 @@ import numpy as np
 from ..inputs import check_choice, check_number
 from ..support import ColumnKey, Label, listing
 from ._bands import Band
-from ._binomial import Shares, lowest_ratio, surest_gap, surest_ratio, widest_gap
+from ._binomial import RateBounds, lowest_ratio, surest_gap, surest_ratio, widest_gap
 from ._cells import Blocks
 from ._confusion import Confusion
 from ._constraint import Constraint, Need
@@ -196,11 +196,15 @@ class Parity(Constraint):
         for rate, sides in self.defined_sides(blocks, weight):
             every = range(len(sides))
             if self.reference is None:
-                yield Band(rate, sides, weight, slope, slack, high=every, low=every)
+                ways = [(every, every)]
             elif len(sides) > 1 and self._group_of(blocks, sides[0][0]) == self.reference:
-                yield Band(rate, sides, weight, slope, slack, high=every[:1], low=every[1:])
+                ways = [(every[:1], every[1:])]
                 if not self._is_ratio:
-                    yield Band(rate, sides, weight, slope, slack, high=every[1:], low=every[:1])
+                    ways.append((every[1:], every[:1]))
+            else:
+                continue
+            for high, low in ways:
+                yield Band(rate, sides, weight, slope, slack, high, low).under(blocks.overlap)
 
     def value(self, blocks: Blocks, counts: np.ndarray) -> float:
         bands = self.bands(blocks, counts.sum(axis=2))
@@ -223,14 +227,11 @@ class Parity(Constraint):
         if not compared:
             return 0.0, 1.0
         shared_tail = tail / n_constraints / sum(len(band.pairs) for band in compared)
-        ends = [
-            self._ends(band, confusion.pooled(band.pool).shares(band.rate), tail, shared_tail)
-            for band in compared
-        ]
+        ends = [self._ends(band, band.bounds(confusion), tail, shared_tail) for band in compared]
         return self.worst(low for low, _ in ends), self.worst(high for _, high in ends)
 
     def _ends(
-        self, band: Band, shares: Shares, tail: float, shared_tail: float
+        self, band: Band, shares: RateBounds, tail: float, shared_tail: float
     ) -> tuple[float, float]:
         if not self._is_ratio:
             least = max(0, surest_gap(shares, band.pairs, shared_tail))
@@ -250,7 +251,7 @@ class Parity(Constraint):
         # The variance of a difference is p(1 − p)(1/n₁ + 1/n₂), most for the two smallest groups.
         inverse_rows = 0.0
         for band in self.bands(blocks, weight):
-            smallest = np.sort(rate.rows_behind(band.pool(weight), share_accepted))[:2]
+            smallest = np.sort(band.rows_behind(share_accepted))[:2]
             inverse_rows = max(inverse_rows, (1 / smallest).sum())
         level = 0.5 if rate.needs_labels else share_accepted
         margin = n_errors * np.sqrt(level * (1 - level) * inverse_rows)

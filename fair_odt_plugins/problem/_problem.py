@@ -73,6 +73,9 @@ class Problem:
     level_gap : float or None
         After a search over a rate's common level, the most that another level could add to the
         objective; infinite if that is not known.
+    without_outcome : ndarray of shape (blocks,) or None
+        The weight of any rows that lack their outcome. They are among the negatives in `weight`,
+        and cost nothing, so only the rates that need no labels mean anything.
     """
 
     labels: BinaryLabels
@@ -88,6 +91,7 @@ class Problem:
     cost_squares: np.ndarray | None = None
     level_gap: float | None = None
     review: Provenance | None = None
+    without_outcome: np.ndarray | None = None
 
     def under(self, constraints: Iterable[Constraint]) -> "Problem":
         """The same cells and objective under other constraints."""
@@ -101,8 +105,12 @@ class Problem:
         if rows.cost is not None:
             costs = rows.accepted_cost()
             cost_squares = rows.accepted_cost(rows.of_whole_person(rows.weighted_cost))
+        without_outcome = None
+        if rows.has_outcome is not None:
+            without_outcome = rows.total(~rows.has_outcome).sum(axis=1)
         return replace(
             self,
+            without_outcome=without_outcome,
             blocks=rows.blocks,
             weight=weight,
             squares=squares,
@@ -135,6 +143,8 @@ class Problem:
     def objective_name(self) -> str:
         if self.costs is None:
             return str(self.objective)
+        if self.without_outcome is not None:
+            return f"{self.objective} among the rows that have an outcome"
         return f"{self.objective}".removesuffix("_score") + " weighted by each row's cost"
 
     def outcome(self, accepted: np.ndarray, accepted_cost: np.ndarray | None = None) -> "Fairness":
@@ -290,13 +300,16 @@ class Problem:
             reached,
         )
 
+    def has_rate(self, rate: Rate) -> bool:
+        return self.without_outcome is None or not rate.needs_labels
+
     def rates_frame(self, accepted: np.ndarray) -> pd.DataFrame:
         """Each block's weight and rates, NaN where a rate is undefined."""
         counts = self.counts(accepted)
         table = {"rows": whole_if_possible(self.weight.sum(axis=1))}
         constrained = (rate for constraint in self.constraints for rate in constraint.rates)
         for rate in (*USUAL_RATES, *constrained):
-            table[rate.name] = rate.value(counts)
+            table[rate.name] = np.where(self.has_rate(rate), rate.value(counts), np.nan)
         return pd.DataFrame(table, index=self.blocks.index())
 
 
@@ -318,6 +331,11 @@ class Fairness(NamedTuple):
             reached = problem.reached(constraint, accepted)
             figure = "nobody is in its denominator" if np.isnan(reached) else f"{reached:.4f}"
             lines.append(f"Asked: {constraint}. Reached: {figure}.{beside(constraint)}")
+        if problem.blocks.overlap is not None:
+            lines.append(
+                "The groups are probabilities. Each figure is the linear estimate, which is the "
+                "less favourable of two, and each group's own rates are the weighted ones."
+            )
         if problem.level_gap is not None:
             proof = f"No other could add more than {problem.level_gap:.2g} to the objective."
             if np.isinf(problem.level_gap):

@@ -113,6 +113,11 @@ class Rate:
         return bool((denominator[..., 0] == denominator[..., 1]).all())
 
     @cached_property
+    def counts_both_decisions(self) -> bool:
+        """Whether its denominator has people who are accepted, and people who are refused."""
+        return bool(self._masks[1].any(axis=(0, 1)).all())
+
+    @cached_property
     def is_monotone(self) -> bool:
         """Whether it is the share that gets one decision, so that it follows a threshold."""
         numerator, denominator = self._masks

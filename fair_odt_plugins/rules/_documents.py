@@ -13,6 +13,7 @@ from ..problem import (
     Constraint,
     ErrorCosts,
     Fairness,
+    Overlap,
     Problem,
     Provenance,
     check_objective,
@@ -86,6 +87,10 @@ def _describe_groups(problem: Problem, accepted: np.ndarray) -> list[dict[str, o
         entry["fitted"] = _cells(problem.weight[block])
         entry["accepted"] = _cells(accepted[block])
         entry["squares"] = None if problem.squares is None else _cells(problem.squares[block])
+        if problem.without_outcome is not None:
+            entry["without_outcome"] = float(problem.without_outcome[block])
+        if blocks.overlap is not None:
+            entry["overlap"] = blocks.overlap.products[:, block].tolist()
         entry["rates"] = {
             name: None if np.isnan(rate) else float(rate) for name, rate in rates[block].items()
         }
@@ -160,7 +165,12 @@ def _rebuild_blocks(stored: schema.Fairness) -> tuple[Blocks, list[schema.Group]
     )
     pairs = list(zip(stratum, group, strict=True))
     blocks = Blocks(groups, strata if stored.control_columns else None, tuple(sorted(pairs)))
-    return blocks, [stored.groups[place] for place in sort_order(pairs)]
+    order = sort_order(pairs)
+    entries = [stored.groups[place] for place in order]
+    if entries[0].overlap is not None:
+        products = np.array([entry.overlap for entry in entries]).swapaxes(0, 1)
+        blocks = replace(blocks, overlap=Overlap(products[..., order]))
+    return blocks, entries
 
 
 def _rebuild_categories(
@@ -195,6 +205,9 @@ def _rebuild_fairness(
         certificate=Certificate(**dict(stored.certificate)) if stored.certificate else None,
         review=Provenance(**dict(stored.review)) if stored.review else None,
     )
+    if any(entry.without_outcome is not None for entry in entries):
+        without_outcome = np.array([entry.without_outcome or 0 for entry in entries])
+        problem = replace(problem, without_outcome=without_outcome)
     chosen = stored.positive_label_chosen
     if chosen is None:
         chosen = _must_have_been_chosen(problem)

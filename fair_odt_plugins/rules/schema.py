@@ -58,6 +58,8 @@ class Group(Strict):
     fitted: Cells
     accepted: Cells
     squares: Cells | None = None
+    without_outcome: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    overlap: list[list[Annotated[float, Field(ge=0, allow_inf_nan=False)]]] | None = None
     rates: dict[str, float | None]
 
     @model_validator(mode="after")
@@ -106,6 +108,13 @@ class Fairness(Strict):
                 (len(entry.group), len(entry.stratum)) == widths,
                 "each group and stratum needs one value for each of its columns",
             )
+        overlaps = [entry.overlap for entry in self.groups if entry.overlap is not None]
+        lengths = [[len(each) for each in overlap] for overlap in overlaps]
+        n_groups = len(self.groups)
+        require(
+            not overlaps or lengths == [[n_groups] * 3] * n_groups,
+            "each group's overlap needs three lists, with an entry for each group",
+        )
         keys = {(*entry.stratum, *entry.group) for entry in self.groups}
         require(len(keys) == len(self.groups), "a group is listed twice")
         return self

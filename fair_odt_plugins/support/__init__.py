@@ -15,6 +15,7 @@ from ._typing import (
     Label,
     MatrixLike,
     MissingGroups,
+    MissingLabels,
     Seed,
 )
 from ._warnings import warn

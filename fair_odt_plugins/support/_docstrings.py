@@ -32,6 +32,9 @@ COMMON_ENTRIES = {
     "sensitive_columns": """str, int or a list of them
         The columns of X to read the groups from, by name or position, in place of
         ``sensitive_features``.""",
+    "missing_labels": """{"error", "ignore"}
+        With ``"ignore"``, a row whose outcome is missing counts in selection rates, and not in the
+        objective or in any rate that needs the outcome.""",
     "missing_groups": """{"error", "ignore"}
         With ``"ignore"``, a row is left out of those constraints that need a group which it lacks.
         It still counts in the objective.""",

@@ -30,6 +30,7 @@ ColumnKeys: TypeAlias = ColumnKey | Sequence[ColumnKey]
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState
 MissingGroups: TypeAlias = Literal["error", "ignore"]
+MissingLabels: TypeAlias = Literal["error", "ignore"]
 
 Canvas: TypeAlias = "Axes | Figure"
 """Axes to draw on, or an empty figure to fill."""

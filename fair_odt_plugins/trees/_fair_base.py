@@ -7,7 +7,16 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..evidence import FixedSequenceTest, check_guarantee
-from ..inputs import Columns, Hidden, check_aligned, check_rows, groups_from, is_table
+from ..inputs import (
+    Columns,
+    Hidden,
+    check_aligned,
+    check_rows,
+    groups_from,
+    is_table,
+    known_outcomes,
+    read_weights,
+)
 from ..problem import (
     Constraint,
     Constraints,
@@ -26,6 +35,7 @@ from ..support import (
     Label,
     MatrixLike,
     MissingGroups,
+    MissingLabels,
     shared_entries,
     warn,
 )
@@ -60,6 +70,7 @@ class FairOptimalTree(OptimalTree):
     pos_label: Label | None = None
     sensitive_columns: ColumnKeys | None = None
     missing_groups: MissingGroups = "error"
+    missing_labels: MissingLabels = "error"
     max_proxy_strength: float | None = MAX_PROXY_STRENGTH
 
     @shared_entries(TREE_ENTRIES)
@@ -185,8 +196,9 @@ class FairOptimalTree(OptimalTree):
 
     def _read_sample(self, data: FitData) -> Sample:
         check_rows(data.X, data.y)
-        sample = read_sample(data, self._obj_mode_for(data)).favouring(self.pos_label)
         constraints, groups = self._constraints_and_groups(data)
+        labelled = self._with_labels_filled(data, constraints)
+        sample = read_sample(labelled, self._obj_mode_for(data)).favouring(self.pos_label)
         sample = replace(sample, hidden=self._hidden_columns(data.X, groups))
         if not constraints and self.objective is None:
             return sample
@@ -203,12 +215,21 @@ class FairOptimalTree(OptimalTree):
             control_features=data.control_features,
             weights=data.weights,
             missing_groups=self.missing_groups,
+            missing_labels=self.missing_labels,
         )
-        if self.objective is not None:
+        if self.objective is not None or rows.has_outcome is not None:
             sample = sample.maximising(problem, rows)
         if constraints:
             sample = replace(sample, problem=problem, rows=rows)
         return sample
+
+    def _with_labels_filled(self, data: FitData, constraints: Sequence[Constraint]) -> FitData:
+        """With a label in each row. One that had none gets no weight, unless a bound counts it."""
+        y, has_outcome = known_outcomes(data.y, self.missing_labels)
+        if has_outcome is None or not all(each.needs_labels for each in constraints):
+            return data._replace(y=y)
+        weight = read_weights(data.sample_weight)
+        return data._replace(y=y, sample_weight=has_outcome * (1.0 if weight is None else weight))
 
     def _obj_mode_for(self, data: FitData) -> ObjectiveMode:
         """`obj_mode`, unless there is an `objective`, which takes `weights` or does without."""

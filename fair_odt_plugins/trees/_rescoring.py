@@ -37,7 +37,7 @@ def rescore(
 
     decisions = tree.label[leaf]
     tree = _with_fairness(tree, sample, decisions, answers)
-    leaf_counts = sample.by_class(leaf, len(tree.splits), sample.label, sample.size)
+    leaf_counts = sample.by_class(leaf, len(tree.splits), sample.label, sample.labelled_size)
     tree = replace(tree, counts=tree.sum_upward(leaf_counts))
     objective = sample.offset + sample.cost[decisions == sample.target].sum()
     return tree, float((1 - split_cost) * objective - split_cost * tree.n_splits)

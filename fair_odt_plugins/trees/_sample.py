@@ -92,7 +92,7 @@ class Sample:
         """
         a, b = Fraction(precision).limit_denominator(_LARGEST_DENOMINATOR).as_integer_ratio()
         is_positive = self.label == positive
-        surplus, _ = whole_numbers(self.size * np.where(is_positive, b - a, -a))
+        surplus, _ = whole_numbers(self.labelled_size * np.where(is_positive, b - a, -a))
         return replace(self, floor=Floor(positive, surplus))
 
     def maximising(self, problem: Problem, rows: Rows) -> "Sample":
@@ -117,6 +117,14 @@ class Sample:
         n_classes = len(self.classes)
         sums = np.bincount(key * n_classes + label, weight, n_keys * n_classes)
         return sums.reshape(-1, n_classes)
+
+    @property
+    def labelled_size(self) -> np.ndarray:
+        """`size`, with 0 for a row that lacks its outcome."""
+        rows = self.rows
+        if rows is None or rows.has_outcome is None:
+            return self.size
+        return self.size * rows.spread(rows.has_outcome)[self.keep]
 
     def in_cells(self, values: np.ndarray) -> np.ndarray:
         """From a value for each row of the sample to one for each entry of `rows`.

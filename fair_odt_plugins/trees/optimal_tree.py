@@ -59,6 +59,7 @@ class OptimalTreeClassifier(FairOptimalTree):
     $pos_label
     $sensitive_columns
     $missing_groups
+    $missing_labels
     $max_proxy_strength
     $min_samples_leaf
     $min_precision

@@ -86,6 +86,7 @@ class FlowOCT(_StrongTree, FairOptimalTree):
     $pos_label
     $sensitive_columns
     $missing_groups
+    $missing_labels
     $max_proxy_strength
     $solver
     $accelerate

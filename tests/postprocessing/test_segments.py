@@ -125,13 +125,16 @@ def test_group_shares_count_a_row_in_each_group_by_its_probability(model):
     w = 1 + X.index % 3 * (X.index > 9) - (X.index < 5)
     p = model.fit(X, Y, sensitive_features=shares, sample_weight=w).predict(X)
     rule, rates = getattr(model, "rule_", None) or model.tree_, p * w @ shares / (w @ shares)
-    assert rule.gap == pytest.approx(np.ptp(rates)) and rule.gap <= 0.1
+    rows = model.rule_rows_
+    root = np.sqrt(np.asarray(w))[rows, None]
+    linear = np.linalg.lstsq(root * shares.to_numpy()[rows], root[:, 0] * p[rows])[0]
+    assert rule.gap == pytest.approx(np.ptp(linear)) and rule.gap <= 0.1
     frame = metric_frame(Y, p, sensitive_features=shares, sample_weight=w)
     np.testing.assert_allclose(frame.by_group["selection_rate"], rates)
     scores = {"scores": model.model_scores(X)} if rule.takes_scores else {}
     report = monitor(rule, X, sensitive_features=shares, **scores)
     np.testing.assert_allclose(report.by_group["selection_rate"], p @ shares / shares.sum())
-    assert "true gaps may be wider" in str(report)
+    assert "the linear one" in str(report)
     sure = GroupShares(pd.get_dummies(SEX))
     one, other = (clone(model).fit(X, Y, sensitive_features=g).score(X, Y) for g in (sure, SEX))
     assert one == other

@@ -25,6 +25,7 @@ _SETTLED_BY_DATASETS = frozenset(
         "pos_label",
         "sensitive_columns",
         "missing_groups",
+        "missing_labels",
     }
 )
 

@@ -211,6 +211,7 @@ def compare(
         objective=objective,
         pos_label=pos_label,
         missing_groups=missing_groups,
+        missing_labels="error",
         needs_pos_label=has_cutoff or bool(score_columns) or bool(lower_is_better),
         **per_row,
     )

@@ -81,7 +81,7 @@ class Forecast:
     @cached_property
     def disparity(self) -> float:
         assert self.study.question.disparity is not None
-        return self.study.question.disparity.size(self._confusion.counts)
+        return self.study.question.disparity.size(self._confusion)
 
     @cached_property
     def room_as_fairer(self) -> float:

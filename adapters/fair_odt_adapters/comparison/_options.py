@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from functools import cached_property
 
+from fair_odt_plugins.problem import Confusion, Constraint
+
 from ._assessment import Assessment, Assessor
 from ._confirming import Confirmed, Contender, IsFairer, MeetsRequirement, confirm, contenders
 from ._runs import Run
@@ -82,19 +84,21 @@ class Options:
             for each in path
             if each in self.fairer.rules and self.can_be_adopted(each)
         ]
-        return sorted(eligible, key=lambda each: disparity.size(each.confusion.counts))
+        return sorted(eligible, key=lambda each: disparity.size(each.confusion))
 
     def can_be_adopted(self, each: Contender) -> bool:
         """Whether it keeps the rate, beats no model, and takes no figure further past its limit."""
         if not each.keeps_rate or not each.is_useful:
             return False
         problem = self.study.problem
-        today = self.study.on_test.confusion.counts
+
+        def shortfall(constraint: Constraint, confusion: Confusion) -> float:
+            value = constraint.value(problem.blocks, confusion.counts_for(constraint))
+            return constraint.shortfall(value)
+
+        today = self.study.on_test.confusion
         worse = [
-            constraint
-            for constraint in problem.constraints
-            if constraint.shortfall(constraint.value(problem.blocks, each.confusion.counts))
-            > constraint.shortfall(constraint.value(problem.blocks, today))
+            c for c in problem.constraints if shortfall(c, each.confusion) > shortfall(c, today)
         ]
         findings = self.assessor.findings(each.confusion, constraints=worse)
         return all(finding.status != "broken" for finding in findings)

@@ -80,7 +80,7 @@ class Path:
             if at_bound is not None and self._forecast(at_bound).could_be_confirmed:
                 self._add_inside(self._forecast(at_bound).room_at_parity)
             if self.disparity is not None:
-                self._add_by_cost(self.disparity.size(self.today.confusion.counts))
+                self._add_by_cost(self.disparity.size(self.today.confusion))
         # Of rules with one size, the earlier are the looser.
         from_loose = sorted(self.points, key=lambda point: point.size, reverse=True)
         return [point.rule for point in reversed(from_loose) if point.rule is not None]
@@ -181,7 +181,9 @@ class Path:
         requirement = self.study.problem.constraints
         asked = []
         for constraint in requirement:
-            today = constraint.value(self.study.problem.blocks, self.today.confusion.counts)
+            today = constraint.value(
+                self.study.problem.blocks, self.today.confusion.counts_for(constraint)
+            )
             if constraint.shortfall(today) and not constraint.share_accepted:
                 constraint = constraint.with_bound(round(today, 4))
             if self._bounds_disparity(constraint):

@@ -289,7 +289,7 @@ class Writer:
         parity = self.disparity.parities[0]
         option = self.options[name]
         before, after = (
-            figure_text(parity, self.disparity.figure(self.disparity.size(each.confusion.counts)))
+            figure_text(parity, self.disparity.figure(self.disparity.size(each.confusion)))
             for each in (self.options[BASELINE], option)
         )
         gain, low, high = (amount_text(100 * value) for value in option.gain)
@@ -331,7 +331,7 @@ class Writer:
             yield f"{searched} Each of any use clearly costs more."
         elif np.isnan(most):
             yield f"{searched} Some group has no rate in the test cases, so none is ruled out."
-        elif most >= self.disparity.size(self.options[BASELINE].confusion.counts):
+        elif most >= self.disparity.size(self.options[BASELINE].confusion):
             yield f"{searched} The test cases are too few to rule out that one of them is."
         else:
             verb = "raises" if self.disparity.is_ratio else "narrows"

@@ -256,7 +256,7 @@ class Study:
     @cached_property
     def inequalities(self) -> tuple[Inequalities, Inequalities]:
         """The requirement: what a rule misses by correcting too little, and by too much."""
-        today = self.on_calibration.confusion.counts
+        today = self.on_calibration.confusion
         return Inequalities.split(self.problem.constraints, self.problem.blocks, today)
 
     @cached_property

@@ -47,6 +47,7 @@ from fair_odt_plugins.inputs import (
     check_unchanged,
     class_array,
     groups_from,
+    known_outcomes,
     positive_column,
     read_weights,
     unfitted_copy,
@@ -75,6 +76,7 @@ from fair_odt_plugins.support import (
     Label,
     MatrixLike,
     MissingGroups,
+    MissingLabels,
     listing,
     shared_entries,
 )
@@ -104,6 +106,7 @@ class OptionalParameters:
     predict_method: PredictMethod = "auto"
     lower_is_better: bool = False
     missing_groups: MissingGroups = "error"
+    missing_labels: MissingLabels = "error"
     time_limit: float = np.inf
 
     @classmethod
@@ -127,7 +130,7 @@ class PostProcessor(
 
     Its constructor takes `estimator`, `constraints`, `tol`, `objective`, `confidence`, `prefit`,
     `cv`, `pos_label` and `sensitive_columns`. It may take `predict_method`, `lower_is_better`,
-    `missing_groups` and `time_limit`, which are then honoured too.
+    `missing_groups`, `missing_labels` and `time_limit`, which are then honoured too.
     """
 
     __metadata_request__fit: ClassVar = ALWAYS_ROUTED | {"groups": True, "weights": True}
@@ -422,6 +425,7 @@ class PostProcessor(
             weights=data.weights,
             groups=data.groups,
             missing_groups=self._optional.missing_groups,
+            missing_labels=self._optional.missing_labels,
             needs_pos_label=self._needs_pos_label() or has_bare_scores,
         )
         check_supported(type(self).__name__, constraints, self._supports)
@@ -456,7 +460,7 @@ class PostProcessor(
         trainer = Trainer(
             self.estimator,
             data.X,
-            data.y,
+            known_outcomes(data.y, self._optional.missing_labels)[0],
             problem.labels,
             sample_weight=data.sample_weight,
             groups=data.groups,

@@ -28,6 +28,7 @@ from fair_odt_plugins.support import (
     Label,
     MatrixLike,
     MissingGroups,
+    MissingLabels,
     shared_entries,
 )
 from fair_odt_plugins.trees import OptimalTree, read_tree
@@ -79,6 +80,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         ``sensitive_features``. Either way, an unfitted tree is given a constant in place of each
         column that holds the groups.
     $missing_groups
+    $missing_labels
 
     Attributes
     ----------
@@ -143,6 +145,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         pos_label: Label | None = None,
         sensitive_columns: ColumnKeys | None = None,
         missing_groups: MissingGroups = "error",
+        missing_labels: MissingLabels = "error",
     ) -> None:
         self.estimator = estimator
         self.constraints = constraints
@@ -155,6 +158,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         self.cv = cv
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
+        self.missing_labels = missing_labels
         self.missing_groups = missing_groups
 
     def _check_parameters(self) -> None:

@@ -16,7 +16,15 @@ from fair_odt_plugins.postprocessing import (
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem, Rows
 from fair_odt_plugins.rules import Cases, rows_differ
-from fair_odt_plugins.support import ArrayLike, ColumnKeys, Label, MatrixLike, Seed, shared_entries
+from fair_odt_plugins.support import (
+    ArrayLike,
+    ColumnKeys,
+    Label,
+    MatrixLike,
+    MissingLabels,
+    Seed,
+    shared_entries,
+)
 
 from ._base import ALWAYS_ROUTED, ModelOrScores, PredictMethod
 from ._entries import DECIDING_ENTRIES, ENTRIES
@@ -58,6 +66,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
         every rule has draws of its own.
     grid_size : int, default=None
         Not used, because the optimum is exact. ``ThresholdOptimizer`` calls may pass it.
+    $missing_labels
 
     Attributes
     ----------
@@ -120,6 +129,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
         random_state: Seed | None = None,
         draw_key: int | None = None,
         grid_size: int | None = None,
+        missing_labels: MissingLabels = "error",
     ) -> None:
         self.estimator = estimator
         self.constraints = constraints
@@ -134,6 +144,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
         self.lower_is_better = lower_is_better
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
+        self.missing_labels = missing_labels
         self.random_state = random_state
         self.draw_key = draw_key
         self.grid_size = grid_size

@@ -14,7 +14,14 @@ from fair_odt_plugins.postprocessing import (
     landmarks,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem, check_supported, resolve
-from fair_odt_plugins.support import ArrayLike, ColumnKeys, Label, MatrixLike, shared_entries
+from fair_odt_plugins.support import (
+    ArrayLike,
+    ColumnKeys,
+    Label,
+    MatrixLike,
+    MissingLabels,
+    shared_entries,
+)
 
 from ._base import ModelOrScores, PredictMethod
 from ._entries import DECIDING_ENTRIES, ENTRIES
@@ -57,6 +64,7 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
     $lower_is_better
     $pos_label
     $sensitive_columns
+    $missing_labels
 
     Attributes
     ----------
@@ -116,6 +124,7 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
         lower_is_better: bool = False,
         pos_label: Label | None = None,
         sensitive_columns: ColumnKeys | None = None,
+        missing_labels: MissingLabels = "error",
     ) -> None:
         self.estimator = estimator
         self.constraints = constraints
@@ -133,6 +142,7 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
         self.lower_is_better = lower_is_better
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
+        self.missing_labels = missing_labels
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

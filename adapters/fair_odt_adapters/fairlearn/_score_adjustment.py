@@ -24,6 +24,7 @@ from fair_odt_plugins.support import (
     Label,
     MatrixLike,
     MissingGroups,
+    MissingLabels,
     shared_entries,
 )
 from fair_odt_plugins.trees import MAX_PROXY_STRENGTH, SpecialCodes
@@ -74,6 +75,7 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
     $pos_label
     $sensitive_columns
     $missing_groups
+    $missing_labels
 
     Attributes
     ----------
@@ -138,6 +140,7 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
         pos_label: Label | None = None,
         sensitive_columns: ColumnKeys | None = None,
         missing_groups: MissingGroups = "error",
+        missing_labels: MissingLabels = "error",
     ) -> None:
         self.estimator = estimator
         self.constraints = constraints
@@ -158,6 +161,7 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
         self.lower_is_better = lower_is_better
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
+        self.missing_labels = missing_labels
         self.missing_groups = missing_groups
 
     def _check_parameters(self) -> None:

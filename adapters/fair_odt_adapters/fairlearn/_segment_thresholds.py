@@ -16,7 +16,14 @@ from fair_odt_plugins.postprocessing import (
     fit_segment_thresholds,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem
-from fair_odt_plugins.support import ColumnKey, ColumnKeys, Label, MissingGroups, shared_entries
+from fair_odt_plugins.support import (
+    ColumnKey,
+    ColumnKeys,
+    Label,
+    MissingGroups,
+    MissingLabels,
+    shared_entries,
+)
 from fair_odt_plugins.trees import MAX_PROXY_STRENGTH, SpecialCodes
 
 from ._base import ModelOrScores, PredictMethod
@@ -70,6 +77,7 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
     $pos_label
     $sensitive_columns
     $missing_groups
+    $missing_labels
 
     Attributes
     ----------
@@ -128,6 +136,7 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
         pos_label: Label | None = None,
         sensitive_columns: ColumnKeys | None = None,
         missing_groups: MissingGroups = "error",
+        missing_labels: MissingLabels = "error",
     ) -> None:
         self.estimator = estimator
         self.constraints = constraints
@@ -148,6 +157,7 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
         self.lower_is_better = lower_is_better
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
+        self.missing_labels = missing_labels
         self.missing_groups = missing_groups
 
     def _check_parameters(self) -> None:

@@ -79,7 +79,7 @@ def fit_leaf_relabelling(
     flipped = members[chosen].indices
     n_bundles = members.shape[0]
     return LeafRelabelRule(
-        _relabelled(tree, flips, flipped),
+        _relabelled(tree, flips, flipped, leaves.cells(rows.with_outcomes)),
         flipped=tuple(flipped.tolist()),
         accuracy_changes=tuple(flips.accuracy_changes(flipped).tolist()),
         gap_changes=tuple(flips.gap_changes(flipped).tolist()),
@@ -114,13 +114,13 @@ def _accepting_nodes(tree: Tree, problem: Problem) -> np.ndarray:
     return is_favourable[tree.label]
 
 
-def _relabelled(tree: Tree, flips: Flips, flipped: np.ndarray) -> Tree:
-    """The tree with its new decisions, and the counts and figures of the rule's rows."""
+def _relabelled(tree: Tree, flips: Flips, flipped: np.ndarray, cells: sparse.csr_array) -> Tree:
+    """The tree with its new decisions, and its figures, and its counts from these `cells`."""
     problem = flips.problem
     labels = problem.labels
     accepts = flips.accepts.copy()
     accepts[flipped] ^= True
-    by_label = flips.cells @ np.tile(np.eye(2), (len(problem.blocks), 1))
+    by_label = cells @ np.tile(np.eye(2), (len(problem.blocks), 1))
     by_class = by_label if labels.positive == 1 else by_label[:, ::-1]
     return replace(
         tree,

@@ -234,19 +234,22 @@ def _as_matrix(channels: list[_Channel]) -> sparse.csr_array:
 
 
 def _least_weighted_sum(band: Band, multipliers: np.ndarray) -> float:
-    """The minimum of ``multipliers @ rates`` over all rates between 0 and 1 that meet the band.
+    """The minimum of ``multipliers @ rates`` over all rates in their range that meet the band.
 
     The band asks that, for some level h, each `high` rate is at most h, and each `low` rate is at
     least ``slope × h − slack``. Given h, a rate with a positive multiplier takes its lower limit,
     and one with a negative multiplier its upper limit. The sum is then piecewise linear in h, so
-    its minimum is at an end of h's range, or at the kink where the lower limit leaves 0.
+    its minimum is at an end of h's range, or at the kink where the lower limit starts to rise.
     """
     slack = band.slack + ROUNDING
-    kink = slack / band.slope if band.slope else 1
-    levels = np.clip([-slack, kink, 1], max(0, -slack), 1)
-    lower = np.zeros((len(multipliers), len(levels)))
-    lower[band.low] = np.maximum(0, band.slope * levels - slack)
-    upper = np.ones((len(multipliers), len(levels)))
+    least, most = band.rate_range
+    kink = (least + slack) / band.slope if band.slope else most
+    # Under a floor, no rate is below that floor.
+    lowest_level = least if band.slope else max(least, -slack)
+    levels = np.clip([lowest_level, kink, most], lowest_level, most)
+    lower = np.full((len(multipliers), len(levels)), least)
+    lower[band.low] = np.maximum(least, band.slope * levels - slack)
+    upper = np.full((len(multipliers), len(levels)), most)
     upper[band.high] = levels
     at_levels = np.maximum(multipliers, 0) @ lower + np.minimum(multipliers, 0) @ upper
     return at_levels.min()

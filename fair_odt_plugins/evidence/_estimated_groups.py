@@ -1,0 +1,98 @@
+"""A constraint's figure where the groups are probabilities: two estimates, and one interval.
+
+The truth lies between the weighted estimate and the linear one if the probabilities are calibrated,
+and two covariances have the same sign: that of the decision with the true group, among people with
+one probability, and that of the decision with the probability, within a true group (Elzayn and
+others, 2023). People whose true group is known show whether it does.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..problem import SELECTION_RATE, Blocks, Confusion, Constraint
+
+Check = Literal["none", "narrowed", "agrees", "unlike", "failed"]
+"""What the people whose true group is known show.
+
+There are "none"; or they agree with the two estimates, and have "narrowed" the interval, or merely
+"agrees"; or they are decided "unlike" the others, and so cannot narrow it; or the assumptions have
+"failed", and the interval is widened to take in theirs.
+"""
+
+# The known people are unlike the others if their approval rates differ by so many standard errors.
+_STANDARD_ERRORS = 3
+
+
+class Span(NamedTuple):
+    """Each estimate of the figure, and the less favourable of the first two as the `estimate`."""
+
+    weighted: float
+    linear: float
+    known: float
+    estimate: float
+    low: float
+    high: float
+    check: Check
+
+
+def span_of(
+    constraint: Constraint, blocks: Blocks, confusion: Confusion, tail: float, n_constraints: int
+) -> Span:
+    """For blocks with an overlap. Each end of the interval is wrong with probability `tail`."""
+    assert blocks.overlap is not None
+    known = confusion.of_known_groups
+    if known is not None:
+        # The two intervals that are intersected share the risk.
+        tail /= 2
+    both = blocks.as_if_known, blocks
+    values = [constraint.value(each, confusion.counts_for(constraint)) for each in both]
+    lows, highs = np.transpose(
+        [constraint.interval(e, confusion, tail, n_constraints) for e in both]
+    )
+    weighted, linear = values
+    span = Span(weighted, linear, np.nan, constraint.worst(values), min(lows), max(highs), "none")
+    if known is None or not blocks.overlap.mixes(_all_sides(constraint, blocks)):
+        return span
+
+    span = span._replace(known=constraint.value(blocks.as_if_known, known.counts_for(constraint)))
+    low, high = constraint.interval(blocks.as_if_known, known, tail, n_constraints)
+    if not blocks.overlap.is_calibrated or high < span.low or low > span.high:
+        return span._replace(low=min(low, span.low), high=max(high, span.high), check="failed")
+    if _are_unlike(known, confusion):
+        return span._replace(check="unlike")
+    if not span.low <= span.known <= span.high:
+        return span._replace(check="agrees")
+    low = max(low, span.low)
+    high = min(high, span.high)
+    estimate = float(np.clip(span.estimate, low, high))
+    return span._replace(estimate=estimate, low=low, high=high, check="narrowed")
+
+
+def _all_sides(constraint: Constraint, blocks: Blocks) -> list[np.ndarray]:
+    return [side for stratum in constraint.sides(blocks) for side in stratum]
+
+
+def _are_unlike(known: Confusion, whole: Confusion) -> bool:
+    """A group that is recorded only for the accepted says nothing of the rates."""
+    of_known = known.counts.sum(axis=0)
+    of_all = whole.counts.sum(axis=0)
+    rate = SELECTION_RATE.value(of_all)
+    design_effect = whole.squares.sum() / of_all.sum()
+    variance = design_effect * rate * (1 - rate) * max(0, 1 / of_known.sum() - 1 / of_all.sum())
+    return bool(
+        abs(SELECTION_RATE.value(of_known) - rate) > _STANDARD_ERRORS * variance**0.5 + 1e-9
+    )
+
+
+def check_in_words(check: Check) -> str:
+    return {
+        "none": "The truth lies between the two if the probabilities are calibrated, and nobody's "
+        "true group was given to check that.",
+        "narrowed": "The people whose group is known agree with that, and narrow the range.",
+        "agrees": "The people whose group is known do not contradict that.",
+        "unlike": "The people whose group is known are decided unlike the others, so they cannot "
+        "narrow the range.",
+        "failed": "The people whose group is known contradict the probabilities, so the range is "
+        "widened to take in theirs, and may still miss the truth.",
+    }[check]

@@ -1,0 +1,77 @@
+"""The linear estimate of each group's rates, where groups are known only as probabilities.
+
+With probabilities p and decisions a, the *weighted* estimate of a group's rate is Σ p a / Σ p. It
+mixes the groups' true rates, and so makes them look more alike. The *linear* estimate is the
+regression of a on p, M⁻¹ Σ p a with M = Σ p pᵀ, which undoes that mixing. It is linear in the
+weight that is accepted in each cell, so every solver can bound it. See Elzayn and others,
+"Estimating and Implementing Conventional Fairness Metrics With Probabilistic Protected Features",
+2023.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+NEGATIVE, POSITIVE, NO_OUTCOME = range(3)
+
+# M is a square in the groups.
+_MOST_BLOCKS = 500
+
+# Where the probabilities cannot tell groups apart, this keeps M invertible and the error vast.
+_RIDGE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """`products` has M for the rows of each outcome, with the shape (3, blocks, blocks).
+
+    It `is_calibrated` unless some rows' true groups show that the probabilities are not.
+    """
+
+    products: np.ndarray
+    is_calibrated: bool = True
+
+    @classmethod
+    def of(
+        cls, shares: sparse.csr_array, weight: np.ndarray, outcome: np.ndarray, is_calibrated: bool
+    ) -> "Overlap":
+        """From each given row's share of each block, its weight and its outcome."""
+        if shares.shape[1] > _MOST_BLOCKS:
+            raise ValueError(
+                f"GroupShares gives {shares.shape[1]:,} groups over all the strata, and the most "
+                f"is {_MOST_BLOCKS}. Merge groups or strata."
+            )
+        products = []
+        for each in (NEGATIVE, POSITIVE, NO_OUTCOME):
+            among = outcome == each
+            own = shares[among]
+            products.append((own.T @ own.multiply(weight[among, None])).toarray())
+        return cls(np.array(products), is_calibrated)
+
+    def among(self, labels: np.ndarray, needs_labels: bool) -> np.ndarray:
+        """M for the rows that have these labels, or for all rows if the labels are not needed."""
+        return np.tensordot([*labels, not needs_labels], self.products, axes=1)
+
+    @property
+    def is_informative(self) -> bool:
+        """Whether the probabilities differ between people at all."""
+        whole = self.products.sum(axis=0)
+        size = whole.sum(axis=1)
+        return not np.allclose(whole, np.outer(size, size) / size.sum(), rtol=1e-9, atol=0)
+
+    def mixes(self, sides: list[np.ndarray]) -> bool:
+        """Whether some row is only partly in one of these sets of blocks."""
+        whole = self.products.sum(axis=0)
+        return any(np.delete(whole[side], side, axis=1).any() for side in sides)
+
+
+def invertible(products: np.ndarray) -> np.ndarray:
+    size = products.sum(axis=1)
+    return products + np.diag(np.where(size > 0, _RIDGE * size, _RIDGE))
+
+
+def unmixing(products: np.ndarray) -> np.ndarray:
+    """Takes each block's weighted count to its linear one: diag(Σ p) M⁻¹."""
+    products = invertible(products)
+    return products.sum(axis=1)[:, None] * np.linalg.inv(products)
