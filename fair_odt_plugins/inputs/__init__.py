@@ -53,5 +53,5 @@ from ._models import (
 )
 from ._parameters import as_list, check_choice, check_flag, check_number, check_unchanged
 from ._routing import weight_parameter
-from ._tables import open_table
+from ._tables import key_column, open_table, refuse_continuous
 from ._training import Trainer, cut_params, seeded_copy, unfitted_copy

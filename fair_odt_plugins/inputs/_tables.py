@@ -1,10 +1,17 @@
-"""Opening a user's table."""
+"""Opening a user's table, and reading the keys of a group-by on it."""
 
 from collections.abc import Iterable
 
 import narwhals as nw
+import numpy as np
 
 from ..support import listing
+from ._categories import Categories
+from ._column_values import factorize, missing_error
+from ._columns import Column, Columns, read_column
+
+# So many rows are quick to fetch, and enough to tell a continuous column from a group's codes.
+_SAMPLE_ROWS = 20_000
 
 
 def open_table(
@@ -22,3 +29,27 @@ def open_table(
     if absent:
         raise ValueError(f"The table has no column {listing(absent)}. It has {listing(schema)}.")
     return frame, schema
+
+
+def refuse_continuous(frame: nw.LazyFrame, numeric: list[str]) -> None:
+    """Judge by the first rows, because grouping by a continuous column would exhaust memory."""
+    if not numeric:
+        return
+    sample = frame.select(numeric).head(_SAMPLE_ROWS).drop_nulls().collect()
+    if not len(sample):
+        return
+    for name in numeric:
+        column = read_column(sample[name].head(_SAMPLE_ROWS).to_native(), "The table's")
+        is_not_nan = column.values == column.values
+        known = column._replace(values=column.values[is_not_nan])
+        Categories.learn(Columns([known]), "The table's")
+
+
+def key_column(series: nw.Series, name: str, rows: np.ndarray) -> Column:
+    """A column of labels, groups or strata under the user's name for it. None may be missing."""
+    column = read_column(series.to_native(), "The table's")._replace(name=name)
+    codes = factorize(column, allow_missing=True)[0]
+    n_missing = int(rows[codes < 0].sum())
+    if n_missing:
+        raise missing_error(column.title, n_missing)
+    return column

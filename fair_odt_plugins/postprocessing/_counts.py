@@ -11,14 +11,11 @@ import narwhals as nw
 import numpy as np
 
 from ..inputs import (
-    Categories,
-    Column,
     Columns,
     check_number,
-    factorize,
-    missing_error,
+    key_column,
     open_table,
-    read_column,
+    refuse_continuous,
 )
 from ..problem import Rows
 from ..support import warn
@@ -27,9 +24,6 @@ from ._curves import Curve, score_curves, split_by_block
 # Bins grow with the distance from the centre, as floating-point numbers do, so that they suit any
 # scale. Closer than this they stop shrinking.
 _NEAR = 1e-3
-
-# So many rows are quick to fetch, and enough to tell a continuous column from a group's codes.
-_SAMPLE_ROWS = 20_000
 
 # A bin of several scores costs accuracy only if it holds this share of a block, and this many rows.
 _CROWDED_SHARE = 0.05
@@ -96,7 +90,7 @@ def count_scores(
         if name is not None and not (schema[name].is_numeric() or schema[name] == nw.Boolean):
             raise ValueError(f"Column {name!r} must hold numbers, but its type is {schema[name]}.")
     lazy = frame.lazy()
-    _refuse_continuous(lazy, [name for name in (*groups, *strata) if schema[name].is_numeric()])
+    refuse_continuous(lazy, [name for name in (*groups, *strata) if schema[name].is_numeric()])
 
     # The user's columns get new names, which cannot clash with those of the sums.
     keys = {f"key{i}": name for i, name in enumerate([label, *groups, *strata])}
@@ -105,7 +99,7 @@ def count_scores(
 
     rows = counts["rows"].to_numpy().astype(np.int64)
     _check_counts(counts, rows, score, weight)
-    y, *others = (_key_column(counts[key], name, rows) for key, name in keys.items())
+    y, *others = (key_column(counts[key], name, rows) for key, name in keys.items())
     return ScoreCounts(
         y=Columns([y]),
         sensitive_features=Columns(others[: len(groups)]),
@@ -186,30 +180,6 @@ def _check_counts(counts: nw.DataFrame, rows: np.ndarray, score: str, weight: st
         raise ValueError(
             f"The weight column {weight!r} is negative, missing or infinite in {n_invalid:,} rows."
         )
-
-
-def _refuse_continuous(frame: nw.LazyFrame, numeric: list[str]) -> None:
-    """Judge by the first rows, because grouping by a continuous column would exhaust memory."""
-    if not numeric:
-        return
-    sample = frame.select(numeric).head(_SAMPLE_ROWS).drop_nulls().collect()
-    if not len(sample):
-        return
-    for name in numeric:
-        column = read_column(sample[name].head(_SAMPLE_ROWS).to_native(), "The table's")
-        is_not_nan = column.values == column.values
-        known = column._replace(values=column.values[is_not_nan])
-        Categories.learn(Columns([known]), "The table's")
-
-
-def _key_column(series: nw.Series, name: str, rows: np.ndarray) -> Column:
-    """A column of labels, groups or strata under the user's name for it. None may be missing."""
-    column = read_column(series.to_native(), "The table's")._replace(name=name)
-    codes = factorize(column, allow_missing=True)[0]
-    n_missing = int(rows[codes < 0].sum())
-    if n_missing:
-        raise missing_error(column.title, n_missing)
-    return column
 
 
 def _warn_of_crowded_bins(curves: Sequence[Curve], rows: Rows) -> None:

@@ -2,12 +2,12 @@
 
 from ._clauses import Clause, Condition
 from ._draws import draws_by_id, draws_by_seed, key_for, key_for_call, rows_differ, sharing_matters
-from ._file import load_rule, save_rule
+from ._file import load_rule, save_rule, write_atomically
 from ._lazy import predict_lazy
 from ._rule import Cases, Rule
 from ._scale import ScoreScale
 from ._spans import Span
-from ._values import write_value, write_values
+from ._values import read_value, write_value, write_values
 from ._wording import (
     score_change,
     score_facts,

@@ -53,10 +53,10 @@ def save_rule(rule: Rule, path: str | os.PathLike[str]) -> None:
     _check_size(len(data), "The rule")
     # A file that would not load is never written.
     _parse(data)
-    _write_atomically(data, Path(path).resolve())
+    write_atomically(data, Path(path).resolve())
 
 
-def _write_atomically(data: bytes, target: Path) -> None:
+def write_atomically(data: bytes, target: Path) -> None:
     draft = target.with_name(f".{uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:

@@ -30,11 +30,15 @@ class Picture(NamedTuple):
 def render_page(package: str, template: str, **values: object) -> str:
     """A template of the package, filled in. Every value is escaped, so users' text stays text."""
     jinja2 = require("jinja2", "plot")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    shared = jinja2.DictLoader({"page.html": (files(__package__) / "page.html").read_text("utf-8")})
+    environment = jinja2.Environment(
+        loader=shared, autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.globals["versions"] = _versions()
     environment.filters["cell"] = _cell
     environment.filters["words"] = lambda name: str(name).replace("_", " ")
     source = (files(package) / template).read_text("utf-8")
-    return environment.from_string(source).render(versions=_versions(), **values)
+    return environment.from_string(source).render(**values)
 
 
 def picture(draw: Callable[["Figure"], object], caption: str) -> Picture:

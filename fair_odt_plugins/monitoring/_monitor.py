@@ -1,13 +1,11 @@
 """Whether a rule, or any model, still meets its bound on a new batch."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from .evidence import (
+from ..evidence import (
     Status,
     check_direction,
     decides_all_alike,
@@ -16,23 +14,13 @@ from .evidence import (
     too_small_to_judge,
     worst_status,
 )
-from .inputs import (
-    BinaryLabels,
-    CutoffClassifier,
-    Fitted,
-    Scorer,
-    acceptance_of,
+from ..inputs import (
     check_aligned,
     check_number,
-    encode_classes,
-    final_step,
-    gives_only_scores,
     groups_from,
-    sort_order,
-    transform,
 )
-from .metrics import rate_values
-from .problem import (
+from ..metrics import rate_values
+from ..problem import (
     USUAL_RATES,
     Blocks,
     Confusion,
@@ -45,12 +33,11 @@ from .problem import (
     rates_of,
     resolve,
 )
-from .rules import Cases, Rule
-from .support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, Readable, listing
+from ..rules import Rule
+from ..support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, Readable, listing
+from ._decisions import Batch, decided_by_model, decided_by_rule, note_on_label, rule_behind
 
 _DEFAULT_TOL = 0.02
-
-People: TypeAlias = dict[str, ArrayLike | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -189,11 +176,11 @@ def monitor(
     if constraints is not None:
         given = resolve(constraints, _DEFAULT_TOL if tol is None else tol)
 
-    own_rule, cases = _own_rule(rule, X, scores, people)
+    own_rule, cases = rule_behind(rule, X, scores, people)
     if own_rule is None:
-        batch = _decided_by_model(rule, X, y, people, pos_label)
+        batch = decided_by_model(rule, X, y, people, pos_label)
     else:
-        batch = _decided_by_rule(own_rule, cases, pos_label, given)
+        batch = decided_by_rule(own_rule, cases, pos_label, given)
     if not len(batch.acceptance):
         raise ValueError("The batch is empty.")
     fitted = own_rule.fairness if own_rule else None
@@ -239,107 +226,11 @@ def monitor(
         confidence,
         labels.pos_label,
         own_rule.shifts(cases) if own_rule else [],
-        [*batch.notes, *_note_on_label(batch, own_rule, rule, pos_label), *_notes_on_groups(rows)],
+        [*batch.notes, *note_on_label(batch, own_rule, rule, pos_label), *_notes_on_groups(rows)],
     )
 
 
-class _Batch(NamedTuple):
-    """Each row's probability of the favourable decision."""
-
-    labels: BinaryLabels
-    acceptance: np.ndarray
-    notes: tuple[str, ...] = ()
-
-
-def _own_rule(
-    given: Rule | Estimator, X: MatrixLike, scores: ArrayLike | None, people: People
-) -> tuple[Rule | None, Cases]:
-    """The `Rule` that is given, or that is at the end of a model, and what it takes."""
-    if isinstance(given, Rule):
-        return given, given.cases(X, scores=scores, **people)
-    transformers, final = final_step(given)
-    rule = getattr(final, "rule_", getattr(final, "tree_", None))
-    if not isinstance(rule, Rule):
-        return None, Cases()
-    X = transform(transformers, X)
-    if rule.takes_scores:
-        return rule, Cases(**final.rule_inputs(X, **people))
-    return rule, Cases(final.tree_input(X) if hasattr(final, "tree_input") else X)
-
-
-def _decided_by_rule(
-    rule: Rule, cases: Cases, pos_label: Label | None, given: tuple[Constraint, ...] | None
-) -> _Batch:
-    if rule.fairness is None:
-        label = rule.favourable_label if pos_label is None else pos_label
-        labels = BinaryLabels.choose(rule.classes, label, matters=True)
-    else:
-        labels = _favourable(rule.problem, pos_label, given)
-    return _Batch(labels, rule.chances(cases)[:, labels.positive])
-
-
-def _favourable(
-    problem: Problem, pos_label: Label | None, given: tuple[Constraint, ...] | None
-) -> BinaryLabels:
-    """The rule's labels, unless the user names the favourable one or the verdict needs it named."""
-    own = problem.labels
-    if pos_label is None and own.chosen:
-        return own
-    matters = not all(constraint.is_symmetric for constraint in given or problem.constraints)
-    labels = BinaryLabels.choose(own.classes, pos_label, matters=matters)
-    if given is None and matters and labels.positive != own.positive:
-        raise ValueError(
-            f"The rule's own bounds are for pos_label={own.pos_label!r}. To judge "
-            f"{labels.pos_label!r} instead, give the bounds with constraints=."
-        )
-    return labels
-
-
-def _decided_by_model(
-    model: Estimator, X: MatrixLike, y: ArrayLike, people: People, pos_label: Label | None
-) -> _Batch:
-    """For any other model, or for decisions that were made already."""
-    if not hasattr(model, "predict"):
-        check_aligned(decisions=model, y=y, **people)
-        labels = _labels(encode_classes(model, "the decisions")[1], "The decisions", y, pos_label)
-        return _Batch(labels, labels.is_positive(model).astype(float))
-    if X is None:
-        raise ValueError("A model needs its input. Pass X, or pass the decisions that were made.")
-    if pos_label is None and isinstance(model, Fitted) and model.labels.chosen:
-        pos_label = model.labels.pos_label
-    classes = np.asarray(getattr(model, "classes_", ())).tolist()
-    if not classes and y is None:
-        predicted = pd.unique(np.ravel(model.predict(X)))
-        classes = predicted.tolist() if predicted.dtype.kind != "f" else []
-    labels = _labels(classes, "The model's classes", y, pos_label)
-    notes: tuple[str, ...] = ()
-    if gives_only_scores(model, X, labels):
-        scorer = Scorer.of(model, "auto", labels)
-        remedy = "Pass the decisions that were made."
-        model = CutoffClassifier.at_even_odds(scorer, scorer(X), False, remedy)
-        notes = ("The model gives only scores, which are cut at 0.5 here.",)
-    acceptance = acceptance_of(model, X, labels, people)
-    check_aligned(decisions=acceptance, y=y, **people)
-    return _Batch(labels, acceptance, notes)
-
-
-def _labels(
-    decided: Sequence[Label], subject: str, y: ArrayLike, pos_label: Label | None
-) -> BinaryLabels:
-    """The two labels, of which a batch's decisions and outcomes may each show only one."""
-    outcomes = () if y is None else encode_classes(y)[1]
-    found = {*decided, *outcomes}
-    if len(found) > 2 and len(outcomes) <= 2:
-        beside = f", but y holds {listing(outcomes)}" if outcomes else ""
-        raise ValueError(
-            f"{subject} are {listing(decided)}{beside}. Write decisions and outcomes with the same "
-            "two labels, so that accepting has the label of a good outcome."
-        )
-    classes = list({0, 1} if len(found) < 2 and found <= {0, 1} else found)
-    return BinaryLabels.choose([classes[i] for i in sort_order(classes)], pos_label, matters=True)
-
-
-def _check_direction(batch: _Batch, problem: Problem, rows: Rows) -> None:
+def _check_direction(batch: Batch, problem: Problem, rows: Rows) -> None:
     remedy = (
         "Check that the labels mean in the decisions what they mean in y, and that any scores run "
         "the way that they did in fit."
@@ -369,17 +260,6 @@ def _bounds(
         rows[str(constraint)] = (constraint.measure, *finding, "")
     columns = ["measure", "estimate", "low", "high", "status", "note"]
     return pd.DataFrame(rows.values(), pd.Index(rows, name="constraint"), columns)
-
-
-def _note_on_label(batch: _Batch, rule: Rule | None, given: object, pos_label: object) -> list[str]:
-    """A 1 often marks a default, and is then the rarer decision."""
-    is_assumed = pos_label is None and rule is None and not isinstance(given, Fitted)
-    if not is_assumed or batch.acceptance.mean() >= 0.5:
-        return []
-    return [
-        f"This takes {batch.labels.pos_label!r}, the decision for {batch.acceptance.mean():.0%} of "
-        "the rows, as the favourable one. If it is the other, set pos_label."
-    ]
 
 
 def _notes_on_groups(rows: Rows) -> list[str]:
