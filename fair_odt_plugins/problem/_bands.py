@@ -96,7 +96,7 @@ class Band:
 
     def values(self, counts: np.ndarray) -> np.ndarray:
         """Each side's true rate, or NaN, from `counts[block, label, decision]`."""
-        return self.rate.value(self.side_counts(counts).clip(min=0))
+        return self.rate.value(self.side_counts(counts))
 
     def extremes(self, values: np.ndarray) -> tuple[float, float]:
         """The smallest low value and the largest high one, among those that are not NaN."""
@@ -176,6 +176,10 @@ class _EstimatedBand(Band):
 
     def side_counts(self, counts: np.ndarray) -> np.ndarray:
         return np.einsum("ysb,b...yd->s...yd", self.pooling, counts)
+
+    def values(self, counts: np.ndarray) -> np.ndarray:
+        """A regression can leave the range that a true rate must be in."""
+        return super().values(counts).clip(0, 1)
 
     @cached_property
     def _linear_form(self) -> tuple[np.ndarray, np.ndarray]:

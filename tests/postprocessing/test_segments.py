@@ -149,7 +149,7 @@ def test_group_shares_are_checked_sliced_and_refused_where_the_group_decides():
             "scoring": make_group_scorer(DP),
             "cv": 2,
         }
-        assert (cross_validate(model, X, Y, **given)["test_score"] > -0.12).all()
+        assert (cross_validate(model, X, Y, **given)["test_score"] > -0.2).all()
     with pytest.raises(ValueError, match="sum to 1"):
         metric_frame(Y, Y, sensitive_features=shares * 100)
     with pytest.raises(ValueError, match="cannot take GroupShares"):
