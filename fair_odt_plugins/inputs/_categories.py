@@ -68,8 +68,7 @@ class Categories:
                 codes, values = read_unknown_groups(column, codes, values, allow_missing)
                 coded[place] = codes, values
             refuse_near_duplicates(column, values)
-            if argument != _GROUPS or "" in values:
-                refuse_placeholders(column, codes, values)
+            refuse_placeholders(column, codes, values)
         codes, combinations = _combine(coded)
         if len(combinations) > MAX_CATEGORIES:
             raise ValueError(
