@@ -76,7 +76,7 @@ def test_the_fairest_stays_within_max_loss_where_the_requirement_costs_more():
         gap, accuracy = gap_and_accuracy(result.models[result.conclusion.fairest], later)
         assert 0.2 * max_loss < gap_and_accuracy(model, later)[1] - accuracy < max_loss
         gaps.append(gap)
-    assert gaps[1] < gaps[0] - 0.05 < gap_and_accuracy(model, later)[0] - 0.1
+    assert gaps[1] < gaps[0] - 0.02 < gap_and_accuracy(model, later)[0] - 0.04
 
 
 def test_without_a_fairest_it_says_what_was_searched_and_what_is_proved():

@@ -12,7 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fair_odt_plugins.evidence import count_ways_to_lean, leaning, tightened
-from fair_odt_plugins.problem import Constraint, Constraints, UnsupportedConstraintError, share
+from fair_odt_plugins.problem import (
+    Constraint,
+    Constraints,
+    Disparity,
+    Need,
+    UnsupportedConstraintError,
+    share,
+)
 
 from ._forecast import Forecast
 from ._runs import Aim, Candidate, Fitter
@@ -79,7 +86,7 @@ class Path:
         with suppress(UnsupportedConstraintError):
             if at_bound is not None and self._forecast(at_bound).could_be_confirmed:
                 self._add_inside(self._forecast(at_bound).room_at_parity)
-            if self.disparity is not None:
+            if self.disparity is not None and not self._would_add_a_search(self.disparity):
                 self._add_by_cost(self.disparity.size(self.today.confusion))
         # Of rules with one size, the earlier are the looser.
         from_loose = sorted(self.points, key=lambda point: point.size, reverse=True)
@@ -142,6 +149,12 @@ class Path:
         return tightened(replace(problem, weight=expected), rate, n_errors)
 
     # Where the rule costs about `max_loss`.
+
+    def _would_add_a_search(self, disparity: Disparity) -> bool:
+        """A floor on precision is quick to fit, and each parity in it takes a dozen fits."""
+        requirement = self.study.problem.constraints
+        unbounded = (each for each in disparity.parities if each not in requirement)
+        return any(Need.LEVEL_SEARCH in each.needs for each in unbounded)
 
     def _add_by_cost(self, todays_size: float) -> None:
         if not todays_size > 0:
