@@ -24,3 +24,4 @@ from ._ranges import describe_fairness
 from ._second_chance import count_ways_to_lean, leaning
 from ._sequence import pass_in_order
 from ._splits import CrossValidation, Splitting, assign_parts, hold_out_from_guide, train_on_part
+from ._wording import VERDICTS, figure_name, figure_text, finding_text, vocabulary

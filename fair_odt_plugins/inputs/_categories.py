@@ -1,6 +1,6 @@
 """Groups and strata: the combinations of values that some columns take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
@@ -81,6 +81,11 @@ class Categories:
         learned = cls(argument, names, in_order, ColumnOrder.of(Columns(columns)))
         return learned, np.argsort(order).astype(np.int32)[codes]
 
+    def holding(self, values: Iterable[Combination]) -> "Categories":
+        """The same columns, with the distinct ones of these values as the categories."""
+        distinct = list(dict.fromkeys(values))
+        return replace(self, values=tuple(distinct[place] for place in sort_order(distinct)))
+
     def encode(self, data: ArrayLike) -> np.ndarray:
         """Each row's position among the known categories. An unknown one is an error."""
         columns = self._in_fitted_order(_read(data, self.argument))
@@ -98,8 +103,7 @@ class Categories:
             return all(value in known for value, known in pairs)
 
         partial = [each for each in combinations if None in each and is_known(each)]
-        values = list(dict.fromkeys([*self.values, *partial]))
-        return replace(self, values=tuple(values[i] for i in sort_order(values)))
+        return self.holding([*self.values, *partial])
 
     @cached_property
     def _known_by_column(self) -> list[set[Label]]:

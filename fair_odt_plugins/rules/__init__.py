@@ -2,7 +2,8 @@
 
 from ._clauses import Clause, Condition
 from ._draws import draws_by_id, draws_by_seed, key_for, key_for_call, rows_differ, sharing_matters
-from ._file import load_rule, save_rule, write_atomically
+from ._file import load_rule, save_rule
+from ._format import FileFormat
 from ._lazy import predict_lazy
 from ._rule import Cases, Rule
 from ._scale import ScoreScale

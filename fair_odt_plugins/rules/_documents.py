@@ -177,9 +177,7 @@ def _rebuild_categories(
     argument: str, names: list[str | None], labels: list[str], values: list[tuple[Label, ...]]
 ) -> tuple[Categories, list[int]]:
     """The distinct `values` in sorted order, and the position of each value among them."""
-    distinct = list(dict.fromkeys(values))
-    in_order = tuple(distinct[place] for place in sort_order(distinct))
-    categories = Categories(argument, tuple(names), in_order, ColumnOrder(tuple(labels)))
+    categories = Categories(argument, tuple(names), (), ColumnOrder(tuple(labels))).holding(values)
     return categories, categories.positions(values)
 
 

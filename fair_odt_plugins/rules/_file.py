@@ -1,20 +1,20 @@
 """Fitted rules as readable JSON. Loading one runs no code from the file."""
 
-import hashlib
-import json
 import os
-import shutil
-from pathlib import Path
-from uuid import uuid4
+from collections.abc import Mapping
 
-from ..support import listing
+from ._format import FileFormat
 from ._rule import Rule, check_rule
 
-FORMAT = "fair-odt-plugins rule"
-VERSION = 3
 
-# Far more than any real rule takes. It bounds the memory that loading a file can use.
-MAX_BYTES = 64 * 2**20
+def _rebuild(content: Mapping[str, object]) -> Rule:
+    # Late, because it imports pydantic.
+    from ._documents import rebuild
+
+    return rebuild(content)
+
+
+_FORMAT = FileFormat("rule", 3, _rebuild)
 
 
 def save_rule(rule: Rule, path: str | os.PathLike[str]) -> None:
@@ -46,28 +46,7 @@ def save_rule(rule: Rule, path: str | os.PathLike[str]) -> None:
     from ._documents import describe
 
     check_rule(rule, "save_rule")
-    document = {"format": FORMAT, "version": VERSION, **describe(rule)}
-    document["checksum"] = _checksum(document)
-    text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
-    data = f"{text}\n".encode()
-    _check_size(len(data), "The rule")
-    # A file that would not load is never written.
-    _parse(data)
-    write_atomically(data, Path(path).resolve())
-
-
-def write_atomically(data: bytes, target: Path) -> None:
-    draft = target.with_name(f".{uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    _FORMAT.write(describe(rule), path)
 
 
 def load_rule(path: str | os.PathLike[str]) -> Rule:
@@ -108,60 +87,4 @@ def load_rule(path: str | os.PathLike[str]) -> Rule:
     >>> tree.predict([[25], [65]]).tolist()
     [0, 1]
     """
-    with Path(path).open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    try:
-        _check_size(len(data), "The file")
-        return _parse(data)
-    except ValueError as error:
-        raise ValueError(f"Cannot load {os.fspath(path)}. {error}") from error
-
-
-def _check_size(size: int, what: str) -> None:
-    if size > MAX_BYTES:
-        raise ValueError(f"{what} is too large: a rule file has at most {MAX_BYTES >> 20} MB.")
-
-
-def _parse(data: bytes) -> Rule:
-    from ._documents import rebuild
-
-    try:
-        document = json.loads(data, object_pairs_hook=_without_repeats)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"It is not valid JSON, and may be truncated: {error}.") from error
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise ValueError(f'It is not a rule file: it lacks "format": "{FORMAT}".')
-    _check_version(document.get("version"))
-    stated = document.pop("checksum", None)
-    content = {key: value for key, value in document.items() if key not in ("format", "version")}
-    # Before the checksum, so that the error names the faulty key if there is one.
-    rule = rebuild(content)
-    if stated != _checksum(document):
-        raise ValueError(
-            "Its checksum does not match, so it was edited after it was saved, and its rates may "
-            "not be those of its rule. Restore the original, or fit and save again."
-        )
-    return rule
-
-
-def _check_version(version: object) -> None:
-    if type(version) is int and 1 <= version <= VERSION:
-        return
-    message = f"Its format version is {version!r}, and this release reads versions 1 to {VERSION}."
-    if isinstance(version, int) and version > VERSION:
-        message = f"It is from a newer release; upgrade fair-odt-plugins. {message}"
-    raise ValueError(message)
-
-
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    """A key given twice would show a reader one value and the program another."""
-    entries = dict(pairs)
-    if len(entries) < len(pairs):
-        raise ValueError(f"a key is repeated among {listing(entries)}")
-    return entries
-
-
-def _checksum(document: dict[str, object]) -> str:
-    """Over the content, so that indentation, line endings and the order of keys do not matter."""
-    canonical = json.dumps(document, sort_keys=True, separators=(",", ":"))
-    return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
+    return _FORMAT.read(path)

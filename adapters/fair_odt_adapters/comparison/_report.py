@@ -7,9 +7,15 @@ import numpy as np
 import pandas as pd
 
 from fair_odt_plugins import ErrorCosts
-from fair_odt_plugins.evidence import FEWEST_TO_JUDGE
-from fair_odt_plugins.inputs import BinaryLabels, final_step
-from fair_odt_plugins.problem import PRECISION, SELECTION_RATE, Vocabulary, rates_of
+from fair_odt_plugins.evidence import (
+    FEWEST_TO_JUDGE,
+    VERDICTS,
+    figure_name,
+    figure_text,
+    vocabulary,
+)
+from fair_odt_plugins.inputs import final_step
+from fair_odt_plugins.problem import PRECISION, SELECTION_RATE, rates_of
 from fair_odt_plugins.support import picture, render_page
 
 from ._conclusion import Conclusion
@@ -18,10 +24,10 @@ from ._frontier import plot_frontier
 from ._given_models import GivenScores
 from ._group_use import rule_of
 from ._rule_sections import doubtful_leaves, section_of
-from ._sentences import VERDICTS, Writer
+from ._sentences import Writer
 from ._study import BASELINE, CONSTANT, Study
 from ._tables import ReviewTables
-from ._wording import figure_name, figure_text, objective_words
+from ._wording import objective_words
 
 _MOST_TABLE_ROWS = 200
 _MOST_DRIVERS = 8
@@ -43,7 +49,7 @@ def render(
     study = result.study
     problem = study.problem
     blocks = problem.blocks
-    words = _vocabulary(problem.labels, decisions)
+    words = vocabulary(problem.labels, decisions)
     titles = _titles(result)
     named = [
         BASELINE,
@@ -82,12 +88,12 @@ def render(
         requirement=[constraint.describe(words) for constraint in problem.constraints],
         rates={rate.name: rate.describe(words).removeprefix("the ") for rate in rates},
         figures={
-            place: figure_name(constraint, problem)
+            place: figure_name(constraint, problem.constraints)
             for place, constraint in enumerate(problem.constraints)
             if constraint.column != SELECTION_RATE.name
         },
         figure_text=figure_text,
-        figure_name=lambda constraint: figure_name(constraint, problem),
+        figure_name=lambda constraint: figure_name(constraint, problem.constraints),
         verdict_words=VERDICTS,
         group_use={name: _group_use(result, name) for name in result.models},
         objective=objective_words(problem),
@@ -153,15 +159,6 @@ def _driver_tables(result: ReviewTables) -> list[pd.DataFrame]:
         if len(columns):
             tables.setdefault(tuple(table.iloc[0][["ahead", "behind"]]), pd.concat(shown))
     return list(tables.values())
-
-
-def _vocabulary(labels: BinaryLabels, decisions: tuple[str, str] | None) -> Vocabulary:
-    """Labels that are words, or that are not known to be good and bad, stand for themselves."""
-    words = Vocabulary()
-    if isinstance(labels.pos_label, str) or not labels.chosen:
-        good, bad = (f"“{labels.classes[i]}”" for i in (labels.positive, 1 - labels.positive))
-        words = Vocabulary(good, bad, good, bad)
-    return words if decisions is None else Vocabulary(*decisions, words.good, words.bad)
 
 
 def _group_use(result: ReviewTables, name: str) -> str:

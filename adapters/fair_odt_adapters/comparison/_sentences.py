@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fair_odt_plugins.evidence import small_groups
+from fair_odt_plugins.evidence import figure_name, figure_text, finding_text, small_groups
 from fair_odt_plugins.problem import Constraint, ErrorCosts
 from fair_odt_plugins.support import listing
 
@@ -13,7 +13,7 @@ from ._drivers import UNEXPLAINED
 from ._open_questions import is_inside, limits, most_gain_within_loss, open_findings
 from ._picks import Picks
 from ._study import BASELINE, CONSTANT, RATE_ROOM
-from ._wording import amount_text, counted, figure_name, figure_text, objective_words
+from ._wording import amount_text, counted, objective_words
 
 # Records of only the accepted, with a few exceptions among them, look like this.
 _NEARLY_ALL = 0.98
@@ -25,8 +25,6 @@ _LEAST_LOTTERY_SHOWN = 0.0005
 
 _MOST_DRIVERS_NAMED = 3
 _LEAST_SHARE_NAMED = 0.1
-
-VERDICTS = {"held": "met", "broken": "not met", "undecided": "not settled"}
 
 
 class Answer(NamedTuple):
@@ -76,6 +74,9 @@ class Writer:
     def _names(self, names: list[str]) -> str:
         return "; ".join(map(self.title, names))
 
+    def _name_of(self, constraint: Constraint) -> str:
+        return figure_name(constraint, self.problem.constraints)
+
     # The present model.
 
     def _no_verdict(self) -> Iterator[str]:
@@ -97,11 +98,7 @@ class Writer:
         }[self.conclusion.present]
         today = self.options[BASELINE]
         for constraint, finding in zip(self.problem.constraints, today.findings, strict=True):
-            estimate, low, high = (figure_text(constraint, value) for value in finding[:3])
-            yield (
-                f"Its {figure_name(constraint, self.problem)} is {estimate} (between {low} and "
-                f"{high}), and must be {constraint.limit_words}: {VERDICTS[finding.status]}."
-            )
+            yield f"Its {self._name_of(constraint)} {finding_text(constraint, finding)}."
         if BASELINE in self.conclusion.more_rows:
             yield self._open(BASELINE)
         if today.selection_rate >= _NEARLY_ALL:
@@ -127,7 +124,7 @@ class Writer:
             constraint, finding = missed[0]
             figure = figure_text(constraint, finding.estimate)
             parts = [
-                f"As measured it misses, with a {figure_name(constraint, self.problem)} of "
+                f"As measured it misses, with a {self._name_of(constraint)} of "
                 f"{figure}, but that could be chance."
             ]
             if np.isnan(finding.estimate):
@@ -256,7 +253,7 @@ class Writer:
         if others:
             return f"{'lowest' if self.disparity.is_ratio else 'widest'} {first.measure}"
         if first in self.problem.constraints:
-            return figure_name(first, self.problem)
+            return self._name_of(first)
         return f"gap in {first.rates[0].name.replace('_', ' ')}"
 
     def _fairest(self) -> Iterator[str]:
@@ -346,8 +343,7 @@ class Writer:
         present = self._objective_text(today.objective(today.acceptance))
         for limit in limits(self.review, blind=only_blind):
             terms = " and ".join(
-                f"a {figure_name(each, self.problem)} {_of(each.limit_words)}"
-                for each in limit.constraints
+                f"a {self._name_of(each)} {_of(each.limit_words)}" for each in limit.constraints
             )
             yield (
                 f"On the cases that it was fitted on, no {limit.kind} has {terms} with a better "
