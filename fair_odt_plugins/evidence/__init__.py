@@ -2,7 +2,7 @@
 
 from ._cautions import ConstantRuleWarning, SmallGroupWarning, warn_if_constant, warn_of_weak_rule
 from ._direction import check_direction
-from ._estimated_groups import Span, check_in_words, span_of
+from ._estimated_groups import Span, span_of
 from ._guarantee import FixedSequenceTest, check_defined, check_guarantee, tightened
 from ._inequalities import Inequalities
 from ._intervals import (
@@ -24,4 +24,12 @@ from ._ranges import describe_fairness
 from ._second_chance import count_ways_to_lean, leaning
 from ._sequence import pass_in_order
 from ._splits import CrossValidation, Splitting, assign_parts, hold_out_from_guide, train_on_part
-from ._wording import VERDICTS, figure_name, figure_text, finding_text, vocabulary
+from ._watching import Watch, risk_shares, watch
+from ._wording import (
+    VERDICTS,
+    estimates_in_words,
+    figure_name,
+    figure_text,
+    finding_text,
+    vocabulary,
+)

@@ -83,16 +83,3 @@ def _are_unlike(known: Confusion, whole: Confusion) -> bool:
     return bool(
         abs(SELECTION_RATE.value(of_known) - rate) > _STANDARD_ERRORS * variance**0.5 + 1e-9
     )
-
-
-def check_in_words(check: Check) -> str:
-    return {
-        "none": "The truth lies between the two if the probabilities are calibrated, and nobody's "
-        "true group was given to check that.",
-        "narrowed": "The people whose group is known agree with that, and narrow the range.",
-        "agrees": "The people whose group is known do not contradict that.",
-        "unlike": "The people whose group is known are decided unlike the others, so they cannot "
-        "narrow the range.",
-        "failed": "The people whose group is known contradict the probabilities, so the range is "
-        "widened to take in theirs, and may still miss the truth.",
-    }[check]

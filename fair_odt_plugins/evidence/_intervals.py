@@ -75,7 +75,7 @@ def rests_on_chosen_outcomes(constraint: Constraint, confusion: Confusion) -> bo
 
     Among loans that were granted, every true positive rate is 1.
     """
-    needs_both = any(rate.needs_labels and rate.counts_both_decisions for rate in constraint.rates)
+    needs_both = any(rate.needs_everybodys_outcome for rate in constraint.rates)
     return needs_both and outcomes_follow_decisions(confusion)
 
 

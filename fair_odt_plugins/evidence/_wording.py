@@ -1,14 +1,26 @@
 """Figures, verdicts and decisions in a reader's words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from ..inputs import BinaryLabels
 from ..problem import Constraint, Vocabulary
+from ._estimated_groups import Span
 from ._intervals import Finding
 
 VERDICTS = {"held": "met", "broken": "not met", "undecided": "not settled"}
+
+_CHECKS = {
+    "none": "The truth lies between the two if the probabilities are calibrated, and nobody's "
+    "true group was given to check that.",
+    "narrowed": "The people whose group is known agree with that, and narrow the range.",
+    "agrees": "The people whose group is known do not contradict that.",
+    "unlike": "The people whose group is known are decided unlike the others, so they cannot "
+    "narrow the range.",
+    "failed": "The people whose group is known contradict the probabilities, so the range is "
+    "widened to take in theirs, and may still miss the truth.",
+}
 
 
 def vocabulary(labels: BinaryLabels, decisions: tuple[str, str] | None) -> Vocabulary:
@@ -49,3 +61,22 @@ def finding_text(constraint: Constraint, finding: Finding) -> str:
         f"is {estimate} (between {low} and {high}), and must be {constraint.limit_words}: "
         f"{VERDICTS[finding.status]}"
     )
+
+
+def estimates_in_words(
+    spans: Mapping[Constraint, Span], name_of: Callable[[Constraint], str]
+) -> list[str]:
+    """Both estimates of each figure that rests on probabilities, and what checks them."""
+    differing = {c: span for c, span in spans.items() if not np.isclose(span.weighted, span.linear)}
+    if not differing:
+        return []
+    figures = "; ".join(
+        f"the {name_of(constraint)} is {figure_text(constraint, span.weighted)} by the weighted "
+        f"one and {figure_text(constraint, span.linear)} by the linear one"
+        for constraint, span in differing.items()
+    )
+    return [
+        f"The groups are probabilities, so there are two estimates: {figures}. The verdict takes "
+        "the less favourable, and its range spans both.",
+        *dict.fromkeys(_CHECKS[span.check] for span in differing.values()),
+    ]
