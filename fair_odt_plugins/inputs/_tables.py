@@ -45,11 +45,13 @@ def refuse_continuous(frame: nw.LazyFrame, numeric: list[str]) -> None:
         Categories.learn(Columns([known]), "The table's")
 
 
-def key_column(series: nw.Series, name: str, rows: np.ndarray) -> Column:
-    """A column of labels, groups or strata under the user's name for it. None may be missing."""
+def key_column(
+    series: nw.Series, name: str, rows: np.ndarray, *, allow_missing: bool = False
+) -> Column:
+    """A column of labels, groups or strata under the user's name for it."""
     column = read_column(series.to_native(), "The table's")._replace(name=name)
     codes = factorize(column, allow_missing=True)[0]
     n_missing = int(rows[codes < 0].sum())
-    if n_missing:
+    if n_missing and not allow_missing:
         raise missing_error(column.title, n_missing)
     return column

@@ -11,7 +11,7 @@ from ._asking import (
 )
 from ._bands import ROUNDING, Band, each_block
 from ._binomial import RateBounds, Shares
-from ._cells import Blocks, Rows, share
+from ._cells import BlockKey, Blocks, Rows, share
 from ._confusion import Confusion
 from ._constraint import Constraint, Need
 from ._disparity import Disparity, Estimate, Paired, Side

@@ -5,8 +5,10 @@ A decision rule is summed up by its *shares*, an array of shape (blocks, 2) that
 of each cell's weight that the rule accepts. Every objective and constraint is linear in it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +25,10 @@ from ..inputs import (
     take_rows,
 )
 from ..support import ArrayLike, Label, MissingGroups
-from ._overlap import NO_OUTCOME, Overlap
+from ._overlap import NO_OUTCOME, Overlap, products_by_kind
+
+BlockKey: TypeAlias = tuple[tuple[Label, ...], tuple[Label, ...]]
+"""The values of a block's stratum, and of its group."""
 
 
 @dataclass(frozen=True)
@@ -111,11 +116,20 @@ class Blocks:
                 pairs.add(divmod(key, len(groups)))
         return Blocks(groups, self.strata, tuple(sorted(pairs)))
 
-    def positions_in(self, wider: "Blocks") -> list[int]:
-        """Where each block is among the result of `with_missing`."""
-        moved = wider.groups.positions(self.groups.values)
-        position = {pair: block for block, pair in enumerate(wider.pairs)}
-        return [position[stratum, moved[group]] for stratum, group in self.pairs]
+    @cached_property
+    def keys(self) -> list[BlockKey]:
+        strata = ((),) if self.strata is None else self.strata.values
+        return [(strata[stratum], self.groups.values[group]) for stratum, group in self.pairs]
+
+    def holding(self, keys: Sequence[BlockKey]) -> "Blocks":
+        """The same columns, with a block for each distinct key."""
+        of_strata = [stratum for stratum, _ in keys]
+        of_groups = [group for _, group in keys]
+        groups = self.groups.holding(of_groups)
+        strata = None if self.strata is None else self.strata.holding(of_strata)
+        stratum = [0] * len(keys) if strata is None else strata.positions(of_strata)
+        pairs = zip(stratum, groups.positions(of_groups), strict=True)
+        return Blocks(groups, strata, tuple(sorted(set(pairs))))
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -257,15 +271,20 @@ class Rows:
 
     def _with_own_overlap(self, is_calibrated: bool | None = None) -> "Rows":
         """By default, the probabilities are as calibrated as they were found to be before."""
-        if self.portion is None or self.weight is None:
+        if self.portion is None:
             return self
         if is_calibrated is None:
             is_calibrated = self.blocks.overlap is None or self.blocks.overlap.is_calibrated
+        overlap = Overlap(self.products(self.outcome, 3), is_calibrated)
+        return replace(self, blocks=replace(self.blocks, overlap=overlap))
+
+    def products(self, kind: np.ndarray, n_kinds: int) -> np.ndarray:
+        """For groups that are probabilities, the M of `Overlap` over the rows of each `kind`."""
+        assert self.portion is not None and self.weight is not None
         shape = self.n_given, len(self.blocks)
         shares = sparse.csr_array((self.portion, (self.origin, self.block)), shape=shape)
         weight = self.spread(self.weight / self.portion)
-        overlap = Overlap.of(shares, weight, self.spread(self.outcome), is_calibrated)
-        return replace(self, blocks=replace(self.blocks, overlap=overlap))
+        return products_by_kind(shares, weight, self.spread(kind), n_kinds)
 
     @property
     def outcome(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..support import listing
+from ..support import Label, listing
 from ._bands import Band
 from ._cells import Blocks
 from ._confusion import Confusion
@@ -70,6 +70,7 @@ class Constraint(ABC):
 
     kind: ClassVar[str]
     overall: bool = False
+    reference: Label | None = None
 
     def __init_subclass__(cls) -> None:
         together = {"bands", "value", "interval"}

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-NEGATIVE, POSITIVE, NO_OUTCOME = range(3)
+# A row's outcome is 0 for a negative, 1 for a positive, or this.
+NO_OUTCOME = 2
 
 # M is a square in the groups.
 _MOST_BLOCKS = 500
@@ -32,23 +33,6 @@ class Overlap:
     products: np.ndarray
     is_calibrated: bool = True
 
-    @classmethod
-    def of(
-        cls, shares: sparse.csr_array, weight: np.ndarray, outcome: np.ndarray, is_calibrated: bool
-    ) -> "Overlap":
-        """From each given row's share of each block, its weight and its outcome."""
-        if shares.shape[1] > _MOST_BLOCKS:
-            raise ValueError(
-                f"GroupShares gives {shares.shape[1]:,} groups over all the strata, and the most "
-                f"is {_MOST_BLOCKS}. Merge groups or strata."
-            )
-        products = []
-        for each in (NEGATIVE, POSITIVE, NO_OUTCOME):
-            among = outcome == each
-            own = shares[among]
-            products.append((own.T @ own.multiply(weight[among, None])).toarray())
-        return cls(np.array(products), is_calibrated)
-
     def among(self, labels: np.ndarray, needs_labels: bool) -> np.ndarray:
         """M for the rows that have these labels, or for all rows if the labels are not needed."""
         return np.tensordot([*labels, not needs_labels], self.products, axes=1)
@@ -64,6 +48,23 @@ class Overlap:
         """Whether some row is only partly in one of these sets of blocks."""
         whole = self.products.sum(axis=0)
         return any(np.delete(whole[side], side, axis=1).any() for side in sides)
+
+
+def products_by_kind(
+    shares: sparse.csr_array, weight: np.ndarray, kind: np.ndarray, n_kinds: int
+) -> np.ndarray:
+    """M for the rows of each kind, from each row's share of each block and its weight."""
+    n_rows, n_blocks = shares.shape
+    if n_blocks > _MOST_BLOCKS:
+        raise ValueError(
+            f"GroupShares gives {n_blocks:,} groups over all the strata, and the most is "
+            f"{_MOST_BLOCKS}. Merge groups or strata."
+        )
+    row = np.arange(n_rows).repeat(np.diff(shares.indptr))
+    column = kind[row].astype(np.intp) * n_blocks + shares.indices
+    entries = shares.data * weight[row], column, shares.indptr
+    by_kind = sparse.csr_array(entries, shape=(n_rows, n_kinds * n_blocks))
+    return (by_kind.T @ shares).toarray().reshape(n_kinds, n_blocks, n_blocks)
 
 
 def invertible(products: np.ndarray) -> np.ndarray:

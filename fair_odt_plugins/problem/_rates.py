@@ -113,9 +113,9 @@ class Rate:
         return bool((denominator[..., 0] == denominator[..., 1]).all())
 
     @cached_property
-    def counts_both_decisions(self) -> bool:
-        """Whether its denominator has people who are accepted, and people who are refused."""
-        return bool(self._masks[1].any(axis=(0, 1)).all())
+    def needs_everybodys_outcome(self) -> bool:
+        """Whether it needs the labels of people who are accepted, and of people who are refused."""
+        return self.needs_labels and bool(self._masks[1].any(axis=(0, 1)).all())
 
     @cached_property
     def is_monotone(self) -> bool:

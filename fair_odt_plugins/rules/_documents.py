@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 import numpy as np
-from pydantic import ValidationError
 
 from ..inputs import BinaryLabels, Categories, ColumnOrder, sort_order
 from ..problem import (
@@ -117,15 +116,8 @@ def _describe_constraint(constraint: Constraint) -> dict[str, object]:
 
 def rebuild(data: Mapping[str, object]) -> Rule:
     """The rule that `describe` gave this data for. Any fault in the data is a `ValueError`."""
-    try:
+    with schema.validated():
         return _rebuild_rule(schema.Document.model_validate(data))
-    except ValidationError as error:
-        first = error.errors(include_input=False, include_url=False)[0]
-        where = ".".join(map(str, first["loc"])) or "the top level"
-        cause = first["msg"].removeprefix("Value error, ")
-        raise ValueError(f"It is wrong at {where}: {cause}.") from None
-    except (KeyError, OverflowError, TypeError) as error:
-        raise ValueError(f"A key is missing or wrong: {error}.") from error
 
 
 def _rebuild_rule(document: schema.Document) -> Rule:

@@ -1,8 +1,10 @@
 """The keys that all rule files share, with their checks. Those since version 1 are optional."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ..support import Label
 from ._values import read_value
@@ -15,6 +17,20 @@ def require(holds: bool, cause: str) -> None:
     """Refuse a file, for this cause, unless the condition holds."""
     if not holds:
         raise ValueError(cause)
+
+
+@contextmanager
+def validated() -> Iterator[None]:
+    """Makes any fault in a file's data a `ValueError` that names it."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors(include_input=False, include_url=False)[0]
+        where = ".".join(map(str, first["loc"])) or "the top level"
+        cause = first["msg"].removeprefix("Value error, ")
+        raise ValueError(f"It is wrong at {where}: {cause}.") from None
+    except (KeyError, OverflowError, TypeError) as error:
+        raise ValueError(f"A key is missing or wrong: {error}.") from error
 
 
 def _number(value: object) -> float:
