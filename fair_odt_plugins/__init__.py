@@ -2,7 +2,7 @@
 
 from .evidence import ConstantRuleWarning, SmallGroupWarning, rows_needed
 from .inputs import GroupShares
-from .monitoring import monitor
+from .monitoring import load_report, monitor, monitor_lazy
 from .postprocessing import (
     LeafRelabelRule,
     RejectOptionRule,
@@ -58,8 +58,10 @@ __all__ = [
     "Tree",
     "UndefinedRateWarning",
     "binarize",
+    "load_report",
     "load_rule",
     "monitor",
+    "monitor_lazy",
     "predict_lazy",
     "rows_needed",
     "save_rule",

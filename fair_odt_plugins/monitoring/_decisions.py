@@ -1,6 +1,6 @@
 """The decisions of whatever is monitored: a rule, a model, or a record of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,7 +15,9 @@ from ..inputs import (
     check_aligned,
     encode_classes,
     final_step,
+    gives_decision_chances,
     gives_only_scores,
+    read_column,
     sort_order,
     transform,
 )
@@ -25,20 +27,30 @@ from ..problem import (
 )
 from ..rules import Cases, Rule
 from ..support import ArrayLike, Estimator, Label, MatrixLike, listing
+from ._periods import Periods
 
-People: TypeAlias = dict[str, ArrayLike | None]
+People: TypeAlias = Mapping[str, ArrayLike | None]
+
+# So few whole numbers may be codes, as for accepted, refused and withdrawn.
+_MOST_CODES = 10
+_ROWS_TO_TELL_SCORES = 100_000
 
 
 class Batch(NamedTuple):
-    """Each row's probability of the favourable decision."""
+    """Each row's probability of the favourable decision, and its score if that is at hand.
+
+    If there are `medians`, one for each period, a score above its own stands for that decision.
+    """
 
     labels: BinaryLabels
     acceptance: np.ndarray
     notes: tuple[str, ...] = ()
+    scores: np.ndarray | None = None
+    medians: np.ndarray | None = None
 
 
 def rule_behind(
-    given: Rule | Estimator, X: MatrixLike, scores: ArrayLike | None, people: People
+    given: Rule | Estimator | None, X: MatrixLike, scores: ArrayLike | None, people: People
 ) -> tuple[Rule | None, Cases]:
     """The `Rule` that is given, or that is at the end of a model, and what it takes."""
     if isinstance(given, Rule):
@@ -61,7 +73,9 @@ def decided_by_rule(
         labels = BinaryLabels.choose(rule.classes, label, matters=True)
     else:
         labels = _favourable(rule.problem, pos_label, given)
-    return Batch(labels, rule.chances(cases)[:, labels.positive])
+    acceptance = rule.chances(cases)[:, labels.positive]
+    scores = rule.read_scores(cases.scores) if rule.scale is not None else None
+    return Batch(labels, acceptance, scores=scores)
 
 
 def _favourable(
@@ -82,13 +96,15 @@ def _favourable(
 
 
 def decided_by_model(
-    model: Estimator, X: MatrixLike, y: ArrayLike, people: People, pos_label: Label | None
+    model: Estimator,
+    X: MatrixLike,
+    y: ArrayLike,
+    people: People,
+    pos_label: Label | None,
+    *,
+    with_scores: bool,
 ) -> Batch:
-    """For any other model, or for decisions that were made already."""
-    if not hasattr(model, "predict"):
-        check_aligned(decisions=model, y=y, **people)
-        labels = _labels(encode_classes(model, "the decisions")[1], "The decisions", y, pos_label)
-        return Batch(labels, labels.is_positive(model).astype(float))
+    """For any other model. Its scores cost a second prediction."""
     if X is None:
         raise ValueError("A model needs its input. Pass X, or pass the decisions that were made.")
     if pos_label is None and isinstance(model, Fitted) and model.labels.chosen:
@@ -106,7 +122,51 @@ def decided_by_model(
         notes = ("The model gives only scores, which are cut at 0.5 here.",)
     acceptance = acceptance_of(model, X, labels, people)
     check_aligned(decisions=acceptance, y=y, **people)
-    return Batch(labels, acceptance, notes)
+    scores = None
+    if with_scores and isinstance(model, CutoffClassifier):
+        scores = model.model_scores(X)
+    elif with_scores and hasattr(model, "predict_proba") and not gives_decision_chances(model):
+        scores = Scorer.of(model, "auto", labels)(X)
+    return Batch(labels, acceptance, notes, scores)
+
+
+def recorded(decisions: ArrayLike, y: ArrayLike | None, pos_label: Label | None) -> Batch:
+    labels = _labels(encode_classes(decisions, "the decisions")[1], "The decisions", y, pos_label)
+    return Batch(labels, labels.is_positive(decisions).astype(float))
+
+
+def are_scores(values: ArrayLike) -> bool:
+    """Whether numbers that were given in place of decisions can only be scores."""
+    column = read_column(values, "the decisions")
+    distinct = pd.Series(pd.unique(column.values[:_ROWS_TO_TELL_SCORES])).dropna().infer_objects()
+    if distinct.dtype.kind not in "iuf" or len(distinct) <= 2:
+        return False
+    if len(distinct) <= _MOST_CODES and (distinct % 1 == 0).all():
+        raise ValueError(
+            f"The decisions are {listing(sorted(distinct.tolist()))}. Write decisions with two "
+            "labels. If these are scores, pass them as scores=."
+        )
+    return True
+
+
+def above_medians(
+    scores: np.ndarray,
+    medians: np.ndarray,
+    periods: Periods,
+    y: ArrayLike | None,
+    pos_label: Label | None,
+) -> Batch:
+    if y is None and pos_label not in (None, 1):
+        raise ValueError(
+            "Scores without y have no labels, so pos_label has no meaning. If lower scores are "
+            "better, pass minus the scores."
+        )
+    is_above = scores > medians[periods.of_row]
+    return Batch(_labels((), "", y, pos_label), is_above.astype(float), medians=medians)
+
+
+def has_no_outcome(y: ArrayLike | None) -> bool:
+    return y is None or bool(pd.isna(read_column(y, "y").values).all())
 
 
 def _labels(
@@ -115,6 +175,11 @@ def _labels(
     """The two labels, of which a batch's decisions and outcomes may each show only one."""
     outcomes = () if y is None else encode_classes(y)[1]
     found = {*decided, *outcomes}
+    if len(decided) > 2:
+        raise ValueError(
+            f"{subject} are {listing(decided)}. There must be two: merge the others into them, or "
+            "drop their rows."
+        )
     if len(found) > 2 and len(outcomes) <= 2:
         beside = f", but y holds {listing(outcomes)}" if outcomes else ""
         raise ValueError(
@@ -123,14 +188,3 @@ def _labels(
         )
     classes = list({0, 1} if len(found) < 2 and found <= {0, 1} else found)
     return BinaryLabels.choose([classes[i] for i in sort_order(classes)], pos_label, matters=True)
-
-
-def note_on_label(batch: Batch, rule: Rule | None, given: object, pos_label: object) -> list[str]:
-    """A 1 often marks a default, and is then the rarer decision."""
-    is_assumed = pos_label is None and rule is None and not isinstance(given, Fitted)
-    if not is_assumed or batch.acceptance.mean() >= 0.5:
-        return []
-    return [
-        f"This takes {batch.labels.pos_label!r}, the decision for {batch.acceptance.mean():.0%} of "
-        "the rows, as the favourable one. If it is the other, set pos_label."
-    ]

@@ -1,107 +1,33 @@
-"""Whether a rule, or any model, still meets its bound on a new batch."""
+"""Whether a rule, a model, or a record of decisions or scores meets a bound on a batch."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
-from ..evidence import (
-    Status,
-    check_direction,
-    decides_all_alike,
-    group_rates,
-    judge,
-    too_small_to_judge,
-    worst_status,
-)
-from ..inputs import (
-    check_aligned,
-    check_number,
-    groups_from,
-)
-from ..metrics import rate_values
-from ..problem import (
-    USUAL_RATES,
-    Blocks,
-    Confusion,
-    Constraint,
-    Constraints,
-    Problem,
-    Rate,
-    Rows,
-    needs_groups,
-    rates_of,
-    resolve,
-)
+from ..inputs import Fitted, check_aligned, groups_from, known_outcomes, read_finite
+from ..problem import Constraints, needs_groups
 from ..rules import Rule
-from ..support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, Readable, listing
-from ._decisions import Batch, decided_by_model, decided_by_rule, note_on_label, rule_behind
-
-_DEFAULT_TOL = 0.02
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class MonitorReport(Readable):
-    """What `monitor` found.
-
-    Attributes
-    ----------
-    status : {"held", "broken", "undecided"}
-        Broken if any constraint is, and held if all are.
-    bounds : DataFrame
-        By constraint: its ``measure`` (a gap, ratio or lowest rate), the ``estimate`` of that with
-        its ``low`` and ``high`` ends, its ``status``, and a ``note`` on why it has no verdict.
-    by_group : DataFrame
-        Each group's rows and rates, with intervals, beside the ``fitted_`` rates.
-    small_groups : list of str
-        The groups with too few rows in the batch to judge.
-    pos_label : int, str or bool
-        The decision that the rates count.
-    shifts : list of str
-        The ways in which the scores, or the tested columns, have plainly changed since the fit.
-    notes : list of str
-        What else a reader of the verdict must know.
-    confidence : float
-        The level of each interval.
-
-    See Also
-    --------
-    monitor : Makes one.
-
-    Examples
-    --------
-    >>> decisions, sex = [1, 0, 1, 1] * 100, list("ffmm") * 100
-    >>> report = monitor(decisions, sensitive_features=sex, constraints="demographic_parity")
-    >>> report.by_group["selection_rate"].tolist()
-    [0.5, 1.0]
-    """
-
-    status: Status
-    bounds: pd.DataFrame
-    by_group: pd.DataFrame
-    small_groups: list[str]
-    confidence: float
-    pos_label: Label | None
-    shifts: list[str]
-    notes: list[str]
-
-    def summary(self) -> str:
-        rows = self.by_group["rows"].sum()
-        lines = [f"On {rows:,} rows, at {100 * self.confidence:g}% confidence: {self.status}."]
-        for name, row in self.bounds.iterrows():
-            span = f"{row.measure} {row.estimate:.4f}, from {row.low:.4f} to {row.high:.4f}"
-            lines.append(f"{name}: {row.status} ({row.note or span}).")
-        if self.small_groups:
-            lines.append(f"Too small to judge: {listing(self.small_groups)}.")
-        lines += [*self.notes, *self.shifts, f"The rates are of deciding {self.pos_label!r}."]
-        return "\n".join(lines)
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.by_group
+from ..support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, MissingLabels
+from ._counting import count, score_sums
+from ._decisions import (
+    Batch,
+    above_medians,
+    are_scores,
+    decided_by_model,
+    decided_by_rule,
+    has_no_outcome,
+    recorded,
+    rule_behind,
+)
+from ._periods import read_periods
+from ._report import MonitorReport
+from ._tally import Tally
+from ._terms import Terms, four_fifths, read_terms
 
 
 def monitor(
-    rule: Rule | Estimator | ArrayLike,
+    rule: Rule | Estimator | ArrayLike | None = None,
     X: MatrixLike | None = None,
     y: ArrayLike | None = None,
     *,
@@ -113,17 +39,24 @@ def monitor(
     pos_label: Label | None = None,
     confidence: float = 0.95,
     missing_groups: MissingGroups = "error",
+    missing_labels: MissingLabels = "error",
+    periods: ArrayLike | Label | None = None,
+    min_share: float = 0.0,
 ) -> MonitorReport:
     """Each group's rates on a new batch, and whether the population behind it meets the bound.
 
     The bound is *held* if the whole interval meets it, *broken* if none of it does, and otherwise
     *undecided*. A randomized rule is judged by its exact probabilities.
 
+    With `periods`, the evidence adds up. If every period meets the bound, the chance that it is
+    ever called broken is at most ``1 - confidence``, however often the report is extended and read.
+
     Parameters
     ----------
-    rule : rule, tree, fitted classifier or array-like
-        A fitted or loaded rule, any model with ``predict``, or the decisions that were made. A
-        model that gives only probabilities, such as a LightGBM Booster, is taken to cut at 0.5.
+    rule : rule, tree, fitted classifier or array-like, default=None
+        A fitted or loaded rule, any model with ``predict``, the decisions that were made, or
+        scores. A model that gives only probabilities, such as a LightGBM Booster, is taken to cut
+        at 0.5.
     X : array-like, default=None
         What it takes: a model's or a tree's input, or a rule's scores.
     y : array-like of shape (n_samples,), default=None
@@ -133,9 +66,11 @@ def monitor(
     control_features : array-like of shape (n_samples,) or (n_samples, n_columns), default=None
         Each row's stratum, if the rule was fitted with any.
     scores : array-like of shape (n_samples,), default=None
-        The model's scores, for a rule that takes both them and X.
+        The model's scores, for a rule that takes both them and X, or to show their drift beside
+        decisions. Alone they are audited, and one above the median counts as accepted.
     constraints : str, Constraint or a list of them, default=None
-        What to judge. By default, the rule's own constraints.
+        What to judge. By default, a rule's own constraints. Without a rule, the four-fifths rule
+        for each sensitive column and for their intersection.
     tol : float, default=None
         For a constraint given by name, the most that the largest rate may exceed the smallest. None
         means 0.02.
@@ -146,6 +81,14 @@ def monitor(
     missing_groups : {"error", "ignore"}, default="error"
         With ``"ignore"``, a row is left out of those constraints that need a group it lacks. That
         is also so if the rule was fitted on such rows.
+    missing_labels : {"error", "ignore"}, default="error"
+        With ``"ignore"``, a row without an outcome counts only in the selection rates.
+    periods : array-like of shape (n_samples,) or one value, default=None
+        Each row's period, or that of all the rows: dates, numbers, text that starts with the year,
+        or an ordered Categorical.
+    min_share : float, default=0.0
+        A group with a smaller share of the rows whose group is known is shown, but left out of the
+        verdict.
 
     Returns
     -------
@@ -154,6 +97,7 @@ def monitor(
     See Also
     --------
     load_rule : Reads a stored rule.
+    monitor_lazy : The same on a table that is larger than memory.
     fair_odt_adapters.compare : Reviews a model beside its alternatives.
 
     References
@@ -161,113 +105,81 @@ def monitor(
     Clopper and Pearson, "The Use of Confidence or Fiducial Limits Illustrated in the Case of the
     Binomial", Biometrika, 1934.
 
+    Shin, Ramdas and Rinaldo, "E-detectors: A Nonparametric Framework for Sequential Change
+    Detection", 2023.
+
     Examples
     --------
     >>> decisions, sex = [1, 0, 1, 1] * 100, list("ffmm") * 100
     >>> monitor(decisions, sensitive_features=sex, constraints="demographic_parity").status
     'broken'
     """
-    check_number("confidence", confidence, 0.5, 1 - 1e-9)
+    given = read_terms(constraints, tol, confidence, min_share)
     people = {"sensitive_features": sensitive_features, "control_features": control_features}
-    check_aligned(X=X, y=y, **people)
-    if constraints is None and tol is not None:
-        raise ValueError("tol applies to a constraint's name. Give that too, with constraints=.")
-    given = None
-    if constraints is not None:
-        given = resolve(constraints, _DEFAULT_TOL if tol is None else tol)
+    is_record = not isinstance(rule, Rule) and not hasattr(rule, "predict")
+    check_aligned(
+        decisions=rule if is_record else None,
+        X=X,
+        y=y,
+        scores=scores,
+        periods=periods if is_list_like(periods) else None,
+        **people,
+    )
+    if missing_labels == "ignore" and has_no_outcome(y):
+        y = None
+    y, has_outcome = known_outcomes(y, missing_labels)
 
     own_rule, cases = rule_behind(rule, X, scores, people)
-    if own_rule is None:
-        batch = decided_by_model(rule, X, y, people, pos_label)
-    else:
+    if own_rule is not None:
         batch = decided_by_rule(own_rule, cases, pos_label, given)
+    elif is_record:
+        batch = _without_a_model(rule, scores, y, periods, pos_label)
+    else:
+        batch = decided_by_model(rule, X, y, people, pos_label, with_scores=periods is not None)
     if not len(batch.acceptance):
         raise ValueError("The batch is empty.")
     fitted = own_rule.fairness if own_rule else None
     asked = given or (fitted.problem.constraints if fitted else ())
-    if not asked:
+    if own_rule and not asked:
         raise ValueError("The rule was fitted without a bound. Give one with constraints=.")
 
     known = fitted.problem.blocks if fitted and fitted.problem.blocks.groups.columns else None
-    if known is None and needs_groups(asked):
+    if known is None and (not asked or needs_groups(asked)):
         groups_from(X, sensitive_features, None)
     if known is not None and known.groups.has_missing:
         missing_groups = "ignore"
-    labels = batch.labels
-    positive = np.zeros(len(batch.acceptance), bool) if y is None else labels.is_positive(y)
-    rows = Rows.learn(positive, None, sensitive_features, control_features, missing_groups, known)
-    if y is not None:
-        _check_direction(
-            batch, Problem(labels, rows.blocks, rows.total(), (), "accuracy_score"), rows
-        )
-    confusion = Confusion.of(rows, rows.kept(batch.acceptance))
+    when = read_periods(periods, len(batch.acceptance))
+    tally = count(batch, y, has_outcome, people, when, missing_groups, blocks=known)
+    scored = batch.scores if scores is None else read_finite(scores, "scores")
+    if scored is not None:
+        tally = replace(tally, score_sums=score_sums(when, scored, scored**2))
 
-    judged = [c for c in asked if y is not None or not c.needs_labels]
-    rates = list(dict.fromkeys([*USUAL_RATES[: 1 if y is None else 3], *rates_of(judged)]))
-    by_group = group_rates(rows.blocks, confusion, rates, confidence)
-    is_constant_rule = False
+    is_named = pos_label is not None or own_rule is not None or isinstance(rule, Fitted)
+    asked = asked or four_fifths(tally.blocks)
+    terms = Terms(asked, batch.labels, confidence, min_share, is_named)
+    in_fit = None
     if fitted is not None:
-        counts = fitted.problem.counts(fitted.accepted)
-        if labels.positive != fitted.problem.labels.positive:
-            counts = counts[:, ::-1, ::-1]
-        is_constant_rule = decides_all_alike(counts)
-        if known is not None or not rows.blocks.groups.columns:
-            _add_fitted_rates(by_group, rates, counts, fitted.problem.blocks, rows.blocks)
-    bounds = _bounds(asked, judged, rows.blocks, confusion, confidence)
-    if decides_all_alike(confusion.counts) and not is_constant_rule:
-        cause = "every row got the same decision; give all who applied, and not only those"
-        bounds.loc[bounds["status"] == "held", ["status", "note"]] = "undecided", cause
-    small = too_small_to_judge(rates_of(judged) or USUAL_RATES[:1], confusion)
-    return MonitorReport(
-        worst_status(bounds["status"]),
-        bounds,
-        by_group,
-        [rows.blocks.name(block) for block in small],
-        confidence,
-        labels.pos_label,
-        own_rule.shifts(cases) if own_rule else [],
-        [*batch.notes, *note_on_label(batch, own_rule, rule, pos_label), *_notes_on_groups(rows)],
-    )
+        is_swapped = batch.labels.positive != fitted.problem.labels.positive
+        in_fit = Tally.of_fit(fitted, swap_labels=is_swapped)
+    shifts = own_rule.shifts(cases) if own_rule else []
+    return MonitorReport(terms, tally, in_fit, batch.notes, shifts)
 
 
-def _check_direction(batch: Batch, problem: Problem, rows: Rows) -> None:
-    remedy = (
-        "Check that the labels mean in the decisions what they mean in y, and that any scores run "
-        "the way that they did in fit."
-    )
-    check_direction(batch.acceptance, problem, rows, "The decisions", remedy)
-
-
-def _add_fitted_rates(
-    by_group: pd.DataFrame, rates: list[Rate], counts: np.ndarray, fitted: Blocks, now: Blocks
-) -> None:
-    for rate in rates:
-        values = np.full(len(now), np.nan)
-        values[fitted.positions_in(now)] = rate_values(rate, counts)
-        by_group.insert(by_group.columns.get_loc(rate.name), f"fitted_{rate.name}", values)
-
-
-def _bounds(
-    asked: tuple[Constraint, ...],
-    judged: list[Constraint],
-    blocks: Blocks,
-    confusion: Confusion,
-    confidence: float,
-) -> pd.DataFrame:
-    rows = {str(c): (c.measure, np.nan, 0.0, 1.0, "undecided", "needs the labels") for c in asked}
-    findings = judge(judged, blocks, confusion, confidence)
-    for constraint, finding in zip(judged, findings, strict=True):
-        rows[str(constraint)] = (constraint.measure, *finding, "")
-    columns = ["measure", "estimate", "low", "high", "status", "note"]
-    return pd.DataFrame(rows.values(), pd.Index(rows, name="constraint"), columns)
-
-
-def _notes_on_groups(rows: Rows) -> list[str]:
-    notes = []
-    if rows.portion is not None:
-        notes.append("The groups are probabilities, so the true gaps may be wider than these.")
-    if unknown := rows.total()[rows.blocks.lacks_a_group].sum():
-        notes.append(
-            f"{unknown:,.0f} rows lack a group. They count only in constraints that do not need it."
-        )
-    return notes
+def _without_a_model(
+    decisions: ArrayLike | None,
+    scores: ArrayLike | None,
+    y: ArrayLike | None,
+    periods: ArrayLike | Label | None,
+    pos_label: Label | None,
+) -> Batch:
+    """A record of decisions, or else of scores, which may stand in their place."""
+    if decisions is None and scores is None:
+        raise ValueError("Give a rule, a model, the decisions that were made, or scores=.")
+    if decisions is not None and (scores is not None or not are_scores(decisions)):
+        return recorded(decisions, y, pos_label)
+    values = read_finite(scores if decisions is None else decisions, "scores")
+    if not len(values):
+        raise ValueError("The batch is empty.")
+    when = read_periods(periods, len(values))
+    medians = pd.Series(values).groupby(when.of_row).median().to_numpy()
+    return above_medians(values, medians, when, y, pos_label)._replace(scores=values)

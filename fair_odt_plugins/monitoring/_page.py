@@ -1,0 +1,51 @@
+"""A report as one HTML page."""
+
+from functools import partial
+
+from ..evidence import FEWEST_TO_JUDGE, VERDICTS, figure_text, finding_text, vocabulary
+from ..problem import Vocabulary
+from ..support import picture, render_page
+from ._periods import period_name
+from ._sentences import drift, name_of, notes, what_is_counted
+from ._tables import ReportTables
+from ._trend import draw_trend
+
+_TREND_CAPTION = (
+    "Each point is one period alone, and the shade is its range. A dotted line is the bound. One "
+    "point past the bound may be chance: the alarm weighs all the periods so far."
+)
+
+
+def render(report: ReportTables, decisions: tuple[str, str] | None, model_name: str | None) -> str:
+    tally = report.tally
+    words = vocabulary(report.terms.labels, decisions)
+    if tally.is_of_scores:
+        words = Vocabulary("above the median", "not above the median", words.good, words.bad)
+    by = " and ".join(report.blocks.groups.names("group"))
+    tables = dict(report.attributes)
+    if len(tables) != 1:
+        tables[f"{by} together" if by else "everybody"] = report.groups_table()
+    trend = None
+    if tally.periods[1:]:
+        trend = picture(partial(draw_trend, report, accepted=words.accepted), _TREND_CAPTION)
+    return render_page(
+        __package__,
+        "report.html",
+        report=report,
+        subject=model_name or ("the scores" if tally.is_of_scores else "the decisions"),
+        by=by,
+        accepted=words.accepted,
+        requirement=[constraint.describe(words) for constraint in report.constraints],
+        rates={rate.name: rate.describe(words).removeprefix("the ") for rate in report.rates},
+        tables=tables,
+        periods=[period_name(period) for period in tally.periods],
+        trend=trend,
+        notes=notes(report),
+        shifts=report.shifts_since_fit + drift(report, words.accepted),
+        what_is_counted=what_is_counted(report),
+        name_of=partial(name_of, report),
+        figure_text=figure_text,
+        finding_text=finding_text,
+        verdict_words=VERDICTS,
+        fewest=FEWEST_TO_JUDGE,
+    )

@@ -1,0 +1,150 @@
+"""What a reader of a report's verdict must also know, in words."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from ..evidence import estimates_in_words, figure_name, outcomes_follow_decisions
+from ..problem import NO_OUTCOME, Constraint
+from ..support import listing
+from ._periods import period_name
+from ._tables import ReportTables
+
+# A mean has drifted if it has moved by this many standard errors, and by this many standard
+# deviations, which is a point and a half of an approval rate.
+_DRIFT_IN_STANDARD_ERRORS = 3
+_DRIFT_IN_DEVIATIONS = 0.03
+
+
+def notes(report: ReportTables) -> list[str]:
+    return [
+        *_over_time(report),
+        *report.cautions,
+        *_assumed_label(report),
+        *estimates_in_words(report.spans, partial(name_of, report)),
+        *_unknown_groups(report),
+        *_rare_groups(report),
+        *_missing_outcomes(report),
+    ]
+
+
+def what_is_counted(report: ReportTables) -> str:
+    tally = report.tally
+    if not tally.is_of_scores:
+        return f"The rates are of deciding {report.pos_label!r}."
+    median = "their period's median" if tally.periods[1:] else f"the median, {tally.medians[0]:g}"
+    return f"The rates are of scores above {median}. Higher scores are taken to be better."
+
+
+def name_of(report: ReportTables, constraint: Constraint) -> str:
+    """With several sensitive columns, a figure that names none of them is of their intersection."""
+    name = figure_name(constraint, report.constraints)
+    names = report.blocks.groups.names("group")
+    if constraint.compares_groups and not constraint.scope and names[1:]:
+        return f"{name} by {' and '.join(names)} together"
+    return name
+
+
+def _over_time(report: ReportTables) -> Iterator[str]:
+    periods = report.tally.periods
+    for constraint, finding in report.findings.items():
+        name = name_of(report, constraint)
+        is_inside = not constraint.shortfall(finding.estimate)
+        least, most = constraint.allowed
+        if (alarm := report.first_alarm(constraint)) is not None:
+            hidden = " The figure for all the periods together hides that." if is_inside else ""
+            yield f"The alarm on the {name} was raised in {period_name(periods[alarm])}.{hidden}"
+        elif not periods or finding.status == "held" or report.bounds["note"][str(constraint)]:
+            continue
+        elif least <= finding.low and finding.high <= most:
+            yield (
+                f"The {name} is within its bound over all the periods, but may be past it in the "
+                "latest. More periods will tell."
+            )
+        elif finding.high < least or finding.low > most:
+            yield (
+                f"The {name} is past its bound over all the periods together, but is not yet shown "
+                "to be within the periods."
+            )
+
+
+def _assumed_label(report: ReportTables) -> Iterator[str]:
+    """A 1 often marks a default, and is then the rarer decision."""
+    counts = report.tally.counts
+    share = counts[..., 1].sum() / counts.sum()
+    if not report.terms.is_named and not report.tally.is_of_scores and share < 0.5:
+        yield (
+            f"This takes {report.pos_label!r}, the decision for {share:.0%} of the rows, as the "
+            "favourable one. If it is the other, set pos_label."
+        )
+
+
+def _unknown_groups(report: ReportTables) -> Iterator[str]:
+    if not report.unknown_rows:
+        return
+    counts = report.unknown_by_attribute
+    each = ", ".join(f"{count:,} lack {name}" for name, count in counts.items() if count)
+    detail = f" ({each})" if len(counts) > 1 else ""
+    yield (
+        f"{report.unknown_rows:,} rows lack a group{detail}. They count only in constraints that "
+        "do not need it."
+    )
+
+
+def _rare_groups(report: ReportTables) -> Iterator[str]:
+    if not report.blocks.left_out:
+        return
+    tables = list(report.attributes.values())
+    if tables[1:]:
+        tables.append(report.groups_table())
+    names = (
+        blocks.groups.values[blocks.group[block]]
+        for blocks, table in tables
+        for block in np.flatnonzero(table["left_out"])
+    )
+    rare = listing(dict.fromkeys(", ".join(map(str, values)) for values in names), 20)
+    yield (
+        f"These groups are each under {100 * report.terms.min_share:g}% of the rows whose group is "
+        f"known, and are left out of the verdict: {rare}."
+    )
+
+
+def _missing_outcomes(report: ReportTables) -> Iterator[str]:
+    n_missing = round(report.tally.counts[:, :, NO_OUTCOME].sum())
+    if not n_missing or not report.tally.has_outcomes:
+        return
+    yield f"{n_missing:,} rows have no outcome. They count only in the selection rates."
+    if outcomes_follow_decisions(report.confusion):
+        yield (
+            "Whether an outcome is known depends on the decision, so the true and false positive "
+            "rates cannot be judged."
+        )
+
+
+def drift(report: ReportTables, accepted: str = "accepted") -> list[str]:
+    """How the latest period differs from the first third of them."""
+    table = report.volumes
+    if len(table) < 2:
+        return []
+    early = table[: max(1, len(table) // 3)]
+    latest = table.iloc[-1]
+    first, last, now = (period_name(i) for i in (early.index[0], early.index[-1], table.index[-1]))
+    then = first if len(early) == 1 else f"{first} to {last}"
+    noise = np.sqrt(1 / early["rows"].sum() + 1 / latest["rows"])
+    allowed = max(_DRIFT_IN_STANDARD_ERRORS * noise, _DRIFT_IN_DEVIATIONS)
+    found = []
+    if not report.tally.is_of_scores:
+        before = np.average(early["selection_rate"], weights=early["rows"])
+        after = latest["selection_rate"]
+        between = (before + after) / 2
+        if abs(after - before) > allowed * np.sqrt(between * (1 - between)):
+            found.append(
+                f"The share {accepted} is {after:.1%} in {now}, against {before:.1%} in {then}."
+            )
+    if "score_mean" in table:
+        before = np.average(early["score_mean"], weights=early["rows"])
+        after = latest["score_mean"]
+        if abs(after - before) > allowed * table["score_std"].max():
+            found.append(f"The mean score is {after:.4g} in {now}, against {before:.4g} in {then}.")
+    return found

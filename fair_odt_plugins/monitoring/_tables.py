@@ -1,0 +1,285 @@
+"""What a report found, as tables."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..evidence import (
+    Finding,
+    Span,
+    Status,
+    Watch,
+    decides_all_alike,
+    group_rates,
+    judge,
+    outcomes_follow_decisions,
+    rests_on_chosen_outcomes,
+    risk_shares,
+    span_of,
+    too_small_to_judge,
+    watch,
+    worst_status,
+)
+from ..metrics import rate_values
+from ..problem import (
+    PRECISION,
+    SELECTION_RATE,
+    USUAL_RATES,
+    Blocks,
+    Confusion,
+    Constraint,
+    Rate,
+    rates_of,
+    share,
+)
+from ._tally import Tally
+from ._terms import Terms
+
+_NO_FINDING = Finding(np.nan, 0.0, 1.0, "undecided")
+
+
+class ReportTables:
+    """`fitted` has a rule's decisions on its own rows, and the sentences are the latest batch's."""
+
+    def __init__(
+        self,
+        terms: Terms,
+        tally: Tally,
+        fitted: Tally | None = None,
+        cautions: Sequence[str] = (),
+        shifts_since_fit: Sequence[str] = (),
+    ) -> None:
+        self.terms = terms
+        self.tally = tally
+        self.fitted = fitted
+        self.cautions = list(cautions)
+        self.shifts_since_fit = list(shifts_since_fit)
+        self.confidence = terms.confidence
+        self.pos_label = terms.labels.pos_label
+        self.constraints = list(dict.fromkeys(terms.constraints))
+        self.judged = [c for c in self.constraints if tally.has_outcomes or not c.needs_labels]
+        self.last = len(tally.counts) - 1
+        self.blocks, self.confusion = self._until(self.last)
+        self.n_rows = round(tally.counts.sum())
+        self.unknown_rows = round(tally.sizes[:, tally.blocks.lacks_a_group].sum())
+        self.findings = self._so_far(self.last)
+        self.status = worst_status(finding.status for finding in self.findings.values())
+
+    # Verdicts.
+
+    def _until(self, period: int) -> tuple[Blocks, Confusion]:
+        blocks, confusion = self.tally.during(slice(period + 1))
+        sizes = confusion.counts.sum(axis=(1, 2))
+        return self.terms.leaving_out_rare(blocks, sizes), confusion
+
+    def _judge(
+        self, blocks: Blocks, confusion: Confusion, confidence: float
+    ) -> dict[Constraint, Finding]:
+        findings = dict.fromkeys(self.constraints, _NO_FINDING)
+        findings.update(
+            zip(self.judged, judge(self.judged, blocks, confusion, confidence), strict=True)
+        )
+        for constraint, finding in findings.items():
+            if finding.status == "held" and self._why_open(constraint, blocks, confusion):
+                findings[constraint] = finding._replace(status="undecided")
+        return findings
+
+    def _why_open(self, constraint: Constraint, blocks: Blocks, confusion: Confusion) -> str:
+        """Why a constraint can have no verdict, if that is so."""
+        if constraint not in self.judged:
+            return "needs the labels"
+        if constraint.compares_groups and max(map(len, constraint.sides(blocks))) < 2:
+            return "there are no two groups to compare"
+        if rests_on_chosen_outcomes(constraint, confusion):
+            return "needs the outcomes of both the accepted and the refused, and has mostly one's"
+        is_constant_rule = self.fitted and decides_all_alike(self.fitted.counts.sum(axis=0))
+        if is_constant_rule or not decides_all_alike(confusion.counts):
+            return ""
+        if self.tally.is_of_scores:
+            return "no score is above the median"
+        return "every row got the same decision; give all who applied, and not only those"
+
+    def _confidence_by(self, period: int) -> float:
+        """Each look at the periods so far has its own share of the risk."""
+        if not self.tally.periods:
+            return self.confidence
+        return 1 - (1 - self.confidence) * risk_shares(period + 1)[-1]
+
+    def _so_far(self, period: int) -> dict[Constraint, Finding]:
+        """Each figure of the periods up to this one together, and the verdict by then."""
+        findings = self._judge(*self._until(period), self._confidence_by(period))
+        for constraint, alarms in self._watches.items():
+            status: Status = "undecided"
+            if alarms.is_broken[period]:
+                status = "broken"
+            elif findings[constraint].status == "held" and not alarms.is_doubtful[period]:
+                status = "held"
+            findings[constraint] = findings[constraint]._replace(status=status)
+        return findings
+
+    @cached_property
+    def _watches(self) -> dict[Constraint, Watch]:
+        tally = self.tally
+        batches = [tally.during(slice(t, t + 1))[1] for t in range(len(tally.periods))]
+        if not batches:
+            return {}
+        so_far = [self.terms.leaving_out_rare(tally.blocks, s) for s in tally.sizes.cumsum(axis=0)]
+        risk = (1 - self.confidence) / len(self.constraints)
+        watches = {}
+        for constraint in self.judged:
+            counts = np.array([each.counts_for(constraint) for each in batches])
+            if rests_on_chosen_outcomes(constraint, self.confusion):
+                counts[:] = 0
+            judged = {blocks: _judged_blocks(constraint, blocks) for blocks in set(so_far)}
+            is_judged = np.array([judged[blocks] for blocks in so_far])
+            watches[constraint] = watch(constraint, tally.blocks, counts, is_judged, risk)
+        return watches
+
+    def first_alarm(self, constraint: Constraint) -> int | None:
+        alarms = self._watches.get(constraint)
+        return int(alarms.is_broken.argmax()) if alarms and alarms.is_broken.any() else None
+
+    @cached_property
+    def spans(self) -> dict[Constraint, Span]:
+        """Both estimates of each figure, if the groups are probabilities."""
+        if self.blocks.overlap is None:
+            return {}
+        tail = (1 - self._confidence_by(self.last)) / 2
+        return {
+            constraint: span_of(constraint, self.blocks, self.confusion, tail, len(self.judged))
+            for constraint in self.judged
+        }
+
+    @cached_property
+    def bounds(self) -> pd.DataFrame:
+        rows = []
+        for constraint, finding in self.findings.items():
+            row = {"measure": constraint.measure, **finding._asdict(), "note": ""}
+            if finding.status == "undecided":
+                row["note"] = self._why_open(constraint, self.blocks, self.confusion)
+            if span := self.spans.get(constraint):
+                row |= {"weighted": span.weighted, "linear": span.linear, "known": span.known}
+            rows.append(row)
+        return pd.DataFrame(rows, pd.Index(map(str, self.findings), name="constraint"))
+
+    # By group.
+
+    @cached_property
+    def rates(self) -> list[Rate]:
+        rates = [*USUAL_RATES, *rates_of(self.judged)]
+        if outcomes_follow_decisions(self.confusion):
+            rates = [rate for rate in [*rates, PRECISION] if not rate.needs_everybodys_outcome]
+        return [r for r in dict.fromkeys(rates) if self.tally.has_outcomes or not r.needs_labels]
+
+    def groups_table(self, column: int | None = None) -> tuple[Blocks, pd.DataFrame]:
+        """For one sensitive column or for all together, with a row for any unknown group."""
+        tally = self.tally if column is None else self.tally.by(column)
+        blocks, confusion = tally.during()
+        table = group_rates(blocks, confusion, self.rates, self.confidence)
+        is_rare = np.array([(column, group) in self.blocks.left_out for _, group in blocks.keys])
+        for estimate in ("", "_linear") if blocks.overlap else ("",):
+            rates = table[SELECTION_RATE.name + estimate].mask(blocks.lacks_a_group).to_numpy()
+            highest = pd.Series(rates).mask(is_rare).groupby(blocks.stratum).transform("max")
+            table["impact_ratio" + estimate] = rates / highest.where(highest > 0).to_numpy()
+        table["left_out"] = is_rare
+        if (
+            self.fitted is not None
+            and self.fitted.blocks.groups.columns == self.blocks.groups.columns
+        ):
+            self._add_fitted_rates(
+                table, self.fitted if column is None else self.fitted.by(column), blocks
+            )
+        return blocks, table
+
+    def _add_fitted_rates(self, table: pd.DataFrame, fitted: Tally, blocks: Blocks) -> None:
+        _, confusion = fitted.during()
+        for rate in self.rates:
+            values = rate_values(rate, confusion.counts_for(rate))
+            by_key = dict(zip(fitted.blocks.keys, values, strict=True))
+            in_order = [by_key.get(key, np.nan) for key in blocks.keys]
+            table.insert(table.columns.get_loc(rate.name), f"fitted_{rate.name}", in_order)
+
+    @cached_property
+    def by_group(self) -> pd.DataFrame:
+        blocks, table = self.groups_table()
+        return table[~blocks.lacks_a_group]
+
+    @cached_property
+    def attributes(self) -> dict[str, tuple[Blocks, pd.DataFrame]]:
+        """The groups of each sensitive column."""
+        names = self.blocks.groups.names("group")
+        return {name: self.groups_table(column) for column, name in enumerate(names)}
+
+    @cached_property
+    def by_attribute(self) -> pd.DataFrame:
+        frames = {
+            name: table[~blocks.lacks_a_group].rename_axis([*table.index.names[:-1], "group"])
+            for name, (blocks, table) in self.attributes.items()
+        }
+        return pd.concat(frames, names=["attribute"]) if frames else self.by_group
+
+    @cached_property
+    def unknown_by_attribute(self) -> dict[str, int]:
+        return {
+            name: int(table["rows"][blocks.lacks_a_group].sum())
+            for name, (blocks, table) in self.attributes.items()
+        }
+
+    @cached_property
+    def small_groups(self) -> list[str]:
+        small = too_small_to_judge(rates_of(self.judged) or [SELECTION_RATE], self.confusion)
+        counted = np.concatenate(self.blocks.by_stratum())
+        return [self.blocks.name(block) for block in np.intersect1d(small, counted)]
+
+    # By period.
+
+    @cached_property
+    def by_period_and_constraint(self) -> pd.DataFrame:
+        rows = {}
+        for period in range(len(self.tally.periods)):
+            blocks, confusion = self.tally.during(slice(period, period + 1))
+            blocks = replace(blocks, left_out=self.blocks.left_out)
+            own = self._judge(blocks, confusion, self.confidence)
+            for constraint, so_far in self._so_far(period).items():
+                rows[period, str(constraint)] = own[constraint]._replace(status=so_far.status)
+        index = pd.MultiIndex.from_product([self._period_index, self.bounds.index])
+        return pd.DataFrame(list(rows.values()), index, Finding._fields)
+
+    @property
+    def _period_index(self) -> pd.Index:
+        return pd.Index(list(self.tally.periods), name="period", tupleize_cols=False)
+
+    @cached_property
+    def volumes(self) -> pd.DataFrame:
+        """Each period's rows, share accepted and scores."""
+        tally = self.tally
+        rows = tally.sizes.sum(axis=1)
+        mean, mean_square = (tally.score_sums / rows[:, None]).T
+        table = pd.DataFrame({"rows": rows.round().astype(int)})
+        table[SELECTION_RATE.name] = share(tally.counts[..., 1].sum(axis=(1, 2)), rows)
+        table["score_mean"] = mean
+        table["score_std"] = np.sqrt((mean_square - mean**2).clip(min=0))
+        table["score_median"] = tally.medians
+        return table.dropna(axis=1, how="all")[: len(tally.periods)].set_axis(self._period_index)
+
+    @cached_property
+    def by_period(self) -> pd.DataFrame:
+        table = self.volumes.copy()
+        shape = len(table), len(self.constraints)
+        found = self.by_period_and_constraint
+        estimates = found["estimate"].to_numpy().reshape(shape)
+        alike: dict[str, list[int]] = {}
+        for place, constraint in enumerate(self.constraints):
+            alike.setdefault(constraint.column, []).append(place)
+        for column, places in alike.items():
+            table[column] = [self.constraints[places[0]].worst(row) for row in estimates[:, places]]
+        table["status"] = [worst_status(row) for row in found["status"].to_numpy().reshape(shape)]
+        return table
+
+
+def _judged_blocks(constraint: Constraint, blocks: Blocks) -> np.ndarray:
+    sides = [side for stratum in constraint.sides(blocks) for side in stratum]
+    return np.isin(np.arange(len(blocks)), np.concatenate(sides))
