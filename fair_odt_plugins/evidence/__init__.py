@@ -14,6 +14,7 @@ from ._intervals import (
     group_rates,
     judge,
     outcomes_follow_decisions,
+    rates_to_show,
     rests_on_chosen_outcomes,
     small_groups,
     too_small_to_judge,

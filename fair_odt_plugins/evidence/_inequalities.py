@@ -45,7 +45,8 @@ class Inequalities:
                 if not band.slope:
                     too_little.append(_Pairs(band, band.pairs))
                     continue
-                high, low = band.values(today.counts_for(constraint))[band.pairs].T
+                # Not by `band.values`, whose estimate is for the rows of its own overlap.
+                high, low = band.rate.value(band.pool(today.counts_for(constraint)))[band.pairs].T
                 is_reversed = high < low
                 too_little.append(_Pairs(band, band.pairs[~is_reversed]))
                 too_much.append(_Pairs(band, band.pairs[is_reversed]))

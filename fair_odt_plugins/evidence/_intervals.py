@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..metrics import rate_values
-from ..problem import RATES, Blocks, Confusion, Constraint, Rate, each_block
+from ..problem import PRECISION, RATES, USUAL_RATES, Blocks, Confusion, Constraint, Rate, each_block
 from ._estimated_groups import span_of
 
 FEWEST_TO_JUDGE = 100
@@ -77,6 +77,14 @@ def rests_on_chosen_outcomes(constraint: Constraint, confusion: Confusion) -> bo
     """
     needs_both = any(rate.needs_everybodys_outcome for rate in constraint.rates)
     return needs_both and outcomes_follow_decisions(confusion)
+
+
+def rates_to_show(rates: Iterable[Rate], confusion: Confusion) -> list[Rate]:
+    """The usual rates and these. Where the outcomes follow the decisions, only those that can."""
+    shown = [*USUAL_RATES, *rates]
+    if outcomes_follow_decisions(confusion):
+        shown = [rate for rate in [*shown, PRECISION] if not rate.needs_everybodys_outcome]
+    return list(dict.fromkeys(shown))
 
 
 def worst_status(statuses: Iterable[Status]) -> Status:

@@ -15,7 +15,7 @@ from ..evidence import (
     decides_all_alike,
     group_rates,
     judge,
-    outcomes_follow_decisions,
+    rates_to_show,
     rests_on_chosen_outcomes,
     risk_shares,
     span_of,
@@ -25,9 +25,7 @@ from ..evidence import (
 )
 from ..metrics import rate_values
 from ..problem import (
-    PRECISION,
     SELECTION_RATE,
-    USUAL_RATES,
     Blocks,
     Confusion,
     Constraint,
@@ -169,10 +167,8 @@ class ReportTables:
 
     @cached_property
     def rates(self) -> list[Rate]:
-        rates = [*USUAL_RATES, *rates_of(self.judged)]
-        if outcomes_follow_decisions(self.confusion):
-            rates = [rate for rate in [*rates, PRECISION] if not rate.needs_everybodys_outcome]
-        return [r for r in dict.fromkeys(rates) if self.tally.has_outcomes or not r.needs_labels]
+        rates = rates_to_show(rates_of(self.judged), self.confusion)
+        return [rate for rate in rates if self.tally.has_outcomes or not rate.needs_labels]
 
     def groups_table(self, column: int | None = None) -> tuple[Blocks, pd.DataFrame]:
         """For one sensitive column or for all together, with a row for any unknown group."""

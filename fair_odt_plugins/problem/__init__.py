@@ -18,7 +18,7 @@ from ._disparity import Disparity, Estimate, Paired, Side
 from ._errors import InfeasibleConstraintError, UndefinedRateWarning, UnsupportedConstraintError
 from ._levels import fit_at_best_level, searched_parity
 from ._limits import Capacity, MinimumRate
-from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
+from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric, needs_label_totals
 from ._overlap import NO_OUTCOME, Overlap
 from ._parity import Parity, parities_behind
 from ._problem import Certificate, Fairness, Problem, Provenance

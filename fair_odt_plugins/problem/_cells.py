@@ -369,9 +369,7 @@ class Rows:
         cost = read_weights(weights, "weights")
         person = None if groups is None else factorize(read_column(groups, "groups"))[0]
         if cost is not None:
-            cost = (
-                self.kept(cost) if self.has_outcome is None else self.kept(cost) * self.has_outcome
-            )
+            cost = self.kept(cost) * (1 if self.has_outcome is None else self.has_outcome)
         return replace(
             self,
             cost=self.cost if cost is None else cost,

@@ -1,7 +1,7 @@
 """How far apart the groups are, and how much one rule narrows that against another."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -149,8 +149,9 @@ class Disparity:
         return Side(parity.name_of_side(self.blocks, band.sides[side]), cells)
 
     def paired(self, rows: Rows, before: np.ndarray, after: np.ndarray) -> Paired:
-        """Two rules' decisions on those of the rows that count in it."""
-        return Paired.of(rows.with_outcomes if self.needs_labels else rows, before, after)
+        """Two rules' decisions for each given row, on those of the rows that count in it."""
+        counted = rows.with_outcomes if self.needs_labels else rows
+        return Paired.of(counted, rows.kept(before), rows.kept(after))
 
     def gain(self, paired: Paired, tail: float) -> Estimate:
         """The size before, less the size after. Each end is wrong with probability `tail`.
@@ -162,7 +163,20 @@ class Disparity:
         Each difference gets a normal bound by the delta method. The bound needs every q, which
         costs no risk, and only one p, so the pairs p share the risk. The other end swaps the rules.
         A group without a rate could have any rate, and leaves both ends unknown.
+
+        If the groups are probabilities, the interval spans those of both estimates.
         """
+        own = self._gain(paired, tail)
+        if self.blocks.overlap is None:
+            return own
+        weighted = self._as_if_known._gain(paired, tail)
+        return own._replace(low=min(own.low, weighted.low), high=max(own.high, weighted.high))
+
+    @cached_property
+    def _as_if_known(self) -> Self:
+        return replace(self, blocks=self.blocks.as_if_known)
+
+    def _gain(self, paired: Paired, tail: float) -> Estimate:
         value = self.size(paired.before) - self.size(paired.after)
         before = self._linearized(paired.before.counts)
         after = self._linearized(paired.after.counts)

@@ -140,12 +140,21 @@ class Problem:
         return float(np.abs(self.coefficients) @ self.label_costs)
 
     @property
+    def has_own_costs(self) -> bool:
+        """Whether the rows have `costs` beyond counting for nothing without an outcome."""
+        if self.costs is None or self.without_outcome is None:
+            return self.costs is not None
+        known = self.weight.sum(axis=0) - [self.without_outcome.sum(), 0]
+        return not np.allclose(self.costs, known, rtol=ROUNDING)
+
+    @property
     def objective_name(self) -> str:
-        if self.costs is None:
-            return str(self.objective)
+        name = str(self.objective)
+        if self.has_own_costs:
+            name = name.removesuffix("_score") + " weighted by each row's cost"
         if self.without_outcome is not None:
-            return f"{self.objective} among the rows that have an outcome"
-        return f"{self.objective}".removesuffix("_score") + " weighted by each row's cost"
+            name += " among the rows that have an outcome"
+        return name
 
     def outcome(self, accepted: np.ndarray, accepted_cost: np.ndarray | None = None) -> "Fairness":
         """For a rule that accepts this weight in each cell, and this cost of each label."""
