@@ -95,7 +95,7 @@ class Assessor:
         bound = worst_status(finding.status for finding in findings) if keeps_rate else "broken"
 
         cost = self.cost(tested).estimate(self.tail)
-        gain = self.gain(tested, study.question.disparity)
+        gain = self.gain(tested, study.on_test.disparity)
         if is_fairer:
             # The test that confirmed it has ruled out the rest of each interval.
             cost = cost._replace(high=min(cost.high, study.question.max_loss))
@@ -130,7 +130,7 @@ class Assessor:
             return UNKNOWN
         if tested.method == BASELINE:
             return Estimate(0.0, 0.0, 0.0)
-        return disparity.gain(tested.paired, self.tail)
+        return tested.gain(disparity, self.tail)
 
     def findings(
         self,

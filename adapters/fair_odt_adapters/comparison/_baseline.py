@@ -1,13 +1,14 @@
 """The present model's decisions on some rows, against which an option's cost is measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from fair_odt_plugins.problem import Confusion, Estimate, Problem, share
+from fair_odt_plugins.evidence import outcomes_follow_decisions
+from fair_odt_plugins.problem import NO_OUTCOME, Confusion, Disparity, Estimate, Problem, share
 
 from ._figures import objective_value
 from ._parts import Part
@@ -16,14 +17,24 @@ ROUNDING = 1e-9
 
 
 class Loss(NamedTuple):
-    """What an option loses of the objective, paired person by person, and its standard error."""
+    """What an option loses of the objective, paired person by person, and its standard error.
+
+    If outcomes are known only for the accepted, the others could move it by its `doubt`.
+    """
 
     value: float
     error: float
+    doubt: float | None = None
+
+    @property
+    def at_worst(self) -> float:
+        return self.value + (self.doubt or 0)
 
     def estimate(self, tail: float) -> Estimate:
-        reach = float(-ndtri(tail) * self.error)
-        return Estimate(self.value, self.value - reach, self.value + reach)
+        reach = float(-ndtri(tail) * self.error) + (self.doubt or 0)
+        # A gain that rests on the outcomes of only those who were accepted is never confirmed.
+        least_high = -np.inf if self.doubt is None else 0.0
+        return Estimate(self.value, self.value - reach, max(self.value + reach, least_high))
 
 
 class Losses(NamedTuple):
@@ -31,6 +42,14 @@ class Losses(NamedTuple):
 
     against_today: Loss
     at_equal_rate: Loss
+
+
+class _Stakes(NamedTuple):
+    """Each row's `cost`, and what accepting it adds to the objective, give or take its doubt."""
+
+    cost: np.ndarray
+    gains: np.ndarray
+    doubts: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -48,10 +67,30 @@ class Baseline:
 
     @cached_property
     def confusion(self) -> Confusion:
-        return Confusion.of(self.part.rows, self.acceptance)
+        return self.part.confusion(self.acceptance)
+
+    @cached_property
+    def disparity(self) -> Disparity | None:
+        """What the fairest alternative has least of."""
+        return Disparity.behind(self.problem.constraints, self.problem.blocks)
+
+    @cached_property
+    def has_chosen_outcomes(self) -> bool:
+        """Whether the outcomes are known more often for the accepted, or for the better scores."""
+        has_outcome = self.part.whole.has_outcome
+        if has_outcome is None:
+            return False
+        by_score = self.part.confusion(self.at_rate(self.part.mean(has_outcome)))
+        return outcomes_follow_decisions(self.confusion) or outcomes_follow_decisions(by_score)
+
+    def newly_accepted(self, acceptance: np.ndarray) -> tuple[float, float]:
+        """How many are accepted who are not today, and how many of those have no outcome."""
+        rows = self.part.whole
+        newly = acceptance * (1 - self.acceptance)
+        return rows.total(newly).sum(), rows.total(newly * (rows.outcome == NO_OUTCOME)).sum()
 
     def objective(self, acceptance: np.ndarray) -> float:
-        return objective_value(self.problem, self.part.rows, acceptance)
+        return objective_value(self.problem, self.part.whole, acceptance)
 
     def at_rate(self, rate: float) -> np.ndarray:
         """Its acceptance with the cut-off moved to this rate. Rows that tie share one chance."""
@@ -69,7 +108,7 @@ class Baseline:
         if self.merit is not None:
             rank += np.unique(-self.merit, return_inverse=True)[1]
         level = np.unique(rank, return_inverse=True)[1]
-        return level, np.bincount(level, self.part.rows.weight)
+        return level, np.bincount(level, self.part.whole.weight)
 
     def losses(self, acceptance: np.ndarray) -> Losses:
         moved = self.at_rate(self.part.mean(acceptance))
@@ -78,24 +117,36 @@ class Baseline:
     def most_loss(self, losses: Losses, tail: float) -> float:
         """An upper bound on both losses, which is wrong with probability `tail`."""
         # One more person who is decided differently, so that a few changes never look certain.
-        unseen = np.sqrt(np.mean(self._gains**2))
-        widened = (Loss(loss.value, float(np.hypot(loss.error, unseen))) for loss in losses)
+        unseen = np.sqrt(np.mean(self._stakes.gains**2))
+        widened = (loss._replace(error=float(np.hypot(loss.error, unseen))) for loss in losses)
         return max(loss.estimate(tail).high for loss in widened)
 
     @cached_property
-    def _gains(self) -> np.ndarray:
-        """What accepting each row adds to the objective."""
-        rows = self.part.rows
-        return self.problem.coefficients[rows.positive.astype(int)] * rows.weighted_cost
+    def _stakes(self) -> _Stakes:
+        rows = self.part.whole
+        if self.has_chosen_outcomes:
+            # The rows that have an outcome do not stand for the others, so everybody counts.
+            rows = replace(rows, cost=self.part.costs)
+        coefficients = self.problem.on(rows).coefficients
+        cost = rows.weighted_cost
+        lacks_outcome = rows.outcome == NO_OUTCOME
+        gains = np.append(coefficients, coefficients.mean())[rows.outcome] * cost
+        return _Stakes(cost, gains, lacks_outcome * cost * np.ptp(coefficients) / 2)
 
     def _loss(self, acceptance: np.ndarray, other: np.ndarray) -> Loss:
-        rows = self.part.rows
-        each = self._gains * (other - acceptance)
-        total = float(each.sum())
-        deviation = each - total * rows.weighted_cost / rows.weighted_cost.sum()
-        if rows.person is not None:
-            deviation = np.bincount(rows.person, deviation)
-        return Loss(total, float(np.linalg.norm(deviation)))
+        each = self._stakes.gains * (other - acceptance)
+        doubts = self._stakes.doubts * np.abs(other - acceptance)
+        ends = [each - doubts, each + doubts] if doubts.any() else [each]
+        doubt = float(doubts.sum()) if self.has_chosen_outcomes else None
+        return Loss(float(each.sum()), max(map(self._error, ends)), doubt)
+
+    def _error(self, each: np.ndarray) -> float:
+        """Of the sum of these rows' parts of the objective."""
+        cost = self._stakes.cost
+        deviation = each - each.sum() * cost / cost.sum()
+        if (person := self.part.whole.person) is not None:
+            deviation = np.bincount(person, deviation)
+        return float(np.linalg.norm(deviation))
 
     def beats_chance(self, acceptance: np.ndarray, constant: float) -> bool:
         """Whether it beats a lottery at the `constant` chance, and one at its own approval rate."""

@@ -20,6 +20,7 @@ from fair_odt_plugins.support import (
     Label,
     MatrixLike,
     MissingGroups,
+    MissingLabels,
     listing,
 )
 
@@ -60,6 +61,7 @@ def compare(
     weights: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     missing_groups: MissingGroups = "error",
+    missing_labels: MissingLabels = "error",
     test: TestSet | None = None,
     n_splits: int = 1,
     test_size: float | None = None,
@@ -87,7 +89,7 @@ def compare(
     y : array-like of shape (n,)
         The outcomes, as any two labels.
     sensitive_features : array-like of shape (n,) or (n, columns)
-        The groups. The rows are split within each group and label.
+        The groups, or a `GroupShares`. The rows are split within each group and label.
     constraints : str, constraint object or a list of them, default="demographic_parity"
         The requirement.
     tol : float, default=0.02
@@ -133,6 +135,10 @@ def compare(
     missing_groups : {"error", "ignore"}, default="error"
         With ``"ignore"``, a row is left out of those constraints that need a group it lacks, and
         only methods that decide without the group can run.
+    missing_labels : {"error", "ignore"}, default="error"
+        With ``"ignore"``, a row without an outcome counts only in the selection rates. If the
+        outcomes are those of the accepted, the approval rate is held, and each cost is a range over
+        all that the unknown outcomes could be.
     test : (X, y, sensitive_features) or dict, default=None
         Rows of your own to score on, such as a later period. A dict may have ``X``, ``y`` and any
         other argument that has an entry for each row.
@@ -211,22 +217,26 @@ def compare(
         objective=objective,
         pos_label=pos_label,
         missing_groups=missing_groups,
-        missing_labels="error",
+        missing_labels=missing_labels,
         needs_pos_label=has_cutoff or bool(score_columns) or bool(lower_is_better),
         **per_row,
     )
     if confidence is not None:
         check_confidence(confidence, problem.constraints)
+        if problem.blocks.overlap is not None:
+            raise ValueError(
+                "confidence cannot be used with GroupShares: it needs the true groups."
+            )
     if pos_label is None and not isinstance(approval_rate, str | None):
         _refuse_a_rare_default_label(problem, approval_rate)
     own_test = None
     if test is not None:
         arguments = read_test_argument(test, X)
-        if missing_groups == "ignore":
+        if missing_groups == "ignore" and problem.blocks.overlap is None:
             people = arguments.get("sensitive_features"), arguments.get("control_features")
             problem = replace(problem, blocks=problem.blocks.with_missing(*people))
-        own_test = Part.read(problem, **arguments)
-    whole = Part.read(problem, X, y, **per_row)
+        own_test = Part.read(problem, **arguments, missing_labels=missing_labels)
+    whole = Part.read(problem, X, y, **per_row, missing_labels=missing_labels)
     problem = problem.on(whole.rows)
     question = Question(
         problem,
@@ -241,6 +251,7 @@ def compare(
         max_loss,
         bool(blind_only),
         [each.fingerprint() for each in (whole, own_test) if each],
+        sum(each.n_without_group for each in (whole, own_test) if each),
     )
 
     shares = _shares(
@@ -257,10 +268,12 @@ def compare(
         train = whole.take(part == TRAIN)
         calibration = whole.take(part == CALIBRATION)
         scored_on = own_test or whole.take(part == TEST)
-        if not len(scored_on.y) or (present.is_trainable and len(np.unique(train.y)) < 2):
+        if not len(scored_on.y) or (
+            present.is_trainable and not train.whole.with_outcomes.total().any(axis=0).all()
+        ):
             raise ValueError(f"{len(part)} rows are too few to train, calibrate and test on.")
         both = whole.take(part != TEST) if present.is_trainable else calibration
-        own_params = cut_params(params, y, train.positions)
+        own_params = cut_params(params, y, train.with_outcomes.positions)
         return Study(question, train, calibration, both, scored_on, seed, own_params)
 
     total = len(alternatives) * n_splits

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fair_odt_plugins.evidence import pass_in_order
-from fair_odt_plugins.problem import Confusion, Paired
+from fair_odt_plugins.problem import Confusion, Disparity, Estimate, Paired
 
 from ._baseline import Losses
 from ._forecast import Forecast
@@ -50,11 +50,20 @@ class Contender:
 
     @cached_property
     def confusion(self) -> Confusion:
-        return Confusion.of(self.study.test.rows, self.rule.acceptance)
+        return self.study.test.confusion(self.rule.acceptance)
 
     @cached_property
-    def paired(self) -> Paired:
-        return Paired.of(self.study.test.rows, self.study.on_test.acceptance, self.rule.acceptance)
+    def _paired(self) -> dict[bool, Paired]:
+        """By whether only the rows that have an outcome count."""
+        return {}
+
+    def gain(self, disparity: Disparity, tail: float) -> Estimate:
+        """By how much it narrows the present model's disparity."""
+        if disparity.needs_labels not in self._paired:
+            today = self.study.on_test
+            paired = disparity.paired(today.part.rows, today.acceptance, self.rule.acceptance)
+            self._paired[disparity.needs_labels] = paired
+        return disparity.gain(self._paired[disparity.needs_labels], tail)
 
     @cached_property
     def losses(self) -> Losses:
@@ -139,9 +148,9 @@ class IsFairer(Claim):
     """A rule has less disparity than the present model, and loses at most `max_loss`."""
 
     def is_tight_enough(self, each: Contender, risk: float) -> bool:
-        disparity = each.study.question.disparity
+        disparity = each.study.on_test.disparity
         assert disparity is not None
-        return disparity.gain(each.paired, risk).low > 0
+        return each.gain(disparity, risk).low > 0
 
     def is_loose_enough(self, each: Contender, risk: float) -> bool:
         return each.study.on_test.most_loss(each.losses, risk) <= each.study.question.max_loss

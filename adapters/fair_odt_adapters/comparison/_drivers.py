@@ -131,7 +131,7 @@ class Drivers:
             (np.ones(entries.size), entries.ravel(), entries.shape[1] * np.arange(len(rows) + 1)),
             shape=(len(rows), starts[-1]),
         )
-        weight = self.fitted.part.rows.weight
+        weight = self.fitted.part.whole.weight
         weight = None if weight is None else weight[rows] / weight[rows].mean()
         model = Ridge(solver="sparse_cg", tol=1e-5).fit(design, self._scales[rows], weight)
         return np.split(model.coef_.T, starts[1:-1])
@@ -194,15 +194,18 @@ class Drivers:
         """Each row's weight if it is behind the side's rate, and else 0."""
         weights = []
         for rows in (self.fitted.part.rows, self.judged.part.rows):
-            weight = 1.0 if rows.weight is None else rows.weight
-            weights.append(side.cells.ravel()[rows.cell] * weight)
+            counted = rows.with_outcomes if not side.cells.any(axis=0).all() else rows
+            weight = side.cells.ravel()[rows.cell] * (
+                1.0 if counted.weight is None else counted.weight
+            )
+            weights.append(np.bincount(rows.kept(np.arange(rows.n_given)), weight))
         return np.concatenate(weights)
 
 
 def strongest_drivers(study: Study, most: int) -> list[Hidden]:
     """The strongest driver, the two strongest and so on, by the calibration rows alone."""
     drivers = Drivers(study, study.on_calibration)
-    strongest = drivers.strongest(study.question.disparity)
+    strongest = drivers.strongest(study.on_calibration.disparity)
     # A model needs some column.
     most = min(most, len(strongest), len(drivers.positions) - 1)
     return [drivers.hidden(strongest[:count]) for count in range(1, most + 1)]

@@ -1,6 +1,7 @@
 """Fairlearn's own methods, each used as its documentation advises."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from fair_odt_plugins.support import ArrayLike, Estimator, MatrixLike
 
 from ._given_models import GivenModel
 from ._parts import Part
-from ._peers import only_parity, rate_names, unheeded
+from ._peers import check_known, only_parity, rate_names, unheeded
 from ._randomized import RandomizedClassifier
 from ._study import CannotDo, Entry, Present, Study
 
@@ -112,13 +113,15 @@ def reduction(given: GivenModel, study: Study) -> Entry:
         raise CannotDo("Put the Pipeline inside the reduction, as its estimator.")
     if given.is_trainable and "sample_weight" in study.both.per_row:
         raise CannotDo("It does not take sample_weight.")
+    if given.is_trainable:
+        check_known(study)
     if not given.is_trainable and labels.pos_label != 1:
         raise CannotDo("A fitted reduction predicts 0 and 1, so the favourable label must be 1.")
 
     def fit(seconds: float) -> Estimator:
         if not given.is_trainable:
             return given.on_columns(ReductionClassifier(peer, labels))
-        part = study.both._replace(X=given.select(study.both.X))
+        part = replace(study.both, X=given.select(study.both.X))
         return given.on_columns(ReductionClassifier.trained(clone(peer), part, labels))
 
     return Entry("its own settings", fit)

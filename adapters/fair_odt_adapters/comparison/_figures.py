@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fair_odt_plugins.problem import Blocks, Constraint, Problem, Rows, parities_behind
+from fair_odt_plugins.problem import Blocks, Confusion, Constraint, Problem, Rows, parities_behind
 
 
 def by_column(constraints: Sequence[Constraint]) -> dict[str, list[Constraint]]:
@@ -22,11 +22,11 @@ def by_column(constraints: Sequence[Constraint]) -> dict[str, list[Constraint]]:
 
 
 def bounded_figures(
-    constraints: Sequence[Constraint], blocks: Blocks, counts: np.ndarray
+    constraints: Sequence[Constraint], blocks: Blocks, confusion: Confusion
 ) -> dict[str, float]:
     """Each figure where it is worst."""
     return {
-        column: alike[0].worst(constraint.value(blocks, counts) for constraint in alike)
+        column: alike[0].worst(each.value(blocks, confusion.counts_for(each)) for each in alike)
         for column, alike in by_column(constraints).items()
     }
 

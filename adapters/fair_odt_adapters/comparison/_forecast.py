@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from fair_odt_plugins.problem import Confusion, Paired
+from fair_odt_plugins.problem import Confusion
 
-from ._baseline import Loss, Losses
+from ._baseline import Losses
 from ._study import Study
 
 # About the risk at which a rule of the first method is tested.
@@ -34,19 +34,20 @@ class Forecast:
 
     @cached_property
     def _confusion(self) -> Confusion:
-        return Confusion.of(self.study.calibration.rows, self.acceptance)
+        return self.study.calibration.confusion(self.acceptance)
 
     @cached_property
     def room(self) -> float:
         """By how many standard errors it meets the requirement."""
-        too_little, too_much = self.study.inequalities
-        return (too_little + too_much).room(self._confusion) / self._error_scale
+        return self.study.requirement_on_calibration.room(self._confusion) / self._error_scale
 
     @cached_property
     def room_at_parity(self) -> float:
         """The most `room` that any rule with about its rates could have."""
-        too_little, too_much = self.study.inequalities
-        return (too_little + too_much).room_at_parity(self._confusion) / self._error_scale
+        return (
+            self.study.requirement_on_calibration.room_at_parity(self._confusion)
+            / self._error_scale
+        )
 
     @property
     def could_be_confirmed(self) -> bool:
@@ -56,7 +57,7 @@ class Forecast:
     @cached_property
     def _losses(self) -> Losses:
         losses = self.study.on_calibration.losses(self.acceptance)
-        return Losses(*(Loss(each.value, each.error * self._error_scale) for each in losses))
+        return Losses(*(each._replace(error=each.error * self._error_scale) for each in losses))
 
     @property
     def loss(self) -> float:
@@ -80,18 +81,21 @@ class Forecast:
 
     @cached_property
     def disparity(self) -> float:
-        assert self.study.question.disparity is not None
-        return self.study.question.disparity.size(self._confusion)
+        disparity = self.study.on_calibration.disparity
+        assert disparity is not None
+        return disparity.size(self._confusion)
 
     @cached_property
     def room_as_fairer(self) -> float:
         """By how many standard errors it is fairer than today, and also within `max_loss`."""
         question = self.study.question
         today = self.study.on_calibration
-        assert question.disparity is not None
-        paired = Paired.of(today.part.rows, today.acceptance, self.acceptance)
-        gain = question.disparity.gain(paired, ndtr(-1))
-        slacks = np.array([gain.value, *(question.max_loss - each.value for each in self._losses)])
+        assert today.disparity is not None
+        paired = today.disparity.paired(today.part.rows, today.acceptance, self.acceptance)
+        gain = today.disparity.gain(paired, ndtr(-1))
+        slacks = np.array(
+            [gain.value, *(question.max_loss - each.at_worst for each in self._losses)]
+        )
         errors = [(gain.value - gain.low) * self._error_scale, *(e.error for e in self._losses)]
         with np.errstate(divide="ignore", invalid="ignore"):
             return float(np.nan_to_num(slacks / errors, nan=0).min())

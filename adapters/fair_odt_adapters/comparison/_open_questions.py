@@ -72,11 +72,12 @@ def most_gain_within_loss(review: ReviewTables, rules: list[Contender]) -> float
     It is None if each clearly costs more, and NaN if some group has no rate.
     """
     question = review.study.question
-    assert question.disparity is not None
+    disparity = review.study.on_test.disparity
+    assert disparity is not None
     # A rule is ruled out by its loss or by its gain, and all the rules share the risk.
     tail = RISK / 2 / len(rules)
     highs = [
-        question.disparity.gain(each.paired, tail).high
+        each.gain(disparity, tail).high
         for each in rules
         if max(loss.estimate(tail).low for loss in each.losses) <= question.max_loss
     ]

@@ -27,7 +27,7 @@ class Options:
         self.meeting = self.fairer = Confirmed(set(), {})
         if not study.gives_no_verdict:
             self.meeting = confirm(MeetsRequirement(), self.alternatives)
-            if study.question.disparity is not None:
+            if study.on_test.disparity is not None:
                 self.fairer = confirm(IsFairer(), self.alternatives)
 
     @cached_property
@@ -75,7 +75,7 @@ class Options:
     @cached_property
     def _eligible(self) -> list[Contender]:
         """The rules that are confirmed as fairer and can be adopted, the fairest first."""
-        disparity = self.study.question.disparity
+        disparity = self.study.on_test.disparity
         if disparity is None:
             return []
         eligible = [

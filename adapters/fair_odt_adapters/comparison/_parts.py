@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
 
 import joblib
 import numpy as np
@@ -16,12 +17,14 @@ from fair_odt_plugins.inputs import (
     GroupShares,
     check_aligned,
     check_rows,
+    class_array,
     is_table,
+    known_outcomes,
     read_columns,
     read_weights,
 )
-from fair_odt_plugins.problem import Problem, Rows
-from fair_odt_plugins.support import ArrayLike, MatrixLike, listing
+from fair_odt_plugins.problem import Blocks, Confusion, Problem, Rows
+from fair_odt_plugins.support import ArrayLike, MatrixLike, MissingLabels, listing
 
 # The rules must know a group, so a tiny one goes to calibration first.
 CALIBRATION, TEST, TRAIN = range(3)
@@ -31,9 +34,12 @@ TestSet: TypeAlias = Sequence[MatrixLike] | Mapping[str, MatrixLike]
 """(X, y, sensitive_features), and perhaps the strata; or a dict of `fit`'s arguments."""
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Part:
     """Some rows, with `per_row` as the keywords of a fit and `rows` as the same in cells.
 
+    If the groups are probabilities, `rows` has a piece of each row for each group. `y` is missing
+    where the outcome is.
     `positions` says where each row was among those that the user gave.
     """
 
@@ -54,6 +60,8 @@ class Part(NamedTuple):
         sample_weight: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        *,
+        missing_labels: MissingLabels = "error",
     ) -> "Part":
         """The rows that count, in the problem's own groups."""
         people = {"sensitive_features": sensitive_features, "control_features": control_features}
@@ -61,51 +69,81 @@ class Part(NamedTuple):
             X=X, y=y, sample_weight=sample_weight, weights=weights, groups=groups, **people
         )
         check_rows(X, y)
-        if isinstance(sensitive_features, GroupShares):
-            raise ValueError("A comparison needs each person's own group, and not GroupShares.")
-        if (weights is None) != (problem.costs is None):
+        if problem.has_own_costs if weights is None else problem.costs is None:
             raise ValueError("Give weights for both the rows and the test set, or for neither.")
         blocks = problem.blocks
+        if isinstance(sensitive_features, GroupShares) != (blocks.overlap is not None):
+            raise ValueError("Give GroupShares for both the rows and the test set, or for neither.")
+        y, has_outcome = known_outcomes(y, missing_labels)
         positive = problem.labels.is_positive(y)
         rows = Rows.learn(
             positive,
             read_weights(sample_weight),
             sensitive_features,
             control_features,
-            blocks=blocks,
-        )
-        rows = rows.with_costs_and_people(weights, groups)
+            "ignore" if blocks.groups.has_missing else "error",
+            blocks,
+            has_outcome,
+        ).with_costs_and_people(weights, groups)
+        positions = rows.positions
+        rows = _renumbered(rows)
+        block = rows.spread(rows.block)
+        if isinstance(sensitive_features, GroupShares):
+            people["sensitive_features"] = _take(sensitive_features, positions)
+        else:
+            people["sensitive_features"] = _as_table(blocks.groups, blocks.group[block])
+        people["control_features"] = _as_table(blocks.strata, blocks.stratum[block])
+        whole = _whole(rows)
+        cost = read_weights(weights, "weights")
         per_row = {
-            "sensitive_features": _as_table(blocks.groups, blocks.group[rows.block]),
-            "control_features": _as_table(blocks.strata, blocks.stratum[rows.block]),
-            "sample_weight": rows.weight,
-            "weights": rows.cost,
-            "groups": rows.person,
+            **people,
+            "sample_weight": whole.weight,
+            "weights": None if cost is None else cost[positions],
+            "groups": whole.person,
         }
+        y = problem.labels.decode(whole.positive)
+        if whole.has_outcome is not None:
+            y = np.where(whole.has_outcome, y.astype(object), np.array(None))
         return cls(
-            X if rows.origin is None else take_input(X, rows.origin),
-            problem.labels.decode(rows.positive),
+            X if len(positions) == len(positive) else take_input(X, positions),
+            y,
             {name: values for name, values in per_row.items() if values is not None},
-            replace(rows, origin=None, n_given=len(rows.block)),
-            rows.positions,
+            rows,
+            positions,
         )
+
+    @cached_property
+    def whole(self) -> Rows:
+        """One row for each of X's, for whatever does not depend on the groups."""
+        return _whole(self.rows)
 
     def take(self, marked: np.ndarray) -> "Part":
         if marked.all():
             return self
         index = np.flatnonzero(marked)
-        per_row = {name: _safe_indexing(values, index) for name, values in self.per_row.items()}
-        for table in per_row.values():
-            if isinstance(table, pd.DataFrame):
-                table.index = pd.RangeIndex(len(index))
-        rows = replace(self.rows.only(marked), origin=None, n_given=len(index))
+        per_row = {name: _take(values, index) for name, values in self.per_row.items()}
         X = take_input(self.X, index) if len(index) else None
+        rows = _renumbered(self.rows.only(marked))
         return Part(X, self.y[index], per_row, rows, self.positions[index])
+
+    @cached_property
+    def with_outcomes(self) -> "Part":
+        """The rows that a model can be trained on."""
+        has_outcome = self.whole.has_outcome
+        if has_outcome is None:
+            return self
+        part = self.take(has_outcome)
+        cost = part.rows.cost if "weights" in part.per_row else None
+        rows = replace(part.rows, has_outcome=None, cost=cost)
+        return replace(part, y=class_array(part.y.tolist()), rows=rows)
+
+    def confusion(self, acceptance: np.ndarray) -> Confusion:
+        return Confusion.of(self.rows, self.rows.kept(acceptance))
 
     def assign(self, shares: np.ndarray, seed: int, *, by_label: bool) -> np.ndarray:
         """Each row's part, with every group in its `shares`. A person's rows stay together."""
-        rows = self.rows
-        cell = rows.cell if by_label else None
+        rows = self.whole
+        cell = 3 * rows.block + rows.outcome if by_label else None
         return assign_parts(shares, rows.block, seed, cell=cell, person=rows.person)
 
     def at_most(self, count: int) -> "Part":
@@ -118,10 +156,20 @@ class Part(NamedTuple):
 
     @property
     def has_repeated_people(self) -> bool:
-        return self.rows.person is not None and np.bincount(self.rows.person).max() > 1
+        return self.whole.person is not None and np.bincount(self.whole.person).max() > 1
+
+    @property
+    def n_without_group(self) -> int:
+        rows = self.rows
+        return int(rows.spread(rows.blocks.lacks_a_group[rows.block]).sum())
+
+    @property
+    def costs(self) -> np.ndarray | None:
+        """The user's `weights`, for the rows without an outcome too."""
+        return np.asarray(self.per_row["weights"]) if "weights" in self.per_row else None
 
     def mean(self, values: np.ndarray) -> float:
-        return float(np.average(values, weights=self.rows.weight))
+        return float(np.average(values, weights=self.whole.weight))
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -134,6 +182,39 @@ class Part(NamedTuple):
             else:
                 digest.update(joblib.hash(data).encode())
         return digest.hexdigest()[:16]
+
+
+def _renumbered(rows: Rows) -> Rows:
+    """As if only the rows that count had been given."""
+    if rows.portion is None or rows.origin is None:
+        return replace(rows, origin=None, n_given=len(rows.block))
+    positions = rows.positions
+    return replace(rows, origin=positions.searchsorted(rows.origin), n_given=len(positions))
+
+
+def _whole(rows: Rows) -> Rows:
+    if rows.portion is None or rows.weight is None:
+        return rows
+
+    def joined(values: np.ndarray | None) -> np.ndarray | None:
+        return None if values is None else rows.spread(values)
+
+    weight = rows.spread(rows.weight / rows.portion)
+    return Rows(
+        Blocks.everybody(),
+        np.zeros(rows.n_given, dtype=np.intp),
+        rows.spread(rows.positive),
+        None if np.allclose(weight, 1, rtol=1e-12, atol=0) else weight,
+        n_given=rows.n_given,
+        cost=joined(rows.cost),
+        person=joined(rows.person),
+        has_outcome=joined(rows.has_outcome),
+    )
+
+
+def _take(values: ArrayLike, index: np.ndarray) -> ArrayLike:
+    taken = _safe_indexing(values, index)
+    return taken.reset_index(drop=True) if isinstance(taken, pd.DataFrame) else taken
 
 
 def take_input(X: MatrixLike, index: np.ndarray) -> MatrixLike:

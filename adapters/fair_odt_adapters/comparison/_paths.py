@@ -74,7 +74,7 @@ class Path:
         self.corrects = corrects
         self.fit = fit
         self.today = study.on_calibration
-        self.disparity = study.question.disparity
+        self.disparity = study.on_calibration.disparity
         self.points: list[_Point] = []
 
     def rules(self) -> list[Candidate]:
@@ -195,7 +195,7 @@ class Path:
         asked = []
         for constraint in requirement:
             today = constraint.value(
-                self.study.problem.blocks, self.today.confusion.counts_for(constraint)
+                self.today.problem.blocks, self.today.confusion.counts_for(constraint)
             )
             if constraint.shortfall(today) and not constraint.share_accepted:
                 constraint = constraint.with_bound(round(today, 4))

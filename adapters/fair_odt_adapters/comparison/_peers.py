@@ -2,7 +2,7 @@
 
 from fair_odt_plugins.problem import PARITIES, Parity
 
-from ._study import CannotDo, Study
+from ._study import NEEDS_GROUPS, CannotDo, Study
 
 
 def only_parity(study: Study) -> Parity:
@@ -19,13 +19,21 @@ def rate_names(study: Study) -> tuple[str, ...]:
     return tuple(rate.name for rate in study.problem.constraints[0].rates)
 
 
+def check_known(study: Study) -> None:
+    """For a method that takes no unknown or estimated group, and no missing outcome."""
+    blocks = study.problem.blocks
+    if blocks.groups.has_missing or blocks.overlap is not None:
+        raise CannotDo(NEEDS_GROUPS)
+    if study.both.whole.has_outcome is not None:
+        raise CannotDo("It needs every row's outcome.")
+
+
 def unheeded(study: Study, *heeded: str) -> str:
     """What the question has that a peer cannot take, for the end of what it is asked."""
     per_row = study.both.per_row
     if "control_features" in per_row and "control_features" not in heeded:
         raise CannotDo("It takes no strata.")
-    if study.problem.blocks.groups.has_missing:
-        raise CannotDo("It needs every row's group.")
+    check_known(study)
     is_given = {
         "objective": study.problem.objective != "accuracy_score",
         "confidence": study.question.confidence is not None,

@@ -96,7 +96,7 @@ def _with_cutoff(
     if study.held_rate is None and study.has_own_decisions(given, model):
         return model
     rate = study.todays_rate if study.held_rate is None else study.held_rate
-    weight = unseen.rows.weight
+    weight = unseen.whole.weight
     return CutoffClassifier.at_rate(scorer, scores, weight, rate, given.lower_is_better)
 
 

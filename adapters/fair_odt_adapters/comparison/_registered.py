@@ -32,7 +32,7 @@ from ._given_models import GivenModel
 from ._parts import Part
 from ._paths import Path
 from ._runs import Candidate, Fitter, Search
-from ._study import CERTIFIED_RATE_ROOM, RATE_ROOM, CannotDo, Entry, Study
+from ._study import CERTIFIED_RATE_ROOM, NEEDS_GROUPS, RATE_ROOM, CannotDo, Entry, Study
 
 # A method on fine-grained scores can keep the approval rate this closely, given so many rows in it.
 _LEAST_RATE_ROOM = 0.002
@@ -77,6 +77,8 @@ def _terms(study: Study) -> dict[str, object]:
     }
     if problem.blocks.groups.has_missing:
         terms["missing_groups"] = "ignore"
+    if problem.without_outcome is not None:
+        terms["missing_labels"] = "ignore"
     return terms
 
 
@@ -147,6 +149,10 @@ class _Setup:
         if self.wraps_present:
             _give_present_model(step, study)
         self.part = study.calibration if self.wraps_present else study.both
+        # No method fits a bound on all the rows beside one on those that have an outcome.
+        needs_labels = any(each.needs_labels for each in study.problem.constraints)
+        if needs_labels or self.params.get("missing_labels") != "ignore":
+            self.part = self.part.with_outcomes
         self.X = self.part.X
         if info_of(step).reads_columns and self.is_bare:
             self.X = _keep_from_scores(step, study, self.part)
@@ -239,8 +245,9 @@ def _give_present_model(step: Estimator, study: Study) -> None:
         raise CannotDo("It needs the present model's scores, and that one decides by group.")
     if info_of(step).needs_tree and not hasattr(unwrap(present.model)[1], "tree_"):
         raise CannotDo("It needs the base model to be a single decision tree.")
-    if study.problem.blocks.groups.has_missing and not hasattr(step, "missing_groups"):
-        raise CannotDo("It needs every row's group.")
+    blocks = study.problem.blocks
+    if (blocks.groups.has_missing or blocks.overlap) and not hasattr(step, "missing_groups"):
+        raise CannotDo(NEEDS_GROUPS)
     step.set_params(estimator=present.model, prefit=True)
     if present.lower_is_better:
         if not hasattr(step, "lower_is_better"):

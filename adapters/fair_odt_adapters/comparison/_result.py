@@ -45,7 +45,9 @@ class Comparison(ReviewTables, Readable):
         and ``_high`` end; the ``objective``, its paired ``difference`` from the present model's,
         and its ``cost``, which gives no credit for another approval rate; its ``gain`` in the gap
         or the ratio; ``auc``; the ``bad_rate`` among the accepted; with `weights`, their sums as
-        ``total_accepted``, ``total_bad_accepted`` and ``total_good_refused``; ``selection_rate``,
+        ``total_accepted``, ``total_bad_accepted`` and ``total_good_refused``; with missing
+        outcomes, the ``newly_accepted``, and how many of them are ``without_outcome``;
+        ``selection_rate``,
         and whether it ``keeps_rate``; ``bound`` ("held", "broken" or "undecided"), and whether it
         is ``confirmed`` once all the rules are allowed for; whether it is confirmed as ``fairer``
         within `max_loss`; the protected classes that it ``helps`` and ``harms``; ``needs_group``,
@@ -74,6 +76,8 @@ class Comparison(ReviewTables, Readable):
         ``to_positive`` and ``to_negative``, and the ``net`` change as a share of the group.
     by_split : DataFrame
         By method and split: the main figures, and ``bound``. Split 0 is that of all the above.
+    unknown_rows : int
+        How many of all the given rows lack a group.
     test_rows : ndarray
         The positions of the test rows in X, or in a test set of your own.
     approval_range : (float, float) or None

@@ -50,7 +50,7 @@ def section_of(model: Estimator, study: Study) -> Section | None:
     summary = rule.summary()
     if isinstance(rule, Tree) and getattr(final_step(model)[1], "status_", None) == "optimal":
         summary += "\nProved the best among trees made of the candidate tests."
-    drawn = _picture_of(rule, model, study.calibration)
+    drawn = _picture_of(rule, model, study.calibration.with_outcomes)
     return Section(summary, rule.shown_frame().reset_index(), drawn)
 
 
@@ -95,7 +95,7 @@ def doubtful_leaves(model: Estimator, acceptance: np.ndarray, study: Study) -> l
     X = transform(transformers, study.test.X)
     node = tree.apply(final.tree_input(X) if hasattr(final, "tree_input") else X)
     by_leaf = replace(
-        study.test.rows,
+        study.test.whole.with_outcomes,
         blocks=Blocks.numbered(len(tree.leaves)),
         block=np.searchsorted(tree.leaves, node),
     )

@@ -5,10 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fair_odt_plugins.evidence import figure_name, figure_text, finding_text, small_groups
+from fair_odt_plugins.evidence import (
+    estimates_in_words,
+    figure_name,
+    figure_text,
+    finding_text,
+    small_groups,
+    span_of,
+)
 from fair_odt_plugins.problem import Constraint, ErrorCosts
 from fair_odt_plugins.support import listing
 
+from ._confirming import RISK
 from ._drivers import UNEXPLAINED
 from ._open_questions import is_inside, limits, most_gain_within_loss, open_findings
 from ._picks import Picks
@@ -53,7 +61,7 @@ class Writer:
         self.review = conclusion.review
         self.study = self.review.study
         self.problem = self.study.problem
-        self.disparity = self.study.question.disparity
+        self.disparity = self.study.on_test.disparity
         self.options = self.review.assessments
         labels = self.problem.labels
         self.accepted = accepted or ("accepted" if labels.chosen else f"given {labels.pos_label!r}")
@@ -68,7 +76,12 @@ class Writer:
             list(self._fairest()),
             list(self._fairest_ceiling()),
             list(self._drivers()),
-            [*self._proxies_in_the_score(), *self._search(), *self._assumed_label()],
+            [
+                *self._records(),
+                *self._proxies_in_the_score(),
+                *self._search(),
+                *self._assumed_label(),
+            ],
         )
 
     def _names(self, names: list[str]) -> str:
@@ -340,6 +353,8 @@ class Writer:
 
     def _limits(self, only_blind: bool) -> Iterator[str]:
         today = self.study.on_calibration
+        if today.has_chosen_outcomes:
+            return
         present = self._objective_text(today.objective(today.acceptance))
         for limit in limits(self.review, blind=only_blind):
             terms = " and ".join(
@@ -361,16 +376,24 @@ class Writer:
     def _loss(self, name: str) -> str:
         option = self.options[name]
         counts_costs = isinstance(self.problem.objective, ErrorCosts)
-        is_loss = option.cost.value > 0
-        amount, low, high = (
-            _three_digits(value) if counts_costs else amount_text(100 * value)
-            for value in (option.cost if is_loss else -option.cost)
-        )
-        verb = "raises" if is_loss == counts_costs else "lowers"
         unit = "a case" if counts_costs else "points"
         against = ""
         if option.is_at_equal_rate:
             against = f", against the present model at the same share {self.accepted}"
+
+        def text(value: float) -> str:
+            return _three_digits(value) if counts_costs else amount_text(100 * value)
+
+        if self.study.on_test.has_chosen_outcomes:
+            newly, unknown = self.study.on_test.newly_accepted(option.acceptance)
+            return (
+                f"Of the {newly:,.0f} test cases that are newly {self.accepted}, {unknown:,.0f} "
+                f"have no known outcome. So its cost in {objective_words(self.problem)} lies "
+                f"between {text(option.cost.low)} and {text(option.cost.high)} {unit}{against}."
+            )
+        is_loss = option.cost.value > 0
+        amount, low, high = map(text, option.cost if is_loss else -option.cost)
+        verb = "raises" if is_loss == counts_costs else "lowers"
         return (
             f"It {verb} {objective_words(self.problem)} by {amount} {unit} (between {low} and "
             f"{high}){against}."
@@ -418,6 +441,36 @@ class Writer:
             f"{shares}.{unexplained}"
         )
 
+    def _records(self) -> Iterator[str]:
+        """What the records lack."""
+        today = self.study.on_test
+        blocks = self.problem.blocks
+        if self.review.unknown_rows:
+            yield (
+                f"{self.review.unknown_rows:,} cases lack a group. They count in the "
+                f"{objective_words(self.problem)}, and in any bound that does not need it."
+            )
+        if blocks.overlap is not None:
+            constraints = self.problem.constraints
+            spans = {
+                each: span_of(each, blocks, today.confusion, RISK / 2, len(constraints))
+                for each in constraints
+            }
+            yield from estimates_in_words(spans, lambda c: f"present {self._name_of(c)}")
+        if (has_outcome := today.part.whole.has_outcome) is None:
+            return
+        missing = f"{np.count_nonzero(~has_outcome):,} test cases have no outcome"
+        if today.has_chosen_outcomes:
+            yield (
+                f"{missing}, and they are mostly those that the present model ranks low. So each "
+                "cost is a range over all that their outcomes could be, and no gain is confirmed."
+            )
+        else:
+            yield (
+                f"{missing}. They count in the share {self.accepted}, and the other figures take "
+                "them to be like the cases that have one."
+            )
+
     def _proxies_in_the_score(self) -> Iterator[str]:
         for name in dict.fromkeys([self.conclusion.cheapest_blind, self.conclusion.fairest_blind]):
             if name and (columns := self.review.group_use[name].proxy_columns):
@@ -430,7 +483,7 @@ class Writer:
     def _assumed_label(self) -> Iterator[str]:
         """A 1 often marks a default, and is then the rarer label."""
         labels = self.problem.labels
-        share = self.study.test.mean(self.study.test.rows.positive)
+        share = self.study.test.with_outcomes.mean(self.study.test.with_outcomes.whole.positive)
         if labels.chosen and not self.study.question.names_pos_label and share < 0.5:
             yield (
                 f"This takes {labels.pos_label!r}, the outcome of {share:.0%} of the cases, as the "

@@ -1,7 +1,7 @@
 """The question, and the split and the present model that every compared method shares."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -20,7 +20,7 @@ from fair_odt_plugins.inputs import (
     gives_only_scores,
     seeded_copy,
 )
-from fair_odt_plugins.problem import Constraints, Disparity, Problem
+from fair_odt_plugins.problem import Constraints, Problem, needs_label_totals
 from fair_odt_plugins.support import Estimator, MatrixLike
 
 from ._baseline import ROUNDING, Baseline
@@ -30,6 +30,8 @@ from ._parts import Part
 
 BASELINE = "unmitigated"
 CONSTANT = "best_constant"
+
+NEEDS_GROUPS = "It needs every row's group."
 
 # A method is fitted to within this of the approval rate; with `confidence`, within the second.
 RATE_ROOM = 0.01
@@ -71,11 +73,7 @@ class Question:
     max_loss: float
     blind_only: bool
     fingerprints: list[str]
-
-    @cached_property
-    def disparity(self) -> Disparity | None:
-        """What the fairest alternative has least of."""
-        return Disparity.behind(self.problem.constraints, self.problem.blocks)
+    unknown_rows: int
 
     @property
     def can_retrain(self) -> bool:
@@ -88,12 +86,6 @@ class Question:
     @property
     def asked_rate(self) -> float | None:
         return None if isinstance(self.approval_rate, str) else self.approval_rate
-
-    @property
-    def holds_rate(self) -> bool:
-        if self.approval_rate is None:
-            return self.threshold is not None
-        return self.approval_rate != "free"
 
 
 @dataclass(frozen=True)
@@ -126,9 +118,10 @@ class Study:
     seed: int
     params: Mapping[str, object]
 
-    @property
+    @cached_property
     def problem(self) -> Problem:
-        return self.question.problem
+        """The question, with the overlap of the test rows if the groups are probabilities."""
+        return replace(self.question.problem, blocks=self.test.rows.blocks)
 
     def fitted(
         self,
@@ -145,6 +138,7 @@ class Study:
             return GivenScores(given.source, self.problem.labels)
         if not given.is_trainable:
             return given.on_columns(on_own_columns(given.source, given.select(part.X)))
+        part = part.with_outcomes
         model = seeded_copy(given.source, self.seed)
         labels = self.problem.labels
         if labels.chosen and model.get_params(deep=False).get("pos_label", True) is None:
@@ -154,8 +148,8 @@ class Study:
             given.select(part.X),
             part.y,
             self.problem.labels,
-            sample_weight=part.rows.weight,
-            groups=part.rows.person,
+            sample_weight=part.whole.weight,
+            groups=part.whole.person,
             params={**given.group_keywords(part.people), **(params or {})},
             hidden=hidden,
         )
@@ -212,7 +206,7 @@ class Study:
         if question.threshold is not None:
             decider = CutoffClassifier.at(scorer, scores, question.threshold, lower)
         elif (rate := question.asked_rate) is not None:
-            decider = CutoffClassifier.at_rate(scorer, scores, part.rows.weight, rate, lower)
+            decider = CutoffClassifier.at_rate(scorer, scores, part.whole.weight, rate, lower)
         elif self.has_own_decisions(given, model):
             decider = model
         else:
@@ -236,7 +230,10 @@ class Study:
         present = self.present
         merit = None if present.scorer is None else present.merit(part.X)
         acceptance = self.acceptance(present.decider, part)
-        return Baseline(part, self.problem.on(part.rows), acceptance, merit)
+        baseline = Baseline(part, self.problem.on(part.rows), acceptance, merit)
+        if baseline.has_chosen_outcomes:
+            _check_without_the_refused(self.problem)
+        return baseline
 
     @cached_property
     def calibration_merit(self) -> np.ndarray:
@@ -254,8 +251,17 @@ class Study:
         return decides_all_alike(np.array([[[(1 - today).sum(), today.sum()]]]))
 
     @cached_property
+    def requirement_on_calibration(self) -> Inequalities:
+        today = self.on_calibration
+        problem = today.problem
+        too_little, too_much = Inequalities.split(
+            problem.constraints, problem.blocks, today.confusion
+        )
+        return too_little + too_much
+
+    @cached_property
     def inequalities(self) -> tuple[Inequalities, Inequalities]:
-        """The requirement: what a rule misses by correcting too little, and by too much."""
+        """On the test rows: what a rule misses by correcting too little, and by too much."""
         today = self.on_calibration.confusion
         return Inequalities.split(self.problem.constraints, self.problem.blocks, today)
 
@@ -263,7 +269,11 @@ class Study:
     def held_rate(self) -> float | None:
         """The approval rate that every alternative must keep, if there is one."""
         question = self.question
-        if not question.holds_rate:
+        if question.approval_rate == "free":
+            return None
+        # With outcomes for only the accepted, the objective says nothing of how many to accept.
+        is_cut = question.threshold is not None or question.asked_rate is not None
+        if not is_cut and not self.on_calibration.has_chosen_outcomes:
             return None
         names_another = question.threshold is not None and question.asked_rate is not None
         return question.asked_rate if names_another else self.todays_rate
@@ -272,7 +282,7 @@ class Study:
     def rate_reach(self) -> float:
         """By how much an alternative may miss `held_rate` on the test rows."""
         assert self.held_rate is not None
-        rows = self.test.rows
+        rows = self.test.whole
         variance = self.held_rate * (1 - self.held_rate) * rows.squares().sum()
         noise = 2 * np.sqrt(variance) / rows.total().sum()
         room = RATE_ROOM if self.question.confidence is None else CERTIFIED_RATE_ROOM
@@ -322,3 +332,18 @@ class Study:
         is_correction = getattr(model, "estimator_", None) is self.present.model
         of_score = self.present_use if is_correction else None
         return self.group_columns.used_by(model, self.problem.labels, of_score)
+
+
+def _check_without_the_refused(problem: Problem) -> None:
+    cause = "Outcomes are known mostly for those whom the present model favours, so"
+    for constraint in problem.constraints:
+        if constraint.needs_labels:
+            raise ValueError(
+                f"{cause} no alternative can be judged by {constraint}. Ask for a bound on who is "
+                'accepted, such as "demographic_parity".'
+            )
+    if needs_label_totals(problem.objective):
+        raise ValueError(
+            f"{cause} {problem.objective} cannot be bounded: it needs the number of good outcomes "
+            'among everybody. Use "accuracy_score", or ErrorCosts.'
+        )

@@ -6,11 +6,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fair_odt_plugins.evidence import accuracy_interval, group_rates, judge, too_small_to_judge
+from fair_odt_plugins.evidence import (
+    accuracy_interval,
+    group_rates,
+    judge,
+    rates_to_show,
+    too_small_to_judge,
+)
 from fair_odt_plugins.metrics import accuracy
 from fair_odt_plugins.problem import (
     PRECISION,
-    USUAL_RATES,
     Constraint,
     Disparity,
     Estimate,
@@ -64,6 +69,7 @@ class ReviewTables:
         )
         each_split = [self.assessments, *(Options(*split).assessments for split in splits)]
         self.by_split = self._by_split(each_split)
+        self.unknown_rows = self.study.question.unknown_rows
         self.test_rows = self.study.test.positions
         self.approval_range = self.study.approval_range
         problem = self.study.problem
@@ -126,7 +132,9 @@ class ReviewTables:
         use = self.group_use[name]
         confusion = option.confusion
         estimates = {
-            "accuracy": Estimate(accuracy(confusion.counts), *accuracy_interval(confusion)),
+            "accuracy": Estimate(
+                accuracy((confusion.of_outcomes or confusion).counts), *accuracy_interval(confusion)
+            ),
             **self._unbounded_figures(option),
             **self._bounded_figures(option),
             "difference": option.difference,
@@ -140,7 +148,8 @@ class ReviewTables:
         return figures | {
             "objective": option.objective,
             "auc": auc(option.tested.rule.model, self.study),
-            **totals(self.study.test.rows, option.acceptance),
+            **totals(self.study.test, option.acceptance),
+            **self._newly_accepted(option),
             "selection_rate": option.selection_rate,
             "keeps_rate": option.keeps_rate,
             "bound": option.bound,
@@ -153,6 +162,12 @@ class ReviewTables:
             "by_chance": self.study.test.mean(option.by_chance),
             "levels_down": self._levels_down(name),
         }
+
+    def _newly_accepted(self, option: Assessment) -> dict[str, float]:
+        if self.study.test.whole.has_outcome is None:
+            return {}
+        counts = self.study.on_test.newly_accepted(option.acceptance)
+        return dict(zip(("newly_accepted", "without_outcome"), counts, strict=True))
 
     def _bounded_figures(self, option: Assessment) -> dict[str, Estimate]:
         """Each kind of figure where it is worst, with the intervals that the verdict is from."""
@@ -225,7 +240,7 @@ class ReviewTables:
     def _gain(self, option: Assessment, disparity: Disparity | None) -> Estimate:
         if disparity is None:
             return UNKNOWN
-        if disparity == self.study.question.disparity:
+        if disparity == self.study.on_test.disparity:
             return option.gain
         return self.assessor.gain(option.tested, disparity)
 
@@ -249,7 +264,7 @@ class ReviewTables:
 
     @cached_property
     def drivers(self) -> pd.DataFrame:
-        return self._drivers.frame(self.study.question.disparity)
+        return self._drivers.frame(self.study.on_test.disparity)
 
     @cached_property
     def disparities(self) -> dict[str, Disparity | None]:
@@ -270,7 +285,7 @@ class ReviewTables:
         for method, path in self.options.paths.items():
             for step, each in enumerate(path):
                 rows[method, step] = {
-                    **bounded_figures(problem.constraints, problem.blocks, each.confusion.counts),
+                    **bounded_figures(problem.constraints, problem.blocks, each.confusion),
                     "objective": self.study.on_test.objective(each.rule.acceptance),
                     "cost": self.assessor.cost(each).value,
                     "selection_rate": each.selection_rate,
@@ -285,7 +300,7 @@ class ReviewTables:
     @cached_property
     def by_group(self) -> pd.DataFrame:
         blocks = self.study.problem.blocks
-        rates = [*USUAL_RATES, *self._rates, PRECISION]
+        rates = rates_to_show([*self._rates, PRECISION], self.study.on_test.confusion)
         rows = self.who_pays.loc[BASELINE, "rows"].to_numpy()
         frames = {
             name: group_rates(blocks, option.confusion, rates).assign(rows=rows)
@@ -300,8 +315,8 @@ class ReviewTables:
         size = rows.total().sum(axis=1)
         frames = {}
         for name, option in self.assessments.items():
-            up = rows.total(option.acceptance * (1 - before)).sum(axis=1)
-            down = rows.total((1 - option.acceptance) * before).sum(axis=1)
+            up = rows.total(rows.kept(option.acceptance * (1 - before))).sum(axis=1)
+            down = rows.total(rows.kept((1 - option.acceptance) * before)).sum(axis=1)
             columns = {"rows": whole_if_possible(size), "to_positive": up, "to_negative": down}
             columns["net"] = share(up - down, size)
             frames[name] = pd.DataFrame(columns, index=rows.blocks.index())

@@ -139,7 +139,12 @@ def tradeoff_curve(
             continue
         rule = fitted.rule_ if hasattr(fitted, "rule_") else fitted.tree_
         problem = rule.problem
-        point = _figures(problem, problem.counts(rule.accepted), rule.objective_value, moved)
+        fitted_counts = Confusion.of_counts(problem.counts(rule.accepted))
+        point = _figures(problem, fitted_counts, rule.objective_value, moved)
+        if problem.without_outcome is not None:
+            # A rule's counts do not tell the negatives from the rows without an outcome.
+            is_accuracy = problem.objective == "accuracy_score" and not problem.has_own_costs
+            point["accuracy"] = rule.objective_value if is_accuracy else np.nan
         if test:
             held_out = held_out or _HeldOut(fitted, problem, read_test_argument(test, X))
             on_test = _figures(held_out.problem, *held_out.judge(fitted), moved)
@@ -156,9 +161,10 @@ def tradeoff_curve(
 
 
 def _figures(
-    problem: Problem, counts: np.ndarray, objective: float, moved: list[Constraint]
+    problem: Problem, confusion: Confusion, objective: float, moved: list[Constraint]
 ) -> dict[str, float]:
-    figures = bounded_figures(moved, problem.blocks, counts)
+    figures = bounded_figures(moved, problem.blocks, confusion)
+    counts = (confusion.of_outcomes or confusion).counts
     return figures | {"accuracy": accuracy(counts), "objective": objective}
 
 
@@ -172,20 +178,23 @@ class _HeldOut:
         if problem.blocks.groups.has_missing:
             blocks = problem.blocks.with_missing(groups, given.get("control_features"))
             problem = replace(problem, blocks=blocks)
-        self.problem = problem
-        self.part = Part.read(problem, sensitive_features=groups, **given)
+        missing_labels = fitted.get_params().get("missing_labels", "error")
+        self.part = Part.read(
+            problem, sensitive_features=groups, missing_labels=missing_labels, **given
+        )
+        self.problem = replace(problem, blocks=self.part.rows.blocks)
         self.inputs = None
         if hasattr(fitted, "rule_inputs"):
             self.inputs = fitted.rule_inputs(self.part.X, **self.part.people)
 
-    def judge(self, fitted: Estimator) -> tuple[np.ndarray, float]:
+    def judge(self, fitted: Estimator) -> tuple[Confusion, float]:
         if self.inputs is None:
             chances = fitted.predict_proba(self.part.X)
         else:
             chances = fitted.rule_.predict_proba(**self.inputs)
         acceptance = chances[:, self.problem.labels.positive]
-        value = objective_value(self.problem, self.part.rows, acceptance)
-        return Confusion.of(self.part.rows, acceptance).counts, value
+        value = objective_value(self.problem, self.part.whole, acceptance)
+        return self.part.confusion(acceptance), value
 
 
 @shared_entries()

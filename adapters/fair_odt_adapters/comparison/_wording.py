@@ -7,7 +7,7 @@ def objective_words(problem: Problem) -> str:
     if isinstance(problem.objective, ErrorCosts):
         return "mean cost of errors"
     name = problem.objective.removesuffix("_score").replace("_", " ")
-    return name if problem.costs is None else f"{name} weighted by each case's cost"
+    return f"{name} weighted by each case's cost" if problem.has_own_costs else name
 
 
 def amount_text(points: float) -> str:
