@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_predict
 
@@ -126,8 +126,8 @@ def leaning_on_a_proxy(rows, seed):
     group = pd.Series(rng.integers(2, size=rows))
     X = pd.DataFrame({"merit": rng.normal(0.2 * group), "noise": rng.normal(size=rows)})
     X["district"] = rng.normal(1.5 * group)
-    X["score"] = expit(2 * X["merit"] + 0.7 * (X["district"] - 0.75))
-    return X, (rng.random(rows) < expit(2 * X["merit"])).to_numpy(), group
+    X["score"] = special.expit(2 * X["merit"] + 0.7 * (X["district"] - 0.75))
+    return X, (rng.random(rows) < special.expit(2 * X["merit"])).to_numpy(), group
 
 
 def recovered(seed):

@@ -19,10 +19,11 @@ from scipy.special import logsumexp
 from ..problem import Band, Blocks, Constraint, share
 
 # Each bet suits a rate that is past its bound by so many standard deviations of one row.
-_EXCESSES = 0.4 / 2.0 ** np.arange(8)
+_EXCESSES = 0.2 / 2.0 ** np.arange(7)
 
 # Each centre counts as one earlier row, so it matters only while a rate has no past.
 _FIRST_CENTRES = np.array([0.02, 0.1, 0.5, 0.9, 0.98])
+_CENTRE_SHARES = np.array([0.08, 0.12, 0.6, 0.12, 0.08])
 
 # No one row may lose more than this share of a bet.
 _MOST_LOST = 0.9
@@ -118,7 +119,8 @@ class _Bets(NamedTuple):
             centres = past_hits[period] + _FIRST_CENTRES[:, None, None]
             centres /= past_hits[period] + past_misses[period] + 1
             gain = self._log_e_values(period, centres[:, self.pairs])
-            stake = np.where(is_open, np.log(stakes[period] / (shape[0] * shape[1])), -np.inf)
+            each = stakes[period] * _CENTRE_SHARES[:, None] / len(_EXCESSES)
+            stake = np.where(is_open, np.log(each), -np.inf)
             wealth = np.logaddexp(wealth, stake) + gain
             growth = growth.clip(min=0) + gain
             evidence[period] = logsumexp(wealth[..., is_open])
