@@ -18,8 +18,9 @@ FOUR_FIFTHS = Parity(DP, ratio=0.8)
 
 # The probabilities are Beta(a, 2a), and explain 1 / (1 + 3a) of the variance of the group.
 STRENGTHS = {"weak": 3.0, "medium": 0.6, "strong": 0.1}
-# How much a score's column follows the true group, and its probability.
-FOLLOWS = {"the group": (1.0, 0.0), "the probabilities": (0.0, 1.5), "both": (0.6, 0.8)}
+# How much the score leans on a column that follows the true group, and on one that follows its
+# probability. A rule is offered both columns either way.
+FOLLOWS = {"the group": (1.0, 0.0), "the probabilities": (0.0, 0.6), "both": (0.7, 0.3)}
 
 
 def population(rows, strength, follows, seed):
@@ -29,8 +30,10 @@ def population(rows, strength, follows, seed):
     group = rng.random(rows) < chance
     by_group, by_chance = FOLLOWS[follows]
     X = pd.DataFrame({"merit": rng.normal(size=rows)})
-    X["wealth"] = rng.normal(-1.5 * (by_group * group + by_chance * chance))
-    X["score"] = special.expit(1.5 * X["merit"] + X["wealth"] + 0.5)
+    X["wealth"] = rng.normal(-1.5 * group)
+    X["district"] = rng.normal((1 / 3 - chance) * np.sqrt(4.5 + 13.5 * STRENGTHS[strength]))
+    leaning = by_group * X["wealth"] + by_chance * X["district"]
+    X["score"] = special.expit(1.5 * X["merit"] + leaning + 0.5)
     y = rng.random(rows) < X["score"]
     return X, y.to_numpy(), GroupShares({"a": 1 - chance, "b": chance}), group
 

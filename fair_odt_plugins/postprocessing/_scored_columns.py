@@ -17,7 +17,9 @@ from ..trees import (
     Split,
     candidate_tests,
     even_thresholds,
+    following_columns,
     infer_features,
+    passing_weight,
     screen_tests,
     with_codes,
 )
@@ -53,6 +55,8 @@ class ScoredColumns:
         The rows that they were judged on.
     background : frozenset of int
         Columns whose tests help to explain the scores, but which the rule must not read.
+    following : tuple of Split
+        The tests on columns that follow the groups' probabilities, which are not among `tests`.
     """
 
     features: Features
@@ -65,6 +69,7 @@ class ScoredColumns:
     max_proxy_strength: float | None = None
     judged_rows: Rows | None = None
     background: frozenset[int] = frozenset()
+    following: tuple[Split, ...] = ()
 
     @classmethod
     def of(
@@ -91,9 +96,14 @@ class ScoredColumns:
         tests, passed_over = screen_tests(
             self.features, self.tests, self.values, rows, max_strength
         )
+        following = set()
+        if passed_over and rows.blocks.overlap is not None:
+            passing = passing_weight(self.features, self.tests, self.values, rows)
+            following = following_columns(self.tests, passing, rows)
         return replace(
             self,
             tests=tests,
+            following=tuple(test for test in self.tests if test.column in following),
             passed_over=passed_over,
             max_proxy_strength=max_strength,
             judged_rows=rows,

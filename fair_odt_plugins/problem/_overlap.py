@@ -22,6 +22,10 @@ _MOST_BLOCKS = 500
 # Where the probabilities cannot tell groups apart, this keeps M invertible and the error vast.
 _RIDGE = 1e-9
 
+# A fit judges hundreds of sets, and each in every block.
+_STANDARD_ERRORS = 4
+_LEAST_BEYOND = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Overlap:
@@ -43,6 +47,19 @@ class Overlap:
         whole = self.products.sum(axis=0)
         size = whole.sum(axis=1)
         return not np.allclose(whole, np.outer(size, size) / size.sum(), rtol=1e-9, atol=0)
+
+    def are_impossible(self, weight: np.ndarray, design_effect: float) -> np.ndarray:
+        """Whether the linear estimate puts each set clearly below 0% or above 100% of some block.
+
+        `weight` has the shape (sets, blocks). Such a set follows the probabilities themselves, and
+        not only the true groups.
+        """
+        whole = self.products.sum(axis=0)
+        inverse = np.linalg.inv(invertible(whole))
+        overall = weight.sum(axis=1, keepdims=True) / whole.sum()
+        variance = design_effect * (overall * (1 - overall)).clip(min=0) * inverse.diagonal()
+        beyond = np.abs(weight @ inverse - 0.5) - 0.5
+        return (beyond > _STANDARD_ERRORS * np.sqrt(variance) + _LEAST_BEYOND).any(axis=1)
 
     def mixes(self, sides: list[np.ndarray]) -> bool:
         """Whether some row is only partly in one of these sets of blocks."""

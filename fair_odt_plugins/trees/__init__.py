@@ -11,11 +11,12 @@ from ._passed_over import read_passed_over, write_passed_over
 from ._proxies import (
     MAX_PROXY_STRENGTH,
     Proxy,
-    are_close_proxies,
     check_max_proxy_strength,
     close_proxies,
     column_proxies,
     find_proxies,
+    following_columns,
+    passing_weight,
     proxy_frame,
     screen_tests,
     strongest_first,

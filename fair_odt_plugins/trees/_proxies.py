@@ -112,11 +112,31 @@ def close_tests(
     rows: Rows,
     max_strength: float | None,
 ) -> dict[Split, Proxy]:
-    """The tests that are close proxies, from the weight that passes each in each block."""
+    """The tests that are close proxies, from the weight that passes each in each block.
+
+    So are all those on the `following_columns`.
+    """
     is_close = are_close_proxies(_by_answer(passing, rows), rows, max_strength)
-    places = np.flatnonzero(is_close.reshape(-1, 2).any(axis=1))
+    is_close = is_close[::2] | is_close[1::2]
+    if max_strength is not None:
+        following = following_columns(tests, passing, rows)
+        is_close |= np.isin([test.column for test in tests], list(following))
+    places = np.flatnonzero(is_close)
     close = [tests[i] for i in places.tolist()]
     return _strongest_answers(features, close, passing[places], rows)
+
+
+def following_columns(tests: Sequence[Split], passing: np.ndarray, rows: Rows) -> set[int]:
+    """The columns that follow the groups' probabilities more than the true groups could explain.
+
+    With one, such as the make-up of a district, a rule could level the estimates and leave the
+    true groups as far apart as they were.
+    """
+    if rows.blocks.overlap is None or not tests:
+        return set()
+    design_effect = rows.squares().sum() / rows.total().sum()
+    is_impossible = rows.blocks.overlap.are_impossible(passing, design_effect)
+    return {tests[i].column for i in np.flatnonzero(is_impossible).tolist()}
 
 
 def strongest_first(proxies: Iterable[Proxy]) -> tuple[Proxy, ...]:

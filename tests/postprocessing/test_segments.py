@@ -15,6 +15,7 @@ from fair_odt_adapters.aif360 import SegmentThresholdPostprocessing
 from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RejectOptionClassifier,
+    ScoreAdjustmentClassifier,
     SegmentThresholdClassifier,
     make_group_scorer,
 )
@@ -138,6 +139,33 @@ def test_group_shares_count_a_row_in_each_group_by_its_probability(model):
     sure = GroupShares(pd.get_dummies(SEX))
     one, other = (clone(model).fit(X, Y, sensitive_features=g).score(X, Y) for g in (sure, SEX))
     assert one == other
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        SegmentThresholdClassifier("precomputed", score_column="score"),
+        ScoreAdjustmentClassifier("precomputed", score_column="score"),
+        OptimalTreeClassifier(),
+    ],
+)
+def test_a_column_that_follows_the_probabilities_cannot_level_them_on_paper_alone(model):
+    rng = np.random.default_rng(0)
+    chance = rng.beta(1, 2, 20_000)
+    group = rng.random(20_000) < chance
+    data = pd.DataFrame({"wealth": rng.normal(-1.2 * group), "district": rng.normal(5 * chance)})
+    data["score"] = 1 / (1 + np.exp(rng.normal(-data["wealth"] - 0.5, 1.5)))
+    y = rng.random(20_000) < data["score"]
+    shares = GroupShares({"a": 1 - chance, "b": chance})
+
+    def true_gap(**options):
+        fitted = clone(model).set_params(constraints=DP, tol=0.05, **options)
+        decisions = fitted.fit(data, y, sensitive_features=shares).predict(data)
+        return abs(decisions[group].mean() - decisions[~group].mean())
+
+    assert true_gap() < 0.08
+    if not isinstance(model, OptimalTreeClassifier):
+        assert true_gap(max_proxy_strength=None) > 0.12
 
 
 def test_group_shares_are_checked_sliced_and_refused_where_the_group_decides():

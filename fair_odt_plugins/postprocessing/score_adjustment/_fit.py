@@ -16,7 +16,7 @@ from ._people import People
 from ._rule import ScoreAdjustmentRule
 from ._search import Search
 from ._table import ColumnPoints, PointsTable
-from ._terms import Binned, free_terms, shrinking_terms
+from ._terms import Binned, Term, free_terms, shrinking_terms
 
 Mode: TypeAlias = Literal["free", "shrink"]
 
@@ -47,8 +47,9 @@ def fit_score_adjustment(
     same rows, or include them.
     """
     fit = _Fit(problem, data, scale, rows, shaping_rows, mode, deadline_after(time_limit))
-    tests = data.tests
-    passed_over = list(data.passed_over)
+    tests = [*data.tests, *data.following]
+    shrunk = {data.features.describe(test) for test in data.following}
+    passed_over = [proxy for proxy in data.passed_over if proxy.test not in shrunk]
     while True:
         rule = fit.rule(tests)
         barred = _close_bins(rule.table, data)
@@ -111,12 +112,7 @@ class _Fit:
         if self.shaping_rows is not self.rows:
             is_own = np.isin(self.shaping_rows.positions, self.rows.positions, kind="table")
             sample = self._people(self.shaping_rows, tests).standing_for(people, is_own)
-        if self.mode == "free":
-            terms = free_terms(sample.binned, tests, sample.weight)
-        else:
-            terms = shrinking_terms(sample.binned, tests, sample.weight, sample.scores)
-        columns = [bins.column for bins in sample.binned.bins]
-        terms = [term for term in terms if columns[term.place] not in self.data.background]
+        terms = self._terms(sample, tests)
         grid = 10.0**-self.decimals / self.unit
         search = Search(self.problem, people, sample, terms, grid, self.deadline)
         search.run()
@@ -145,6 +141,19 @@ class _Fit:
             reached_time_limit=search.reached_time_limit,
             has_overfitted=search.limits.has_overfitted(fairness.accepted, optimism),
         )
+
+    def _terms(self, sample: People, tests: list[Split]) -> list[Term]:
+        """A column that follows the groups' probabilities may only lose its effect on the score."""
+        columns = [bins.column for bins in sample.binned.bins]
+        shrunk = {test.column for test in self.data.following}
+        if self.mode == "shrink":
+            shrunk = set(columns)
+        free = free_terms(sample.binned, tests, sample.weight)
+        terms = [term for term in free if columns[term.place] not in shrunk]
+        if shrunk:
+            shrinking = shrinking_terms(sample.binned, tests, sample.weight, sample.scores)
+            terms += [term for term in shrinking if columns[term.place] in shrunk]
+        return [term for term in terms if columns[term.place] not in self.data.background]
 
     def _table(self, people: People, by_column: list[np.ndarray]) -> PointsTable:
         """Without the columns and bins that make no difference."""
