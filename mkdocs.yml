@@ -12,6 +12,7 @@ nav:
   - tutorial.md
   - choosing.md
   - constraints.md
+  - records.md
   - Post-processors:
       - randomized-thresholds.md
       - reject-option.md
@@ -30,6 +31,7 @@ nav:
       - comparison.md
       - guarantee.md
       - production.md
+      - monitoring.md
       - large-data.md
       - file-format.md
   - Reference:

@@ -4,7 +4,6 @@ Run it with the path of the HMDA table of docs/benchmarks.md, or with none for t
 """
 
 import sys
-from pathlib import Path
 
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -31,8 +30,7 @@ def adult():
     return X, people["income"] == ">50K", people[["sex"]].assign(race=race)
 
 
-paths = [path for path in sys.argv[1:] if Path(path).name.startswith("hmda")]
-X, favourable, groups = hmda(paths[0]) if paths else adult()
+X, favourable, groups = hmda(sys.argv[1]) if sys.argv[1:] else adult()
 
 # What happened to people: no model is needed.
 audit = monitor(

@@ -49,5 +49,6 @@ def test_the_tutorial_shows_what_each_step_prints(tmp_path, monkeypatch, capsys)
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_an_example_runs(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", [example])
     runpy.run_path(str(ROOT / "examples" / example), run_name="__main__")
     assert "Asked: " in capsys.readouterr().out

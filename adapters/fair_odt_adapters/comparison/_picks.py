@@ -27,6 +27,17 @@ class Picks:
 
     @classmethod
     def of(cls, review: ReviewTables) -> Self:
+        """Pick the options that a review's conclusion names.
+
+        Parameters
+        ----------
+        review : Comparison
+            What they are picked from.
+
+        Returns
+        -------
+        Conclusion
+        """
         options = review.assessments
         names = [name for name in options if name not in (BASELINE, CONSTANT)]
         names.sort(key=lambda name: options[name].cost.value)
