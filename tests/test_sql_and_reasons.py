@@ -2,6 +2,7 @@
 
 import operator
 import re
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN
 
 import duckdb
 import numpy as np
@@ -17,6 +18,7 @@ from fair_odt_adapters.fairlearn import (
 )
 from fair_odt_plugins import OptimalTreeClassifier, Rule, predict_lazy
 from fair_odt_plugins.rules import Clause
+from fair_odt_plugins.rules._spans import all_rounded, rounded
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 NAME, WORDS = 'job"`; DROP TABLE t; --', ["it's", "a\\", "%_", "艺术", "') OR 1=1 --"]
@@ -218,3 +220,15 @@ def test_a_rule_that_accepts_low_scores_reads_naturally(limit):
         assert found["reasons"][2] == "the score, 4, is at most 4"
         assert found["reasons"][4] == "the score, 5, is above 4"
         assert found["nearest"][4] == "the score is at most 4"
+
+
+@pytest.mark.parametrize("direction", [ROUND_HALF_EVEN, ROUND_FLOOR, ROUND_CEILING])
+@pytest.mark.parametrize("digits", [4, 7, 15, 17])
+def test_many_numbers_round_as_decimals_do(digits, direction):
+    rng = np.random.default_rng(0)
+    short = rng.integers(-(10**5), 10**5, 500) / 10.0 ** rng.integers(9, size=500)
+    edges = [0, np.inf, 1e-300, 1e300, 0.001, 1000, 0.99995, 99999.5]
+    values = np.concatenate([short, edges, rng.normal(size=500) ** 9])
+    values = np.concatenate([values, np.nextafter(values, -np.inf), np.nextafter(values, np.inf)])
+    expected = [rounded(value, digits, direction) for value in values]
+    assert all_rounded(values, digits, direction).tolist() == expected

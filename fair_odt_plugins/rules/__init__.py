@@ -10,6 +10,7 @@ from ._scale import ScoreScale
 from ._spans import Span
 from ._values import read_value, write_value, write_values
 from ._wording import (
-    score_change,
+    joined,
+    score_changes,
     score_facts,
 )

@@ -99,7 +99,9 @@ def _score_distance(scores: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.where(is_inside, 0, 0.5 + np.arctan(shortfall) / 4)
 
 
-def _changes(clause: Clause, people: People, rows: np.ndarray, favourable: int | None) -> list[str]:
+def _changes(
+    clause: Clause, people: People, rows: np.ndarray, favourable: int | None
+) -> np.ndarray:
     """What would have to hold for these rows to be in the clause."""
     parts = []
     for condition in clause.conditions:
@@ -107,5 +109,6 @@ def _changes(clause: Clause, people: People, rows: np.ndarray, favourable: int |
         parts.append(np.where(people.fail(condition)[rows], words, ""))
     span = score_span(clause, favourable)
     if span is not None:
-        parts.append(np.where(people.scored_in(clause, rows), "", score_change(span)))
+        words = np.array([score_change(span), ""], dtype=object)
+        parts.append(words[people.scored_in(clause, rows).astype(int)])
     return joined(np.column_stack(parts))

@@ -10,7 +10,7 @@ from ._clauses import Clause, Condition
 from ._nearest import nearest_changes
 from ._regions import People, Region, rows_by_place
 from ._spans import Span
-from ._wording import condition_facts, joined, score_facts, score_span
+from ._wording import chance_fact, condition_facts, joined, score_facts, score_span
 
 _EVERYBODY = "everybody gets this decision"
 
@@ -110,7 +110,7 @@ class _Explainer:
 
     def _ranked(
         self, place: int, people: People, rows: np.ndarray, effects: Mapping[str, np.ndarray]
-    ) -> list[str]:
+    ) -> np.ndarray:
         """For rows in one clause: the facts whose effect is positive, by that effect, or ""."""
         clause = self.clauses[place]
         span = self.spans[place]
@@ -120,7 +120,7 @@ class _Explainer:
             facts.insert(0, _score_texts(clause, span, people.scores[rows]))
             sizes.insert(0, _score_effect(clause, span, people.scores[rows]))
         if not facts:
-            return [""] * len(rows)
+            return np.full(len(rows), "", dtype=object)
         effect = np.column_stack(sizes)
         adverse = np.where(effect > 0, np.column_stack(facts), "")
         ranking = np.argsort(-effect, axis=1, kind="stable")
@@ -145,9 +145,8 @@ def _facts(conditions: Sequence[Condition], people: People, rows: np.ndarray) ->
 
 
 def _score_texts(clause: Clause, span: Span, scores: np.ndarray) -> np.ndarray:
-    distinct, which = np.unique(scores, return_inverse=True)
-    texts = ["; ".join(score_facts(span, score, clause.chance)) for score in distinct.tolist()]
-    return np.array(texts, dtype=object)[which]
+    texts = score_facts(span, scores)
+    return texts + f"; {chance_fact(clause.chance)}" if clause.chance < 1 else texts
 
 
 def _score_effect(clause: Clause, span: Span, scores: np.ndarray) -> np.ndarray:

@@ -4,8 +4,17 @@ from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from math import inf, isfinite
 
+import numpy as np
+import pandas as pd
+
 # With this many significant digits, every double is itself.
 ALL_DIGITS = 17
+
+_ROUNDINGS = {ROUND_HALF_EVEN: np.rint, ROUND_FLOOR: np.floor, ROUND_CEILING: np.ceil}
+# Doubles hold the powers of ten up to this one exactly.
+_MOST_DECIMALS = 22
+# Scaling a double is off by far less than this share.
+_SCALING_ERROR = 1e-14
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,20 @@ def rounded(value: float, digits: int, direction: str = ROUND_HALF_EVEN) -> floa
     exact = Decimal(repr(float(value)))
     whole_digits = exact.adjusted() + 1
     return float(Context(prec=max(digits, whole_digits), rounding=direction).plus(exact))
+
+
+def all_rounded(values: np.ndarray, digits: int, direction: str = ROUND_HALF_EVEN) -> np.ndarray:
+    """`rounded`, for many values. It is asked only about those where floating point may err."""
+    with np.errstate(all="ignore"):
+        magnitude = np.log10(np.abs(values))
+        decimals = (digits - 1 - np.floor(magnitude)).clip(min=0)
+        scaled = values * 10.0**decimals
+        result = _ROUNDINGS[direction](scaled) / 10.0**decimals
+        is_clear = np.abs(2 * scaled - np.rint(2 * scaled)) > _SCALING_ERROR * np.abs(scaled)
+    is_clear &= decimals <= _MOST_DECIMALS
+    which, distinct = pd.factorize(values[~is_clear], use_na_sentinel=False)
+    result[~is_clear] = np.array([rounded(value, digits, direction) for value in distinct])[which]
+    return result
 
 
 def numeral(value: float, separator: str = "") -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from decimal import ROUND_CEILING, ROUND_FLOOR
+from functools import cache, partial
 from typing import SupportsFloat
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 
 from ..support import Label
 from ._clauses import FLOAT32_DIGITS, Clause, Condition, float32_edge
-from ._spans import ALL_DIGITS, Span, numeral, rounded
+from ._spans import ALL_DIGITS, Span, all_rounded, numeral
 
 # The significant digits of a score, unless it takes more to tell it from a threshold.
 _SCORE_DIGITS = 4
@@ -19,9 +20,22 @@ _SCORE_DIGITS = 4
 _FLOAT32_BLUR = 2e-6
 
 
-def joined(parts: np.ndarray) -> list[str]:
+def for_each_distinct(word: Callable[..., str], *columns: np.ndarray) -> np.ndarray:
+    """`word` of each row's entries. Many people share few texts, so each is written once."""
+    key = np.zeros(len(columns[0]), dtype=np.intp)
+    for column in columns:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        if len(distinct) > 1:
+            key = pd.factorize(key * len(distinct) + codes)[0]
+    example = np.empty(key.max(initial=-1) + 1, dtype=np.intp)
+    example[key] = np.arange(len(key))
+    texts = map(word, *(column[example].tolist() for column in columns))
+    return np.array(list(texts), dtype=object)[key]
+
+
+def joined(parts: np.ndarray) -> np.ndarray:
     """Each row of a table of phrases as one text. An empty phrase is left out."""
-    return ["; ".join(filter(None, row)) for row in parts.tolist()]
+    return for_each_distinct(lambda *row: "; ".join(filter(None, row)), *parts.T)
 
 
 def condition_facts(condition: Condition, values: np.ndarray) -> np.ndarray:
@@ -47,8 +61,7 @@ def _for_each(
     if is_typical.any():
         texts[is_typical] = word(condition, values[is_typical.argmax()])
     if not is_typical.all():
-        which, distinct = pd.factorize(values[~is_typical], use_na_sentinel=False)
-        texts[~is_typical] = np.array([word(condition, v) for v in distinct], dtype=object)[which]
+        texts[~is_typical] = for_each_distinct(partial(word, condition), values[~is_typical])
     return texts
 
 
@@ -112,35 +125,57 @@ def _just_below(end: float) -> float:
     return float(np.nextafter(end, -np.inf)) if np.isfinite(end) else end
 
 
-def score_facts(span: Span, score: float, chance: float = 1.0) -> list[str]:
-    """That the score is in the span, and the `chance` of acceptance if that is not certain."""
-    if span.ends:
-        digits = _digits(span, score)
-        shown = numeral(rounded(score, digits))
-        facts = [f"the score, {shown}, is {_widened_words(span, digits)}"]
-    else:
-        facts = ["the score makes no difference here"]
-    if chance < 1:
-        facts.append(
-            f"such cases are drawn by lot, with a chance of {100 * chance:.3g}% to be accepted"
-        )
-    return facts
+def score_facts(span: Span, scores: np.ndarray, ends: np.ndarray | None = None) -> np.ndarray:
+    """That each score is in the span, or in one like it with that row's own two `ends`.
+
+    A score gets enough digits that, as it is shown, it is on its own side of each threshold.
+    """
+    low, high = np.broadcast_to([span.low, span.high] if ends is None else ends, (len(scores), 2)).T
+
+    @cache
+    def words(low: float, high: float) -> str:
+        return Span(low, high, span.has_low, span.has_high).words()
+
+    shown_as = cache(numeral)
+
+    def fact(shown: float, low: float, high: float) -> str:
+        if not words(low, high):
+            return "the score makes no difference here"
+        return f"the score, {shown_as(shown)}, is {words(low, high)}"
+
+    texts = np.empty(len(scores), dtype=object)
+    rows = np.arange(len(scores))
+    for digits in range(_SCORE_DIGITS, ALL_DIGITS + 1):
+        shown = all_rounded(scores[rows], digits)
+        over = shown >= low[rows] if span.has_low else shown > low[rows]
+        under = shown <= high[rows] if span.has_high else shown < high[rows]
+        is_enough = (over & under) | (digits == ALL_DIGITS)
+        done = rows[is_enough]
+        lows = all_rounded(low[done], digits, ROUND_FLOOR)
+        highs = all_rounded(high[done], digits, ROUND_CEILING)
+        texts[done] = for_each_distinct(fact, shown[is_enough], lows, highs)
+        rows = rows[~is_enough]
+        if not len(rows):
+            break
+    return texts
 
 
-@lru_cache(maxsize=1024)
-def _widened_words(span: Span, digits: int) -> str:
-    """Cached, as it is the same for nearly all the rows in a clause."""
-    return span.widened(digits).words()
-
-
-def _digits(span: Span, score: float) -> int:
-    """Enough that the score, as it is shown, is on its own side of each threshold."""
-    for digits in range(_SCORE_DIGITS, ALL_DIGITS):
-        if rounded(score, digits) in span:
-            return digits
-    return ALL_DIGITS
+def chance_fact(chance: float) -> str:
+    return f"such cases are drawn by lot, with a chance of {100 * chance:.3g}% to be accepted"
 
 
 def score_change(span: Span) -> str:
     """The scores that would do, in words that ask for enough."""
     return f"the score is {span.narrowed(_SCORE_DIGITS).words()}"
+
+
+def score_changes(thresholds: np.ndarray, direction: int) -> np.ndarray:
+    """`score_change`, for the scores from each threshold on, upward or (at -1) downward."""
+    is_up = direction > 0
+    inward = all_rounded(thresholds, _SCORE_DIGITS, ROUND_CEILING if is_up else ROUND_FLOOR)
+
+    def change(end: float) -> str:
+        low, high = (end, np.inf) if is_up else (-np.inf, end)
+        return score_change(Span(low, high, has_low=is_up, has_high=not is_up))
+
+    return for_each_distinct(change, inward)

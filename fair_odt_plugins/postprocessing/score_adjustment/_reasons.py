@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...rules import ScoreScale, Span, score_change, score_facts
+from ...rules import ScoreScale, Span, joined, score_changes, score_facts
 from ...trees import ColumnValues
 from ._cutoff import Cutoff
 from ._table import ColumnPoints, PointsTable
@@ -19,10 +19,11 @@ _MOST_NAMED = 5
 
 
 class _Column(NamedTuple):
-    """For each row: its points in one column, and what is true of it there."""
+    """Each row's `points` in one column, the bin that it is `found` in, and each bin's `words`."""
 
     points: np.ndarray
-    facts: np.ndarray
+    found: np.ndarray
+    words: np.ndarray
 
 
 def reasons(
@@ -47,28 +48,30 @@ def reasons(
     toward_decision = np.where(accepted, 1, -1)[:, None] * cutoff.direction * parts
     toward_decision[~cutoff.is_eligible(scores), 0] = np.inf
     order = np.argsort(-toward_decision, axis=1, kind="stable")
+    order = order[:, : 1 + _MOST_COLUMNS]
     is_score = order == 0
     largest = toward_decision[:, 1:].max(axis=1, initial=0, keepdims=True)
-    counts = np.take_along_axis(toward_decision > _LEAST_SHARE * largest, order, axis=1) & ~is_score
-    counts = (counts & (counts.cumsum(axis=1) <= _MOST_COLUMNS)) | is_score
-    of_score = [
-        score_facts(_span(threshold, cutoff.direction, is_accepted), score)[0]
-        for threshold, is_accepted, score in zip(needed, accepted, scores, strict=True)
-    ]
-    facts = np.array([of_score, *(each.facts for each in columns)], dtype=object).T
-    ranked = np.take_along_axis(facts, order, axis=1)
+    counts = np.take_along_axis(toward_decision, order, axis=1) > _LEAST_SHARE * largest
+    counts &= ~is_score & ((~is_score).cumsum(axis=1) <= _MOST_COLUMNS)
 
+    of_score = _score_facts(scores, needed, accepted, cutoff.direction)
+    ranked = np.full((len(scores), order.shape[1] + 1), "", dtype=object)
+    for place, column in enumerate(columns, 1):
+        rows, ranks = np.nonzero(counts & (order == place))
+        ranked[rows, ranks] = column.words[column.found[rows]]
+    # The score is always named, and comes last if it matters less than all of those columns.
+    score_rank = np.where(is_score.any(axis=1), is_score.argmax(axis=1), -1)
+    ranked[np.arange(len(scores)), score_rank] = of_score
+
+    nearest = np.full(len(scores), None, dtype=object)
     changes = _Changes(table, cutoff, scale, fixed_columns)
-    nearest = [
-        None if accepted[row] else changes.nearest(parts[row, 1:], scores[row], needed[row])
-        for row in range(len(scores))
-    ]
+    nearest[~accepted] = changes.nearest(parts[~accepted, 1:], scores[~accepted], needed[~accepted])
     return pd.DataFrame(
         {
-            "reasons": ["; ".join(own[kept]) for own, kept in zip(ranked, counts, strict=True)],
+            "reasons": joined(ranked).tolist(),
             "score": scores,
             "threshold": np.where(np.isfinite(needed), needed, np.nan),
-            "nearest": nearest,
+            "nearest": nearest.tolist(),
         }
     )
 
@@ -80,14 +83,24 @@ def _read_column(table: PointsTable, column: ColumnPoints, values: np.ndarray) -
     # The person's own category could be a close proxy, which is why it has no points of its own.
     if feature.kind == "category" and len(column.bins.values) > _MOST_NAMED:
         words[0] = f"{feature.name} is none of the values that have points of their own"
-    return _Column(column.points[found], np.array(words, dtype=object)[found])
+    return _Column(column.points[found], found, np.array(words, dtype=object))
 
 
-def _span(threshold: float, direction: int, accepted: bool) -> Span:
-    """The scores that get this decision, where `threshold` is the worst that is accepted."""
-    if accepted == (direction > 0):
-        return Span(threshold, np.inf, has_low=accepted, has_high=False)
-    return Span(-np.inf, threshold, has_low=False, has_high=accepted)
+def _score_facts(
+    scores: np.ndarray, needed: np.ndarray, accepted: np.ndarray, direction: int
+) -> np.ndarray:
+    """That each score is on its side of the worst one that would be accepted."""
+    facts = np.empty(len(scores), dtype=object)
+    for is_accepted in (False, True):
+        rows = accepted == is_accepted
+        is_above = is_accepted == (direction > 0)
+        span = Span(
+            -np.inf, np.inf, has_low=is_accepted and is_above, has_high=is_accepted and not is_above
+        )
+        ends = np.tile([span.low, span.high], (int(rows.sum()), 1))
+        ends[:, 0 if is_above else 1] = needed[rows]
+        facts[rows] = score_facts(span, scores[rows], ends)
+    return facts
 
 
 class _Changes:
@@ -115,22 +128,32 @@ class _Changes:
                 best = ordinary[np.argmax(cutoff.direction * points[ordinary])]
                 self.best[place] = points[best], bins.conditions(table.features)[best].words
 
-    def nearest(self, points: np.ndarray, score: float, needed: float) -> str | None:
-        """Another score if one like those in fitting would do, or else the fewest columns too."""
+    def nearest(self, points: np.ndarray, scores: np.ndarray, needed: np.ndarray) -> np.ndarray:
+        """Another score if one like those in fitting would do, or else the fewest columns too.
+
+        It changes the refused rows' `points`, and the scores that they have `needed`, in place.
+        """
         direction = self.cutoff.direction
-        within_reach = max(self.best_seen, direction * score)
+        within_reach = np.maximum(self.best_seen, direction * scores)
+        places = np.array(list(self.best), dtype=int)
+        best = np.array([each[0] for each in self.best.values()])
+        words = np.array([each[1] for each in self.best.values()], dtype=object)
         changes = []
-        if direction * needed > within_reach:
-            points = points.copy()
-            gains = {i: direction * (best - points[i]) for i, (best, _) in self.best.items()}
-            for place in sorted(gains, key=lambda i: -gains[i]):
-                if gains[place] <= 0 or direction * needed <= within_reach:
-                    break
-                points[place], words = self.best[place]
-                changes.append(words)
-                (needed,) = self.cutoff.needed_scores(np.cumsum(points)[-1:])
-        if direction * needed == np.inf:
-            return None
-        if direction * needed > direction * score:
-            changes.append(score_change(_span(needed, direction, accepted=True)))
-        return "; ".join(changes)
+        rows = np.arange(len(scores))
+        for _ in places:
+            rows = rows[direction * needed[rows] > within_reach[rows]]
+            gains = direction * (best - points[rows[:, None], places])
+            can_gain = gains.max(axis=1) > 0
+            rows = rows[can_gain]
+            if not len(rows):
+                break
+            changed = gains[can_gain].argmax(axis=1)
+            points[rows, places[changed]] = best[changed]
+            needed[rows] = self.cutoff.needed_scores(points[rows].cumsum(axis=1)[:, -1])
+            changes.append(np.full(len(scores), "", dtype=object))
+            changes[-1][rows] = words[changed]
+        falls_short = direction * needed > direction * scores
+        changes.append(np.where(falls_short, score_changes(needed, direction), ""))
+        return np.where(
+            direction * needed == np.inf, np.array(None), joined(np.column_stack(changes))
+        )
