@@ -21,7 +21,7 @@ from ...problem import ROUNDING, Band
 from .._plan import Plan, leaf_labels, relabel
 from .._task import Task, whole_numbers
 from ._kernels import FORBIDDEN, UNGUARDED, LeafRule
-from ._nodes import Entries, Node, compile_kernels
+from ._nodes import AnswerBits, Entries, Node, compile_kernels
 from ._subtrees import Subtrees, leaf_sizes
 from ._workers import Workers
 
@@ -103,6 +103,7 @@ class Channels:
             channels.append(gain_channel._replace(weight=self.surplus))
         self.weights = _as_matrix(channels)
         self.entries = Entries.of(self.weights)
+        self.bits = AnswerBits.of(task.answers)
 
     def relax(self, multipliers: np.ndarray) -> tuple[np.ndarray, float]:
         """The coefficients and the constant of the Lagrangian bound.
@@ -141,6 +142,7 @@ class Channels:
         guarded = UNGUARDED if self.surplus is None else ACCEPT
         return Subtrees(
             answers=self.task.answers,
+            bits=self.bits,
             gain=gain,
             entries=merged,
             penalty=self.task.penalty,
@@ -188,7 +190,7 @@ class Channels:
     def _root(self) -> Node:
         """The node of all patterns, which every subproblem shares."""
         everyone = np.ones(len(self.task.answers), dtype=bool)
-        return Node(self.task.answers, self.entries, everyone, reduce=True)
+        return Node(self.bits, self.entries, everyone, reduce=True)
 
     @cached_property
     def _totals(self) -> np.ndarray:

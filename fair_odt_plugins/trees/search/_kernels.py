@@ -80,6 +80,18 @@ class LeafRule(NamedTuple):
     guarded: int = UNGUARDED
 
 
+@kernel
+def transpose_bits(rows: np.ndarray, words: np.ndarray) -> None:
+    """From 16 columns in each entry of `rows`, to 16 rows in each `words[word, column]`."""
+    two = constant(words, 2)
+    for word in range(len(words)):
+        for chunk in range(rows.shape[1]):
+            packed = constant(words, 0)
+            for row in range(min(LANES * (word + 1), len(rows)) - 1, LANES * word - 1, -1):
+                packed = packed * two + bits(rows, (row, chunk))
+            store(words, (word, chunk * LANES), packed)
+
+
 @helper
 def _add_words(
     words: np.ndarray, rows: int, weight: Lanes, table: np.ndarray, channel: int, half: bool

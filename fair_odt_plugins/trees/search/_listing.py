@@ -152,7 +152,7 @@ class Lister:
         entries = self.channels.entries
         if _TABLE_COPIES * table_bytes(self.channels.width + 1, answers.shape[1]) > LIST_BYTES:
             raise ListTooLong
-        node = Node(answers, entries, mask, reduce=True)
+        node = Node(self.channels.bits, entries, mask, reduce=True)
         n_tests = len(node.tests) + 1
         # From the kernels' padded layout to `table[i, j, channel]`.
         table = node.table(entries).transpose(2, 1, 3, 0)

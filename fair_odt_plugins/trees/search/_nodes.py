@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from .._bits import chunks, distinct_columns, pack_columns, pack_rows
+from .._bits import bytes_for, chunks, distinct_columns, pack_rows
 from .._clock import Clock
 from . import _kernels
 from ._kernels import LeafRule, Packed, Scratch
@@ -70,6 +70,34 @@ class Entries(NamedTuple):
         )
 
 
+class AnswerBits(NamedTuple):
+    """Each pattern's answers, 16 in each entry of `bits`. Test 0 comes first, and passes all."""
+
+    bits: np.ndarray
+    n_tests: int
+
+    @classmethod
+    def of(cls, answers: np.ndarray) -> "AnswerBits":
+        n_patterns, n_tests = answers.shape
+        width = _round_up(n_tests + 1, LANES)
+        bits = np.empty((n_patterns, width // LANES), dtype="<i2")
+        for rows in chunks(n_patterns):
+            padded = np.zeros((len(answers[rows]), width), dtype=bool)
+            padded[:, 0] = True
+            padded[:, 1 : n_tests + 1] = answers[rows]
+            bits[rows] = (
+                np.packbits(padded, bitorder="little").view("<i2").reshape(-1, width // LANES)
+            )
+        return cls(bits, n_tests)
+
+
+def _transposed(bits: np.ndarray) -> np.ndarray:
+    """A matrix of bits in 16-bit entries, transposed, with its rows padded to 64 bits."""
+    words = np.empty((bytes_for(len(bits)) // 2, LANES * bits.shape[1]), dtype="<i2")
+    _kernels.transpose_bits(bits, words)
+    return np.ascontiguousarray(words.T)
+
+
 class Node:
     """The entries of the patterns in `mask`, as bits.
 
@@ -81,36 +109,24 @@ class Node:
     """
 
     def __init__(
-        self, answers: np.ndarray, entries: Entries, mask: np.ndarray, *, reduce: bool
+        self, answers: AnswerBits, entries: Entries, mask: np.ndarray, *, reduce: bool
     ) -> None:
         is_inside = mask[entries.pattern]
         self.run = entries.run.compress(is_inside)
-        patterns = entries.pattern.compress(is_inside)
-        parts = [patterns[rows] for rows in chunks(len(patterns))]
-
-        everyone = pack_rows(np.ones((1, len(patterns)), dtype=bool))
+        self.bits = answers.bits.take(entries.pattern.compress(is_inside), axis=0)
+        self.tests = np.arange(answers.n_tests)
+        n_entries = len(self.bits)
         if reduce:
-            columns = np.hstack([pack_columns(answers.take(part, axis=0)) for part in parts])
-            self.tests = distinct_columns(columns, len(patterns))
-            yes = np.vstack([everyone, columns[self.tests]])
+            columns = _transposed(self.bits).view("<u8")
+            self.tests = distinct_columns(columns[1 : answers.n_tests + 1], n_entries)
+            yes = columns[np.append(0, self.tests + 1)]
         else:
-            self.tests = np.arange(answers.shape[1])
-            yes = everyone
-        no = yes ^ everyone
-        self.sides = np.stack([yes, no], axis=1).reshape(2 * len(yes), yes.shape[1])
-
+            yes = pack_rows(np.ones((1, n_entries), dtype=bool))
+        self.sides = np.stack([yes, yes ^ yes[0]], axis=1).reshape(2 * len(yes), yes.shape[1])
         self.padded_width = _round_up(len(self.tests) + 1, LANES)
-        bits = np.concatenate([self._pack(answers.take(part, axis=0)) for part in parts])
-        self.bits = bits.view("<i2").reshape(-1, self.padded_width // LANES)
-
-    def _pack(self, answers: np.ndarray) -> np.ndarray:
-        """Each row's answers to test 0 and to the node's tests, as bits."""
-        if len(self.tests) < answers.shape[1]:
-            answers = answers.take(self.tests, axis=1)
-        bits = np.zeros((len(answers), self.padded_width), dtype=bool)
-        bits[:, 0] = True
-        bits[:, 1 : len(self.tests) + 1] = answers
-        return np.packbits(bits, bitorder="little")
+        if len(self.tests) < answers.n_tests:
+            kept = _transposed(yes.view("<i2"))[:n_entries, : self.padded_width // LANES]
+            self.bits = np.ascontiguousarray(kept)
 
     def _packed(self, entries: Entries) -> Packed:
         return Packed(self.bits, self.sides, self.run, entries.weight, entries.channel)
@@ -251,7 +267,7 @@ def compile_kernels(dtype: DTypeLike, depth: int) -> None:
         return
     answers = np.tri(3, dtype=bool)
     entries = Entries.of(np.ones((3, 1)), dtype)
-    node = Node(answers, entries, answers[:, 0], reduce=True)
+    node = Node(AnswerBits.of(answers), entries, answers[:, 0], reduce=True)
     for each_depth in range(2, deepest + 1):
         node.solve(entries, each_depth, LeafRule(0, 0), Workers(Clock(np.inf)))
     _compiled.add(key)

@@ -20,7 +20,7 @@ from .._bits import distinct_columns, pack_columns
 from .._plan import Branch, Plan
 from .._task import UNLIMITED, Task, whole_numbers
 from ._kernels import LeafRule
-from ._nodes import Entries, Node, deepest_kernel, tree_seconds
+from ._nodes import AnswerBits, Entries, Node, deepest_kernel, tree_seconds
 from ._workers import Workers
 
 # The memo is emptied when it passes this size. Each item also costs some Python objects.
@@ -61,6 +61,8 @@ class Subtrees:
     ----------
     answers : ndarray of shape (n_patterns, n_tests)
         Whether each pattern passes each test.
+    bits : AnswerBits
+        The same, for the kernels.
     gain : ndarray of shape (n_patterns, n_classes)
         The gain of giving each class to each pattern.
     entries : Entries
@@ -80,6 +82,7 @@ class Subtrees:
     """
 
     answers: np.ndarray
+    bits: AnswerBits
     gain: np.ndarray
     entries: Entries
     penalty: float
@@ -217,7 +220,7 @@ class Subtrees:
         if mask is self.everyone and self.root is not None:
             node = self.root
         else:
-            node = Node(self.answers, self.entries, mask, reduce=depth > 2)
+            node = Node(self.bits, self.entries, mask, reduce=depth > 2)
         return _KernelResult(node.tests, node.solve(self.entries, depth, self.rule, workers))
 
     def _prefetch(self, mask: np.ndarray, tests: np.ndarray) -> None:

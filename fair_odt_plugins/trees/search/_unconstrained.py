@@ -8,7 +8,7 @@ from .._clock import OutOfTime
 from .._plan import Plan
 from .._task import Outcome, Task
 from ._kernels import FORBIDDEN, LeafRule
-from ._nodes import MANY_PATTERNS, Entries, compile_kernels, tree_seconds
+from ._nodes import MANY_PATTERNS, AnswerBits, Entries, compile_kernels, tree_seconds
 from ._subtrees import Choice, Subtrees, leaf_sizes
 from ._workers import Workers
 
@@ -55,7 +55,17 @@ def _make_subtrees(task: Task, workers: Workers) -> Subtrees:
     else:
         largest_sum = max(gain.sum(), size.sum() if min_leaf else 0)
         entries = Entries.of(channels, _table_type(largest_sum))
-    return Subtrees(task.answers, gain, entries, task.penalty, size, rule, workers, surplus=surplus)
+    return Subtrees(
+        task.answers,
+        AnswerBits.of(task.answers),
+        gain,
+        entries,
+        task.penalty,
+        size,
+        rule,
+        workers,
+        surplus=surplus,
+    )
 
 
 def _table_type(largest_sum: float) -> type[np.number]:
