@@ -12,7 +12,7 @@ from fair_odt_plugins import (
     MinimumRate,
     OptimalTreeClassifier,
 )
-from fair_odt_plugins.trees.search import _fair, _nodes
+from fair_odt_plugins.trees.search import _fair, _nodes, _side_tables
 from oracles import random_constraints
 from tree_oracles import (
     assert_is_optimal,
@@ -111,6 +111,8 @@ def test_fair_search(seed, monkeypatch):
     rows = 24 if depth == 4 else int(rng.choice([30, 120]))
     X, y, params, fit = fair_case(rng, rows, [20, 18, 4, 4][depth - 1], depth)
     params = with_size_limits(rng, params)
+    if seed % 5 < 3:
+        monkeypatch.setattr(_side_tables, "FEWEST_PATTERNS", 0)
     if seed % 7 == 0:
         monkeypatch.setattr(_fair, "_SLOW_SECONDS", 0)
     check_against_brute_force(OptimalTreeClassifier(**params), X, y, params, fit)

@@ -22,6 +22,7 @@ from .._plan import Plan, leaf_labels, relabel
 from .._task import Task, whole_numbers
 from ._kernels import FORBIDDEN, UNGUARDED, LeafRule
 from ._nodes import AnswerBits, Entries, Node, compile_kernels
+from ._side_tables import SideTables, are_worth_keeping
 from ._subtrees import Subtrees, leaf_sizes
 from ._workers import Workers
 
@@ -63,6 +64,8 @@ class Channels:
         if the rule for leaves reads them.
     entries : Entries
         The same weights, for the kernels.
+    tables : SideTables or None
+        Their tables for the sides of the root, if those are worth keeping.
     to_rates : ndarray of shape (width, n_rates)
         ``sums @ to_rates`` is the rates of all bands, one band after another, less their offsets.
     rates_of_band : list of slice
@@ -73,7 +76,7 @@ class Channels:
         The gain of rejecting everybody.
     """
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, workers: Workers) -> None:
         assert task.problem is not None
         self.task = task
         self.problem = task.problem
@@ -104,6 +107,9 @@ class Channels:
         self.weights = _as_matrix(channels)
         self.entries = Entries.of(self.weights)
         self.bits = AnswerBits.of(task.answers)
+        self.tables = None
+        if are_worth_keeping(task.answers, self.entries, task.depth):
+            self.tables = SideTables.of(task.answers, self._root, self.entries, workers)
 
     def relax(self, multipliers: np.ndarray) -> tuple[np.ndarray, float]:
         """The coefficients and the constant of the Lagrangian bound.
@@ -139,6 +145,11 @@ class Channels:
         merged = entries._replace(
             weight=entries.weight * scale[entries.channel], channel=channel, n_channels=n_channels
         )
+        tables = None
+        if self.tables is not None:
+            mixture = np.zeros((n_channels, entries.n_channels))
+            mixture[channel, entries.channel] = scale[entries.channel]
+            tables = self.tables.mixed(mixture)
         guarded = UNGUARDED if self.surplus is None else ACCEPT
         return Subtrees(
             answers=self.task.answers,
@@ -150,6 +161,7 @@ class Channels:
             rule=LeafRule(self.min_leaf, FORBIDDEN, guarded),
             workers=workers,
             root=self._root,
+            tables=tables,
             surplus=self.surplus,
         )
 
@@ -173,7 +185,7 @@ class Channels:
         subtrees = self.subproblem(rounded, workers)
         # One entry for each pattern, and not for each of its channels, is less to count.
         entries = Entries.of(subtrees.gain[:, ACCEPT:], np.float32)
-        return replace(subtrees, entries=entries, root=None)
+        return replace(subtrees, entries=entries, root=None, tables=None)
 
     def rounding_margin(self, coefficients: np.ndarray) -> float:
         """What to add to a Lagrangian bound, so that floating point cannot make it too low."""

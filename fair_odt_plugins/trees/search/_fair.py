@@ -137,7 +137,7 @@ class _FairSearch:
 
     def _search(self) -> None:
         self.workers.clock.check()
-        self.channels = Channels(self.task)
+        self.channels = Channels(self.task, self.workers)
         if self._column_generation_seconds() > _SLOW_SECONDS:
             self._grow()
             with suppress(ListTooLong):
@@ -160,6 +160,8 @@ class _FairSearch:
 
     def _column_generation_seconds(self) -> float:
         """A rough estimate, which counts one round for each channel."""
+        if self.channels.tables is not None:
+            return 0
         merged = self.channels.entries._replace(n_channels=1)
         per_round = tree_seconds(merged, self.task.answers.shape[1], self.task.depth)
         return per_round * self.channels.width

@@ -183,6 +183,14 @@ def _subtract_from(whole: np.ndarray, table: np.ndarray) -> None:
 
 
 @helper
+def _add(other: np.ndarray, table: np.ndarray) -> None:
+    """Add the table of some other rows to `table`."""
+    for start in range(0, table.size, LANES):
+        at = (0, 0, 0, start)
+        store(table, at, load(table, at) + load(other, at))
+
+
+@helper
 def _score_two_classes(table: np.ndarray, scores: np.ndarray) -> None:
     """The one channel is the gain of class 1 over class 0.
 
@@ -317,9 +325,7 @@ def solve_sides(
             side = 2 * test
             if extends:
                 count_table(node, side - 1, side, words, table)
-                for start in range(0, table.size, LANES):
-                    at = (0, 0, 0, start)
-                    store(table, at, load(table, at) + load(previous, at))
+                _add(previous, table)
             else:
                 # Move to the "no" side if it is the smaller.
                 side += _count_on_both(node.sides, 0, side) > _count_on_both(
@@ -337,6 +343,23 @@ def solve_sides(
                         store(tables, (side, 0, 0, 0, start), load(table, (0, 0, 0, start)))
                 _subtract_from(whole, table)
                 side ^= 1
+
+
+@kernel
+def count_yes_sides(
+    node: Packed, start: int, stop: int, words: np.ndarray, tables: np.ndarray
+) -> None:
+    """Fill `tables[test]` for these tests' "yes" sides. `tables[0]` must be there already."""
+    for test in range(start, stop):
+        table, side = tables[test], 2 * test
+        if test > start and _extends_previous(node.sides, test):
+            count_table(node, side - 1, side, words, table)
+            _add(tables[test - 1], table)
+        elif _count_on_both(node.sides, 0, side) > _count_on_both(node.sides, 0, side + 1):
+            count_table(node, side + 1, side + 1, words, table)
+            _subtract_from(tables[0], table)
+        else:
+            count_table(node, side, side, words, table)
 
 
 @helper

@@ -148,19 +148,27 @@ class Lister:
 
         Test j is ``tests[j - 1]``, and test 0 passes the whole side. At depth 1 it is the only one.
         """
-        answers = self.subtrees.answers
-        entries = self.channels.entries
-        if _TABLE_COPIES * table_bytes(self.channels.width + 1, answers.shape[1]) > LIST_BYTES:
-            raise ListTooLong
-        node = Node(self.channels.bits, entries, mask, reduce=True)
-        n_tests = len(node.tests) + 1
+        tests, table = self._table(mask, pairs=depth == 2)
         # From the kernels' padded layout to `table[i, j, channel]`.
-        table = node.table(entries).transpose(2, 1, 3, 0)
-        table = table.reshape(len(table), -1, entries.n_channels)[:n_tests, :n_tests]
-        on_yes_side = table[1:]
-        on_no_side = table[0] - table[1:]
-        passing = np.stack([on_yes_side, on_no_side], axis=1).reshape(-1, *table.shape[1:])
-        return node.tests, passing if depth == 2 else passing[:, :1]
+        n_channels = len(table)
+        table = table.transpose(2, 1, 3, 0).reshape(table.shape[2], -1, n_channels)
+        # A test with the same sums as none or all of the rows does not split them in any channel.
+        singles = table[0, 1 : len(tests) + 1]
+        kept = np.flatnonzero(singles.any(axis=1) & (singles != table[0, 0]).any(axis=1))
+        places = np.append(0, kept + 1)
+        table = table[np.ix_(places, places)] if depth == 2 else table[0, places, None]
+        passing = np.stack([table[1:], table[0] - table[1:]], axis=1)
+        return tests[kept], passing.reshape(-1, *table.shape[1:])
+
+    def _table(self, mask: np.ndarray, *, pairs: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Tests, and their table for the patterns in `mask`."""
+        channels = self.channels
+        if channels.tables is not None and (side := channels.tables.side_of(mask)) is not None:
+            return channels.tables.tests, channels.tables.table(side)
+        if _TABLE_COPIES * table_bytes(channels.width + 1, channels.bits.n_tests) > LIST_BYTES:
+            raise ListTooLong
+        node = Node(channels.bits, channels.entries, mask, reduce=True)
+        return node.tests, node.table(channels.entries, pairs=pairs)
 
     def _stump_values(self, passing: np.ndarray) -> np.ndarray:
         """`values[side, j, flipped]`: the Lagrangian value of accepting what passes test j.

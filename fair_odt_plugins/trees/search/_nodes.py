@@ -153,13 +153,9 @@ class Node:
         `entries` are those that the node was made from, or the same with other weights.
         """
         n_tests = len(self.tests)
-        # Numba would compile the kernels again for a rule that holds integers.
-        rule = LeafRule(float(rule.min_leaf), float(rule.worst), rule.guarded)
         whole = self.table(entries, pairs=depth > 1)
         if depth <= 2:
-            scores = np.empty((2, 2, self.padded_width), dtype=whole.dtype)
-            _kernels.solve_depth_two(whole, rule, scores, np.empty(4))
-            return scores[:, :depth, 1 : n_tests + 1].transpose(2, 0, 1).astype(float)
+            return solve_table(whole, n_tests, depth, rule)
 
         n_tables = len(self.sides) if depth == 4 else 0
         tables = np.empty((n_tables, *whole.shape), dtype=whole.dtype)
@@ -186,14 +182,33 @@ class Node:
             previous = np.empty_like(whole)
             _kernels.solve_sides(packed, whole, blocks, rule, scratch, previous, tables, best)
 
+        list(workers.map(solve_blocks, self._blocks(entries, workers)))
+        return best
+
+    def yes_tables(self, entries: Entries, workers: Workers) -> np.ndarray:
+        """The table of each test's "yes" side, from test 0 on."""
+        packed = self._packed(entries)
+        whole = self.table(entries)
+        tables = np.empty((len(self.tests) + 1, *whole.shape), dtype=whole.dtype)
+        tables[0] = whole
+
+        def count_blocks(blocks: np.ndarray) -> None:
+            words = self._scratch(entries).words
+            for start, stop in blocks.tolist():
+                _kernels.count_yes_sides(packed, start, stop, words, tables)
+
+        list(workers.map(count_blocks, self._blocks(entries, workers)))
+        return tables
+
+    def _blocks(self, entries: Entries, workers: Workers) -> list[np.ndarray]:
+        """Ranges of tests, in slices for the workers."""
         n_tests = len(self.tests)
         seconds = table_seconds(entries, len(self.run), n_tests)
         # The blocks do not depend on the threads, so neither does the rounding of their sums.
         block_size = int(np.clip(_BLOCK_SECONDS / seconds, 1, _MOST_TESTS_PER_BLOCK))
         starts = np.arange(1, n_tests + 1, block_size)
         blocks = np.column_stack([starts, np.minimum(starts + block_size, n_tests + 1)])
-        list(workers.map(solve_blocks, workers.slices(blocks, 2 * seconds * block_size)))
-        return best
+        return workers.slices(blocks, 2 * seconds * block_size)
 
     def _solve_depth_four(
         self,
@@ -221,6 +236,13 @@ class Node:
         for found in workers.map(solve_pairs, workers.slices(pairs, seconds)):
             np.maximum(best, found, out=best)
         return best
+
+
+def solve_table(table: np.ndarray, n_tests: int, depth: int, rule: LeafRule) -> np.ndarray:
+    """`Node.solve` for a depth of 1 or 2, which needs only the node's table."""
+    scores = np.empty((2, 2, LANES * table.shape[1]), dtype=table.dtype)
+    _kernels.solve_depth_two(table, rule, scores, np.empty(4))
+    return scores[:, :depth, 1 : n_tests + 1].transpose(2, 0, 1).astype(float)
 
 
 def _round_up(number: int, multiple: int) -> int:
@@ -269,5 +291,7 @@ def compile_kernels(dtype: DTypeLike, depth: int) -> None:
     entries = Entries.of(np.ones((3, 1)), dtype)
     node = Node(AnswerBits.of(answers), entries, answers[:, 0], reduce=True)
     for each_depth in range(2, deepest + 1):
-        node.solve(entries, each_depth, LeafRule(0, 0), Workers(Clock(np.inf)))
+        node.solve(entries, each_depth, LeafRule(0.0, 0.0), Workers(Clock(np.inf)))
+    if np.dtype(dtype) == np.float64 and depth == 3:
+        node.yes_tables(entries, Workers(Clock(np.inf)))
     _compiled.add(key)

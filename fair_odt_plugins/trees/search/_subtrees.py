@@ -21,6 +21,7 @@ from .._plan import Branch, Plan
 from .._task import UNLIMITED, Task, whole_numbers
 from ._kernels import LeafRule
 from ._nodes import AnswerBits, Entries, Node, deepest_kernel, tree_seconds
+from ._side_tables import SideTables
 from ._workers import Workers
 
 # The memo is emptied when it passes this size. Each item also costs some Python objects.
@@ -77,6 +78,8 @@ class Subtrees:
         The clock and the threads.
     root : Node or None
         The reduced node of all patterns, if the caller has one.
+    tables : SideTables or None
+        Those of `entries` for the sides of the root, if the caller has them.
     surplus : ndarray of shape (n_patterns,) or None
         Each pattern's surplus over the floor on precision, if `rule` guards a class.
     """
@@ -90,6 +93,7 @@ class Subtrees:
     rule: LeafRule
     workers: Workers
     root: Node | None = None
+    tables: SideTables | None = None
     surplus: np.ndarray | None = None
 
     # By (mask, depth).
@@ -102,6 +106,8 @@ class Subtrees:
     _last_prefetch: Future[_KernelResult] | None = None
 
     def __post_init__(self) -> None:
+        # Numba would compile the kernels again for a rule that holds integers.
+        self.rule = LeafRule(float(self.rule.min_leaf), float(self.rule.worst), self.rule.guarded)
         self.kernel_depth = deepest_kernel(self.entries, self.answers.shape[1])
         self.everyone = np.ones(len(self.answers), dtype=bool)
         self._gain_by_class = np.ascontiguousarray(self.gain.T)
@@ -217,6 +223,8 @@ class Subtrees:
 
     def _run_kernels(self, mask: np.ndarray, depth: int, workers: Workers) -> _KernelResult:
         workers.clock.check()
+        if self.tables is not None and (side := self.tables.side_of(mask)) is not None:
+            return _KernelResult(self.tables.tests, self.tables.solve(side, depth, self.rule))
         if mask is self.everyone and self.root is not None:
             node = self.root
         else:
