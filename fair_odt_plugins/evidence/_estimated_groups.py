@@ -16,7 +16,7 @@ Check = Literal["none", "narrowed", "agrees", "unlike", "failed"]
 """What the people whose true group is known show.
 
 There are "none"; or they agree with the two estimates, and have "narrowed" the interval, or merely
-"agrees"; or they are decided "unlike" the others, and so cannot narrow it; or the assumptions have
+"agrees"; or they are decided "unlike" the others, and so show nothing; or the assumptions have
 "failed", and the interval is widened to take in theirs.
 """
 
@@ -56,11 +56,11 @@ def span_of(
         return span
 
     span = span._replace(known=constraint.value(blocks.as_if_known, known.counts_for(constraint)))
+    if _are_unlike(known, confusion):
+        return span._replace(check="unlike")
     low, high = constraint.interval(blocks.as_if_known, known, tail, n_constraints)
     if not blocks.overlap.is_calibrated or high < span.low or low > span.high:
         return span._replace(low=min(low, span.low), high=max(high, span.high), check="failed")
-    if _are_unlike(known, confusion):
-        return span._replace(check="unlike")
     if not span.low <= span.known <= span.high:
         return span._replace(check="agrees")
     low = max(low, span.low)

@@ -18,6 +18,9 @@ _ROUNDING_ERROR = 0.00501
 _STANDARD_ERRORS = 3.5
 _LEAST_MISCALIBRATION = 0.05
 
+# A row always has a piece in its true group.
+_LEAST_TRUE_SHARE = 1e-12
+
 
 class GroupShares(pd.DataFrame):
     """A probability for each group in each row, as from BISG. Pass it as `sensitive_features`.
@@ -69,8 +72,9 @@ class GroupShares(pd.DataFrame):
 class Pieces(NamedTuple):
     """A piece of a row for each group that it may be in.
 
-    Each has its `row`, its `share` of that row and its `groups`, and `is_known` if it is a whole
-    row whose true group was given. Those rows say whether the probabilities are calibrated.
+    Each has its `row`, its `share` of that row and its `groups`, and `is_known` if that is the
+    row's true group. Those rows say whether the probabilities are calibrated. They keep their
+    probabilities, since whether a group is recorded may depend on the decision.
     """
 
     row: np.ndarray
@@ -118,15 +122,17 @@ def split_rows(shares: GroupShares, allow_missing: bool) -> Pieces:
     table /= np.where(missing, 1, total)[:, None]
 
     name = shares.columns.name
-    is_known = None
+    true = None
     is_calibrated = True
     for place, column in enumerate(others):
         if (true := _true_groups(column, names)) is not None:
             name = others.pop(place).name
-            is_known = true >= 0
-            is_calibrated = _is_calibrated(table[is_known & ~missing], true[is_known & ~missing])
-            table[is_known] = np.eye(len(names))[true[is_known]]
-            missing &= ~is_known
+            checked = (true >= 0) & ~missing
+            is_calibrated = _is_calibrated(table[checked], true[checked])
+            known = np.flatnonzero(true >= 0)
+            least = np.where(missing[known], 1, _LEAST_TRUE_SHARE)
+            table[known, true[known]] = np.maximum(table[known, true[known]], least)
+            missing[known] = False
             break
     if missing.any() and not allow_missing:
         raise missing_error("GroupShares", int(missing.sum()))
@@ -136,7 +142,7 @@ def split_rows(shares: GroupShares, allow_missing: bool) -> Pieces:
     row, group = np.nonzero(table)
     estimated = pd.Categorical.from_codes(np.where(missing[row], -1, group), names)
     groups = [Column(estimated, name, "GroupShares"), *(column.take(row) for column in others)]
-    is_known = None if is_known is None else is_known[row]
+    is_known = None if true is None else true[row] == group
     return Pieces(row, table[row, group], Columns(groups), is_known, is_calibrated)
 
 

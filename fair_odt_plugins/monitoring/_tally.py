@@ -62,11 +62,10 @@ class Tally:
         if rows.blocks.overlap is None:
             return tally
         products = rows.products(3 * period + rows.outcome, 3 * n_periods)
-        is_known = np.zeros(len(cell)) if rows.has_known_group is None else rows.has_known_group
         return replace(
             tally,
             products=products.reshape(n_periods, 3, n_blocks, n_blocks),
-            known=count(rows.counting(is_known).weight),
+            known=count(rows.in_known_groups.weight),
             is_calibrated=rows.blocks.overlap.is_calibrated,
         )
 

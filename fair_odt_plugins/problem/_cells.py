@@ -192,8 +192,8 @@ class Rows:
 
     `origin` has each one's position among the `n_given` rows, unless they are just those. A given
     row whose group is a set of probabilities is several rows here, each with a `portion` of it.
-    Rows of one `person` are not independent. Among such rows, one `has_known_group` if its true
-    group was given. A row that lacks its outcome is among the negatives, and costs nothing.
+    Rows of one `person` are not independent. Among such rows, one `has_known_group` if it is in the
+    true group. A row that lacks its outcome is among the negatives, and costs nothing.
     """
 
     blocks: Blocks
@@ -298,6 +298,13 @@ class Rows:
             return self
         weight = marked.astype(float) if self.weight is None else self.weight * marked
         return replace(self, weight=weight)
+
+    @property
+    def in_known_groups(self) -> "Rows":
+        """Each row whose true group was given, whole and in that group, and no others."""
+        assert self.portion is not None
+        is_known = False if self.has_known_group is None else self.has_known_group
+        return replace(self.counting(is_known / self.portion), has_known_group=None)
 
     @cached_property
     def with_outcomes(self) -> "Rows":

@@ -10,6 +10,10 @@ from ._binomial import Shares
 from ._cells import Rows
 from ._rates import Rate
 
+# Outcomes that only lag leave the accepted and the refused a little apart too.
+_STANDARD_ERRORS = 3.5
+_LEAST_DIFFERENCE = 0.1
+
 
 class NeedsLabels(Protocol):
     @property
@@ -39,15 +43,12 @@ class Confusion(NamedTuple):
         squares = counts
         if not rows.are_plain:
             squares = np.stack([rows.squares(1 - acceptance), rows.squares(acceptance)], axis=-1)
-        is_known = rows.has_known_group
-        rows = replace(rows, has_known_group=None)
-        confusion = cls(counts, squares)
+        of_outcomes = of_known_groups = None
         if rows.has_outcome is not None:
-            confusion = confusion._replace(of_outcomes=cls.of(rows.with_outcomes, acceptance))
-        if is_known is not None and is_known.any():
-            known = cls.of(rows.counting(is_known), acceptance)
-            confusion = confusion._replace(of_known_groups=known)
-        return confusion
+            of_outcomes = cls.of(replace(rows.with_outcomes, has_known_group=None), acceptance)
+        if rows.has_known_group is not None and rows.has_known_group.any():
+            of_known_groups = cls.of(rows.in_known_groups, acceptance)
+        return cls(counts, squares, of_outcomes, of_known_groups)
 
     @classmethod
     def of_counts(cls, counts: np.ndarray) -> "Confusion":
@@ -56,6 +57,20 @@ class Confusion(NamedTuple):
     def pooled(self, pool: Callable[[np.ndarray], np.ndarray]) -> "Confusion":
         parts = (part and part.pooled(pool) for part in (self.of_outcomes, self.of_known_groups))
         return Confusion(pool(self.counts), pool(self.squares), *parts)
+
+    @property
+    def outcomes_follow_decisions(self) -> bool:
+        """Whether the accepted and the refused clearly differ in how often they have an outcome."""
+        if self.of_outcomes is None:
+            return False
+        rows = self.counts.sum(axis=(0, 1))
+        known = self.of_outcomes.counts.sum(axis=(0, 1))
+        if not rows.all() or not known.any():
+            return False
+        overall = known.sum() / rows.sum()
+        variance = overall * (1 - overall) * (self.squares.sum(axis=(0, 1)) / rows**2).sum()
+        allowed = max(_STANDARD_ERRORS * np.sqrt(variance), _LEAST_DIFFERENCE * overall)
+        return bool(np.ptp(known / rows) > allowed or not known.all())
 
     def behind(self, figure: NeedsLabels) -> "Confusion":
         """The rows that count in a rate, or in a constraint."""
