@@ -25,7 +25,7 @@ from .inputs import (
     sort_order,
 )
 from .problem import USUAL_RATES, Blocks, Confusion, Constraint, Rate, Rows, each_block, resolve
-from .support import ArrayLike, Label, MissingGroups, MissingLabels, shared_entries
+from .support import ArrayLike, Label, MissingGroups, MissingLabels, shared_entries, warn
 
 __all__ = ["metric_frame", "parity_gap"]
 
@@ -280,7 +280,13 @@ def read_decisions(
         missing_groups,
         has_outcome=has_outcome,
     )
-    return rows, rows.kept(acceptance)
+    acceptance = rows.kept(acceptance)
+    if rows.has_outcome is not None and Confusion.of(rows, acceptance).outcomes_follow_decisions:
+        warn(
+            "Whether y_true is known depends on the decision. So a figure that needs the outcomes "
+            "of both the accepted and the refused, such as a true positive rate, is biased."
+        )
+    return rows, acceptance
 
 
 def _classes(y_true: ArrayLike, predicted: list[Column]) -> list[Label]:

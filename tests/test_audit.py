@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from fair_odt_plugins import GroupShares, MinimumRate, Parity, monitor, monitor_lazy
+from fair_odt_plugins.metrics import metric_frame
 
 DP = "demographic_parity"
 IGNORE = {"missing_groups": "ignore"}
@@ -108,6 +109,13 @@ def test_selection_rates_count_everybody_and_error_rates_those_with_an_outcome()
     assert "true_positive_rate" not in granted.by_group
     precision = TABLE["good"][TABLE["hired"] == 1].groupby(TABLE["sex"]).mean()
     np.testing.assert_allclose(granted.by_group["precision"], precision)
+    with pytest.warns(UserWarning, match="depends on the decision"):
+        outcomes = TABLE["good"].where(TABLE["hired"] == 1)
+        metric_frame(
+            outcomes, TABLE["hired"], sensitive_features=TABLE["month"], missing_labels="ignore"
+        )
+    with pytest.raises(ValueError, match="pass it as y="):
+        monitor(TABLE["hired"], y, **given)
     assert "needs the labels" in str(monitor(TABLE["hired"], y=y * np.nan, **given))
 
 
@@ -137,6 +145,15 @@ def test_with_probabilities_the_interval_spans_both_estimates_and_the_truth(effe
     assert narrow.low < gap < narrow.high and narrow.high - narrow.low < row.high - row.low
     shares["group"] = shares["group"].map({"a": "b", "b": "a"})
     assert "contradict the probabilities" in str(monitor(decisions, sensitive_features=shares))
+
+
+def test_a_group_that_is_recorded_only_for_the_accepted_moves_no_estimate():
+    decisions, shares, true, _ = estimated(40_000, np.random.default_rng(0), 0.16, 0)
+    plain = monitor(decisions, sensitive_features=shares)
+    shares["group"] = np.where(decisions, true, None)
+    report = monitor(decisions, sensitive_features=shares)
+    np.testing.assert_allclose(report.bounds["estimate"], plain.bounds["estimate"])
+    assert report.status == "undecided" and "can neither check" in str(report)
 
 
 def test_probabilities_for_race_work_beside_a_known_sex():

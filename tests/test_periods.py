@@ -76,7 +76,11 @@ def test_a_late_drift_is_caught_though_the_whole_looks_fair():
     status = report.by_period["status"]
     assert set(status["2024-07":"2025-05"]) == {"held"} and "held" not in set(status["2025-07":])
     assert report.status == status.iloc[-1] == "broken" and report.bounds["estimate"].item() < 0.05
-    assert f"raised in {status.eq('broken').idxmax()}. The figure for all" in str(report)
+    alarm = status.eq("broken").idxmax()
+    then = 100 * report.by_period["gap"][alarm]
+    assert (
+        f"not met. The alarm was raised in {alarm}, when the gap was {then:.1f}" in report.to_html()
+    )
 
     rates = table.groupby(["month", "sex"])["decision"].mean().unstack()
     np.testing.assert_allclose(report.by_period["gap"], (rates["m"] - rates["f"]).abs())
@@ -140,6 +144,7 @@ def test_what_would_void_the_risk_is_refused(tmp_path):
     for later, message in [
         (watched(february, periods="2024-02"), "has the period '2024-02' already"),
         (watched(january), "2024-01 is not after"),
+        (watched(february, periods=pd.Timestamp("2024-02-01")), "is not written like"),
         (watched(january, periods=None), "made with periods="),
         (watched(january, periods="2024-03", confidence=0.9), "confidence=0.9 "),
         (
@@ -181,6 +186,15 @@ def test_periods_are_put_in_the_order_of_time(periods):
 def test_an_unclear_order_is_refused(periods):
     with pytest.raises(ValueError, match=r"order of the periods .* is not clear"):
         watched(two_years([0], rows=30), periods=periods * 15)
+
+
+@pytest.mark.parametrize(("refused", "accepted"), [(False, True), ("no", "yes")])
+@pytest.mark.parametrize("decision", [0, 1])
+def test_a_small_period_may_have_only_one_decision(refused, accepted, decision):
+    given = {"sensitive_features": list("ffmm"), "pos_label": accepted}
+    report = monitor([refused, accepted] * 2, periods=1, **given)
+    report = report.extend(monitor([[refused, accepted][decision]] * 4, periods=2, **given))
+    assert report.by_period["selection_rate"].tolist() == [0.5, decision]
 
 
 def test_the_first_version_of_the_file_opens():

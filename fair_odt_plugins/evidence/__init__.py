@@ -13,7 +13,6 @@ from ._intervals import (
     decides_all_alike,
     group_rates,
     judge,
-    outcomes_follow_decisions,
     rates_to_show,
     rests_on_chosen_outcomes,
     small_groups,
@@ -32,5 +31,6 @@ from ._wording import (
     figure_name,
     figure_text,
     finding_text,
+    furthest_apart,
     vocabulary,
 )

@@ -13,8 +13,6 @@ from ._estimated_groups import span_of
 FEWEST_TO_JUDGE = 100
 """With fewer rows behind it, a rate near one half is uncertain by more than 0.1 either way."""
 
-_STANDARD_ERRORS = 3.5
-
 Status = Literal["held", "broken", "undecided"]
 
 
@@ -57,32 +55,19 @@ def judge(
     return findings
 
 
-def outcomes_follow_decisions(confusion: Confusion) -> bool:
-    """Whether the accepted and the refused clearly differ in how often their outcome is known."""
-    if confusion.of_outcomes is None:
-        return False
-    rows = confusion.counts.sum(axis=(0, 1))
-    known = confusion.of_outcomes.counts.sum(axis=(0, 1))
-    if not rows.all() or not known.any():
-        return False
-    overall = known.sum() / rows.sum()
-    variance = overall * (1 - overall) * (confusion.squares.sum(axis=(0, 1)) / rows**2).sum()
-    return bool(np.ptp(known / rows) > _STANDARD_ERRORS * np.sqrt(variance) or not known.all())
-
-
 def rests_on_chosen_outcomes(constraint: Constraint, confusion: Confusion) -> bool:
     """Whether it needs the outcomes of the accepted and the refused, and has mostly one side's.
 
     Among loans that were granted, every true positive rate is 1.
     """
     needs_both = any(rate.needs_everybodys_outcome for rate in constraint.rates)
-    return needs_both and outcomes_follow_decisions(confusion)
+    return needs_both and confusion.outcomes_follow_decisions
 
 
 def rates_to_show(rates: Iterable[Rate], confusion: Confusion) -> list[Rate]:
     """The usual rates and these. Where the outcomes follow the decisions, only those that can."""
     shown = [*USUAL_RATES, *rates]
-    if outcomes_follow_decisions(confusion):
+    if confusion.outcomes_follow_decisions:
         shown = [rate for rate in [*shown, PRECISION] if not rate.needs_everybodys_outcome]
     return list(dict.fromkeys(shown))
 
@@ -130,9 +115,16 @@ def group_rates(
 
 
 def small_groups(
-    constraints: Iterable[Constraint], blocks: Blocks, confusion: Confusion, weight: np.ndarray
+    constraints: Iterable[Constraint],
+    blocks: Blocks,
+    confusion: Confusion,
+    weight: np.ndarray | None = None,
 ) -> list[str]:
-    """Each group with too few rows behind a rate that `weight` defines, and that number."""
+    """Each group with too few rows behind a rate, and that number.
+
+    With a `weight`, a rate that it does not define is left out.
+    """
+    weight = np.ones((len(blocks), 2)) if weight is None else weight
     found: dict[str, float] = {}
     for constraint in constraints:
         for band in constraint.bands(blocks, weight):

@@ -5,19 +5,19 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from ..inputs import BinaryLabels
-from ..problem import Constraint, Vocabulary
+from ..problem import Blocks, Confusion, Constraint, Disparity, Vocabulary
 from ._estimated_groups import Span
 from ._intervals import Finding
 
 VERDICTS = {"held": "met", "broken": "not met", "undecided": "not settled"}
 
 _CHECKS = {
-    "none": "The truth lies between the two if the probabilities are calibrated, and nobody's "
-    "true group was given to check that.",
-    "narrowed": "The people whose group is known agree with that, and narrow the range.",
-    "agrees": "The people whose group is known do not contradict that.",
-    "unlike": "The people whose group is known are decided unlike the others, so they cannot "
-    "narrow the range.",
+    "none": "The truth lies between the two if the probabilities are calibrated. Nobody's true "
+    "group was given to check that.",
+    "narrowed": "The people whose group is known agree with the estimates, and narrow the range.",
+    "agrees": "The people whose group is known do not contradict the estimates.",
+    "unlike": "The people whose group is known are accepted more or less often than the others, so "
+    "they can neither check the estimates nor narrow the range.",
     "failed": "The people whose group is known contradict the probabilities, so the range is "
     "widened to take in theirs, and may still miss the truth.",
 }
@@ -28,7 +28,7 @@ def vocabulary(labels: BinaryLabels, decisions: tuple[str, str] | None) -> Vocab
     words = Vocabulary()
     if isinstance(labels.pos_label, str) or not labels.chosen:
         good, bad = (f"“{labels.classes[i]}”" for i in (labels.positive, 1 - labels.positive))
-        words = Vocabulary(good, bad, good, bad)
+        words = Vocabulary(f"given {good}", f"given {bad}", good, bad)
     return words if decisions is None else Vocabulary(*decisions, words.good, words.bad)
 
 
@@ -61,6 +61,17 @@ def finding_text(constraint: Constraint, finding: Finding) -> str:
         f"is {estimate} (between {low} and {high}), and must be {constraint.limit_words}: "
         f"{VERDICTS[finding.status]}"
     )
+
+
+def furthest_apart(constraint: Constraint, blocks: Blocks, confusion: Confusion) -> str:
+    """A sentence that names the groups behind a parity's verdict, or else ""."""
+    disparity = Disparity.behind([constraint], blocks) if constraint.compares_groups else None
+    if disparity is None:
+        return ""
+    high, low = disparity.widest_pair(confusion)
+    sides = [side for band in disparity.bands for side in band.sides]
+    most = " most clearly" if sides[2:] else ""
+    return f"The rate is{most} lower for “{low.name}” than for “{high.name}”."
 
 
 def estimates_in_words(

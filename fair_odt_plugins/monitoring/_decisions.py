@@ -186,5 +186,7 @@ def _labels(
             f"{subject} are {listing(decided)}{beside}. Write decisions and outcomes with the same "
             "two labels, so that accepting has the label of a good outcome."
         )
+    if len(found) == 1 and pos_label is not None and not found <= {0, 1}:
+        found.add(f"not {pos_label}" if pos_label in found else pos_label)
     classes = list({0, 1} if len(found) < 2 and found <= {0, 1} else found)
     return BinaryLabels.choose([classes[i] for i in sort_order(classes)], pos_label, matters=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from ..inputs import Fitted, check_aligned, groups_from, known_outcomes, read_finite
+from ..inputs import Fitted, check_aligned, groups_from, known_outcomes, read_columns, read_finite
 from ..problem import Constraints, needs_groups
 from ..rules import Rule
 from ..support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, MissingLabels
@@ -117,6 +117,8 @@ def monitor(
     given = read_terms(constraints, tol, confidence, min_share)
     people = {"sensitive_features": sensitive_features, "control_features": control_features}
     is_record = not isinstance(rule, Rule) and not hasattr(rule, "predict")
+    if is_record and y is None and X is not None and len(read_columns(X, "X")) == 1:
+        raise ValueError("Decisions and scores take no X. If that is the outcomes, pass it as y=.")
     check_aligned(
         decisions=rule if is_record else None,
         X=X,

@@ -2,17 +2,18 @@
 
 from functools import partial
 
-from ..evidence import FEWEST_TO_JUDGE, VERDICTS, figure_text, finding_text, vocabulary
+from ..evidence import FEWEST_TO_JUDGE, VERDICTS, figure_text, vocabulary
 from ..problem import Vocabulary
 from ..support import picture, render_page
 from ._periods import period_name
-from ._sentences import drift, name_of, notes, what_is_counted
+from ._sentences import drift, intersection, name_of, notes, verdict, what_is_counted
 from ._tables import ReportTables
 from ._trend import draw_trend
 
 _TREND_CAPTION = (
-    "Each point is one period alone, and the shade is its range. A dotted line is the bound. One "
-    "point past the bound may be chance: the alarm weighs all the periods so far."
+    "Each point is one period alone. The shade is its range, which is wide where a group has few "
+    "cases. A dotted line is the bound. One point past it may be chance: the alarm weighs all the "
+    "periods so far."
 )
 
 
@@ -35,17 +36,20 @@ def render(report: ReportTables, decisions: tuple[str, str] | None, model_name: 
         subject=model_name or ("the scores" if tally.is_of_scores else "the decisions"),
         by=by,
         accepted=words.accepted,
-        requirement=[constraint.describe(words) for constraint in report.constraints],
+        requirement=[
+            each.describe(words) + intersection(report, each, ", taking {} together")
+            for each in report.constraints
+        ],
         rates={rate.name: rate.describe(words).removeprefix("the ") for rate in report.rates},
         tables=tables,
         periods=[period_name(period) for period in tally.periods],
         trend=trend,
         notes=notes(report),
         shifts=report.shifts_since_fit + drift(report, words.accepted),
-        what_is_counted=what_is_counted(report),
+        what_is_counted="" if decisions and not tally.is_of_scores else what_is_counted(report),
         name_of=partial(name_of, report),
         figure_text=figure_text,
-        finding_text=finding_text,
+        verdicts=[verdict(report, constraint) for constraint in report.constraints],
         verdict_words=VERDICTS,
         fewest=FEWEST_TO_JUDGE,
     )

@@ -88,6 +88,11 @@ def check_follows(earlier: Sequence[Label], later: Sequence[Label]) -> None:
             "period, monitor all of its rows again, and extend the report from before it."
         )
     keys = time_keys([earlier[-1], later[0]])
+    if keys is None and any(re.search(r"\d", str(each)) for each in (earlier[-1], later[0])):
+        raise ValueError(
+            f"The period {period_name(later[0])!r} is not written like the report's last one, "
+            f"{period_name(earlier[-1])!r}. Write them one way, with the year first."
+        )
     starts_with_year = re.match(r"\d{4}", period_name(later[0]))
     if keys and keys[1] <= keys[0] and (starts_with_year or isinstance(later[0], Real)):
         raise ValueError(

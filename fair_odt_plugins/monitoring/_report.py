@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..evidence import small_groups
 from ..rules import FileFormat
 from ..support import Readable, listing
 from ._page import render
 from ._periods import period_name
-from ._sentences import drift, notes, what_is_counted
+from ._sentences import alarms, drift, intersection, notes, what_is_counted
 from ._tables import ReportTables
 from ._tally import Tally
 from ._terms import Terms
@@ -109,7 +110,7 @@ class MonitorReport(ReportTables, Readable):
                 f"extend takes a report, and got {type(later).__name__}. Call monitor on the new "
                 "rows, with periods=, and pass its result."
             )
-        if str(self.terms) != str(later.terms):
+        if not self.terms.judge_as(later.terms):
             raise ValueError(f"The report judges {self.terms}. The new one judges {later.terms}.")
         tally = self.tally.followed_by(later.tally)
         return MonitorReport(
@@ -163,12 +164,13 @@ class MonitorReport(ReportTables, Readable):
         if periods := [period_name(period) for period in self.tally.periods]:
             rows += f" from {periods[0]} to {periods[-1]}" if periods[1:] else f" in {periods[0]}"
         lines = [f"On {rows}, at {100 * self.confidence:g}% confidence: {self.status}."]
-        for name, row in self.bounds.iterrows():
+        for constraint, (_, row) in zip(self.constraints, self.bounds.iterrows(), strict=True):
+            name = f"{constraint}{intersection(self, constraint, ', by {} together')}"
             span = f"{row.measure} {row.estimate:.4f}, from {row.low:.4f} to {row.high:.4f}"
             lines.append(f"{name}: {row.status} ({row.note or span}).")
-        if self.small_groups:
-            lines.append(f"Too small to judge: {listing(self.small_groups)}.")
-        return "\n".join([*lines, *self.notes, *self.shifts, what_is_counted(self)])
+        if small := small_groups(self.judged, self.blocks, self.confusion):
+            lines.append(f"Too small to judge, with their rows: {listing(small, show=str)}.")
+        return "\n".join([*lines, *alarms(self), *self.notes, *self.shifts, what_is_counted(self)])
 
     def to_frame(self) -> pd.DataFrame:
         return self.by_group

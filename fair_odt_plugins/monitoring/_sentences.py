@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..evidence import estimates_in_words, figure_name, outcomes_follow_decisions
+from ..evidence import estimates_in_words, figure_name, figure_text, finding_text, furthest_apart
 from ..problem import NO_OUTCOME, Constraint
 from ..support import listing
 from ._periods import period_name
@@ -19,7 +19,7 @@ _DRIFT_IN_DEVIATIONS = 0.03
 
 def notes(report: ReportTables) -> list[str]:
     return [
-        *_over_time(report),
+        *_open_over_time(report),
         *report.cautions,
         *_assumed_label(report),
         *estimates_in_words(report.spans, partial(name_of, report)),
@@ -38,26 +38,60 @@ def what_is_counted(report: ReportTables) -> str:
 
 
 def name_of(report: ReportTables, constraint: Constraint) -> str:
-    """With several sensitive columns, a figure that names none of them is of their intersection."""
     name = figure_name(constraint, report.constraints)
+    return name + intersection(report, constraint, " by {} together")
+
+
+def intersection(report: ReportTables, constraint: Constraint, phrase: str) -> str:
+    """The phrase with the sensitive columns in it, if the constraint is on several at once."""
     names = report.blocks.groups.names("group")
-    if constraint.compares_groups and not constraint.scope and names[1:]:
-        return f"{name} by {' and '.join(names)} together"
-    return name
+    is_on_all = constraint.compares_groups and not constraint.scope and len(names) > 1
+    return phrase.format(" and ".join(names)) if is_on_all else ""
 
 
-def _over_time(report: ReportTables) -> Iterator[str]:
-    periods = report.tally.periods
+def verdict(report: ReportTables, constraint: Constraint) -> str:
+    """A constraint's figure and verdict, for a reader who does not code."""
+    finding = report.findings[constraint]
+    name = name_of(report, constraint)
+    if cause := report.bounds["note"][str(constraint)]:
+        return f"The {name} has no verdict: {cause}."
+    if report.first_alarm(constraint) is not None:
+        return f"The {name} must be {constraint.limit_words}: not met. {_alarm(report, constraint)}"
+    start = "Over all the periods, the" if report.tally.periods[1:] else "The"
+    sentences = [f"{start} {name} {finding_text(constraint, finding)}."]
+    if finding.status == "broken":
+        sentences.append(furthest_apart(constraint, report.blocks, report.confusion))
+    return " ".join(sentences)
+
+
+def _alarm(report: ReportTables, constraint: Constraint) -> str:
+    alarm = report.first_alarm(constraint)
+    assert alarm is not None
+    blocks, confusion = report.alone(alarm)
+    then = constraint.value(blocks, confusion.counts_for(constraint))
+    whole = figure_text(constraint, report.findings[constraint].estimate)
+    sentences = [
+        f"The alarm was raised in {period_name(report.tally.periods[alarm])}, when the "
+        f"{name_of(report, constraint)} was {figure_text(constraint, then)}.",
+        furthest_apart(constraint, blocks, confusion),
+        f"Over all the periods together it is {whole}." if report.last else "",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def alarms(report: ReportTables) -> list[str]:
+    raised = (each for each in report.constraints if report.first_alarm(each) is not None)
+    return [_alarm(report, constraint) for constraint in raised]
+
+
+def _open_over_time(report: ReportTables) -> Iterator[str]:
+    """Why the verdict is not that of the interval."""
     for constraint, finding in report.findings.items():
-        name = name_of(report, constraint)
-        is_inside = not constraint.shortfall(finding.estimate)
-        least, most = constraint.allowed
-        if (alarm := report.first_alarm(constraint)) is not None:
-            hidden = " The figure for all the periods together hides that." if is_inside else ""
-            yield f"The alarm on the {name} was raised in {period_name(periods[alarm])}.{hidden}"
-        elif not periods or finding.status == "held" or report.bounds["note"][str(constraint)]:
+        if finding.status != "undecided" or report.bounds["note"][str(constraint)]:
             continue
-        elif least <= finding.low and finding.high <= most:
+        name = name_of(report, constraint)
+        least, most = constraint.allowed
+        if least <= finding.low and finding.high <= most:
             yield (
                 f"The {name} is within its bound over all the periods, but may be past it in the "
                 "latest. More periods will tell."
@@ -65,7 +99,7 @@ def _over_time(report: ReportTables) -> Iterator[str]:
         elif finding.high < least or finding.low > most:
             yield (
                 f"The {name} is past its bound over all the periods together, but is not yet shown "
-                "to be within the periods."
+                "to be so within a period."
             )
 
 
@@ -115,7 +149,7 @@ def _missing_outcomes(report: ReportTables) -> Iterator[str]:
     if not n_missing or not report.tally.has_outcomes:
         return
     yield f"{n_missing:,} rows have no outcome. They count only in the selection rates."
-    if outcomes_follow_decisions(report.confusion):
+    if report.confusion.outcomes_follow_decisions:
         yield (
             "Whether an outcome is known depends on the decision, so the true and false positive "
             "rates cannot be judged."

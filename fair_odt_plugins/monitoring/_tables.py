@@ -73,6 +73,10 @@ class ReportTables:
         sizes = confusion.counts.sum(axis=(1, 2))
         return self.terms.leaving_out_rare(blocks, sizes), confusion
 
+    def alone(self, period: int) -> tuple[Blocks, Confusion]:
+        blocks, confusion = self.tally.during(slice(period, period + 1))
+        return replace(blocks, left_out=self.blocks.left_out), confusion
+
     def _judge(
         self, blocks: Blocks, confusion: Confusion, confidence: float
     ) -> dict[Constraint, Finding]:
@@ -92,7 +96,7 @@ class ReportTables:
         if constraint.compares_groups and max(map(len, constraint.sides(blocks))) < 2:
             return "there are no two groups to compare"
         if rests_on_chosen_outcomes(constraint, confusion):
-            return "needs the outcomes of both the accepted and the refused, and has mostly one's"
+            return "it needs outcomes for the accepted and the refused alike"
         is_constant_rule = self.fitted and decides_all_alike(self.fitted.counts.sum(axis=0))
         if is_constant_rule or not decides_all_alike(confusion.counts):
             return ""
@@ -236,9 +240,7 @@ class ReportTables:
     def by_period_and_constraint(self) -> pd.DataFrame:
         rows = {}
         for period in range(len(self.tally.periods)):
-            blocks, confusion = self.tally.during(slice(period, period + 1))
-            blocks = replace(blocks, left_out=self.blocks.left_out)
-            own = self._judge(blocks, confusion, self.confidence)
+            own = self._judge(*self.alone(period), self.confidence)
             for constraint, so_far in self._so_far(period).items():
                 rows[period, str(constraint)] = own[constraint]._replace(status=so_far.status)
         index = pd.MultiIndex.from_product([self._period_index, self.bounds.index])

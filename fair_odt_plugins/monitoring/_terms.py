@@ -30,6 +30,11 @@ class Terms:
             f"min_share={self.min_share:g}"
         )
 
+    def judge_as(self, other: "Terms") -> bool:
+        """A batch may show only one of the labels, so the other is not compared."""
+        is_alike = replace(self, labels=other.labels, is_named=other.is_named) == other
+        return is_alike and self.labels.pos_label == other.labels.pos_label
+
     def leaving_out_rare(self, blocks: Blocks, sizes: np.ndarray) -> Blocks:
         """Without the groups under `min_share`, in each sensitive column and in all together.
 

@@ -56,6 +56,11 @@ def _draw_figure(report: ReportTables, constraint: Constraint, ax: "Axes") -> No
     top = 1.5 * np.max(estimate[np.isfinite(estimate)], initial=100)
     ax.fill_between(period, low, high.clip(max=top), color=_LINE, alpha=0.15, linewidth=0)
     ax.plot(period, estimate, ".-", color=_LINE)
+    # The wide range of one small period must not flatten the others.
+    typical = [np.quantile(low, 0.1), np.quantile(high.clip(max=top), 0.9), 100 * constraint.limit]
+    shown = [*typical, *estimate[np.isfinite(estimate)]]
+    margin = 0.08 * np.ptp(shown) or 1
+    ax.set_ylim(min(shown) - margin, max(shown) + margin)
     for limit in constraint.allowed:
         if 0 < limit < 1 or limit == constraint.limit:
             ax.axhline(100 * limit, color="0.2", linestyle=":")
