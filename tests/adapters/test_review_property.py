@@ -238,7 +238,7 @@ def test_every_figure_and_claim_is_true_of_the_models_that_are_handed_over(seed)
     for name in {answer.cheapest, answer.cheapest_blind} - {None}:
         assert answer.costs[name] in text
         pattern = r"It (\w+) .* by (\S+) (points|a case) .* is (\S+)%, against (\S+)% today"
-        verb, amount, unit, own, present = re.match(pattern, answer.costs[name]).groups()
+        verb, amount, unit, own, present = re.search(pattern, answer.costs[name]).groups()
         is_loss = (verb == "lowers") == (unit == "points")
         amount = float(amount) / (100 if unit == "points" else 1)
         assert (amount if is_loss else -amount) == pytest.approx(cost[name], abs=6e-4)

@@ -60,6 +60,8 @@ def test_a_rule_that_is_confirmed_on_probabilities_meets_the_bound_on_the_true_g
     assert result.table["error"][methods[1:]].tolist() == ["It needs every row's group."] * 2
     assert result.conclusion.present != "held" and result.drivers.index[0] == "area"
     assert "by the weighted one" in result.to_html()
+    between = review(groups=SHARES, methods=[], tol=0.15)
+    assert "More cases cannot settle that" in str(between)
 
     later, _, true, _ = applicants(100_000, 1)
     decisions = result.models[result.conclusion.cheapest].predict(later)

@@ -172,7 +172,7 @@ def test_a_miss_in_a_tiny_group_is_not_called_near_the_limit():
     data = pd.DataFrame({"p": accepted * 1.0})
     test = (data, accepted, group)
     text = str(review("p", data, accepted, sensitive_features=group, test=test).conclusion)
-    assert "As measured it misses, with a ratio of 50.0%" in text and "group 'tiny' (20)" in text
+    assert "As measured it misses, with a ratio of 50.0%" in text and "cases: 'tiny' (20)" in text
 
 
 class LinearModel:

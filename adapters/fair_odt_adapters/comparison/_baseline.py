@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fair_odt_plugins.evidence import outcomes_follow_decisions
 from fair_odt_plugins.problem import NO_OUTCOME, Confusion, Disparity, Estimate, Problem, share
 
 from ._figures import objective_value
@@ -81,7 +80,7 @@ class Baseline:
         if has_outcome is None:
             return False
         by_score = self.part.confusion(self.at_rate(self.part.mean(has_outcome)))
-        return outcomes_follow_decisions(self.confusion) or outcomes_follow_decisions(by_score)
+        return self.confusion.outcomes_follow_decisions or by_score.outcomes_follow_decisions
 
     def newly_accepted(self, acceptance: np.ndarray) -> tuple[float, float]:
         """How many are accepted who are not today, and how many of those have no outcome."""

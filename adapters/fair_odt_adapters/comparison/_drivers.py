@@ -140,6 +140,8 @@ class Drivers:
     def _costs_without(self) -> list[float]:
         """What the objective loses if a column's term is taken out, at today's approval rate."""
         judged = self.judged
+        if judged.has_chosen_outcomes:
+            return [np.nan] * len(self.positions)
         scores = self._scales[self.n_fitted :, 1]
 
         def objective(merit: np.ndarray) -> float:

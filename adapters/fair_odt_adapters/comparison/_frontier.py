@@ -12,7 +12,7 @@ from fair_odt_plugins.support import MARKERS, PALETTE, TEXT, Canvas, axes
 
 from ._tables import ReviewTables
 from ._tradeoff import label_figure_axis, varied
-from ._wording import objective_words
+from ._wording import cost_unit, objective_words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,11 +59,11 @@ def plot_frontier(review: ReviewTables, names: Mapping[str, str], ax: "Canvas | 
     handles |= _limits(ax, bounded, scale * question.max_loss)
 
     label_figure_axis(ax, figure, "held-out")
-    unit = "a case" if is_cost else "points"
-    words = (
-        f"{'rise in' if is_cost else 'loss of'} {objective_words(review.study.problem)}, in {unit}"
-    )
-    ax.set_ylabel(textwrap.fill(f"{words.replace('in a case', 'a case')} (lower is better)", 48))
+    problem = review.study.problem
+    words = f"loss of {objective_words(problem)}, in points"
+    if is_cost:
+        words = f"rise in {objective_words(problem)}, {cost_unit(problem)}"
+    ax.set_ylabel(textwrap.fill(f"{words} (lower is better)", 48))
     legend = ax.legend(
         list(handles.values()),
         [textwrap.fill(title, 34) for title in handles],

@@ -29,6 +29,22 @@ def is_inside(constraint: Constraint, finding: Finding) -> bool:
     return least <= finding.estimate <= most
 
 
+def _nearer(review: ReviewTables, name: str, constraint: Constraint, finding: Finding) -> Finding:
+    """With the weighted estimate, which is the more favourable if the groups are probabilities."""
+    counts = review.assessments[name].confusion.counts_for(constraint)
+    return finding._replace(
+        estimate=constraint.value(review.study.problem.blocks.as_if_known, counts)
+    )
+
+
+def estimates_disagree(review: ReviewTables, name: str) -> bool:
+    """Whether each figure that misses its bound does so by only one of two estimates."""
+    missed = [pair for pair in open_findings(review, name) if not is_inside(*pair)]
+    return bool(missed) and all(
+        is_inside(c, _nearer(review, name, c, found)) for c, found in missed
+    )
+
+
 def rows_to_settle(review: ReviewTables, names: list[str]) -> dict[str, float]:
     """About how many more test rows would settle each of these that is open.
 
@@ -41,12 +57,13 @@ def rows_to_settle(review: ReviewTables, names: list[str]) -> dict[str, float]:
         if not findings:
             continue
         missed = [pair for pair in findings if not is_inside(*pair)]
+        is_alternative = review.assessments[name].tested.method in review.options.alternatives
         if not missed:
             factor = max(_shrinkage(*pair) for pair in findings)
-        elif review.assessments[name].tested.method in review.options.alternatives:
+        elif is_alternative or estimates_disagree(review, name):
             factor = np.inf
         else:
-            factor = min(_shrinkage(*pair) for pair in missed)
+            factor = min(_shrinkage(c, _nearer(review, name, c, found)) for c, found in missed)
         more = max(factor**2 - 1, 0.1) * len(review.study.test.y)
         rows[name] = np.inf if factor > _MOST_SHRINKAGE else float(f"{more:.2g}")
     return rows

@@ -63,10 +63,9 @@ class Options:
         confirmed = [each for each in path if each in self.meeting.rules and each.keeps_rate]
         if useful := [each for each in confirmed if each.is_useful]:
             return useful[-1]
-        aimed = [each for each in path if each.rule.aim == "requirement"]
-        if confirmed or not aimed:
-            return confirmed[-1] if confirmed else path[0]
-        return next((each for each in aimed if each.forecast.is_useful), aimed[-1])
+        if confirmed or len(path) == 1:
+            return (confirmed or path)[-1]
+        return max(path, key=lambda each: (each.forecast.is_useful, each.forecast.room))
 
     def fairest(self, *, blind: bool) -> Contender | None:
         """The confirmed rule with the least disparity, among the blind ones or among all."""

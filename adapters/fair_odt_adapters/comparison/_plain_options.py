@@ -71,7 +71,8 @@ def retrained(study: Study) -> Search:
             model = study.fitted(given, study.train, study.params, hidden)
             return _with_cutoff(BASELINE, given, model, study.calibration, study)
 
-        return Entry(f"to train without {hidden}; {_cut_asked(study)}", fit)
+        asked = f"to train without {hidden}; {_cut_asked(study)}"
+        return Entry(asked, fit, for_reader=f"It does without {hidden}.")
 
     def walk(fit: Fitter) -> list[Candidate]:
         rules = [fit(entry(hidden)) for hidden in without]
@@ -83,7 +84,7 @@ def retrained(study: Study) -> Search:
 def _cut_asked(study: Study) -> str:
     if study.held_rate is not None:
         return f"to accept {study.held_rate:.1%}"
-    return f"its own decisions; scores alone are cut to accept {study.todays_rate:.1%}"
+    return f"its own decisions, or if it gives only scores, to accept {study.todays_rate:.1%}"
 
 
 def _with_cutoff(

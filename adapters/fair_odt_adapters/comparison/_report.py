@@ -35,7 +35,7 @@ _MOST_DRAWN = 14
 
 _FRONTIER_CAPTION = (
     "Every rule that was tried, on the test cases. A line joins one method's rules, from loose to "
-    "strict, and its large mark is the option in the table. A star is a fairest option. Dashed "
+    "strict, and its large mark is the option in the table. Any star is a second option. Dashed "
     "lines and hollow marks use the group to decide."
 )
 
@@ -101,6 +101,7 @@ def render(
         cost_decimals=_decimals(result.assessments[CONSTANT].objective),
         by=" and ".join(blocks.groups.names("group")) or "group",
         group_names=[blocks.name(block) for block in range(len(blocks))],
+        small=result.small_sides,
         fewest=FEWEST_TO_JUDGE,
         model_name=model_name or _model_name(study),
         frontier=picture(lambda figure: plot_frontier(result, drawn, figure), _FRONTIER_CAPTION),
@@ -123,7 +124,7 @@ def _titles(result: ReviewTables) -> dict[str, str]:
     for name, method in result.method_of.items():
         title = result.methods[method].title
         if name != method:
-            title += ", at little cost"
+            title += ", fairest"
         titles[name] = f"{title} ({name})" if title in titles.values() else title
     return titles
 

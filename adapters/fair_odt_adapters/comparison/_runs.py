@@ -36,6 +36,7 @@ class Candidate(NamedTuple):
     notes: str = ""
     was_cut_short: bool = False
     aim: Aim = "requirement"
+    for_reader: str = ""
 
 
 class Search(NamedTuple):
@@ -83,7 +84,14 @@ def fit_candidate(entry: Entry, study: Study, seconds: float = np.inf) -> Candid
     if not ((test >= 0) & (test <= 1 + 1e-9)).all():
         raise ValueError("Its decisions are not probabilities.")
     use = study.group_use(model)
-    return Candidate(entry.asked, model, test.clip(0, 1), calibration.clip(0, 1), use)
+    return Candidate(
+        entry.asked,
+        model,
+        test.clip(0, 1),
+        calibration.clip(0, 1),
+        use,
+        for_reader=entry.for_reader,
+    )
 
 
 class Fitter:

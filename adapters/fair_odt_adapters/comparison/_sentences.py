@@ -10,6 +10,7 @@ from fair_odt_plugins.evidence import (
     figure_name,
     figure_text,
     finding_text,
+    furthest_apart,
     small_groups,
     span_of,
 )
@@ -18,10 +19,17 @@ from fair_odt_plugins.support import listing
 
 from ._confirming import RISK
 from ._drivers import UNEXPLAINED
-from ._open_questions import is_inside, limits, most_gain_within_loss, open_findings
+from ._open_questions import (
+    estimates_disagree,
+    is_inside,
+    limits,
+    most_gain_within_loss,
+    open_findings,
+)
 from ._picks import Picks
+from ._side_effects import side_effects
 from ._study import BASELINE, CONSTANT, RATE_ROOM
-from ._wording import amount_text, counted, objective_words
+from ._wording import amount_text, cost_unit, counted, objective_words
 
 # Records of only the accepted, with a few exceptions among them, look like this.
 _NEARLY_ALL = 0.98
@@ -111,7 +119,10 @@ class Writer:
         }[self.conclusion.present]
         today = self.options[BASELINE]
         for constraint, finding in zip(self.problem.constraints, today.findings, strict=True):
-            yield f"Its {self._name_of(constraint)} {finding_text(constraint, finding)}."
+            parts = [f"Its {self._name_of(constraint)} {finding_text(constraint, finding)}."]
+            if finding.status == "broken":
+                parts.append(furthest_apart(constraint, self.problem.blocks, today.confusion))
+            yield " ".join(filter(None, parts))
         if BASELINE in self.conclusion.more_rows:
             yield self._open(BASELINE)
         if today.selection_rate >= _NEARLY_ALL:
@@ -129,6 +140,11 @@ class Writer:
 
     def _open(self, name: str) -> str:
         """Why the data cannot tell, and what would."""
+        if estimates_disagree(self.review, name):
+            return (
+                "It meets it by one estimate of the groups, and misses by the other. More cases "
+                "cannot settle that, but the true group of some of them can."
+            )
         findings = open_findings(self.review, name)
         missed = [pair for pair in findings if not is_inside(*pair)]
         if not missed:
@@ -142,7 +158,7 @@ class Writer:
             ]
             if np.isnan(finding.estimate):
                 parts = []
-        parts += self._small_groups(name, [constraint for constraint, _ in findings])
+        parts += self._open_classes(name, [constraint for constraint, _ in findings])
         if np.isfinite(rows := self.conclusion.more_rows[name]):
             parts.append(
                 f"About {rows:,.0f} more test cases would settle it, if its figures stay the same."
@@ -151,13 +167,21 @@ class Writer:
             parts.append("No likely number of further cases would settle it.")
         return " ".join(parts)
 
-    def _small_groups(self, name: str, constraints: list[Constraint]) -> Iterator[str]:
+    def _open_classes(self, name: str, constraints: list[Constraint]) -> Iterator[str]:
+        """Which groups keep these constraints open, if there are several."""
         blocks = self.problem.blocks
-        every_cell = np.ones((len(blocks), 2))
-        if small := small_groups(constraints, blocks, self.options[name].confusion, every_cell):
+        confusion = self.options[name].confusion
+        parts = [part for each in constraints for part in each.for_each_class(blocks)]
+        findings = self.review.assessor.findings(confusion, constraints=parts)
+        unmet = [
+            part for part, found in zip(parts, findings, strict=True) if found.status != "held"
+        ]
+        if 0 < len(unmet) < len(parts):
+            yield f"It is open for {'; '.join(part.protected_class for part in unmet)}."
+        if small := small_groups(unmet or parts, blocks, confusion):
             yield (
-                "Too few test cases, counted in brackets, stand behind the rates of "
-                f"{listing(small, 8, 'group {}'.format)}. Merge small groups to judge the others."
+                f"These groups have too few test cases: {listing(small, 8, str)}. Merge small "
+                "groups to judge the others."
             )
 
     # The cheapest alternative that meets the requirement.
@@ -172,13 +196,13 @@ class Writer:
                 f"{self.title(blind)}. {self.cost(blind)}"
             )
             yield from self._others_that_meet(blind)
-            yield from self._trade_between_classes(blind)
+            yield from self._side_effects(blind)
         elif answer.meeting:
             yield f"No alternative that needs no group is shown to meet it{at_rate}."
         elif answer.useless:
             yield from self._only_useless()
         elif self.review.assessor.n_alternatives:
-            yield f"No useful alternative is shown to meet it{at_rate}."
+            yield f"No alternative is shown to meet it{at_rate}, and to beat having no model."
         else:
             yield "No alternative was tested."
         if not answer.meeting:
@@ -195,7 +219,7 @@ class Writer:
                 f"{self.title(name)}. {self.cost(name)}"
             )
             yield from self._others_that_meet(name)
-            yield from self._trade_between_classes(name)
+            yield from self._side_effects(name)
         elif by_group:
             yield f"These meet it by using the group, and cost no less: {self._names(by_group)}."
         yield from self._still_open(needs_group=True)
@@ -247,6 +271,7 @@ class Writer:
                     f"The data cannot tell whether {title} meets it. {self._open(name)} "
                     f"{self._loss(name)}"
                 )
+                yield from self._side_effects(name)
 
     # The fairest alternative that costs little.
 
@@ -255,7 +280,7 @@ class Writer:
         """`max_loss` in words."""
         max_loss = self.study.question.max_loss
         if isinstance(self.problem.objective, ErrorCosts):
-            return f"{max_loss:g} a case"
+            return f"{max_loss:g} {cost_unit(self.problem)}"
         points = counted(100 * max_loss, "point", "points")
         return f"{points} of {objective_words(self.problem)}"
 
@@ -277,7 +302,7 @@ class Writer:
                 f"The fairest alternative that costs at most {self.allowance} and needs no group "
                 f"is {self.title(blind)}. {self._gain(blind)}"
             )
-            yield from self._trade_between_classes(blind)
+            yield from self._side_effects(blind)
             return
         only_blind = self.conclusion.fairest is not None
         kind = "alternative that needs no group" if only_blind else "alternative"
@@ -292,7 +317,7 @@ class Writer:
                 "If the group, or a close proxy, may be used to decide, the fairest at that cost "
                 f"is {self.title(name)}. {self._gain(name)}"
             )
-            yield from self._trade_between_classes(name)
+            yield from self._side_effects(name)
 
     def _gain(self, name: str) -> str:
         assert self.disparity is not None
@@ -349,7 +374,6 @@ class Writer:
                 f"{searched} The data show that no useful one at that cost {verb} the "
                 f"{self._figure_name} by more than {amount_text(100 * max(most, 0))} points."
             )
-        yield from self._small_groups(BASELINE, list(self.disparity.parities))
 
     def _limits(self, only_blind: bool) -> Iterator[str]:
         today = self.study.on_calibration
@@ -357,18 +381,22 @@ class Writer:
             return
         present = self._objective_text(today.objective(today.acceptance))
         for limit in limits(self.review, blind=only_blind):
+            keeps_rate = any(each.share_accepted for each in limit.constraints)
+            at_rate = f", at the required share {self.accepted}," if keeps_rate else ""
             terms = " and ".join(
-                f"a {self._name_of(each)} {_of(each.limit_words)}" for each in limit.constraints
+                f"a {self._name_of(each)} {_of(each.limit_words)}"
+                for each in limit.constraints
+                if not each.share_accepted
             )
             yield (
-                f"On the cases that it was fitted on, no {limit.kind} has {terms} with a better "
-                f"{objective_words(self.problem)} than {self._objective_text(limit.objective)}. "
-                f"The present model has {present}."
+                f"There is also a proved limit. On the fitted cases, no {limit.kind} reaches "
+                f"{terms}{at_rate} with a better {objective_words(self.problem)} than "
+                f"{self._objective_text(limit.objective)}, where the present model has {present}."
             )
 
     def _objective_text(self, value: float) -> str:
         if isinstance(self.problem.objective, ErrorCosts):
-            return f"{_three_digits(-value)} a case"
+            return f"{_three_digits(-value)} {cost_unit(self.problem)}"
         return f"{value:.1%}"
 
     # What both answers say of an option.
@@ -376,7 +404,7 @@ class Writer:
     def _loss(self, name: str) -> str:
         option = self.options[name]
         counts_costs = isinstance(self.problem.objective, ErrorCosts)
-        unit = "a case" if counts_costs else "points"
+        unit = cost_unit(self.problem) if counts_costs else "points"
         against = ""
         if option.is_at_equal_rate:
             against = f", against the present model at the same share {self.accepted}"
@@ -403,6 +431,7 @@ class Writer:
         option = self.options[name]
         today = self.options[BASELINE]
         parts = [
+            option.tested.rule.for_reader,
             self._loss(name),
             f"The share {self.accepted} is {option.selection_rate:.1%}, against "
             f"{today.selection_rate:.1%} today.",
@@ -413,13 +442,11 @@ class Writer:
         lead = self.options[CONSTANT].cost.value
         if lead > 0 and option.cost.value > _MOST_OF_THE_LEAD * lead:
             parts.append("That is little better than having no model.")
-        return " ".join(parts)
+        return " ".join(filter(None, parts))
 
-    def _trade_between_classes(self, name: str) -> Iterator[str]:
-        if harmed := self.review.classes_with(name, "harms"):
-            helped = self.review.classes_with(name, "helps")
-            but = f"narrows the disparity for {'; '.join(helped)}, but " if helped else ""
-            yield f"Beware: {self.title(name)} {but}widens the disparity for {'; '.join(harmed)}."
+    def _side_effects(self, name: str) -> Iterator[str]:
+        if effects := list(side_effects(self.review, name, self.accepted)):
+            yield f"Beware: {self.title(name)} {'. It also '.join(effects)}."
 
     # Where the disparity comes from, and cautions.
 
@@ -435,7 +462,9 @@ class Writer:
         ahead, behind = named.iloc[0][["ahead", "behind"]]
         shares = ", ".join(f"{share:.0%} from {column}" for column, share in named["share"].items())
         rest = drivers.loc[UNEXPLAINED, "share"]
-        unexplained = f" The columns leave {rest:.0%} unexplained." if abs(rest) >= 0.005 else ""
+        unexplained = f" The columns leave {rest:.0%} unexplained." if rest >= 0.005 else ""
+        if rest <= -0.005:
+            unexplained = f" Together, the columns' parts overstate it by {-rest:.0%}."
         yield (
             f"Of the gap in scores between “{ahead}” and “{behind}”, the largest parts are "
             f"{shares}.{unexplained}"

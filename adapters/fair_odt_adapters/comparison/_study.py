@@ -49,12 +49,13 @@ class Entry(NamedTuple):
     """What a method is asked, and how to fit it within so many seconds.
 
     The result of `fit` is all that the review measures, and is what it hands over. Unless the
-    method `keeps_time` by itself, it is interrupted.
+    method `keeps_time` by itself, it is interrupted. A conclusion adds what is `for_reader`.
     """
 
     asked: str
     fit: Callable[[float], Estimator]
     keeps_time: bool = False
+    for_reader: str = ""
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,10 @@ class Study:
         scorer = Scorer.of(model, "auto", self.problem.labels)
         scores = scorer(part.X)
         if given.lower_is_better:
-            remedy = "Higher scores seem to be better, so take it out of lower_is_better."
+            remedy = (
+                "If that label is the bad outcome, such as a default, set pos_label to the other. "
+                "Else higher scores are better, so take it out of lower_is_better."
+            )
         else:
             setting = "True" if name == BASELINE else f"[{name!r}], or add it to that list"
             remedy = f"If they measure risk, pass lower_is_better={setting}. Else check pos_label."

@@ -11,6 +11,7 @@ from fair_odt_plugins.evidence import (
     group_rates,
     judge,
     rates_to_show,
+    small_groups,
     too_small_to_judge,
 )
 from fair_odt_plugins.metrics import accuracy
@@ -77,6 +78,12 @@ class ReviewTables:
         small = too_small_to_judge(self._rates, self.assessments[BASELINE].confusion)
         self.small_blocks = [i for i in small.tolist() if not problem.blocks.lacks_a_group[i]]
         self.small_groups = problem.blocks.index()[self.small_blocks].tolist()
+
+    @cached_property
+    def small_sides(self) -> list[str]:
+        """The groups that a constraint compares and that have too few rows, with that number."""
+        problem = self.study.problem
+        return small_groups(problem.constraints, problem.blocks, self.study.on_test.confusion)
 
     @cached_property
     def method_of(self) -> dict[str, str]:

@@ -18,3 +18,8 @@ def amount_text(points: float) -> str:
 
 def counted(count: float, singular: str, plural: str) -> str:
     return f"{count:,g} {singular if count == 1 else plural}"
+
+
+def cost_unit(problem: Problem) -> str:
+    """What follows a mean cost of errors."""
+    return "for each unit of weight" if problem.has_own_costs else "a case"
