@@ -10,6 +10,7 @@ from ..inputs import Column, check_number, factorize, to_floats
 from ..problem import Rows
 from ..support import Label
 from ._candidates import candidate_tests
+from ._levels import by_levels
 from ._proxy_strength import Revealed, reveal
 from ._reading import UNSEEN
 from ._thresholds import even_thresholds
@@ -225,36 +226,13 @@ def passing_weight(
 
     A deep tree has thousands of tests, so each column is counted once, and not once a test.
     """
-    histograms = {}
-    for column in {test.column for test in tests}:
-        thresholds = [test.value for test in tests if test.is_threshold_on(column)]
-        feature = features.columns[column]
-        histograms[column] = _histogram(feature, rows.kept(values[column]), thresholds, rows)
-    passing = np.empty((len(tests), len(rows.blocks)))
-    for i, test in enumerate(tests):
-        levels, weight = histograms[test.column]
-        # As floats, the product is BLAS's, and many times quicker.
-        passing[i] = features.passes(test, levels).astype(float) @ weight
-    return passing
-
-
-def _histogram(
-    feature: Feature, values: np.ndarray, thresholds: list[float], rows: Rows
-) -> tuple[np.ndarray, np.ndarray]:
-    """A value for each bin that the tests tell apart, and each bin's weight in each block."""
-    if feature.kind in ("category", "binary"):
-        levels, level = np.unique(values, return_inverse=True)
-    else:
-        levels = np.array([*sorted(thresholds), np.inf, np.nan])
-        level = levels.searchsorted(feature.amounts(values))
-        # A threshold stands for the numbers up to it, and so must not be taken for a special code.
-        levels = np.where(np.isin(levels, feature.codes), np.nextafter(levels, -np.inf), levels)
-        for code in feature.codes:
-            level[values == code] = len(levels)
-            levels = np.append(levels, code)
     n_blocks = len(rows.blocks)
-    weight = np.bincount(level * n_blocks + rows.block, rows.weight, len(levels) * n_blocks)
-    return levels, weight.reshape(-1, n_blocks).astype(float)
+    passing = np.empty((len(tests), n_blocks))
+    for places, answers, level in by_levels(features, tests, values):
+        bins = rows.kept(level) * n_blocks + rows.block
+        weight = np.bincount(bins, rows.weight, answers.shape[1] * n_blocks)
+        passing[places] = answers @ weight.reshape(-1, n_blocks)
+    return passing
 
 
 def column_proxies(

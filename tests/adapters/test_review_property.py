@@ -229,7 +229,7 @@ def test_every_figure_and_claim_is_true_of_the_models_that_are_handed_over(seed)
     text = str(answer)
     headline = {"held": "model meets", "broken": "does not meet", "undecided": "cannot tell"}
     assert headline[answer.present] in text.splitlines()[0]
-    assert ("No useful alternative" in text) == (not confirmed)
+    assert ("and to beat having no model" in text) == (not confirmed)
     assert all(name in text for name in meeting)
     stated = re.findall(r"^Its [a-z ]+ is ([\d.]+)", text, re.MULTILINE)
     for constraint, figure in zip(constraints, stated, strict=True):
@@ -237,7 +237,7 @@ def test_every_figure_and_claim_is_true_of_the_models_that_are_handed_over(seed)
         assert float(figure) == pytest.approx(100 * truth, abs=0.0501)
     for name in {answer.cheapest, answer.cheapest_blind} - {None}:
         assert answer.costs[name] in text
-        pattern = r"It (\w+) .* by (\S+) (points|a case) .* is (\S+)%, against (\S+)% today"
+        pattern = r"It (\w+) .* by (\S+) (points|a case|for each unit of weight) .* is (\S+)%, against (\S+)% today"
         verb, amount, unit, own, present = re.search(pattern, answer.costs[name]).groups()
         is_loss = (verb == "lowers") == (unit == "points")
         amount = float(amount) / (100 if unit == "points" else 1)
