@@ -1,6 +1,5 @@
 """What the optimal-tree estimators share as scikit-learn classifiers."""
 
-import time
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -35,7 +34,7 @@ from ..support import (
     warn,
 )
 from ._candidates import Candidates
-from ._clock import Clock
+from ._clock import Clock, working_time
 from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
 from ._plan import Plan, renumber
 from ._proxies import Proxy
@@ -251,18 +250,26 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             check_number("num_threads", self.num_threads, 1, _MOST_THREADS, whole=True)
 
     def _prepare(self, data: FitData) -> PreparedTree:
-        start = time.monotonic()
+        start = working_time()
         self._check_parameters()
         check_aligned(**data._asdict())
         sample = self._read_sample(data)
         candidates = self._find_candidates(data.X, sample)
-        screen = self._first_screen(candidates, sample)
+        candidates, screen = self._narrowed(
+            candidates, sample, self._first_screen(candidates, sample)
+        )
         barred = () if screen is None else screen.passed_over
         task, kept = reduce_to_task(candidates, sample, self.depth, self._lambda, barred)
-        seconds = time.monotonic() - start
+        seconds = working_time() - start
         return PreparedTree(
             sample, candidates, task, kept, seconds, self.get_params(), screen=screen
         )
+
+    def _narrowed(
+        self, candidates: Candidates, sample: Sample, screen: ProxyScreen | None
+    ) -> tuple[Candidates, ProxyScreen | None]:
+        """Fewer or better candidates, once the close proxies among them are known."""
+        return candidates, screen
 
     def _first_screen(self, candidates: Candidates, sample: Sample) -> ProxyScreen | None:
         """What passes over close proxies. Here there are no groups to reveal."""

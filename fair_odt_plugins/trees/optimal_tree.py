@@ -13,15 +13,19 @@ from ..inputs import Columns, check_number
 from ..problem import InfeasibleConstraintError, Problem, pose
 from ..support import ArrayLike, MatrixLike, listing, shared_entries
 from ._base import PreparedTree, Solved
+from ._boosting import most_important
 from ._candidates import Candidates, binary_candidates, candidate_tests
 from ._clock import Clock, working_time
 from ._codes import SpecialCodes, with_codes
 from ._column_kinds import infer_features
 from ._entries import TREE_ENTRIES
 from ._fair_base import FairOptimalTree
+from ._plan import tests_in
 from ._reading import read_table
+from ._reducing import reduce_to_task
 from ._refining import refine
 from ._sample import FitData, Sample
+from ._screening import ProxyScreen
 from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError
 from ._thresholds import informative_thresholds
 from .features import Features, Split
@@ -32,6 +36,13 @@ _MOST_PACKED_ANSWERS = 4 * MOST_ANSWERS
 # In `fit_sizes`, a size gets at least one part in this many of the time that is left. An equal
 # share would leave the small sizes, which matter most, next to nothing in a deep tree.
 _MOST_SHARES_OF_TIME = 4
+
+# So deep a search over more tests than these seldom ends, and so is never refined. It takes the
+# tests that boosting finds, up to this many for each of `max_thresholds`.
+_DEEP = 5
+_FEW_TESTS = 64
+_TESTS_FOR_A_THRESHOLD = 10
+_MOST_TESTS_AT_DEPTH_3 = 400
 
 
 @shared_entries(TREE_ENTRIES)
@@ -146,6 +157,22 @@ class OptimalTreeClassifier(FairOptimalTree):
         tests = candidate_tests(features, values, thresholds)
         _check_number_of_tests(features, tests, n_rows)
         return Candidates.of(features.noting_missing(values), tests, n_rows, values)
+
+    def _narrowed(
+        self, candidates: Candidates, sample: Sample, screen: ProxyScreen | None
+    ) -> tuple[Candidates, ProxyScreen | None]:
+        is_deep = min(self.depth, self._most_splits) >= _DEEP and len(candidates.tests) > _FEW_TESTS
+        if not is_deep or candidates.values is None:
+            return candidates, screen
+        barred = {} if screen is None else screen.passed_over
+        most = min(len(candidates.tests), _TESTS_FOR_A_THRESHOLD * self.max_thresholds)
+        # Boosting is greedy, and would miss tests that tell nothing alone.
+        depth = 3 if len(candidates.tests) <= _MOST_TESTS_AT_DEPTH_3 else 2
+        task, kept = reduce_to_task(candidates, sample, depth, self._lambda, barred)
+        shallow = self._run(replace(task, problem=None), self.time_limit / 4)[0].plan
+        needed = [candidates.tests[kept[test]] for test in sorted(tests_in(shallow or 0))]
+        candidates = most_important(candidates, sample, barred, needed, most)
+        return candidates, screen and screen.after_tests(candidates)
 
     def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
         deadline = working_time() + seconds

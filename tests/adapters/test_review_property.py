@@ -237,7 +237,9 @@ def test_every_figure_and_claim_is_true_of_the_models_that_are_handed_over(seed)
         assert float(figure) == pytest.approx(100 * truth, abs=0.0501)
     for name in {answer.cheapest, answer.cheapest_blind} - {None}:
         assert answer.costs[name] in text
-        pattern = r"It (\w+) .* by (\S+) (points|a case|for each unit of weight) .* is (\S+)%, against (\S+)% today"
+        pattern = (
+            r"It (\w+) .* by (\S+) (points|a case|for each) .* is (\S+)%, against (\S+)% today"
+        )
         verb, amount, unit, own, present = re.search(pattern, answer.costs[name]).groups()
         is_loss = (verb == "lowers") == (unit == "points")
         amount = float(amount) / (100 if unit == "points" else 1)
