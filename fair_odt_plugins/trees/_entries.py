@@ -51,8 +51,9 @@ TREE_ENTRIES = {
         The least share of `pos_label` among the fitted rows of every leaf that decides for it. It
         keeps the tree from meeting a bound by accepting people who are very unlikely to be
         positive.""",
-    "max_splits": """int
-        The most splits in the tree. With None, only `depth` limits its size.""",
+    "max_splits": """int or "auto"
+        The most splits in the tree. With None, only `depth` limits its size. With ``"auto"``, it is
+        chosen on held-out rows, within `time_limit`.""",
     "max_thresholds": """int
         How many thresholds each numeric column starts with. Two thirds are chosen by information
         gain and the rest by quantile, and they are then refined around the best tree. A category

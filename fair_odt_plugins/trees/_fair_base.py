@@ -175,11 +175,18 @@ class FairOptimalTree(OptimalTree):
             return super()._solve(prepared, problem, seconds)
         return solve_without_close_proxies(self, prepared, problem, working_time() + seconds)
 
-    def _solve_prepared(self, prepared: PreparedTree, seconds: float) -> Solved:
+    def _problem_of(self, prepared: PreparedTree) -> Problem | None:
+        """The prepared rows under this estimator's own constraints."""
         if prepared.sample.problem is None or self.constraints is None:
-            return super()._solve_prepared(prepared, seconds)
+            return None
         problem = ask_again(prepared.sample.problem, self.constraints, self.tol)
         check_supported(type(self).__name__, problem.constraints, _SUPPORTED)
+        return problem
+
+    def _solve_prepared(self, prepared: PreparedTree, seconds: float) -> Solved:
+        problem = self._problem_of(prepared)
+        if problem is None:
+            return super()._solve_prepared(prepared, seconds)
         deadline = working_time() + seconds
 
         def solve(constraints: Sequence[Constraint], time_share: float) -> Solved:

@@ -110,6 +110,19 @@ class Sample:
             offset=accepting_nobody + gain_if_accepted[gain_if_accepted < 0].sum(),
         )
 
+    def counting(self, marked: np.ndarray) -> "Sample":
+        """The same rows, of which only the `marked` have any weight."""
+        sample = replace(self, size=self.size * marked, cost=self.cost * marked)
+        if self.floor is not None:
+            sample = replace(sample, floor=self.floor._replace(surplus=self.floor.surplus * marked))
+        if self.problem is None or self.rows is None:
+            return sample
+        given = np.zeros(self.rows.n_given, dtype=bool)
+        given[self.keep] = marked
+        rows = self.rows.counting(self.rows.kept(given))
+        problem = replace(self.problem.on(rows), blocks=self.rows.only(given).blocks)
+        return replace(sample, rows=rows, problem=problem)
+
     def by_class(
         self, key: np.ndarray, n_keys: int, label: np.ndarray, weight: np.ndarray
     ) -> np.ndarray:

@@ -22,6 +22,8 @@ def write_tree(tree: Any) -> dict[str, object]:
     document: dict[str, object] = {}
     if tree.pos_label is not None:
         document["pos_label"] = write_value(tree.pos_label)
+    if tree.size_choice:
+        document["size_choice"] = tree.size_choice
     if tree.passed_over_proxies:
         document["passed_over"] = write_passed_over(tree.passed_over_proxies)
     return document | {
@@ -179,6 +181,7 @@ class TreeDocument(FeaturesDocument):
     stand_ins: list[ProxyEntry] = Field(default_factory=list)
     passed_over: list[dict[str, object]] = Field(default_factory=list)
     maximised: str = ""
+    size_choice: str = ""
     pos_label: Value = None
     input: Literal["raw", "transformed"] = "raw"
     reads_groups: list[str] = Field(default_factory=list)
@@ -219,6 +222,7 @@ class TreeDocument(FeaturesDocument):
             "counts": np.array([node.counts for node in self.nodes]),
             "reads_groups": tuple(self.reads_groups),
             "maximised": self.maximised,
+            "size_choice": self.size_choice,
             "pos_label": self.pos_label,
             "proxies": self._proxies(features),
             "passed_over_proxies": read_passed_over(self.passed_over),

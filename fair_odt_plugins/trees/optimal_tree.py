@@ -2,8 +2,10 @@
 
 import copy
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -15,27 +17,29 @@ from ..support import ArrayLike, MatrixLike, listing, shared_entries
 from ._base import PreparedTree, Solved
 from ._boosting import most_important
 from ._candidates import Candidates, binary_candidates, candidate_tests
-from ._clock import Clock, working_time
+from ._clock import Clock, OutOfTime, working_time
 from ._codes import SpecialCodes, with_codes
 from ._column_kinds import infer_features
 from ._entries import TREE_ENTRIES
 from ._fair_base import FairOptimalTree
-from ._plan import tests_in
+from ._plan import Plan, count_splits, tests_in
 from ._reading import read_table
 from ._reducing import reduce_to_task
 from ._refining import refine
 from ._sample import FitData, Sample
 from ._screening import ProxyScreen
+from ._sizing import choose_size
 from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError
 from ._thresholds import informative_thresholds
 from .features import Features, Split
-from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search
+from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search, search_sizes
 
 # Even as bits, more answers than this would take over half a gigabyte.
 _MOST_PACKED_ANSWERS = 4 * MOST_ANSWERS
 # In `fit_sizes`, a size gets at least one part in this many of the time that is left. An equal
 # share would leave the small sizes, which matter most, next to nothing in a deep tree.
 _MOST_SHARES_OF_TIME = 4
+_SHARE_OF_TIME_FOR_SIZE = 0.6
 
 # So deep a search over more tests than these seldom ends, and so is never refined. It takes the
 # tests that boosting finds, up to this many for each of `max_thresholds`.
@@ -87,6 +91,9 @@ class OptimalTreeClassifier(FairOptimalTree):
     $optimality_gap_
     candidate_tests_ : list of str
         The tests that the proof is over. Those in ``tree_.passed_over`` are not among them.
+    size_scores_ : DataFrame or None
+        With ``max_splits="auto"``, for each size that was tried: its held-out ``score``, how far
+        that is ``behind`` the best, the standard ``error`` of that, and whether it ``is_allowed``.
     $rule_rows_
     $classes_
     $n_features_in_
@@ -115,7 +122,7 @@ class OptimalTreeClassifier(FairOptimalTree):
 
     min_samples_leaf: int = 1
     min_precision: float | None = None
-    max_splits: int | None = None
+    max_splits: int | Literal["auto"] | None = None
     max_thresholds: int = 10
     special_codes: SpecialCodes | None = None
 
@@ -124,8 +131,8 @@ class OptimalTreeClassifier(FairOptimalTree):
         super()._check_parameters()
         check_number("min_samples_leaf", self.min_samples_leaf, 1, np.inf, whole=True)
         check_number("max_thresholds", self.max_thresholds, 1, MAX_TESTS, whole=True)
-        if self.max_splits is not None:
-            check_number("max_splits", self.max_splits, 0, np.inf, whole=True)
+        if self.max_splits not in (None, "auto"):
+            check_number('max_splits, unless it is "auto",', self.max_splits, 0, np.inf, whole=True)
 
     def _read_sample(self, data: FitData) -> Sample:
         sample = super()._read_sample(data)
@@ -174,6 +181,46 @@ class OptimalTreeClassifier(FairOptimalTree):
         candidates = most_important(candidates, sample, barred, needed, most)
         return candidates, screen and screen.after_tests(candidates)
 
+    def _solve_prepared(self, prepared: PreparedTree, seconds: float) -> Solved:
+        self.size_scores_ = None
+        if self.max_splits != "auto":
+            return super()._solve_prepared(prepared, seconds)
+        deadline = working_time() + seconds
+        problem = self._problem_of(prepared)
+        halfway = deadline - seconds * (1 - _SHARE_OF_TIME_FOR_SIZE)
+        choice = choose_size(prepared, problem, self._lambda, self._plans_by_size, halfway)
+        sized = copy.copy(self).set_params(max_splits=choice.size)
+        solved = sized._solve_prepared(prepared, deadline - working_time())
+        self.size_scores_ = choice.scores
+        return solved._replace(tree=replace(solved.tree, size_choice=str(choice)))
+
+    def _plans_by_size(self, task: Task, sizes: Sequence[int], seconds: float) -> list[Plan | None]:
+        if task.problem is None:
+            with suppress(OutOfTime), Clock(seconds) as clock:
+                return list(search_sizes(self._limited(task), clock, self.num_threads, sizes))
+            return []
+        deadline = working_time() + seconds
+
+        def search_within(size: int, share_of_time: float) -> Plan | None:
+            sized = copy.copy(self).set_params(max_splits=size, verbose=False)
+            its_seconds = (deadline - working_time()) * share_of_time
+            with suppress(InfeasibleConstraintError):
+                return sized._run(task, its_seconds)[0].plan if its_seconds > 0 else None
+            return None
+
+        # The largest comes first, so that running out of time never favours a small tree.
+        *smaller, largest = sizes
+        last = search_within(largest, 1 / 2)
+        plans: list[Plan | None] = []
+        for size in smaller:
+            if last is not None and count_splits(task.simplified(last)) <= size:
+                plans.append(last)
+            else:
+                plans.append(
+                    search_within(size, 1 / min(_MOST_SHARES_OF_TIME, len(smaller) - len(plans)))
+                )
+        return [*plans, last]
+
     def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
         deadline = working_time() + seconds
         first = super()._solve(prepared, problem, seconds)
@@ -186,6 +233,10 @@ class OptimalTreeClassifier(FairOptimalTree):
         return refine(solve, first, depth, self._lambda, deadline)
 
     def _optimise(self, task: Task, clock: Clock) -> Outcome:
+        return search(self._limited(task), clock, self.num_threads)
+
+    def _limited(self, task: Task) -> Task:
+        """The task with this estimator's limits on a tree's size."""
         # A limit that cannot bind is left out, since the search is quicker without it.
         limits_splits = self._most_splits < 2**task.depth - 1
         task = replace(
@@ -196,11 +247,15 @@ class OptimalTreeClassifier(FairOptimalTree):
         )
         if reason := limit_passed(task):
             raise TooLargeError(reason)
-        return search(task, clock, self.num_threads)
+        return task
 
     @property
     def _most_splits(self) -> int:
-        return UNLIMITED if self.max_splits is None else int(self.max_splits)
+        return (
+            UNLIMITED
+            if self.max_splits is None or self.max_splits == "auto"
+            else int(self.max_splits)
+        )
 
     @shared_entries(TREE_ENTRIES)
     def fit_sizes(

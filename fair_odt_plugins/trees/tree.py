@@ -57,6 +57,8 @@ class Tree(Rule):
         The columns that hold the groups, and that a prefit tree tests or a prefit model reads.
     maximised : str, default=""
         The objective of an optimal tree, as its parameters gave it.
+    size_choice : str, default=""
+        How its size was chosen, in words, if that was on held-out rows.
     proxies : tuple of Proxy, default=()
         How well each test reveals the group, strongest first. `stand_ins` has them as a table.
     beyond_float32 : tuple of str, default=()
@@ -93,6 +95,7 @@ class Tree(Rule):
     fairness: Fairness | None = None
     reads_groups: tuple[str, ...] = ()
     maximised: str = ""
+    size_choice: str = ""
     proxies: tuple[Proxy, ...] = ()
     beyond_float32: tuple[str, ...] = ()
     pos_label: Label | None = None
@@ -406,9 +409,8 @@ class Tree(Rule):
 
     def summary(self) -> str:
         size = f"Tree of depth {self.depth} with {len(self.leaves)} leaves.{self.caveats}"
-        if self.fairness is None:
-            return size
-        return f"{size}\n{self.figures}"
+        figures = "" if self.fairness is None else self.figures
+        return "\n".join(filter(None, [size, self.size_choice, figures]))
 
     @property
     def n_choices(self) -> int:

@@ -6,20 +6,24 @@ Numba is loaded by the first search, and not by this import. From the bottom up:
 - `_subtrees` adds branch and bound above those, and `_unconstrained` runs it on a task.
 - `_channels`, `_side_tables` and `_column_generation` give a Lagrangian bound on fair trees.
 - `_listing`, `_joining`, `_pairing` and `_roots` search all the trees near that bound.
-- `_relabelling`, `_growing` and `_sampling` are heuristics that find good trees early.
+- `_relabelling`, `_growing`, `_pruning` and `_sampling` are heuristics that find good trees.
 - `_fair` runs the steps of a search under constraints.
 """
 
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 from joblib import cpu_count
 
 from .._clock import Clock
+from .._plan import Plan
 from .._task import Outcome, Task
 from ._relabelling import best_relabelling
+from ._workers import Workers
 
-__all__ = ["MAX_DEPTH", "MAX_TESTS", "best_relabelling", "limit_passed", "search"]
+__all__ = ["MAX_DEPTH", "MAX_TESTS", "best_relabelling", "limit_passed", "search", "search_sizes"]
 
 # Past these limits, the search would not end, or its tables would not fit in memory. A table has an
 # entry for each class and pair of tests. A block is a group within a stratum.
@@ -62,21 +66,34 @@ def search(task: Task, clock: Clock, threads: int | None, *, time_share: float =
         from ._fair import search_fair
         from ._sampling import fallback_plan, pass_seconds
         from ._unconstrained import search_unconstrained
-        from ._workers import Workers
 
+    with _workers(clock, threads, time_share) as workers:
+        run = search_unconstrained if task.problem is None else search_fair
+        fallback = fallback_plan(task, workers, run)
+        if fallback is not None and clock.seconds_left < pass_seconds(task):
+            return Outcome(task.best_of(task.first_plan, fallback), task.first_bound)
+        outcome = run(task, workers)
+        # The fallback depends on the clock, so it has no part in a search that finishes.
+        if fallback is None or task.is_proved(outcome):
+            return outcome
+        return outcome._replace(plan=task.best_of(outcome.plan, fallback))
+
+
+def search_sizes(task: Task, clock: Clock, threads: int | None, sizes: Sequence[int]) -> list[Plan]:
+    """A good plan within each number of splits, without constraints. It may raise `OutOfTime`."""
+    with clock.paused():
+        from ._unconstrained import plans_by_size
+
+    with _workers(clock, threads, time_share=1) as workers:
+        return plans_by_size(task, workers, sizes)
+
+
+@contextmanager
+def _workers(clock: Clock, threads: int | None, time_share: float) -> Iterator[Workers]:
     threads = threads or cpu_count()
     with clock.allowing(clock.seconds_left * time_share), ThreadPoolExecutor(threads) as pool:
         try:
-            workers = Workers(clock, threads, pool if threads > 1 else None)
-            run = search_unconstrained if task.problem is None else search_fair
-            fallback = fallback_plan(task, workers, run)
-            if fallback is not None and clock.seconds_left < pass_seconds(task):
-                return Outcome(task.best_of(task.first_plan, fallback), task.first_bound)
-            outcome = run(task, workers)
-            # The fallback depends on the clock, so it has no part in a search that finishes.
-            if fallback is None or task.is_proved(outcome):
-                return outcome
-            return outcome._replace(plan=task.best_of(outcome.plan, fallback))
+            yield Workers(clock, threads, pool if threads > 1 else None)
         finally:
             # After Ctrl-C, this is what stops the threads.
             clock.deadline = -np.inf

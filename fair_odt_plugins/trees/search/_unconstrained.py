@@ -1,14 +1,16 @@
 """The search without fairness constraints, from a first good tree to the proof."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from .._clock import OutOfTime
 from .._plan import Plan
-from .._task import Outcome, Task
+from .._task import UNLIMITED, Outcome, Task
 from ._kernels import FORBIDDEN, LeafRule
 from ._nodes import MANY_PATTERNS, AnswerBits, Entries, compile_kernels, tree_seconds
+from ._pruning import Pruned, prunings
 from ._subtrees import Choice, Subtrees, leaf_sizes
 from ._workers import Workers
 
@@ -34,6 +36,32 @@ def search_unconstrained(task: Task, workers: Workers) -> Outcome:
                 search.try_greedy(lookahead=1)
                 search.try_greedy(lookahead=2)
     return search.outcome
+
+
+def plans_by_size(task: Task, workers: Workers, sizes: Sequence[int]) -> list[Plan]:
+    """A tree within each number of splits, from one pass.
+
+    They are the best ones if the kernels reach the task's depth in a short time, and else good.
+    """
+    subtrees = _make_subtrees(task, workers)
+    with workers.clock.paused():
+        compile_kernels(subtrees.entries.weight.dtype, task.depth)
+    depth = min(task.depth, subtrees.kernel_depth)
+    while (
+        depth > 2 and tree_seconds(subtrees.entries, task.answers.shape[1], depth) > _SLOW_SECONDS
+    ):
+        depth -= 1
+    plans = [subtrees.plan(subtrees.everyone, depth, size) for size in sizes]
+    for lookahead in range(2, depth + 1) if depth < task.depth else ():
+        pruned = _greedy_by_size(subtrees, task.depth, lookahead)
+        rivals = (pruned[: size + 1][-1].plan for size in sizes)
+        plans = [max(pair, key=task.value) for pair in zip(plans, rivals, strict=True)]
+    return plans
+
+
+def _greedy_by_size(subtrees: Subtrees, depth: int, lookahead: int) -> list[Pruned]:
+    full = subtrees.plan(subtrees.everyone, depth, UNLIMITED, lookahead)
+    return prunings(subtrees, full, subtrees.everyone)
 
 
 def _make_subtrees(task: Task, workers: Workers) -> Subtrees:
@@ -102,6 +130,9 @@ class _Search:
         """Offer the tree in which each test is the best for the next `lookahead` levels."""
         everyone = self.subtrees.everyone
         self._offer(self.subtrees.plan(everyone, self.task.depth, self.task.max_splits, lookahead))
+        if self.task.max_splits < UNLIMITED:
+            by_size = _greedy_by_size(self.subtrees, self.task.depth, lookahead)
+            self._offer(by_size[: self.task.max_splits + 1][-1].plan)
 
     def _offer_choice(self, choice: Choice) -> None:
         """Build the tree that starts with `choice`, if it would beat the incumbent."""
