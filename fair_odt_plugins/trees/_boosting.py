@@ -41,7 +41,9 @@ def most_important(
 
     Under constraints, some are those that tell most of the group, since a fair tree needs them.
     """
-    features, _, bits, values = candidates
+    features = candidates.features
+    values = candidates.values
+    n_rows = len(candidates.bits)
     assert values is not None
     fine = candidate_tests(features, values, lambda _, column: even_thresholds(column, _THRESHOLDS))
     tests = sorted({*fine, *candidates.tests}.difference(barred), key=features.order)
@@ -50,7 +52,7 @@ def most_important(
     by_label = _ranked(_importance(features, tests, values, sample.target, sample.cost))
     by_group = []
     if (rows := sample.rows) is not None and len(rows.blocks) > 1:
-        row = sample.in_cells(np.arange(len(bits)))
+        row = sample.in_cells(np.arange(n_rows))
         weight = np.ones(len(row)) if rows.weight is None else rows.weight
         in_cells = {i: column[row] for i, column in values.items()}
         by_group = _ranked(
@@ -60,7 +62,8 @@ def most_important(
     places = list(dict.fromkeys(first + by_label))[:most]
     if not places:
         return candidates
-    return Candidates.of(features, [tests[i] for i in sorted(places)], len(bits), values)
+    chosen = Candidates.of(features, [tests[i] for i in sorted(places)], n_rows, values)
+    return chosen._replace(are_final=True)
 
 
 def _ranked(gains: np.ndarray) -> list[int]:

@@ -152,7 +152,7 @@ class _Refinement:
     def _prepared_with(self, tests: list[Split]) -> PreparedTree:
         """The same rows with the best tree's tests and these, and with that tree to beat."""
         tree = self.best.tree
-        features, _, bits, values = self.prepared.candidates
+        features, _, bits, values, _ = self.prepared.candidates
         assert values is not None
         # The tree's come first, so that they are the ones kept among equals.
         tests = [*tree.tests, *sorted(set(tests) - set(tree.tests), key=features.order)]

@@ -224,6 +224,8 @@ class OptimalTreeClassifier(FairOptimalTree):
     def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
         deadline = working_time() + seconds
         first = super()._solve(prepared, problem, seconds)
+        if prepared.candidates.are_final:
+            return first
 
         def solve(prepared: PreparedTree) -> Solved:
             task = replace(prepared.task, problem=problem)
