@@ -21,8 +21,8 @@ Thresholds = Callable[[int, np.ndarray], list[float]]
 class Candidates(NamedTuple):
     """X's columns, the candidate tests, and each row's answers, as `pack_rows` packs them.
 
-    `values` has the columns as they were read, unless all are binary. Tests that `are_final` need no
-    refining.
+    `values` has the columns as they were read, unless all are binary. Tests that `are_final` need
+    no refining.
     """
 
     features: Features

@@ -12,7 +12,7 @@ from fair_odt_plugins import (
     MinimumRate,
     OptimalTreeClassifier,
 )
-from fair_odt_plugins.trees.search import _fair, _nodes, _side_tables
+from fair_odt_plugins.trees.search import _fair, _nodes, _side_tables, _sieve
 from oracles import random_constraints
 from tree_oracles import (
     assert_is_optimal,
@@ -111,6 +111,7 @@ def test_fair_search(seed, monkeypatch):
     rows = 24 if depth == 4 else int(rng.choice([30, 120]))
     X, y, params, fit = fair_case(rng, rows, [20, 18, 4, 4][depth - 1], depth)
     params = with_size_limits(rng, params)
+    monkeypatch.setattr(_sieve, "FEWEST_JOINS", [1, 1, np.inf][seed // 8 % 3])
     if seed % 5 < 3:
         monkeypatch.setattr(_side_tables, "FEWEST_PATTERNS", 0)
     if seed % 7 == 0:

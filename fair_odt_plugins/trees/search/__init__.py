@@ -5,7 +5,7 @@ Numba is loaded by the first search, and not by this import. From the bottom up:
 - `_lanes`, `_kernels` and `_nodes` solve up to four levels, from tables of pair counts.
 - `_subtrees` adds branch and bound above those, and `_unconstrained` runs it on a task.
 - `_channels`, `_side_tables` and `_column_generation` give a Lagrangian bound on fair trees.
-- `_listing`, `_joining`, `_pairing` and `_roots` search all the trees near that bound.
+- `_listing`, `_joining`, `_sieve`, `_pairing` and `_roots` search all the trees near that bound.
 - `_relabelling`, `_growing`, `_pruning` and `_sampling` are heuristics that find good trees.
 - `_fair` runs the steps of a search under constraints.
 """

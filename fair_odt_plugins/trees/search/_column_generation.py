@@ -37,6 +37,7 @@ class Relaxation(NamedTuple):
     """
 
     bound: float
+    multipliers: np.ndarray
     coefficients: np.ndarray
     constant: float
     subtrees: Subtrees
@@ -63,7 +64,7 @@ def generate_columns(
         best = subtrees.follow(choice, subtrees.everyone, task.depth, task.max_splits)
         plan = channels.recode(best)
         bound = choice.value + constant + channels.rounding_margin(coefficients)
-        yield Relaxation(bound, coefficients, constant, subtrees), plan
+        yield Relaxation(bound, multipliers, coefficients, constant, subtrees), plan
 
         best_bound = min(best_bound, bound)
         if plan in columns or best_bound <= master_value + _CONVERGED * task.gain.sum():

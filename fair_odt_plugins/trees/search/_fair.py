@@ -25,6 +25,7 @@ from ._nodes import MAX_KERNEL_DEPTH, compile_kernels, tree_seconds
 from ._pairing import compile_pairing
 from ._relabelling import best_relabelling
 from ._roots import Roots
+from ._sieve import Sieve
 from ._workers import Workers
 
 # Root tests are searched in fixed batches that share one incumbent, so the result does not depend
@@ -34,7 +35,7 @@ _BATCH = 4
 # If column generation is expected to take this long, or a pass lists this many subtrees, the proof
 # may not come in time. A good tree is then grown first.
 _SLOW_SECONDS = 1
-_LONG_LISTS = 150_000
+_LONG_LISTS = 300_000
 
 # The relative gaps that a deep search proves on its way. The second is just under 1%.
 _ROUGH_GAPS = (0.05, 0.0095, 0.005)
@@ -45,7 +46,7 @@ _FIRST_MARGIN = 2e-4
 # Lists grow like a power of that margin, and each pass should do a few times the last one's work.
 # So the margin widens quickly only while the lists are short, or are growing slowly.
 _QUICK_WIDENING = 2
-_SLOW_WIDENING = 1.25
+_SLOW_WIDENING = 1.5
 _SHORT_LISTS = 50_000
 _SLOW_LIST_GROWTH = 1.5
 
@@ -110,6 +111,7 @@ class _FairSearch:
         self.bound = task.first_bound
         self.first_columns = _single_leaves(task)
         self.has_grown = False
+        self.tried: list[np.ndarray] = []
         # Until there is an incumbent, any tree improves. This is below the value of them all.
         self.below_any_tree = -task.penalty * task.most_splits - 2 * task.resolution
 
@@ -229,6 +231,7 @@ class _FairSearch:
             columns.append(self.plan)
         best = None
         for relaxation, plan in generate_columns(self.channels, self.workers, columns):
+            self.tried.append(relaxation.multipliers)
             if best is None or relaxation.bound < best.bound:
                 best = relaxation
                 self.bound = min(self.bound, relaxation.bound)
@@ -240,7 +243,8 @@ class _FairSearch:
 
     def _close_gap(self, relaxation: Relaxation) -> None:
         """Search all trees within a margin of the bound, and widen it down to the incumbent."""
-        roots = Roots(self.channels, relaxation, self.workers.clock)
+        sieve = Sieve(self.channels, relaxation.multipliers, self.tried)
+        roots = Roots(self.channels, relaxation, sieve, self.workers.clock)
         self.bound = min(self.bound, roots.bounds.max(initial=-np.inf))
         margin = max(self.task.resolution, _FIRST_MARGIN * self.task.gain.sum())
         level = np.inf
@@ -251,6 +255,10 @@ class _FairSearch:
             is_cheap = n_listed < max(_SHORT_LISTS, _SLOW_LIST_GROWTH * listed_before)
             margin *= _QUICK_WIDENING if is_cheap else _SLOW_WIDENING
             listed_before = n_listed
+
+    def _is_nearly_best(self) -> bool:
+        """Whether the incumbent is nearer to the bound than to a single leaf."""
+        return self.bound - self.value < self.value - self.task.value(self.task.best_leaf)
 
     def _search_roots(self, roots: Roots, level: float) -> int:
         """Look for the best feasible tree above `level`. Returns the number of subtrees listed."""
@@ -265,6 +273,6 @@ class _FairSearch:
                 self._offer(plan)
                 n_listed += list_length
             self.bound = min(self.bound, roots.bounds.max())
-            if n_listed > _LONG_LISTS and not self.has_grown:
+            if n_listed > _LONG_LISTS and not self.has_grown and not self._is_nearly_best():
                 self._grow()
         return n_listed

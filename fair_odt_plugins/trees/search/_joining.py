@@ -5,6 +5,7 @@ Their input is a list of subtrees for each side of each test, laid end to end. T
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,43 @@ from ._lanes import helper, kernel
 
 # The rows of `found`, which has a column for each pair.
 TEST, YES_PART, NO_PART = range(3)
+
+
+class Mesh(NamedTuple):
+    """A pair passes if its two parts' rows of `values` add up to `least`, in every column."""
+
+    values: np.ndarray
+    least: np.ndarray
+
+
+NO_MESH = Mesh(np.empty((0, 0)), np.empty(0))
+
+
+@helper
+def _first_miss(mesh: Mesh, yes: int, no: int, likeliest: int) -> int:
+    """A column in which the pair falls short, or -1. Neighbouring pairs mostly miss the same."""
+    values, least = mesh
+    if likeliest >= 0 and values[yes, likeliest] + values[no, likeliest] < least[likeliest]:
+        return likeliest
+    for k in range(len(least)):
+        if values[yes, k] + values[no, k] < least[k]:
+            return k
+    return -1
+
+
+@kernel
+def count_passing(starts: np.ndarray, lagrangian: np.ndarray, cutoff: float, mesh: Mesh) -> int:
+    """How many pairs reach `cutoff` and pass the mesh."""
+    total = 0
+    miss = -1
+    for side in range(0, len(starts) - 1, 2):
+        for yes in range(starts[side], starts[side + 1]):
+            for no in range(starts[side + 1], starts[side + 2]):
+                if lagrangian[yes] + lagrangian[no] < cutoff:
+                    break
+                miss = _first_miss(mesh, yes, no, miss)
+                total += miss < 0
+    return total
 
 
 @kernel
@@ -53,6 +91,7 @@ def join(
     starts: np.ndarray,
     lagrangian: np.ndarray,
     cutoff: float,
+    mesh: Mesh,
     splits: np.ndarray,
     most_splits: int,
     keys: np.ndarray,
@@ -62,16 +101,19 @@ def join(
 ) -> int:
     """Fill `found` with the best pair for each key. Returns their number, or -1 if it is full.
 
-    A pair must reach `cutoff` within `most_splits`. Its key is the sum of its two parts' `keys`.
-    `slots` is a hash table of positions in `found`, whose length is a power of two.
+    A pair must reach `cutoff` and pass the mesh, within `most_splits`. Its key is the sum of its
+    two parts' `keys`. `slots` is a hash table of positions in `found`, whose length is a power of
+    two.
     """
     n_found = 0
+    miss = -1
     for side in range(0, len(starts) - 1, 2):
         for yes in range(starts[side], starts[side + 1]):
             for no in range(starts[side + 1], starts[side + 2]):
                 if lagrangian[yes] + lagrangian[no] < cutoff:
                     break
-                if splits[yes] + splits[no] > most_splits:
+                miss = _first_miss(mesh, yes, no, miss)
+                if miss >= 0 or splits[yes] + splits[no] > most_splits:
                     continue
                 slot = _find_slot(yes, no, keys, hashes, slots, found)
                 at = slots[slot]
@@ -97,10 +139,12 @@ def compile_joining() -> None:
     integers = np.zeros(0, dtype=np.int64)
     reals = np.zeros(0)
     count_joins(starts=integers, lagrangian=reals, cutoff=0.0)
+    count_passing(starts=integers, lagrangian=reals, cutoff=0.0, mesh=NO_MESH)
     join(
         starts=integers,
         lagrangian=reals,
         cutoff=0.0,
+        mesh=NO_MESH,
         splits=integers,
         most_splits=0,
         keys=np.zeros((0, 0), dtype=np.int64),

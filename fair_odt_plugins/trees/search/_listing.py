@@ -13,7 +13,7 @@ import numpy as np
 from .._plan import Branch, Plan
 from .._task import UNLIMITED
 from ._channels import ACCEPT, REJECT, Channels
-from ._joining import count_joins, join
+from ._joining import NO_MESH, Mesh, count_joins, count_passing, join
 from ._nodes import Node, table_bytes
 from ._subtrees import Subtrees
 
@@ -56,6 +56,16 @@ class _Sides(NamedTuple):
     parts: SubtreeList
 
 
+class Unjoined(NamedTuple):
+    """A list to be: its `leaves`, and the `n_joins` pairs of parts that reach `cutoff`."""
+
+    leaves: SubtreeList
+    sides: _Sides | None
+    cutoff: float
+    budget: int
+    n_joins: int
+
+
 @dataclass(frozen=True)
 class Lister:
     """Lists subtrees under the Lagrangian `coefficients`, whose subproblem is `subtrees`."""
@@ -66,19 +76,33 @@ class Lister:
 
     def list(self, mask: np.ndarray, depth: int, budget: int, cutoff: float) -> SubtreeList:
         """The subtrees on `mask`, within `depth` and `budget` splits, that reach `cutoff`."""
+        return self.joined(self.unjoined(mask, depth, budget, cutoff))
+
+    def unjoined(self, mask: np.ndarray, depth: int, budget: int, cutoff: float) -> Unjoined:
+        """The first half of `list`, which is far the shorter."""
         self.subtrees.workers.clock.check()
         leaves = self._leaves(mask, cutoff)
         depth = min(depth, budget)
+        sides_cutoff = cutoff + self.subtrees.penalty
         if not depth:
-            return leaves
-
-        penalty = self.subtrees.penalty
-        sides_cutoff = cutoff + penalty
+            return Unjoined(leaves, None, sides_cutoff, budget, n_joins=0)
         if depth <= 2:
             sides = self._sides_from_table(mask, depth, sides_cutoff)
         else:
             sides = self._sides_by_recursion(mask, depth, budget, sides_cutoff)
-        test, yes, no = self._join(sides, sides_cutoff, budget)
+        n_joins = count_joins(sides.starts, sides.parts.lagrangian, sides_cutoff)
+        if n_joins > _MOST_JOINS:
+            raise ListTooLong
+        return Unjoined(leaves, sides, sides_cutoff, budget, n_joins)
+
+    def joined(self, unjoined: Unjoined, mesh: Mesh = NO_MESH) -> SubtreeList:
+        """The leaves, and the subtrees whose two parts pass the mesh."""
+        leaves = unjoined.leaves
+        sides = unjoined.sides
+        if sides is None:
+            return leaves
+        penalty = self.subtrees.penalty
+        test, yes, no = self._join(sides, unjoined, mesh)
 
         parts = sides.parts
         n_leaves = len(leaves.sums)
@@ -233,13 +257,13 @@ class Lister:
         parts = SubtreeList(np.concatenate(sums), np.concatenate(lagrangians), plan)
         return _Sides(tests, starts, parts)
 
-    def _join(self, sides: _Sides, cutoff: float, budget: int) -> np.ndarray:
-        """The test, "yes" part and "no" part of each distinct pair that reaches `cutoff`."""
+    def _join(self, sides: _Sides, unjoined: Unjoined, mesh: Mesh) -> np.ndarray:
+        """The test, "yes" part and "no" part of each distinct pair that is wanted."""
         starts = sides.starts
         sums, lagrangian, _ = sides.parts
-        n_joins = count_joins(starts, lagrangian, cutoff)
-        if n_joins > _MOST_JOINS:
-            raise ListTooLong
+        _, _, cutoff, budget, n_joins = unjoined
+        if mesh is not NO_MESH:
+            n_joins = count_passing(starts, lagrangian, cutoff, mesh)
         bytes_each = sums.shape[1] * sums.itemsize + _BYTES_PER_JOINED
         capacity = min(n_joins, LIST_BYTES // bytes_each)
 
@@ -255,7 +279,9 @@ class Lister:
 
         found = np.empty((3, capacity), dtype=np.int32)
         splits = sums[:, -1].astype(np.int64)
-        n_found = join(starts, lagrangian, cutoff, splits, budget - 1, keys, hashes, slots, found)
+        n_found = join(
+            starts, lagrangian, cutoff, mesh, splits, budget - 1, keys, hashes, slots, found
+        )
         if n_found < 0:
             raise ListTooLong
         return found[:, :n_found].copy()

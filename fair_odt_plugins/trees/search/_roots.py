@@ -8,6 +8,10 @@ from ._channels import Channels
 from ._column_generation import Relaxation
 from ._listing import Lister, ListTooLong
 from ._pairing import Minimums, Pairing
+from ._sieve import Sieve
+
+# To sift so many pairs of parts takes about as long as to list and pair one subtree.
+_JOINS_A_SUBTREE = 50
 
 
 class Roots:
@@ -17,8 +21,11 @@ class Roots:
     Different roots may be searched in different threads.
     """
 
-    def __init__(self, channels: Channels, relaxation: Relaxation, clock: Clock) -> None:
+    def __init__(
+        self, channels: Channels, relaxation: Relaxation, sieve: Sieve, clock: Clock
+    ) -> None:
         self.channels = channels
+        self.sieve = sieve
         self.task = task = channels.task
         self.subtrees = subtrees = relaxation.subtrees
         tests, side_values = subtrees.side_values(subtrees.everyone, task.depth, task.max_splits)
@@ -58,8 +65,11 @@ class Roots:
         cutoff = level - self.offset
         yes_mask, no_mask = self.subtrees.children(self.subtrees.everyone, test)
         try:
-            yes = self.lister.list(yes_mask, task.depth - 1, budget, cutoff - best_no)
-            no = self.lister.list(no_mask, task.depth - 1, budget, cutoff - best_yes)
+            sides = [
+                self.lister.unjoined(yes_mask, task.depth - 1, budget, cutoff - best_no),
+                self.lister.unjoined(no_mask, task.depth - 1, budget, cutoff - best_yes),
+            ]
+            yes, no = self.sieve.lists(self.lister, sides, target)
         except ListTooLong:
             self.too_long_at[root] = level
             return None, 0
@@ -72,7 +82,9 @@ class Roots:
         lagrangian_range = best_yes + best_no - cutoff + task.resolution
         pair = self.pairing.best(yes, no, minimums, task.resolution, lagrangian_range)
         self.bounds[root] = level
-        n_listed = len(yes.sums) + len(no.sums)
+        n_listed = (
+            len(yes.sums) + len(no.sums) + sum(side.n_joins for side in sides) // _JOINS_A_SUBTREE
+        )
         if pair is None:
             return None, n_listed
         plan = Branch(test, yes.plan(pair[0]), no.plan(pair[1]))
