@@ -36,7 +36,7 @@ def beside_peer(name, ours, peer, X, peer_X, y, **groups):
 def unconstrained():
     from pystreed import STreeDClassifier
 
-    for depth, names, target in ((4, DEPTH_4, 10), (5, DEPTH_5, 3), (6, DEPTH_6, 3)):
+    for depth, names, target in ((4, DEPTH_4, 50), (5, DEPTH_5, 3), (6, DEPTH_6, 3)):
         print(f"Depth {depth}")
         ratios = []
         for name in names:
@@ -65,7 +65,7 @@ def fair():
         peer = STreeDGroupFairnessClassifier(discrimination_limit=0.01, max_depth=3)
         peer_X = np.column_stack([groups, X])
         ratios.append(beside_peer(name, ours, peer, X, peer_X, y, sensitive_features=groups))
-    report("  speed-up, geometric mean", geometric_mean(ratios), at_least=50)
+    report("  speed-up, geometric mean", geometric_mean(ratios), at_least=100)
 
 
 def threads():

@@ -13,9 +13,11 @@ Numba is loaded by the first search, and not by this import. From the bottom up:
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
 
 from .._clock import Clock
 from .._plan import Plan
@@ -88,10 +90,21 @@ def search_sizes(task: Task, clock: Clock, threads: int | None, sizes: Sequence[
         return plans_by_size(task, workers, sizes)
 
 
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
 @contextmanager
 def _workers(clock: Clock, threads: int | None, time_share: float) -> Iterator[Workers]:
     threads = threads or cpu_count()
-    with clock.allowing(clock.seconds_left * time_share), ThreadPoolExecutor(threads) as pool:
+    # BLAS's own threads would compete with the search's.
+    one_each = _thread_pools().limit(limits=1, user_api="blas")
+    with (
+        one_each,
+        clock.allowing(clock.seconds_left * time_share),
+        ThreadPoolExecutor(threads) as pool,
+    ):
         try:
             yield Workers(clock, threads, pool if threads > 1 else None)
         finally:

@@ -149,7 +149,7 @@ class Channels:
         if self.tables is not None:
             mixture = np.zeros((n_channels, entries.n_channels))
             mixture[channel, entries.channel] = scale[entries.channel]
-            tables = self.tables.mixed(mixture)
+            tables = self.tables.mixed(mixture, workers)
         guarded = UNGUARDED if self.surplus is None else ACCEPT
         return Subtrees(
             answers=self.task.answers,

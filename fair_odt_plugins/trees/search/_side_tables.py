@@ -17,6 +17,7 @@ from ._nodes import Entries, Node, solve_table, table_bytes
 from ._workers import Workers
 
 MOST_BYTES = 400 * 2**20
+_SECONDS_A_NUMBER = 3e-10
 
 FEWEST_PATTERNS = 1500
 """With fewer, it is quicker to count the rows again than to go through all the tables."""
@@ -48,9 +49,20 @@ class SideTables:
             sides[(passing ^ everyone).tobytes()] = 2 * place + 1
         return cls(root.tests, root.yes_tables(entries, workers), sides)
 
-    def mixed(self, mixture: np.ndarray) -> Self:
+    def mixed(self, mixture: np.ndarray, workers: Workers) -> Self:
         """With other channels, each a row of weights for the present ones."""
-        return replace(self, yes=np.einsum("kc,tc...->tk...", mixture, self.yes, order="C"))
+        n_tables, n_channels, *layout = self.yes.shape
+        flat = self.yes.reshape(n_tables, n_channels, -1)
+        mixed = np.empty((n_tables, len(mixture), flat.shape[2]))
+
+        def mix(tables: np.ndarray) -> None:
+            own = slice(tables[0], tables[-1] + 1)
+            np.matmul(mixture, flat[own], out=mixed[own])
+
+        list(
+            workers.map(mix, workers.slices(np.arange(n_tables), flat[0].size * _SECONDS_A_NUMBER))
+        )
+        return replace(self, yes=mixed.reshape(n_tables, len(mixture), *layout))
 
     def side_of(self, mask: np.ndarray) -> int | None:
         return self.sides.get(pack_rows(mask[None]).tobytes())
