@@ -147,9 +147,12 @@ def _modal_errors(value: np.ndarray, group: np.ndarray) -> tuple[int, int]:
     """
     if not len(value):
         return 0, 0
-    counts = sparse.csr_array((np.ones(len(value), dtype=np.intp), (group, value)))
-    at_group_mode = int(counts.max(axis=1).sum())
-    at_overall_mode = int(np.bincount(value).max())
+    by_value = np.bincount(value)
+    pairs, counts = np.unique(group.astype(np.int64) * len(by_value) + value, return_counts=True)
+    modes = np.zeros(group.max() + 1, dtype=np.intp)
+    np.maximum.at(modes, pairs // len(by_value), counts)
+    at_group_mode = int(modes.sum())
+    at_overall_mode = int(by_value.max())
     return len(value) - at_group_mode, len(value) - at_overall_mode
 
 
