@@ -3,6 +3,7 @@
 import sys
 import time
 import warnings
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -76,12 +77,42 @@ def anytime():
 def gaps():
     compile_first()
     X, _, y, _, sex, _ = adult("sex")
-    for limit in (20, 60):
-        model = OptimalTreeClassifier(depth=5, constraints=DP, time_limit=limit)
-        model.fit(X, y, sensitive_features=sex)
-        report(f"Gap at depth 5 in {limit} s, %", 100 * model.optimality_gap_, at_most=1)
-    model = OptimalTreeClassifier(depth=6, time_limit=20).fit(X, y)
-    print(f"Gap at depth 6 without constraints, in 20 s: {model.optimality_gap_:.1%}")
+    for strength in (None, 0.95):
+        model = OptimalTreeClassifier(
+            depth=5, constraints=DP, time_limit=90, max_proxy_strength=strength
+        )
+        took = seconds(partial(model.fit, X, y, sensitive_features=sex))
+        what = f"Depth 5, max_proxy_strength={strength}: {model.status_}"
+        report(f"{what}, gap {model.optimality_gap_:.2%}; seconds", took, at_most=60)
+
+
+def six_groups():
+    compile_first()
+    rng = np.random.default_rng(0)
+    groups = rng.integers(6, size=200_000)
+    X = rng.normal(size=(len(groups), 10))
+    X[:, :3] += np.outer(groups - 2.5, [0.2, 0.1, -0.1])
+    signal = X[:, 0] + 0.7 * X[:, 1] + 0.5 * X[:, 2] * X[:, 3] + 0.4 * X[:, 4]
+    y = signal + 1.2 * rng.normal(size=len(X)) > 0
+    model = OptimalTreeClassifier(depth=3, constraints=DP)
+    fit = partial(model.fit, X, y, sensitive_features=groups)
+    ours, cart = seconds(fit), seconds(partial(DecisionTreeClassifier(max_depth=3).fit, X, y))
+    report(f"Ten numbers: {model.status_} in {ours:.1f} s; times CART's", ours / cart, at_most=25)
+    optimum = model.score(X, y)
+    model.set_params(time_limit=2)
+    report("  points lost at 2 s", 100 * (optimum - fit().score(X, y)), at_most=1.5)
+
+    people = reference("raw/acs-income.csv.gz").sample(230_000, random_state=0)
+    names = {0: "white", 1: "Black", 5: "Asian", 7: "other", 8: "two or more"}
+    race = people.pop("RAC1P").map(names).fillna("Native")
+    y = people.pop("PINCP")
+    X = people.astype(dict.fromkeys(["RELP", "COW", "MAR"], "category"))
+    model = OptimalTreeClassifier(depth=3, constraints=EO)
+    fit = partial(model.fit, X, y, sensitive_features=race)
+    two = seconds(fit)
+    report(f"acs-income, equalized odds: {model.status_}; seconds", two, at_most=10)
+    model.set_params(num_threads=1)
+    report("  gain from the second thread", seconds(fit) / two, at_least=1.7)
 
 
 def numeric_sets():
@@ -154,5 +185,12 @@ def million():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ["million", "thresholds", "held_out", "gaps", "anytime"]:
+    for part in sys.argv[1:] or [
+        "million",
+        "thresholds",
+        "held_out",
+        "six_groups",
+        "gaps",
+        "anytime",
+    ]:
         globals()[part]()

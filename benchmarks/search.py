@@ -73,7 +73,7 @@ def threads():
         X, y, _ = load(f"binary/{name}")
         models = [OptimalTreeClassifier(depth=depth, num_threads=count) for count in (1, 2)]
         one, two = (seconds(partial(model.fit, X, y), 5) for model in models)
-        report(f"Two threads, {name} at depth {depth} ({one:.2f} s)", one / two, at_least=1.6)
+        report(f"Two threads, {name} at depth {depth} ({one:.2f} s)", one / two, at_least=1.7)
 
 
 def rows():
