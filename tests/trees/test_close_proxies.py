@@ -84,8 +84,11 @@ def test_whole_weights_count_as_repeated_rows():
 
 
 def test_probabilities_of_groups_are_judged_by_their_mean():
-    X = pd.DataFrame({"sure": np.arange(N) < 200, "likely": np.arange(N) >= 1800})
-    chance = np.select([X["sure"], X["likely"]], [0.99, 0.8], rng.uniform(0, 0.5, N))
+    own = np.random.default_rng(0)
+    chance = own.beta(0.3, 0.3, N)
+    # Those who are "likely" have a mean chance of 0.8, and it follows only their true group.
+    likely = (own.random(N) < chance) & (own.random(N) < 0.3)
+    X = pd.DataFrame({"sure": chance > 0.99, "likely": likely})
     assert passed_over(X, GroupShares({"f": chance, "m": 1 - chance}))["test"].tolist() == ["sure"]
 
 
