@@ -54,7 +54,8 @@ def _by_batch(
     """The table and its new columns. `input_aliases` locates each column that the rule reads.
 
     DuckDB hands batches over as pandas, which would round large integers and decimals. So the
-    table's own columns make the trip as text, beside copies of those that the rule reads.
+    table's own columns make the trip as text, beside copies of those that the rule reads. They are
+    packed into one text a row, since each Python string costs time.
     """
     duckdb = require("duckdb", "duckdb")
     types = dict(zip(table.columns, table.types, strict=True))
@@ -63,7 +64,8 @@ def _by_batch(
         for name, alias in input_aliases.items()
         if name != predictor.score and _ROUNDED_BY_PANDAS.fullmatch(str(types[alias]))
     ]
-    selected = [f"CAST({alias} AS VARCHAR) AS {alias}" for alias in types]
+    texts = ", ".join(f"CAST({alias} AS VARCHAR)" for alias in types)
+    selected = [f"CAST(to_json([{texts}]) AS VARCHAR) AS own"]
     for name, alias in input_aliases.items():
         copy = f"CAST({alias} AS VARCHAR)" if name in decimals else alias
         selected.append(f"{copy} AS read_{alias}")
@@ -79,18 +81,20 @@ def _by_batch(
         return {f"new_{i}": values for i, values in enumerate(added.values())}
 
     def run(batch: pd.DataFrame) -> pd.DataFrame:
-        return batch[list(types)].astype("string").assign(**new_columns(batch))
+        return batch[["own"]].assign(**new_columns(batch))
 
     # An empty batch shows the types of the new columns.
     added = new_columns(batches.limit(0).df())
-    schema = dict.fromkeys(types, duckdb.sqltype("VARCHAR"))
+    schema = {"own": duckdb.sqltype("VARCHAR")}
     for name, values in added.items():
         schema[name] = duckdb.sqltype(_DUCKDB_TYPES.get(values.dtype.kind, "VARCHAR"))
+    decided = batches.map(run, schema=schema)
+    unpacked = decided.select("""from_json(own, '["VARCHAR"]') AS own, * EXCLUDE (own)""")
     restored = [
-        duckdb.ColumnExpression(alias).cast(sql_type).alias(alias)
-        for alias, sql_type in types.items()
+        duckdb.SQLExpression(f"own[{place}]").cast(sql_type).alias(alias)
+        for place, (alias, sql_type) in enumerate(types.items(), start=1)
     ]
-    return batches.map(run, schema=schema).select(*restored, *map(duckdb.ColumnExpression, added))
+    return unpacked.select(*restored, *map(duckdb.ColumnExpression, added))
 
 
 def _by_join(
