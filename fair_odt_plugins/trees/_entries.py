@@ -58,7 +58,8 @@ TREE_ENTRIES = {
         How many thresholds each numeric column starts with. Two thirds are chosen by information
         gain and the rest by quantile, and they are then refined around the best tree. A category
         has one test, and there can be 2,000 tests in all. From depth 5, a raw table of over 64
-        tests keeps ten times this number in all, which boosting chooses.""",
+        tests keeps those that boosting chooses: ten times this number, or seven times under
+        constraints.""",
     "special_codes": """dict or list
         Numbers that are not amounts, such as -9 for "no record". Each is a category with an ``=``
         test of its own, and fails every ``<=`` test. Give them by column name or position, as in

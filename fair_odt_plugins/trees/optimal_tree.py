@@ -46,6 +46,8 @@ _SHARE_OF_TIME_FOR_SIZE = 0.6
 _DEEP = 5
 _FEW_TESTS = 64
 _TESTS_FOR_A_THRESHOLD = 10
+# A fair search is slower, and gets further with fewer.
+_FAIR_TESTS_FOR_A_THRESHOLD = 7
 _MOST_TESTS_AT_DEPTH_3 = 400
 
 
@@ -172,7 +174,8 @@ class OptimalTreeClassifier(FairOptimalTree):
         if not is_deep or candidates.values is None:
             return candidates, screen
         barred = {} if screen is None else screen.passed_over
-        most = min(len(candidates.tests), _TESTS_FOR_A_THRESHOLD * self.max_thresholds)
+        for_each = _FAIR_TESTS_FOR_A_THRESHOLD if self.constraints else _TESTS_FOR_A_THRESHOLD
+        most = min(len(candidates.tests), for_each * self.max_thresholds)
         # Boosting is greedy, and would miss tests that tell nothing alone.
         depth = 3 if len(candidates.tests) <= _MOST_TESTS_AT_DEPTH_3 else 2
         task, kept = reduce_to_task(candidates, sample, depth, self._lambda, barred)
