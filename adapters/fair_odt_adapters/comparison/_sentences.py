@@ -476,8 +476,9 @@ class Writer:
         blocks = self.problem.blocks
         if self.review.unknown_rows:
             yield (
-                f"{self.review.unknown_rows:,} cases lack a group. They count in the "
-                f"{objective_words(self.problem)}, and in any bound that does not need it."
+                f"Of all that were given, {self.review.unknown_rows:,} cases lack a group. They "
+                f"count in the {objective_words(self.problem)}, and in any bound that does not "
+                "need it."
             )
         if blocks.overlap is not None:
             constraints = self.problem.constraints
