@@ -221,3 +221,10 @@ def test_names_in_the_page_stay_text():
     assert "script" not in tags and "img" in tags
     assert "".join(text).count(name) > 10
     assert f"{report.by_attribute.loc[(name, 'Pacific'), 'impact_ratio']:.3f}" in text
+
+
+@pytest.mark.parametrize(("hired", "shown"), [(7997, ">0.7997<"), (8000, ">0.800<")])
+def test_an_impact_ratio_just_under_the_bound_is_not_rounded_up_to_it(hired, shown):
+    decisions = np.r_[np.arange(20_000) < hired, np.arange(20_000) < 10_000]
+    report = monitor(decisions, sensitive_features=np.repeat(["f", "m"], 20_000))
+    assert shown in report.to_html()

@@ -2,8 +2,10 @@
 
 from functools import partial
 
+import numpy as np
+
 from ..evidence import FEWEST_TO_JUDGE, VERDICTS, figure_text, vocabulary
-from ..problem import Vocabulary
+from ..problem import ROUNDING, Vocabulary
 from ..support import picture, render_page
 from ._periods import period_name
 from ._sentences import drift, intersection, name_of, notes, verdict, what_is_counted
@@ -49,7 +51,18 @@ def render(report: ReportTables, decisions: tuple[str, str] | None, model_name: 
         what_is_counted="" if decisions and not tally.is_of_scores else what_is_counted(report),
         name_of=partial(name_of, report),
         figure_text=figure_text,
+        ratio=partial(_ratio_text, report),
         verdicts=[verdict(report, constraint) for constraint in report.constraints],
         verdict_words=VERDICTS,
         fewest=FEWEST_TO_JUDGE,
     )
+
+
+def _ratio_text(report: ReportTables, ratio: float) -> str:
+    """An impact ratio, with enough digits that one just under a bound does not look equal to it."""
+    if np.isnan(ratio):
+        return "n/a"
+    floors = [constraint.allowed[0] for constraint in report.constraints]
+    missed = [floor for floor in floors if ratio < floor - ROUNDING]
+    digits = next((d for d in range(3, 8) if round(ratio, d) not in missed), 8)
+    return f"{ratio:.{digits}f}"
