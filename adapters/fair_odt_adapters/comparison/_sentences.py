@@ -419,6 +419,8 @@ class Writer:
                 f"have no known outcome. So its cost in {objective_words(self.problem)} lies "
                 f"between {text(option.cost.low)} and {text(option.cost.high)} {unit}{against}."
             )
+        if not any(option.cost):
+            return f"It leaves {objective_words(self.problem)} as it is{against}."
         is_loss = option.cost.value > 0
         amount, low, high = map(text, option.cost if is_loss else -option.cost)
         verb = "raises" if is_loss == counts_costs else "lowers"
