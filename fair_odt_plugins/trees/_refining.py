@@ -117,7 +117,10 @@ class _Refinement:
         for tests, is_complete in self._rounds():
             if self._is_settled and self.is_late():
                 return False
-            found = self.solve(self._prepared_with(tests))
+            prepared = self._prepared_with(tests)
+            if prepared is None:
+                return False
+            found = self.solve(prepared)
             if not found.prepared.allows(found.plan):
                 continue  # It has a close proxy, so the round counts for nothing.
             is_better = found.value > self.best.value + _LEAST_IMPROVEMENT * abs(self.best.value)
@@ -149,8 +152,12 @@ class _Refinement:
         elif not self._is_settled:
             yield _Round(first, is_complete=True)
 
-    def _prepared_with(self, tests: list[Split]) -> PreparedTree:
-        """The same rows with the best tree's tests and these, and with that tree to beat."""
+    def _prepared_with(self, tests: list[Split]) -> PreparedTree | None:
+        """The same rows with the best tree's tests and these, and with that tree to beat.
+
+        It is None if these tests cast doubt on one of the tree's columns, as they can under
+        `GroupShares`. Finer thresholds would then only make more of that column.
+        """
         tree = self.best.tree
         features, _, bits, values, _ = self.prepared.candidates
         assert values is not None
@@ -160,6 +167,8 @@ class _Refinement:
         prepared = self.prepared._replace(candidates=candidates)
         if prepared.screen is not None:
             prepared = prepared._replace(screen=prepared.screen.after_tests(candidates))
+        if any(test in prepared.passed_over for test in tree.tests):
+            return None
         task, kept = reduce_to_task(
             candidates, prepared.sample, self.depth, self.split_cost, prepared.passed_over
         )
