@@ -214,7 +214,7 @@ class FairOptimalTree(OptimalTree):
         )
         problem, rows = pose(
             data.y,
-            sensitive_features=groups,
+            sensitive_features=groups if constraints else None,
             constraints=constraints,
             objective=implied if self.objective is None else self.objective,
             pos_label=self.pos_label,
@@ -255,7 +255,10 @@ class FairOptimalTree(OptimalTree):
                     "Groups were given, but constraints is None, so the tree ignores them. Set "
                     'constraints="demographic_parity" or another to make it fair.'
                 )
-            return (), None
+            if self.sensitive_columns is None:
+                return (), None
+            # Their copies are hidden even so.
+            return (), groups_from(data.X, None, self.sensitive_columns, False)
         constraints = resolve(self.constraints, self.tol)
         check_supported(type(self).__name__, constraints, _SUPPORTED)
         groups = groups_from(

@@ -158,3 +158,9 @@ def test_a_refusal_names_what_was_passed_over():
     with pytest.raises(InfeasibleConstraintError, match="close proxies: both"):
         model = OptimalTreeClassifier(constraints=constraints)
         model.fit(pd.DataFrame({"both": BOTH}), BOTH, sensitive_features=IS_WOMAN)
+
+
+def test_a_copy_of_a_sensitive_column_is_hidden_without_constraints_too():
+    X = pd.DataFrame({"sex": ["f", "m"] * 50, "male": [0, 1] * 50, "x": range(100)})
+    model = OptimalTreeClassifier(depth=1, sensitive_columns="sex").fit(X, X["male"])
+    assert {str(test).split()[0] for test in model.candidate_tests_} == {"x"}
