@@ -162,6 +162,11 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return UNLIMITED
 
     @property
+    def _limits_on_leaves(self) -> list[str]:
+        """The settings that may forbid a useful split, in words."""
+        return []
+
+    @property
     def _objective_name(self) -> str:
         return f"obj_mode={self.obj_mode!r}"
 
@@ -364,6 +369,8 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         causes = []
         if self._lambda:
             causes.append("every split may cost more than it gains, so lower _lambda")
+        causes += self._limits_on_leaves
+        causes = causes or ["no split of these columns improves the objective"]
         warn_if_constant(tree.classes, tree.counts[0], decided, causes)
 
     @property

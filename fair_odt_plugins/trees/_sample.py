@@ -110,17 +110,18 @@ class Sample:
             offset=accepting_nobody + gain_if_accepted[gain_if_accepted < 0].sum(),
         )
 
-    def counting(self, marked: np.ndarray) -> "Sample":
-        """The same rows, of which only the `marked` have any weight."""
-        sample = replace(self, size=self.size * marked, cost=self.cost * marked)
+    def counting(self, part: np.ndarray) -> "Sample":
+        """The same rows, each with only a `part` of its weight, from 0 to 1."""
+        sample = replace(self, size=self.size * part, cost=self.cost * part)
         if self.floor is not None:
-            sample = replace(sample, floor=self.floor._replace(surplus=self.floor.surplus * marked))
+            surplus = np.round(self.floor.surplus * part)
+            sample = replace(sample, floor=self.floor._replace(surplus=surplus))
         if self.problem is None or self.rows is None:
             return sample
-        given = np.zeros(self.rows.n_given, dtype=bool)
-        given[self.keep] = marked
+        given = np.zeros(self.rows.n_given)
+        given[self.keep] = part
         rows = self.rows.counting(self.rows.kept(given))
-        problem = replace(self.problem.on(rows), blocks=self.rows.only(given).blocks)
+        problem = replace(self.problem.on(rows), blocks=self.rows.only(given > 0).blocks)
         return replace(sample, rows=rows, problem=problem)
 
     def by_class(

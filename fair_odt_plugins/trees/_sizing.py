@@ -8,24 +8,38 @@ import numpy as np
 import pandas as pd
 
 from ..evidence import assign_parts, judge
-from ..problem import Confusion, Problem
+from ..problem import Confusion, Problem, share
 from ._base import PreparedTree
 from ._clock import working_time
 from ._plan import Plan, decide
 from ._reducing import reduce_to_task
+from ._sample import Sample
 from ._task import Task
 
-PlansBySize = Callable[[Task, Sequence[int], float], list[Plan | None]]
-"""A feasible plan within each size, or None, in so many seconds for them all."""
+
+class PlansBySize(NamedTuple):
+    """A feasible plan within each size, or None, and whether time stopped any of the searches."""
+
+    plans: Sequence[Plan | None]
+    is_cut_short: bool = False
+
+
+FoldSearch = Callable[[Task, Sequence[int], float], PlansBySize]
+"""From a fold's task, the sizes, and the seconds for them all."""
 
 _SIZES = (0, 1, 2, 3, 4, 5, 6, 7, 9, 11, 15, 20, 26, 31, 40, 50, 63, 90, 127, 180, 255)
 
-_N_FOLDS = 5
+N_FOLDS = 5
 # A small table is dealt into folds again, until about so many rows have been held out.
 _ENOUGH_ROWS = 3000
 _MOST_REPEATS = 4
 # A large one needs only some of its folds.
 _MOST_ROWS = 40_000
+
+# In a table of counts, at least this share of the weight has a twin with another label or group.
+_LEAST_SHARE_OF_TWINS = 0.1
+
+_TILT = 1e-4
 
 # The smallest size that is within this many standard errors of the best is taken.
 _STANDARD_ERRORS = 0.25
@@ -37,94 +51,148 @@ class SizeChoice(NamedTuple):
     size: int
     scores: pd.DataFrame
     n_folds: int
+    is_cut_short: bool
 
     def __str__(self) -> str:
         if not self.n_folds:
             return "There was no time to choose its size, so only its depth is limited."
         folds = "fold" if self.n_folds == 1 else "folds"
-        return (
-            f"max_splits={self.size} was chosen on {self.n_folds} held-out {folds}, as the least "
-            f"of {len(self.scores)} sizes that did about as well as any."
+        chosen = (
+            f"max_splits={self.size} was chosen on {self.n_folds} held-out {folds}: of the "
+            f"{len(self.scores)} sizes tried, it is the smallest that did about as well as the "
+            "best."
         )
+        if self.is_cut_short:
+            return f"{chosen} The time limit cut that comparison short."
+        return chosen
 
 
 def choose_size(
     prepared: PreparedTree,
     problem: Problem | None,
     split_cost: float,
-    plans_by_size: PlansBySize,
+    search_fold: FoldSearch,
     deadline: float,
 ) -> SizeChoice:
     """The smallest size that does about as well on held-out rows as any."""
     sample = replace(prepared.sample, problem=problem)
     largest = 2**prepared.task.depth - 1
     sizes = [size for size in _SIZES if size < largest] + [largest]
-    folds = list(_folds(prepared))
-    held_out = _HeldOut(prepared, problem, len(sizes))
-    for number, is_held_out in enumerate(folds):
+    are_counts = _are_counts(prepared)
+    folds = list(_folds(prepared, are_counts))
+    held_out = _HeldOut(prepared, problem, len(sizes), are_counts)
+    is_cut_short = False
+    for number, part in enumerate(folds):
         task, _ = reduce_to_task(
             prepared.candidates,
-            sample.counting(~is_held_out),
+            _without(sample, part),
             prepared.task.depth,
             split_cost,
             prepared.passed_over,
         )
         # Two folds that end are worth more than many that do not.
         seconds = (deadline - working_time()) / min(2, len(folds) - number)
-        plans = plans_by_size(task, sizes, seconds) if seconds > 0 else []
-        if not any(plan is not None for plan in plans):
+        found = search_fold(task, sizes, seconds) if seconds > 0 else PlansBySize([], True)
+        is_cut_short |= found.is_cut_short
+        if not any(plan is not None for plan in found.plans):
             break
-        held_out.add(is_held_out, plans)
+        held_out.add(part, found.plans)
     if not held_out.n_folds:
-        return SizeChoice(largest, pd.DataFrame(), 0)
+        return SizeChoice(largest, pd.DataFrame(), 0, is_cut_short)
     scores = held_out.scores().set_axis(pd.Index(sizes, name="max_splits"))
     allowed = scores[scores["is_allowed"]] if scores["is_allowed"].any() else scores[-1:]
     is_near = allowed["behind"] <= _STANDARD_ERRORS * allowed["error"]
-    return SizeChoice(int(is_near.idxmax()), scores, held_out.n_folds)
+    return SizeChoice(int(is_near.idxmax()), scores, held_out.n_folds, is_cut_short)
 
 
-def _folds(prepared: PreparedTree) -> Iterator[np.ndarray]:
-    """Which rows each fold holds out, within each class and group."""
+def _without(sample: Sample, part: np.ndarray) -> Sample:
+    """The sample less this `part` of each row. Classes that weighed the same still do.
+
+    Otherwise a tree would favour whichever class the fold holds out least of, and be marked down.
+    """
+    rest = sample.counting(1 - part)
+    whole = np.bincount(sample.target, sample.cost)
+    if not np.allclose(whole, whole[0]):
+        return rest
+    scale = share(whole, np.bincount(sample.target, rest.cost))
+    # Rounding would break a tie by the fold's make-up, so the first class always wins it.
+    scale[0] *= 1 + _TILT
+    return replace(rest, cost=rest.cost * scale[sample.target])
+
+
+def _folds(prepared: PreparedTree, are_counts: bool) -> Iterator[np.ndarray]:
+    """The part of each row that each fold holds out."""
     sample = prepared.sample
-    n_rows = len(sample.label)
-    stratum = sample.label
-    if sample.rows is not None and sample.rows.portion is None:
-        stratum = sample.rows.cell
-    n_folds = int(np.clip(np.ceil(_N_FOLDS * _MOST_ROWS / n_rows), 1, min(_N_FOLDS, n_rows)))
+    n_rows = int(sample.size.sum()) if are_counts else len(sample.label)
+    n_folds = int(np.clip(np.ceil(N_FOLDS * _MOST_ROWS / n_rows), 1, min(N_FOLDS, n_rows)))
     for seed in range(int(np.clip(_ENOUGH_ROWS // n_rows, 1, _MOST_REPEATS))):
-        fold = assign_parts(np.ones(_N_FOLDS), stratum, seed)
-        marks = (fold == number for number in range(n_folds))
-        yield from (marked for marked in marks if marked.any() and not marked.all())
+        if are_counts:
+            chances = np.full(N_FOLDS, 1 / N_FOLDS)
+            dealt = np.random.default_rng(seed).multinomial(sample.size.astype(int), chances)
+            parts = dealt.T / sample.size
+        else:
+            fold = assign_parts(np.ones(N_FOLDS), _stratum(sample), seed)
+            parts = 1.0 * (fold == np.arange(n_folds)[:, None])
+        yield from (part for part in parts[:n_folds] if part.any() and (part < 1).any())
+
+
+def _stratum(sample: Sample) -> np.ndarray:
+    """Each row's class and, if it has just one, its group."""
+    if sample.rows is not None and sample.rows.portion is None:
+        return sample.rows.cell
+    return sample.label
+
+
+def _are_counts(prepared: PreparedTree) -> bool:
+    """Whether the weights count different people, as in a table that was grouped by all columns.
+
+    A fold must then divide each row. A survey's weights stand for one person, whom it must not.
+    """
+    size = prepared.sample.size
+    if (size == 1).all() or (size != size.round()).any():
+        return False
+    values = prepared.candidates.values
+    table = pd.DataFrame(dict(values) if values else prepared.candidates.bits)
+    has_twin = table.duplicated(keep=False).to_numpy()
+    repeats = table.assign(stratum=_stratum(prepared.sample)).duplicated().any()
+    return not repeats and size[has_twin].sum() >= _LEAST_SHARE_OF_TWINS * size.sum()
 
 
 class _HeldOut:
     """How often each size gets each row right when it is held out, and its decisions by group."""
 
-    def __init__(self, prepared: PreparedTree, problem: Problem | None, n_sizes: int) -> None:
+    def __init__(
+        self, prepared: PreparedTree, problem: Problem | None, n_sizes: int, are_counts: bool
+    ) -> None:
         self.sample = prepared.sample
+        self.people = self.sample.size if are_counts else np.ones(len(self.sample.size))
         self.problem = problem
         self.candidates = prepared.candidates
         self.tests = [self.candidates.tests[i] for i in prepared.kept]
         n_rows = len(self.sample.label)
         self.n_folds = 0
         self.times = np.zeros(n_rows)
-        self.right = np.zeros((n_sizes, n_rows), dtype=np.uint8)
+        self.right = np.zeros((n_sizes, n_rows), dtype=np.float32)
         self.accepted = np.zeros_like(self.right)
         self.has_plans = np.ones(n_sizes, dtype=bool)
 
-    def add(self, is_held_out: np.ndarray, plans: list[Plan | None]) -> None:
+    def add(self, part: np.ndarray, plans: Sequence[Plan | None]) -> None:
+        is_held_out = part > 0
+        own_part = part[is_held_out]
         bits = self.candidates.bits[is_held_out]
         answers = self.candidates._replace(bits=bits).answers(self.tests)
+        target = self.sample.target[is_held_out]
         self.n_folds += 1
-        self.times += is_held_out
+        self.times += part
         for place, plan in enumerate(plans):
             if plan is None:
                 self.has_plans[place] = False
                 continue
             decisions = decide(plan, answers)
-            self.right[place, is_held_out] += decisions == self.sample.target[is_held_out]
+            self.right[place, is_held_out] += own_part * (decisions == target)
             if self.problem is not None:
-                self.accepted[place, is_held_out] += decisions == self.problem.labels.positive
+                is_accepted = decisions == self.problem.labels.positive
+                self.accepted[place, is_held_out] += own_part * is_accepted
 
     def scores(self) -> pd.DataFrame:
         """Each size's share of the objective, and how far that is `behind` the best, row by row."""
@@ -135,7 +203,8 @@ class _HeldOut:
         is_allowed = self.has_plans & ~self._miss_bounds(seen)
         best = np.where(is_allowed, score, -np.inf).argmax()
         behind = score[best] - score
-        error = np.linalg.norm((right[best] - right - behind[:, None]) * weight, axis=1)
+        deviation = (right[best] - right - behind[:, None]) * weight
+        error = np.linalg.norm(deviation / np.sqrt(self.people[seen]), axis=1)
         return pd.DataFrame(
             {"score": score, "behind": behind, "error": error, "is_allowed": is_allowed}
         )
@@ -147,7 +216,7 @@ class _HeldOut:
         if self.problem is None or sample.problem is None or sample.rows is None:
             return is_broken
         for place, accepted in enumerate(self.accepted):
-            acceptance = sample.in_cells(accepted / self.times.clip(min=1))
+            acceptance = sample.in_cells(share(accepted, self.times).clip(max=1))
             confusion = Confusion.of(sample.rows, acceptance)
             findings = judge(self.problem.constraints, sample.problem.blocks, confusion)
             is_broken[place] = any(finding.status == "broken" for finding in findings)

@@ -28,7 +28,7 @@ from ._reducing import reduce_to_task
 from ._refining import refine
 from ._sample import FitData, Sample
 from ._screening import ProxyScreen
-from ._sizing import choose_size
+from ._sizing import N_FOLDS, PlansBySize, choose_size
 from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError
 from ._thresholds import informative_thresholds
 from .features import Features, Split
@@ -191,25 +191,40 @@ class OptimalTreeClassifier(FairOptimalTree):
         deadline = working_time() + seconds
         problem = self._problem_of(prepared)
         halfway = deadline - seconds * (1 - _SHARE_OF_TIME_FOR_SIZE)
-        choice = choose_size(prepared, problem, self._lambda, self._plans_by_size, halfway)
+        choice = choose_size(prepared, problem, self._lambda, self._search_fold, halfway)
         sized = copy.copy(self).set_params(max_splits=choice.size)
         solved = sized._solve_prepared(prepared, deadline - working_time())
         self.size_scores_ = choice.scores
         return solved._replace(tree=replace(solved.tree, size_choice=str(choice)))
 
-    def _plans_by_size(self, task: Task, sizes: Sequence[int], seconds: float) -> list[Plan | None]:
+    def _search_fold(self, task: Task, sizes: Sequence[int], seconds: float) -> PlansBySize:
+        # A fold has fewer rows to fill its leaves with.
+        least_leaf = max(1, self.min_samples_leaf * (N_FOLDS - 1) // N_FOLDS)
+        on_fold = copy.copy(self).set_params(min_samples_leaf=least_leaf, verbose=False)
         if task.problem is None:
             with suppress(OutOfTime), Clock(seconds) as clock:
-                return list(search_sizes(self._limited(task), clock, self.num_threads, sizes))
-            return []
+                plans = search_sizes(on_fold._limited(task), clock, self.num_threads, sizes)
+                return PlansBySize(plans)
+            return PlansBySize([], is_cut_short=True)
+        return on_fold._search_fair_fold(task, sizes, seconds)
+
+    def _search_fair_fold(self, task: Task, sizes: Sequence[int], seconds: float) -> PlansBySize:
         deadline = working_time() + seconds
+        stopped = []
 
         def search_within(size: int, share_of_time: float) -> Plan | None:
-            sized = copy.copy(self).set_params(max_splits=size, verbose=False)
+            sized = copy.copy(self).set_params(max_splits=size)
             its_seconds = (deadline - working_time()) * share_of_time
-            with suppress(InfeasibleConstraintError):
-                return sized._run(task, its_seconds)[0].plan if its_seconds > 0 else None
-            return None
+            if its_seconds <= 0:
+                stopped.append(size)
+                return None
+            try:
+                outcome, _ = sized._run(task, its_seconds)
+            except InfeasibleConstraintError:
+                return None
+            if outcome.plan is None or not task.is_proved(outcome):
+                stopped.append(size)
+            return outcome.plan
 
         # The largest comes first, so that running out of time never favours a small tree.
         *smaller, largest = sizes
@@ -222,7 +237,7 @@ class OptimalTreeClassifier(FairOptimalTree):
                 plans.append(
                     search_within(size, 1 / min(_MOST_SHARES_OF_TIME, len(smaller) - len(plans)))
                 )
-        return [*plans, last]
+        return PlansBySize([*plans, last], is_cut_short=bool(stopped))
 
     def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
         deadline = working_time() + seconds
@@ -253,6 +268,15 @@ class OptimalTreeClassifier(FairOptimalTree):
         if reason := limit_passed(task):
             raise TooLargeError(reason)
         return task
+
+    @property
+    def _limits_on_leaves(self) -> list[str]:
+        limits = []
+        if self.min_precision:
+            limits.append(f"few leaves may reach min_precision={self.min_precision:g}")
+        if self.min_samples_leaf > 1:
+            limits.append(f"min_samples_leaf={self.min_samples_leaf} may forbid every useful split")
+        return limits
 
     @property
     def _most_splits(self) -> int:

@@ -90,3 +90,41 @@ def test_a_deep_fair_tree_is_not_given_the_group_or_a_close_proxy():
     columns = {str(test).split()[0] for test in model.candidate_tests_}
     assert "b" in columns and not columns & {"a", "sex"}
     assert demographic_parity_difference(y, model.predict(X), sensitive_features=X["sex"]) <= 0.02
+
+
+def test_auto_takes_a_table_of_counts_for_its_people():
+    X, y, truth, _ = noisy(5000)
+    counted = pd.DataFrame(X[:, :3]).assign(y=y).value_counts().reset_index()
+    model = OptimalTreeClassifier(depth=3, max_splits="auto")
+    model.fit(counted[[0, 1, 2]].to_numpy(), counted["y"], sample_weight=counted["count"])
+    assert (model.predict(X[:, :3]) == truth).all()
+    assert model.size_scores_.loc[2, "score"] == pytest.approx(np.mean(truth == y))
+
+
+def test_auto_never_divides_a_person_who_has_a_survey_weight():
+    X, y, _, _ = noisy(400)
+    model = OptimalTreeClassifier(depth=4, max_splits="auto")
+    assert model.fit(X, y, sample_weight=np.full(400, 50)).tree_.n_splits == 2
+
+
+def test_auto_allows_in_a_fold_the_leaves_that_are_large_enough_on_all_rows():
+    X = np.arange(1000)[:, None]
+    model = OptimalTreeClassifier(depth=2, max_splits="auto", min_samples_leaf=450)
+    assert model.fit(X, X[:, 0] >= 500).score(X, X[:, 0] >= 500) == 1
+
+
+def test_auto_does_not_mark_down_a_constant_under_balanced_accuracy():
+    X = np.random.default_rng(0).random((200, 2))
+    model = OptimalTreeClassifier(depth=2, max_splits="auto", obj_mode="balance")
+    assert model.fit(X, np.arange(200) < 7).size_scores_.loc[0, "score"] == pytest.approx(0.5)
+
+
+def test_auto_says_whether_time_cut_the_comparison_short():
+    X = wide()
+    y = X["a"] + X["b"] > 100
+    terms = {"max_splits": "auto", "constraints": "demographic_parity", "tol": 0.001}
+    model = OptimalTreeClassifier(depth=4, time_limit=1, **terms)
+    words = model.fit(X, y, sensitive_features=(X["a"] + X["c"]) // 70).tree_.size_choice
+    assert "cut that comparison short" in words or "no time" in words
+    X, y, _, _ = noisy(400)
+    assert "short" not in OptimalTreeClassifier(max_splits="auto").fit(X, y).tree_.size_choice
