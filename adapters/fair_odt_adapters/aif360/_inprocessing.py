@@ -37,7 +37,7 @@ class OptimalTreeInprocessing(GroupTransformer[OptimalTreeClassifier]):
     status_ : str
         ``"optimal"``, or the limit that stopped the proof, such as ``"time_limit"``.
     model_ : OptimalTreeClassifier
-        The fitted estimator, with the objective and its bound.
+        The fitted estimator, with the objective, its bound and any `size_scores_`.
 
     See Also
     --------
