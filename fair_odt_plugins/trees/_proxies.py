@@ -1,6 +1,6 @@
 """How well the tests of a blind rule reveal the group, and which of them it must pass over."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -112,15 +112,16 @@ def close_tests(
     passing: np.ndarray,
     rows: Rows,
     max_strength: float | None,
+    known_to_follow: Set[int] = frozenset(),
 ) -> dict[Split, Proxy]:
     """The tests that are close proxies, from the weight that passes each in each block.
 
-    So are all those on the `following_columns`.
+    So are all those on the `following_columns`, and on any that other tests made `known_to_follow`.
     """
     is_close = are_close_proxies(_by_answer(passing, rows), rows, max_strength)
     is_close = is_close[::2] | is_close[1::2]
     if max_strength is not None:
-        following = following_columns(tests, passing, rows)
+        following = following_columns(tests, passing, rows) | known_to_follow
         is_close |= np.isin([test.column for test in tests], list(following))
     places = np.flatnonzero(is_close)
     close = [tests[i] for i in places.tolist()]

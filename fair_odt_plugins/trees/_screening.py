@@ -9,7 +9,7 @@ import numpy as np
 from ..problem import Rows
 from ._candidates import Candidates
 from ._plan import Branch, Plan
-from ._proxies import Proxy, close_proxies, close_tests
+from ._proxies import Proxy, close_proxies, close_tests, following_columns
 from .features import Path, Split
 
 # Row v has the eight bits of the byte v, lowest first.
@@ -40,6 +40,8 @@ class ProxyScreen:
     watched
         The nodes where a threshold made a close proxy, each with its column. The thresholds next to
         it would do the same, so every threshold on that column is judged at that node too.
+    following
+        The columns that follow the groups' probabilities. Few of their thresholds may show it.
     """
 
     rows: Rows
@@ -47,14 +49,16 @@ class ProxyScreen:
     max_strength: float
     passed_over: Mapping[Split, Proxy] = field(default_factory=dict)
     watched: tuple[tuple[_Node, int], ...] = ()
+    following: frozenset[int] = frozenset()
 
     def after_tests(self, candidates: Candidates) -> Self:
         """It also passes over the candidates that are close proxies, alone or where it watches."""
         passing = self._passing(candidates, self._root)
+        following = self.following | following_columns(candidates.tests, passing, self.rows)
         found = close_tests(
-            candidates.features, candidates.tests, passing, self.rows, self.max_strength
+            candidates.features, candidates.tests, passing, self.rows, self.max_strength, following
         )
-        screen = self._with(found)
+        screen = replace(self._with(found), following=following)
         for node, column in self.watched:
             screen = screen._with(self._close_thresholds(candidates, node, column))
         return screen

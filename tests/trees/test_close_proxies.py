@@ -164,3 +164,19 @@ def test_a_copy_of_a_sensitive_column_is_hidden_without_constraints_too():
     X = pd.DataFrame({"sex": ["f", "m"] * 50, "male": [0, 1] * 50, "x": range(100)})
     model = OptimalTreeClassifier(depth=1, sensitive_columns="sex").fit(X, X["male"])
     assert {str(test).split()[0] for test in model.candidate_tests_} == {"x"}
+
+
+@pytest.mark.parametrize("depth", [2, 5])
+def test_a_column_that_follows_the_probabilities_gets_no_finer_thresholds_either(depth):
+    own = np.random.default_rng(0)
+    chance = own.beta(3, 6, 30_000)
+    X = pd.DataFrame(own.normal(size=(len(chance), 7)), columns=list("abcdefg"))
+    # Only the outer thresholds of g show that it follows them.
+    X["g"] = X["a"] + X["g"] / 2 - 2 * chance
+    y = X["g"] + own.normal(size=len(X)) > -0.7
+    model = OptimalTreeClassifier(
+        depth=depth, constraints="demographic_parity", tol=0.9, time_limit=2
+    )
+    model.fit(X, y, sensitive_features=GroupShares({"u": 1 - chance, "v": chance}))
+    columns = {test.split()[0] for test in model.candidate_tests_}
+    assert "a" in columns and "g" not in columns
