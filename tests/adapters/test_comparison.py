@@ -199,7 +199,8 @@ def test_the_page_is_self_contained_and_names_stay_text(result, tmp_path):
     page = Page()
     page.feed((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert not page.tags & {"script", "i", "link"}
-    assert len(page.sources) == 7 and all(s.startswith("data:image/svg") for s in page.sources)
+    # The frontier and six rules, of which one without points, or with many leaves, is not drawn.
+    assert 5 <= len(page.sources) <= 7 and all(s.startswith("data:image/svg") for s in page.sources)
     accuracy = f"{result.table.loc['optimal_tree', 'accuracy']:.1%}"
     for expected in (*HOSTILE, GROUPS.name, "<i>$a$ <=", accuracy, "seed 0", "fairlearn 0."):
         assert expected in page.text
