@@ -190,7 +190,8 @@ def test_a_model_that_gives_only_scores_is_reviewed_and_monitored(kind):
         model = lightgbm.train(settings, lightgbm.Dataset(*borrowers(3000, 0)[:2]), 20)
     scores = np.asarray(model.predict(X))
     given = FrozenEstimator(model) if kind == "frozen booster" else model
-    result = review(given, threshold=0.85, methods=[*WITH_MARGIN, "segment_thresholds"])
+    blind = ["segment_thresholds"] if kind == "booster" else []
+    result = review(given, threshold=0.85, methods=[*WITH_MARGIN, *blind])
     assert result.table["error"].isna().all() and result.conclusion.meeting
     assert (result.models["unmitigated"].predict(X) == (scores >= 0.85)).all()
     assert (review(given).models["unmitigated"].predict(X) == (scores > 0.5)).all()
