@@ -102,7 +102,8 @@ def screen_tests(
     if max_strength is None:
         return list(tests), ()
     passing = passing_weight(features, tests, values, rows)
-    close = close_tests(features, tests, passing, rows, max_strength)
+    following = following_columns(tests, passing, rows)
+    close = close_tests(features, tests, passing, rows, max_strength, following)
     return [test for test in tests if test not in close], tuple(close.values())
 
 
@@ -112,17 +113,15 @@ def close_tests(
     passing: np.ndarray,
     rows: Rows,
     max_strength: float | None,
-    known_to_follow: Set[int] = frozenset(),
+    following: Set[int],
 ) -> dict[Split, Proxy]:
     """The tests that are close proxies, from the weight that passes each in each block.
 
-    So are all those on the `following_columns`, and on any that other tests made `known_to_follow`.
+    So are all those on the `following` columns, as `following_columns` finds them.
     """
     is_close = are_close_proxies(_by_answer(passing, rows), rows, max_strength)
     is_close = is_close[::2] | is_close[1::2]
-    if max_strength is not None:
-        following = following_columns(tests, passing, rows) | known_to_follow
-        is_close |= np.isin([test.column for test in tests], list(following))
+    is_close |= np.isin([test.column for test in tests], list(following))
     places = np.flatnonzero(is_close)
     close = [tests[i] for i in places.tolist()]
     return _strongest_answers(features, close, passing[places], rows)
