@@ -62,3 +62,11 @@ def synthetic_scores(rows, n_groups, seed=0):
     groups = rng.integers(n_groups, size=rows)
     scores = 1 / (1 + np.exp(rng.normal(0.5 - groups / (n_groups - 1), 1.2 + groups / n_groups)))
     return scores, (rng.random(rows) < scores).astype(np.int64), groups
+
+
+def census_by_race(people):
+    """Rows of acs-income as X, the label, and six races."""
+    names = {0: "white", 1: "Black", 5: "Asian", 7: "other", 8: "two or more"}
+    race = people["RAC1P"].map(names).fillna("Native").rename("race")
+    X = people.drop(columns=["PINCP", "RAC1P"])
+    return X.astype(dict.fromkeys(["RELP", "COW", "MAR"], "category")), people["PINCP"], race

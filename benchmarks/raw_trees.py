@@ -13,7 +13,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
-from _timing import peak_gigabytes, reference, report, seconds
+from _timing import census_by_race, peak_gigabytes, reference, report, seconds
 from fair_odt_adapters.fairlearn import LeafRelabelClassifier
 from fair_odt_plugins import OptimalTreeClassifier
 from fair_odt_plugins.datasets import load_adult
@@ -103,10 +103,7 @@ def six_groups():
     report("  points lost at 2 s", 100 * (optimum - fit().score(X, y)), at_most=1.5)
 
     people = reference("raw/acs-income.csv.gz").sample(230_000, random_state=0)
-    names = {0: "white", 1: "Black", 5: "Asian", 7: "other", 8: "two or more"}
-    race = people.pop("RAC1P").map(names).fillna("Native")
-    y = people.pop("PINCP")
-    X = people.astype(dict.fromkeys(["RELP", "COW", "MAR"], "category"))
+    X, y, race = census_by_race(people)
     model = OptimalTreeClassifier(depth=3, constraints=EO)
     fit = partial(model.fit, X, y, sensitive_features=race)
     two = seconds(fit)

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 
-from _timing import peak_gigabytes, reference, report, seconds
+from _timing import census_by_race, peak_gigabytes, reference, report, seconds
 from fair_odt_adapters import compare
 from fair_odt_plugins import ErrorCosts, Parity
 from segments import adult, typed
@@ -113,12 +113,8 @@ def _frozen_review(X, y, groups, **options):
 
 def census():
     """A default review of six groups at one approval rate. Writes acs-income.html."""
-    people = reference("raw/acs-income.csv.gz")
-    names = {0: "white", 1: "Black", 5: "Asian", 7: "other", 8: "two or more"}
-    race = people["RAC1P"].map(names).fillna("Native").rename("race")
-    X = people.drop(columns=["PINCP", "RAC1P"])
-    X = X.astype(dict.fromkeys(["RELP", "COW", "MAR"], "category"))
-    review = _frozen_review(X, people["PINCP"], race, pos_label=1, approval_rate=0.4)
+    X, y, race = census_by_race(reference("raw/acs-income.csv.gz"))
+    review = _frozen_review(X, y, race, pos_label=1, approval_rate=0.4)
     took = seconds(lambda: review().to_html("acs-income.html", decisions=("approved", "declined")))
     report("Seconds for 233,000 rows, with the page", took, at_most=30)
 
