@@ -39,6 +39,7 @@ _MOST_ROWS = 40_000
 # In a table of counts, at least this share of the weight has a twin with another label or group.
 _LEAST_SHARE_OF_TWINS = 0.1
 
+# Enough to outweigh rounding in a fold's costs.
 _TILT = 1e-4
 
 # The smallest size that is within this many standard errors of the best is taken.

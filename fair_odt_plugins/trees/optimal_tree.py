@@ -190,8 +190,8 @@ class OptimalTreeClassifier(FairOptimalTree):
             return super()._solve_prepared(prepared, seconds)
         deadline = working_time() + seconds
         problem = self._problem_of(prepared)
-        halfway = deadline - seconds * (1 - _SHARE_OF_TIME_FOR_SIZE)
-        choice = choose_size(prepared, problem, self._lambda, self._search_fold, halfway)
+        choice_deadline = deadline - seconds * (1 - _SHARE_OF_TIME_FOR_SIZE)
+        choice = choose_size(prepared, problem, self._lambda, self._search_fold, choice_deadline)
         sized = copy.copy(self).set_params(max_splits=choice.size)
         solved = sized._solve_prepared(prepared, deadline - working_time())
         self.size_scores_ = choice.scores

@@ -351,7 +351,8 @@ def count_yes_sides(
 ) -> None:
     """Fill `tables[test]` for these tests' "yes" sides. `tables[0]` must be there already."""
     for test in range(start, stop):
-        table, side = tables[test], 2 * test
+        table = tables[test]
+        side = 2 * test
         if test > start and _extends_previous(node.sides, test):
             count_table(node, side - 1, side, words, table)
             _add(tables[test - 1], table)
