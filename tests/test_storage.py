@@ -136,14 +136,14 @@ def test_stored_files_decide_as_they_did(path):
     version, kind = path.stem.split("_", 1)
     cases, rule = pd.read_csv(STORED / "cases.csv"), load_rule(path)
     expected = cases if version == "v1" else pd.read_csv(STORED / f"{version}_decisions.csv")
-    if kind in ("thresholds", "reject_option"):
-        decisions = rule.predict(cases["score"], sensitive_features=cases["sex"], ids=cases["id"])
-    elif kind == "segment_thresholds":
-        decisions = rule.predict(cases, scores=cases["score"])
+    scores = 850 - 550 * cases["score"] if kind.endswith("on_points") else cases["score"]
+    if rule.needs_group:
+        decisions = rule.predict(scores, sensitive_features=cases["sex"], ids=cases["id"])
+    elif rule.takes_scores:
+        decisions = rule.predict(cases, scores=scores)
     else:
-        decisions = rule.predict(
-            cases[["duration", "age", "checking_status"][: 2 + (kind == "tree")]]
-        )
+        columns = ["duration", "age", "checking_status"]
+        decisions = rule.predict(cases[columns if kind.startswith("tree") else columns[:2]])
     assert decisions.tolist() == expected[kind].tolist()
 
 
