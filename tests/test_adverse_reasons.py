@@ -14,8 +14,8 @@ from fair_odt_adapters.fairlearn import (
     SegmentThresholdClassifier,
 )
 from fair_odt_plugins import OptimalTreeClassifier
-from fair_odt_plugins.trees import Features, Split, Tree
-from fair_odt_plugins.trees.features import Feature
+from fair_odt_plugins.columns import Feature, Features, Split
+from fair_odt_plugins.trees import Tree
 
 ORDINARY = {"pay": [0, 1, 2, 3], "debt": [0, 1, 2], "job": ["a", "b", "c"], "owns": [False, True]}
 SPECIAL = {"pay": [-9, np.nan], "debt": [], "job": [None], "owns": []}

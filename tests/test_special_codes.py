@@ -11,10 +11,9 @@ import polars as pl
 import pytest
 
 from fair_odt_plugins import Binarizer, OptimalTreeClassifier, load_rule, predict_lazy, save_rule
+from fair_odt_plugins.columns import Feature, Features, Split
 from fair_odt_plugins.rules import Clause
 from fair_odt_plugins.rules._sql import write_sql
-from fair_odt_plugins.trees import Features, Split
-from fair_odt_plugins.trees.features import Feature
 
 rng = np.random.default_rng(0)
 MONTHS = rng.choice([-9, -8, np.nan, *range(40)], 900, p=[0.15, 0.15, 0.1, *[0.015] * 40])

@@ -6,23 +6,20 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from ..inputs import Columns, as_list, check_number, select_columns
-from ..problem import Rows
-from ..support import ColumnKey
-from ..trees import (
+from ..columns import (
     ColumnValues,
     Features,
-    Proxy,
     SpecialCodes,
     Split,
     candidate_tests,
     even_thresholds,
-    following_columns,
     infer_features,
-    passing_weight,
-    screen_tests,
     with_codes,
 )
+from ..inputs import Columns, as_list, check_number, select_columns
+from ..problem import Rows
+from ..proxies import Proxy, following_columns, passing_weight, screen_tests
+from ..support import ColumnKey
 
 MonotonicConstraints: TypeAlias = Mapping[ColumnKey, int] | Sequence[int] | np.ndarray
 

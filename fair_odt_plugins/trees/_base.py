@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ..columns import Candidates, Split
 from ..evidence import FixedSequenceTest, warn_if_constant, warn_of_weak_rule
 from ..inputs import (
     check_aligned,
@@ -23,6 +24,7 @@ from ..inputs import (
     check_unchanged,
 )
 from ..problem import Problem
+from ..proxies import Proxy
 from ..support import (
     ArrayLike,
     Canvas,
@@ -33,11 +35,9 @@ from ..support import (
     shared_entries,
     warn,
 )
-from ._candidates import Candidates
 from ._clock import Clock, working_time
 from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
 from ._plan import Plan, renumber
-from ._proxies import Proxy
 from ._reducing import reduce_to_task
 from ._rescoring import rescore
 from ._sample import FitData, ObjectiveMode, Sample, read_sample
@@ -45,7 +45,6 @@ from ._screening import ProxyScreen
 from ._task import UNLIMITED, Outcome, Task
 from .conversion import to_sklearn
 from .drawing import plot_tree
-from .features import Split
 from .tree import Tree
 
 if TYPE_CHECKING:

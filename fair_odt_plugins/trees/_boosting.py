@@ -9,11 +9,17 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy.special import softmax
 
-from ._candidates import Candidates, candidate_tests
-from ._levels import Levels, by_levels
+from ..columns import (
+    Candidates,
+    ColumnValues,
+    Features,
+    Levels,
+    Split,
+    by_levels,
+    candidate_tests,
+    even_thresholds,
+)
 from ._sample import Sample
-from ._thresholds import even_thresholds
-from .features import ColumnValues, Features, Split
 
 _THRESHOLDS = 255
 _SHARE_FOR_GROUPS = 0.2

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from ..columns import Candidates, read_table
 from ..evidence import FixedSequenceTest, check_guarantee
 from ..inputs import (
     Columns,
@@ -29,6 +30,7 @@ from ..problem import (
     pose,
     resolve,
 )
+from ..proxies import MAX_PROXY_STRENGTH, check_max_proxy_strength
 from ..support import (
     ArrayLike,
     ColumnKeys,
@@ -40,11 +42,8 @@ from ..support import (
     warn,
 )
 from ._base import OptimalTree, PreparedTree, Solved
-from ._candidates import Candidates
 from ._clock import working_time
 from ._entries import TREE_ENTRIES
-from ._proxies import MAX_PROXY_STRENGTH, check_max_proxy_strength
-from ._reading import read_table
 from ._resolving import solve_without_close_proxies
 from ._sample import FitData, ObjectiveMode, Sample, read_sample
 from ._screening import ProxyScreen

@@ -5,11 +5,9 @@ from collections.abc import Collection
 import numpy as np
 from scipy import sparse
 
-from ._bits import distinct_columns, distinct_rows, pack_columns, pack_rows
-from ._candidates import Candidates
+from ..columns import Candidates, Split, distinct_columns, distinct_rows, pack_columns, pack_rows
 from ._sample import Sample
 from ._task import MOST_ANSWERS, Task, TooLargeError, whole_numbers
-from .features import Split
 
 # About how many bytes a distinct row takes for each class, beside a byte for each test.
 _BYTES_FOR_A_CLASS = 64

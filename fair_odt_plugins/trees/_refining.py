@@ -8,15 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..columns import Candidates, Split, even_thresholds, is_whole, threshold_between
 from ._base import PreparedTree, Solved
-from ._candidates import Candidates
 from ._clock import working_time
 from ._plan import Branch, Plan
 from ._reducing import reduce_to_task
 from ._sample import Sample
 from ._task import Task
-from ._thresholds import even_thresholds, is_whole, threshold_between
-from .features import Split
 from .tree import Tree
 
 MOST_ROWS = 200_000

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..columns import Candidates, Split
+from ..proxies import rank_proxies
 from ..solvers import SolverError
-from ._candidates import Candidates
 from ._plan import Branch, Plan, leaf_members, renumber
-from ._proxies import rank_proxies
 from ._sample import Sample
 from .conversion import beyond_float32
-from .features import Split
 from .tree import Tree
 
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import cache
 
 from ..problem import InfeasibleConstraintError, Problem
+from ..proxies import passed_over_text
 from ._base import OptimalTree, PreparedTree, Solved
 from ._clock import working_time
-from ._passed_over import passed_over_text
 from ._plan import Plan, renumber, tests_in
 from ._reducing import reduce_to_task
 from ._task import Outcome, Task

@@ -6,11 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..columns import Candidates, Path, Split
 from ..problem import Rows
-from ._candidates import Candidates
+from ..proxies import Proxy, close_proxies, close_tests, following_columns
 from ._plan import Branch, Plan
-from ._proxies import Proxy, close_proxies, close_tests, following_columns
-from .features import Path, Split
 
 # Row v has the eight bits of the byte v, lowest first.
 _BITS_OF_BYTE = (np.arange(256)[:, None] >> np.arange(8)) & 1

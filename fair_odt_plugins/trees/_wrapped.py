@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from ..columns import ColumnValues, Feature, Features, RawTwin
 from ..inputs import (
     Column,
     ColumnOrder,
@@ -17,10 +18,9 @@ from ..inputs import (
     unwrap,
 )
 from ..problem import Rows
+from ..proxies import find_proxies
 from ..support import ArrayLike, Estimator, MatrixLike
-from ._proxies import find_proxies
 from .conversion import from_sklearn
-from .features import ColumnValues, Feature, Features, RawTwin
 from .tree import Tree
 
 

@@ -10,15 +10,22 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ..columns import (
+    Feature,
+    Features,
+    SpecialCodes,
+    candidate_tests,
+    category_feature,
+    column_names,
+    infer_feature,
+    is_whole,
+    read_table,
+    readable_threshold,
+    with_codes,
+)
 from ..inputs import Column, ColumnOrder, Columns, check_choice, check_number, select_columns
 from ..support import ArrayLike, ColumnKeys, MatrixLike, listing, shared_entries
-from ._candidates import candidate_tests
-from ._codes import SpecialCodes, with_codes
-from ._column_kinds import category_feature, column_names, infer_feature
 from ._entries import TREE_ENTRIES
-from ._reading import read_table
-from ._thresholds import is_whole, readable_threshold
-from .features import Feature, Features
 
 BinStrategy = Literal["uniform", "quantile"]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, _tree
 
+from ..columns import ColumnValues, Feature, Features, Split
 from ..problem import share
 from ..support import listing
-from .features import ColumnValues, Feature, Features, Split
 from .tree import Tree
 
 # Values that span less than this share of their size are dates or serial numbers, not amounts.

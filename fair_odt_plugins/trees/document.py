@@ -3,18 +3,15 @@
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, FiniteFloat, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
-from ..inputs import ColumnOrder
-from ..rules import write_value, write_values
-from ..rules.schema import Position, Share, Strict, Threshold, Value, Weight, require
+from ..columns import Features, Split, answer_text
+from ..columns.document import Column, FeaturesDocument, write_features
+from ..proxies import Proxy, read_passed_over, write_passed_over
+from ..proxies.document import ProxyEntry
+from ..rules import write_value
+from ..rules.schema import Position, Strict, Value, Weight, require
 from ..support import Label
-from ._passed_over import read_passed_over, write_passed_over
-from ._proxies import Proxy
-from ._proxy_entries import ProxyEntry
-from .features import Feature, Features, Kind, RawTwin, Split, answer_text
-
-Range = Annotated[list[Threshold], Field(min_length=2, max_length=2)]
 
 
 def write_tree(tree: Any) -> dict[str, object]:
@@ -36,37 +33,9 @@ def write_tree(tree: Any) -> dict[str, object]:
     }
 
 
-def write_features(features: Features) -> dict[str, object]:
-    return {
-        "columns_are_named": features.named,
-        "column_labels": list(features.column_order.labels),
-        "columns": [_write_column(feature) for feature in features.columns],
-    }
-
-
 def _write_proxy(proxy: Proxy) -> dict[str, object]:
     """All but its words, which are made again on loading."""
     return {key: getattr(proxy, key) for key in ProxyEntry.model_fields}
-
-
-def _write_column(feature: Feature) -> dict[str, object]:
-    entry: dict[str, object] = {"name": feature.name, "kind": feature.kind}
-    if feature.categories:
-        entry["categories"] = write_values(feature.categories)
-    if feature.missing is not None:
-        entry["missing"] = feature.missing
-    if feature.transformed:
-        entry["transformed"] = True
-    if feature.direction:
-        entry["direction"] = feature.direction
-    if feature.codes:
-        meanings = dict(feature.code_meanings)
-        entry["codes"] = [{"value": code, "meaning": meanings.get(code)} for code in feature.codes]
-    if feature.twin is not None:
-        entry["range"] = write_values(feature.twin.own)
-        if feature.twin.raw is not None:
-            entry["raw_range"] = write_values(feature.twin.raw)
-    return entry
 
 
 def _write_node(tree: Any, node: int) -> dict[str, object]:
@@ -92,46 +61,6 @@ def _write_test(features: Features, split: Split) -> dict[str, object]:
     if split.missing_passes:
         entry["missing_passes"] = True
     return entry
-
-
-class Code(Strict):
-    value: FiniteFloat
-    meaning: str | None = None
-
-
-class Column(Strict):
-    name: str
-    kind: Kind
-    categories: list[Value] = Field(default_factory=list)
-    missing: Share | None = None
-    transformed: bool = False
-    range: Range | None = None
-    raw_range: Range | None = None
-    direction: Literal[-1, 0, 1] = 0
-    codes: list[Code] = Field(default_factory=list)
-
-    @model_validator(mode="after")
-    def _codes_are_among_numbers(self) -> Self:
-        require(not self.codes or self.kind == "number", 'only a "number" column can have codes')
-        return self
-
-    def feature(self) -> Feature:
-        twin = None
-        if self.range:
-            own = (self.range[0], self.range[1])
-            raw = (self.raw_range[0], self.raw_range[1]) if self.raw_range else None
-            twin = RawTwin(own, raw)
-        return Feature(
-            self.name,
-            self.kind,
-            tuple(self.categories),
-            self.missing,
-            self.transformed,
-            twin,
-            self.direction,
-            tuple(code.value for code in self.codes),
-            tuple((code.value, code.meaning) for code in self.codes if code.meaning),
-        )
 
 
 class Test(Strict):
@@ -161,20 +90,6 @@ class Node(Strict):
     no: Position | None = None
     decision: Value = None
     counts: list[Weight]
-
-
-class FeaturesDocument(Strict):
-    columns_are_named: bool
-    column_labels: list[str] = Field(default_factory=list)
-    columns: Annotated[list[Column], Field(min_length=1)]
-
-    def features(self, transformed: bool = False) -> Features:
-        return Features(
-            tuple(column.feature() for column in self.columns),
-            named=self.columns_are_named,
-            transformed=transformed,
-            column_order=ColumnOrder(tuple(self.column_labels)),
-        )
 
 
 class TreeDocument(FeaturesDocument):

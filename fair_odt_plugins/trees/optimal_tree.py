@@ -11,27 +11,33 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
+from ..columns import (
+    Candidates,
+    Features,
+    SpecialCodes,
+    Split,
+    binary_candidates,
+    candidate_tests,
+    infer_features,
+    informative_thresholds,
+    read_table,
+    with_codes,
+)
 from ..inputs import Columns, check_number
 from ..problem import InfeasibleConstraintError, Problem, pose
 from ..support import ArrayLike, MatrixLike, listing, shared_entries
 from ._base import PreparedTree, Solved
 from ._boosting import most_important
-from ._candidates import Candidates, binary_candidates, candidate_tests
 from ._clock import Clock, OutOfTime, working_time
-from ._codes import SpecialCodes, with_codes
-from ._column_kinds import infer_features
 from ._entries import TREE_ENTRIES
 from ._fair_base import FairOptimalTree
 from ._plan import Plan, count_splits, tests_in
-from ._reading import read_table
 from ._reducing import reduce_to_task
 from ._refining import refine
 from ._sample import FitData, Sample
 from ._screening import ProxyScreen
 from ._sizing import N_FOLDS, PlansBySize, choose_size
 from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError
-from ._thresholds import informative_thresholds
-from .features import Features, Split
 from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search, search_sizes
 
 # Even as bits, more answers than this would take over half a gigabyte.

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
+from ..columns import Candidates, binary_candidates
 from ..inputs import check_choice, check_flag
 from ..solvers import SOLVERS, Settings
 from ..support import MatrixLike, shared_entries
 from ._base import OptimalTree
-from ._candidates import Candidates, binary_candidates
 from ._clock import Clock
 from ._entries import TREE_ENTRIES
 from ._fair_base import FairOptimalTree

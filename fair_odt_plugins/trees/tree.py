@@ -8,7 +8,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ..columns import (
+    UNSEEN,
+    ColumnValues,
+    Feature,
+    Features,
+    Path,
+    Split,
+    answer_text,
+    column_shifts,
+)
 from ..problem import Fairness
+from ..proxies import Proxy, caveats, proxy_frame
 from ..rules import Cases, Clause, Condition, Rule
 from ..support import (
     ArrayLike,
@@ -18,11 +29,7 @@ from ..support import (
     shared_entries,
     whole_if_possible,
 )
-from ._disclosures import caveats, column_shifts
 from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
-from ._proxies import Proxy, proxy_frame
-from ._reading import UNSEEN
-from .features import ColumnValues, Feature, Features, Path, Split, answer_text
 
 # Two sums of weights that differ by less than this share are equal but for rounding.
 _ROUNDING_ERROR = 1e-9

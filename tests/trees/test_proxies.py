@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from fair_odt_plugins import OptimalTreeClassifier, load_rule, save_rule
+from fair_odt_plugins.columns import read_table
 from fair_odt_plugins.problem import pose
-from fair_odt_plugins.trees import column_proxies, read_table
+from fair_odt_plugins.proxies import column_proxies
 
 N = 6000
 rng = np.random.default_rng(0)

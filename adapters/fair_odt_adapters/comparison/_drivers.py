@@ -16,9 +16,9 @@ from scipy.special import logit
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
+from fair_odt_plugins.columns import read_table
 from fair_odt_plugins.inputs import Column, Hidden, factorize, is_table, to_floats
 from fair_odt_plugins.problem import Disparity, Side, share
-from fair_odt_plugins.trees import read_table
 
 from ._baseline import Baseline
 from ._study import Study

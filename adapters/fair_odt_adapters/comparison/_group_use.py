@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fair_odt_plugins import Rule
+from fair_odt_plugins.columns import read_table
 from fair_odt_plugins.inputs import (
     BinaryLabels,
     Column,
@@ -18,15 +19,9 @@ from fair_odt_plugins.inputs import (
     transform,
 )
 from fair_odt_plugins.problem import Rows
+from fair_odt_plugins.proxies import MAX_PROXY_STRENGTH, close_proxies, column_proxies, screen_tests
 from fair_odt_plugins.support import Estimator, MatrixLike
-from fair_odt_plugins.trees import (
-    MAX_PROXY_STRENGTH,
-    Tree,
-    close_proxies,
-    column_proxies,
-    read_table,
-    screen_tests,
-)
+from fair_odt_plugins.trees import Tree
 
 from ._parts import Part
 

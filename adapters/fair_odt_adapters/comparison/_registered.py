@@ -13,6 +13,7 @@ from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
 from fair_odt_plugins import Capacity, MethodInfo, Rule
+from fair_odt_plugins.columns import read_table
 from fair_odt_plugins.inputs import (
     Columns,
     as_list,
@@ -24,7 +25,6 @@ from fair_odt_plugins.inputs import (
 )
 from fair_odt_plugins.problem import Constraints, Provenance, resolve
 from fair_odt_plugins.support import Estimator, MatrixLike
-from fair_odt_plugins.trees import read_table
 from fair_odt_plugins.trees.search import MAX_TESTS
 
 from ._fairlearn_peers import is_reduction, reduction

@@ -7,6 +7,7 @@ from typing import ClassVar, TypedDict
 import numpy as np
 
 from fair_odt_plugins import MethodInfo
+from fair_odt_plugins.columns import SpecialCodes, read_table
 from fair_odt_plugins.inputs import (
     Columns,
     Hidden,
@@ -16,6 +17,7 @@ from fair_odt_plugins.inputs import (
     select_columns,
 )
 from fair_odt_plugins.postprocessing import MonotonicConstraints, ScoredColumns
+from fair_odt_plugins.proxies import MAX_PROXY_STRENGTH, check_max_proxy_strength
 from fair_odt_plugins.rules import Cases
 from fair_odt_plugins.support import (
     ArrayLike,
@@ -24,12 +26,6 @@ from fair_odt_plugins.support import (
     MatrixLike,
     listing,
     shared_entries,
-)
-from fair_odt_plugins.trees import (
-    MAX_PROXY_STRENGTH,
-    SpecialCodes,
-    check_max_proxy_strength,
-    read_table,
 )
 
 from ._base import FittedRule, PostProcessor

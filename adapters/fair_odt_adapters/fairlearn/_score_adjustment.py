@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins import MethodInfo
+from fair_odt_plugins.columns import SpecialCodes
 from fair_odt_plugins.evidence import CrossValidation
 from fair_odt_plugins.inputs import check_choice
 from fair_odt_plugins.plots import plot_points
@@ -17,6 +18,7 @@ from fair_odt_plugins.postprocessing import (
     fit_score_adjustment,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem
+from fair_odt_plugins.proxies import MAX_PROXY_STRENGTH
 from fair_odt_plugins.support import (
     Canvas,
     ColumnKey,
@@ -27,7 +29,6 @@ from fair_odt_plugins.support import (
     MissingLabels,
     shared_entries,
 )
-from fair_odt_plugins.trees import MAX_PROXY_STRENGTH, SpecialCodes
 
 from ._base import ModelOrScores, PredictMethod
 from ._blind_score_based import BlindScorePostProcessor

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from ...columns import Features, Path, Split
 from ...rules import Condition
 from ...support import Label
-from ...trees import Features, Path, Split
 
 
 class Bins(NamedTuple):

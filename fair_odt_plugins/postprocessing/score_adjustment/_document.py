@@ -6,10 +6,10 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from ...columns.document import Column, FeaturesDocument, write_features
+from ...proxies import read_passed_over, write_passed_over
 from ...rules import write_values
 from ...rules.schema import Position, Strict, Threshold, Value, Weight, require
-from ...trees import read_passed_over, write_passed_over
-from ...trees.document import Column, FeaturesDocument, write_features
 from ._bins import Bins
 from ._table import ColumnPoints, PointsTable
 

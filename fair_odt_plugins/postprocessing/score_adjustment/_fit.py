@@ -5,9 +5,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from ...columns import Split
 from ...problem import InfeasibleConstraintError, Problem, Rows
+from ...proxies import Proxy, close_proxies, find_proxies, strongest_first
 from ...rules import ScoreScale
-from ...trees import Proxy, Split, close_proxies, find_proxies, strongest_first
 from .._scored_columns import ScoredColumns
 from .._time_limit import deadline_after, out_of_time, warn_of_time_limit
 from ._cutoff import Cutoff

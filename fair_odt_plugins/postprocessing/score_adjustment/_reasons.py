@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...columns import ColumnValues
 from ...rules import ScoreScale, Span, joined, score_changes, score_facts
-from ...trees import ColumnValues
 from ._cutoff import Cutoff
 from ._table import ColumnPoints, PointsTable
 

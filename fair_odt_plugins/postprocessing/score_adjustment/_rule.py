@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ...columns import column_shifts
 from ...evidence import describe_fairness
 from ...problem import Fairness
+from ...proxies import Proxy, caveats, proxy_frame
 from ...rules import Cases, ScoreScale, write_value
 from ...support import ArrayLike, ColumnKey, Label, MatrixLike, shared_entries, whole_if_possible
-from ...trees import Proxy, caveats, column_shifts, proxy_frame
 from .._blind_score_rule import BlindScoreRule
 from .._entries import BLIND_RULE_ENTRIES, RULE_ENTRIES
 from .._time_limit import STOPPED_EARLY

@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ...columns import ColumnValues, Features, Split
+from ...proxies import Proxy
 from ...rules import Condition
 from ...support import MatrixLike
-from ...trees import ColumnValues, Features, Proxy, Split
 from ._bins import Bins
 
 

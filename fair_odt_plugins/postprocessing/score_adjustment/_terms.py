@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from ...trees import ColumnValues, Features, Split
+from ...columns import ColumnValues, Features, Split
 from ._bins import Bins
 
 # A trend over so many bins keeps six sevenths of what a straight line would tell.

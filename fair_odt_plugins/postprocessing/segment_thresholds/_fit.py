@@ -6,8 +6,9 @@ import numpy as np
 
 from ...inputs import check_number
 from ...problem import InfeasibleConstraintError, Problem, Rows
+from ...proxies import find_proxies
 from ...solvers import SolverError
-from ...trees import Tree, find_proxies
+from ...trees import Tree
 from .._scored_columns import ScoredColumns
 from .._time_limit import deadline_after, halfway_to, out_of_time, warn_of_time_limit
 from ._monotone import ordered_pairs

@@ -5,7 +5,8 @@ from itertools import permutations
 import numpy as np
 from scipy import sparse
 
-from ...trees import Features, Split, Tree
+from ...columns import Features, Split
+from ...trees import Tree
 
 
 def ordered_pairs(tree: Tree) -> list[tuple[int, int]]:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ...columns import Split
 from ...problem import Problem, Rows
-from ...trees import Split, Tree, strongest_first
+from ...proxies import strongest_first
+from ...trees import Tree
 from .._scored_columns import ScoredColumns
 from ._monotone import passing_leniency
 from ._split_finder import SplitFinder

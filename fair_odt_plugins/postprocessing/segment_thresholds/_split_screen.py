@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...columns import Path, Split
 from ...problem import Rows
-from ...trees import Proxy, Split, close_proxies
-from ...trees.features import Path
+from ...proxies import Proxy, close_proxies
 from .._scored_columns import ScoredColumns
 
 

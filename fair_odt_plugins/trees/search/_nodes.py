@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from .._bits import bytes_for, chunks, distinct_columns, pack_rows
+from ...columns import bytes_for, chunks, distinct_columns, pack_rows
 from .._clock import Clock
 from . import _kernels
 from ._kernels import LeafRule, Packed, Scratch

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from .._bits import pack_columns, pack_rows
+from ...columns import pack_columns, pack_rows
 from . import _kernels
 from ._kernels import LeafRule
 from ._lanes import LANES

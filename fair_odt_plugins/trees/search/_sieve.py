@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._bits import chunks
+from ...columns import chunks
 from ._channels import Channels
 from ._joining import Mesh
 from ._listing import LIST_BYTES, Lister, SubtreeList, Unjoined

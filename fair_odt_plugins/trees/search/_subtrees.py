@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._bits import distinct_columns, pack_columns
+from ...columns import distinct_columns, pack_columns
 from .._plan import Branch, Plan
 from .._task import UNLIMITED, Task, whole_numbers
 from ._kernels import LeafRule

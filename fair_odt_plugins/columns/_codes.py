@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from ..inputs import Column, as_list, select_columns
 from ..support import ColumnKey
-from .features import Feature, Features
+from ._features import Feature, Features
 
 Codes: TypeAlias = Sequence[float] | Mapping[float, str]
 """Some codes, alone or each with its meaning."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .features import ColumnValues, Feature, Features, Split
+from ._features import ColumnValues, Feature, Features, Split
 
 
 class Levels(NamedTuple):

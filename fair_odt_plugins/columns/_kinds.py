@@ -21,7 +21,7 @@ from ..inputs import (
     spelling,
 )
 from ..support import Label, listing
-from .features import Feature, Features
+from ._features import Feature, Features
 
 _NUMBER_TEXT = re.compile(r"[-+]?[$€£]? ?[-+]?[.,]?\d[\d,. ]*(e[-+]?\d+)? ?[%€]?")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"

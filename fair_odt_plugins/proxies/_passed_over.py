@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from ._proxies import Proxy
+from ._tests import Proxy
 
 _MOST_TESTS_PRINTED = 3
 
@@ -25,6 +25,6 @@ def write_passed_over(passed_over: Iterable[Proxy]) -> list[dict[str, object]]:
 
 def read_passed_over(entries: Iterable[Mapping[str, object]]) -> tuple[Proxy, ...]:
     """The opposite of `write_passed_over`. It checks each entry."""
-    from ._proxy_entries import PassedOverEntry
+    from .document import PassedOverEntry
 
     return tuple(Proxy(**dict(PassedOverEntry.model_validate(entry))) for entry in entries)

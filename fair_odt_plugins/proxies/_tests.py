@@ -6,15 +6,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..columns import (
+    UNSEEN,
+    ColumnValues,
+    Feature,
+    Features,
+    Path,
+    Split,
+    answer_text,
+    by_levels,
+    candidate_tests,
+    even_thresholds,
+)
 from ..inputs import Column, check_number, factorize, to_floats
 from ..problem import Rows
 from ..support import Label
-from ._candidates import candidate_tests
-from ._levels import by_levels
-from ._proxy_strength import Revealed, reveal
-from ._reading import UNSEEN
-from ._thresholds import even_thresholds
-from .features import ColumnValues, Feature, Features, Path, Split, answer_text
+from ._strength import Revealed, reveal
 
 MAX_PROXY_STRENGTH = 0.95
 """A proxy above this strength is close. On Adult, Husband has 1 and Craft-repair about 0.85."""

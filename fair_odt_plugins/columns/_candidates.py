@@ -10,9 +10,9 @@ import pandas as pd
 from ..inputs import Column, ColumnOrder
 from ..support import Label, MatrixLike
 from ._bits import bytes_for, chunks, pack_rows
-from ._column_kinds import column_names
+from ._features import ColumnValues, Feature, Features, Split
+from ._kinds import column_names
 from ._reading import as_binary, read_table
-from .features import ColumnValues, Feature, Features, Split
 
 Thresholds = Callable[[int, np.ndarray], list[float]]
 """Chooses the thresholds for the numeric column at a position, given its values."""
