@@ -245,6 +245,11 @@ class Features:
             return ~(amounts > split.value)
         return amounts <= split.value
 
+    def on_path(self, path: Path, values: ColumnValues) -> np.ndarray:
+        """Which rows give all these answers, of which there is at least one."""
+        answers = [self.passes(test, values[test.column]) == answer for test, answer in path]
+        return np.all(answers, axis=0)
+
     def conditions(self, path: Iterable[tuple[Split, bool]]) -> tuple[Condition, ...]:
         """The answers on a path, merged for each column."""
         merged: dict[int, Condition] = {}

@@ -17,12 +17,14 @@ from ._column_values import (
 from ._columns import (
     Column,
     Columns,
+    has_columns,
     is_table,
     read_column,
     read_columns,
     select_columns,
     take_rows,
 )
+from ._constants import Constant
 from ._cutoff import CutoffClassifier, Fitted
 from ._decisions import (
     acceptance_of,
@@ -40,8 +42,8 @@ from ._encoding import (
     read_scores,
     read_weights,
 )
-from ._group_shares import GroupShares, split_rows
-from ._hidden import NOTHING_HIDDEN, Hidden
+from ._group_shares import GroupShares, split_columns, split_rows
+from ._hidden import NOTHING_HIDDEN, Hidden, indexable_rows
 from ._models import (
     Precomputed,
     ScoreColumn,

@@ -83,6 +83,11 @@ def is_table(data: object) -> bool:
     return isinstance(data, Columns) or nw.dependencies.is_into_dataframe(data)
 
 
+def has_columns(X: MatrixLike) -> bool:
+    """Whether X is a dense table, or a list of rows."""
+    return is_table(X) or (isinstance(X, list) and len(X) > 0 and np.ndim(X[0]) == 1)
+
+
 def take_rows(data: MatrixLike, rows: np.ndarray, argument: str) -> Columns:
     """Some rows of the data, in any order and any number of times."""
     return Columns(column.take(rows) for column in read_columns(data, argument))

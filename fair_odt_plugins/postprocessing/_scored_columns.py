@@ -18,7 +18,7 @@ from ..columns import (
 )
 from ..inputs import Columns, as_list, check_number, select_columns
 from ..problem import Rows
-from ..proxies import Proxy, following_columns, passing_weight, screen_tests
+from ..proxies import Proxy, close_tests, following_columns, passing_weight
 from ..support import ColumnKey
 
 MonotonicConstraints: TypeAlias = Mapping[ColumnKey, int] | Sequence[int] | np.ndarray
@@ -90,18 +90,16 @@ class ScoredColumns:
 
     def without_close_proxies(self, rows: Rows, max_strength: float | None) -> Self:
         """With only the tests that do not all but identify a group among these rows."""
-        tests, passed_over = screen_tests(
-            self.features, self.tests, self.values, rows, max_strength
-        )
-        following = set()
-        if passed_over and rows.blocks.overlap is not None:
-            passing = passing_weight(self.features, self.tests, self.values, rows)
-            following = following_columns(self.tests, passing, rows)
+        if max_strength is None:
+            return self
+        passing = passing_weight(self.features, self.tests, self.values, rows)
+        following = following_columns(self.tests, passing, rows)
+        close = close_tests(self.features, self.tests, passing, rows, max_strength, following)
         return replace(
             self,
-            tests=tests,
+            tests=[test for test in self.tests if test not in close],
             following=tuple(test for test in self.tests if test.column in following),
-            passed_over=passed_over,
+            passed_over=tuple(close.values()),
             max_proxy_strength=max_strength,
             judged_rows=rows,
         )

@@ -29,6 +29,10 @@ class Revealed(NamedTuple):
     strength: np.ndarray
     reach: np.ndarray
 
+    def are_above(self, max_strength: float) -> np.ndarray:
+        """Whether each set is a close proxy for some group."""
+        return self.strength.max(axis=1, initial=0) > max_strength
+
 
 class _Group(NamedTuple):
     """Masks of the blocks that are `inside` a group, and of those where its column is `known`."""

@@ -1,38 +1,25 @@
 """How well the tests of a blind rule reveal the group, and which of them it must pass over."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..columns import (
-    UNSEEN,
     ColumnValues,
-    Feature,
     Features,
     Path,
     Split,
     answer_text,
     by_levels,
-    candidate_tests,
-    even_thresholds,
 )
-from ..inputs import Column, check_number, factorize, to_floats
+from ..inputs import check_number
 from ..problem import Rows
-from ..support import Label
 from ._strength import Revealed, reveal
 
 MAX_PROXY_STRENGTH = 0.95
 """A proxy above this strength is close. On Adult, Husband has 1 and Craft-repair about 0.85."""
-
-# A numeric column is cut finely enough to set apart a small group at either end, such as the
-# oldest 1%, but not into slices so thin that one would look like a proxy by chance.
-_ROWS_IN_A_SLICE = 250
-_FEWEST_THRESHOLDS = 16
-_MOST_THRESHOLDS = 200
-# The work grows with the square of the categories, and a rare one cannot be a strong proxy.
-_MOST_CATEGORIES = 1000
 
 
 class Proxy(NamedTuple):
@@ -66,17 +53,6 @@ def check_max_proxy_strength(max_proxy_strength: float | None) -> None:
         check_number("max_proxy_strength", max_proxy_strength, 0, 1)
 
 
-def are_close_proxies(weight: np.ndarray, rows: Rows, max_strength: float | None) -> np.ndarray:
-    """Whether each set of rows, such as a leaf or a bin, all but identifies a group.
-
-    `weight` has each set's weight in each block of `rows`, with the shape (sets, blocks). For the
-    given rows in a `mask`, that is ``rows.total(rows.kept(mask)).sum(axis=1)``.
-    """
-    if max_strength is None:
-        return np.zeros(len(weight), dtype=bool)
-    return reveal(weight, rows).strength.max(axis=1, initial=0) > max_strength
-
-
 def close_proxies(
     features: Features,
     paths: Sequence[Path],
@@ -84,34 +60,35 @@ def close_proxies(
     rows: Rows,
     max_strength: float | None,
 ) -> dict[int, Proxy]:
-    """The sets that `are_close_proxies`, by position, each as an entry for `passed_over`.
+    """The sets that all but identify a group, by position, each as an entry for `passed_over`.
 
-    A set is the people who give all the answers on its path. Its entry names the last test.
+    A set, such as a leaf or a bin, is the people who give all the answers on its path. `weight`
+    has the shape (sets, blocks). An entry names its set's last test.
     """
-    close = np.flatnonzero(are_close_proxies(weight, rows, max_strength)).tolist()
-    if not close:
+    if max_strength is None:
         return {}
     revealed = reveal(weight, rows)
+    close = np.flatnonzero(revealed.are_above(max_strength)).tolist()
     return {i: _as_proxy(features, paths[i], revealed, i) for i in close}
 
 
-def screen_tests(
+def close_nodes(
     features: Features,
-    tests: Sequence[Split],
+    paths: Sequence[Path],
     values: ColumnValues,
     rows: Rows,
     max_strength: float | None,
-) -> tuple[list[Split], tuple[Proxy, ...]]:
-    """The tests that are allowed, and the close proxies that are passed over, strongest first.
+) -> list[Proxy]:
+    """The `close_proxies` among some nodes, from the columns of the given rows."""
+    weight = [block_weight(rows, rows.kept(features.on_path(path, values))) for path in paths]
+    by_node = np.reshape(weight, (len(paths), len(rows.blocks)))
+    return list(close_proxies(features, paths, by_node, rows, max_strength).values())
 
-    A test is passed over if either answer is above `max_strength`. None allows every test.
-    """
-    if max_strength is None:
-        return list(tests), ()
-    passing = passing_weight(features, tests, values, rows)
-    following = following_columns(tests, passing, rows)
-    close = close_tests(features, tests, passing, rows, max_strength, following)
-    return [test for test in tests if test not in close], tuple(close.values())
+
+def block_weight(rows: Rows, members: np.ndarray) -> np.ndarray:
+    """The weight of some of the rows, in each block."""
+    weight = None if rows.weight is None else rows.weight[members]
+    return np.bincount(rows.block[members], weight, len(rows.blocks)).astype(float)
 
 
 def close_tests(
@@ -119,14 +96,14 @@ def close_tests(
     tests: Sequence[Split],
     passing: np.ndarray,
     rows: Rows,
-    max_strength: float | None,
+    max_strength: float,
     following: Set[int],
 ) -> dict[Split, Proxy]:
     """The tests that are close proxies, from the weight that passes each in each block.
 
     So are all those on the `following` columns, as `following_columns` finds them.
     """
-    is_close = are_close_proxies(_by_answer(passing, rows), rows, max_strength)
+    is_close = reveal(_by_answer(passing, rows), rows).are_above(max_strength)
     is_close = is_close[::2] | is_close[1::2]
     is_close |= np.isin([test.column for test in tests], list(following))
     places = np.flatnonzero(is_close)
@@ -240,63 +217,3 @@ def passing_weight(
         weight = np.bincount(bins, rows.weight, answers.shape[1] * n_blocks)
         passing[places] = answers @ weight.reshape(-1, n_blocks)
     return passing
-
-
-def column_proxies(
-    table: Sequence[Column], ignored: Collection[int], rows: Rows, least_reach: float = 0
-) -> pd.DataFrame:
-    """The strongest proxy among each column's tests, strongest first.
-
-    A user's model may read what a tree would refuse, so no column is refused here.
-    """
-    strongest = []
-    for i, column in enumerate(table):
-        if i in ignored:
-            continue
-        proxies: list[Proxy] = []
-        for feature, reading in _readings(column, column.name or f"x{i}"):
-            values = {0: reading}
-            features = Features((feature,), named=True).noting_missing(values)
-            tests = candidate_tests(features, values, _fine_thresholds)
-            proxies += find_proxies(features, tests, values, rows, least_reach)
-        if proxies:
-            strongest.append(max(proxies, key=lambda proxy: proxy.strength))
-    return proxy_frame(strongest).sort_values("strength", ascending=False, ignore_index=True)
-
-
-def _fine_thresholds(position: int, values: np.ndarray) -> list[float]:
-    most = np.clip(len(values) // _ROWS_IN_A_SLICE, _FEWEST_THRESHOLDS, _MOST_THRESHOLDS)
-    return even_thresholds(values, int(most))
-
-
-def _readings(column: Column, name: str) -> Iterator[tuple[Feature, np.ndarray]]:
-    """Each way that a model could read the column. Numbers as text may be amounts or codes."""
-    kind = column.values.dtype.kind
-    if kind in "iuf":
-        yield Feature(name, "number"), to_floats(column)
-        return
-    if kind == "M":
-        dates = pd.DatetimeIndex(column.values)
-        years = dates.year + (dates.day_of_year - 1) / 366
-        yield Feature(f"year({name})", "number"), years.to_numpy(dtype=float)
-        return
-    try:
-        codes, values = factorize(column, allow_missing=True)
-    except TypeError:  # Cells such as lists, to which no test can be put.
-        return
-    yield _as_categories(name, codes, values)
-    numbers = pd.to_numeric(pd.Series(map(str, values), dtype=object), errors="coerce")
-    if numbers.count() > len(values) / 2:
-        # A missing value has the code -1, and so takes the last entry. A word, such as "Exempt",
-        # is not missing, and fails every threshold.
-        yield Feature(name, "number"), np.append(numbers.fillna(np.inf), np.nan)[codes]
-
-
-def _as_categories(name: str, codes: np.ndarray, values: list[Label]) -> tuple[Feature, np.ndarray]:
-    """The commonest values as categories, and each row's position as `Feature.read` gives it."""
-    counts = np.bincount(codes[codes >= 0], minlength=len(values))
-    commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-    position = np.full(len(values), float(UNSEEN))
-    position[commonest] = np.arange(len(commonest))
-    feature = Feature(name, "category", tuple(values[code] for code in commonest))
-    return feature, np.append(position, np.nan)[codes]

@@ -24,7 +24,7 @@ from ..inputs import (
     check_unchanged,
 )
 from ..problem import Problem
-from ..proxies import Proxy
+from ..proxies import Proxy, ProxyScreen
 from ..support import (
     ArrayLike,
     Canvas,
@@ -37,11 +37,10 @@ from ..support import (
 )
 from ._clock import Clock, working_time
 from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
-from ._plan import Plan, renumber
+from ._plan import Plan, renumber, splits_of
 from ._reducing import reduce_to_task
 from ._rescoring import rescore
 from ._sample import FitData, ObjectiveMode, Sample, read_sample
-from ._screening import ProxyScreen
 from ._task import UNLIMITED, Outcome, Task
 from .conversion import to_sklearn
 from .drawing import plot_tree
@@ -101,7 +100,8 @@ class PreparedTree(NamedTuple):
         """Whether no node of a plan for the task is a close proxy."""
         if self.screen is None:
             return True
-        return self.screen.allows(renumber(plan, self.kept), self.candidates)
+        splits = splits_of(renumber(plan, self.kept), self.candidates.tests)
+        return self.screen.allows(splits, self.candidates)
 
 
 class Solved(NamedTuple):

@@ -10,7 +10,6 @@ from ..columns import Candidates, read_table
 from ..evidence import FixedSequenceTest, check_guarantee
 from ..inputs import (
     Columns,
-    Hidden,
     check_aligned,
     check_rows,
     groups_from,
@@ -30,7 +29,7 @@ from ..problem import (
     pose,
     resolve,
 )
-from ..proxies import MAX_PROXY_STRENGTH, check_max_proxy_strength
+from ..proxies import MAX_PROXY_STRENGTH, ProxyScreen, check_max_proxy_strength, find_hidden
 from ..support import (
     ArrayLike,
     ColumnKeys,
@@ -46,7 +45,6 @@ from ._clock import working_time
 from ._entries import TREE_ENTRIES
 from ._resolving import solve_without_close_proxies
 from ._sample import FitData, ObjectiveMode, Sample, read_sample
-from ._screening import ProxyScreen
 
 # Under `confidence`, half of the rows fit the tree and the other half certify it.
 _SET_ASIDE_ONE_IN = 2
@@ -269,4 +267,4 @@ class FairOptimalTree(OptimalTree):
         """The columns that hold the groups or restate them, which no test may read."""
         if groups is not None and not is_table(X):
             X = Columns(read_table(X))
-        return Hidden.find(X, self.sensitive_columns, groups).positions
+        return find_hidden(X, self.sensitive_columns, groups).positions

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..columns import Path, Split
+
 
 class Branch(NamedTuple):
     """A split on the column `test` of the answers, with a subtree for each answer."""
@@ -50,6 +52,15 @@ def tests_in(plan: Plan) -> set[int]:
     if isinstance(plan, Branch):
         return {plan.test} | tests_in(plan.yes) | tests_in(plan.no)
     return set()
+
+
+def splits_of(plan: Plan, tests: Sequence[Split], path: Path = ()) -> Iterator[tuple[Path, Split]]:
+    """Each split's test, with the answers that lead to it. A parent comes before its children."""
+    if isinstance(plan, Branch):
+        test = tests[plan.test]
+        yield path, test
+        yield from splits_of(plan.yes, tests, (*path, (test, True)))
+        yield from splits_of(plan.no, tests, (*path, (test, False)))
 
 
 def decide(plan: Plan, answers: np.ndarray) -> np.ndarray:

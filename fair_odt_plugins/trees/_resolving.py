@@ -7,11 +7,12 @@ are passed over. The last solve's status and bound are then about all trees of t
 from dataclasses import replace
 from functools import cache
 
+from ..columns import Path
 from ..problem import InfeasibleConstraintError, Problem
 from ..proxies import passed_over_text
 from ._base import OptimalTree, PreparedTree, Solved
 from ._clock import working_time
-from ._plan import Plan, renumber, tests_in
+from ._plan import Branch, Plan, renumber, splits_of, tests_in
 from ._reducing import reduce_to_task
 from ._task import Outcome, Task
 from .search import best_relabelling
@@ -61,7 +62,8 @@ def _run(
 def _barring(model: OptimalTree, prepared: PreparedTree, plan: Plan) -> PreparedTree:
     """The same rows, without the tests that complete a close proxy in the plan."""
     assert prepared.screen is not None
-    screen = prepared.screen.after_plan(renumber(plan, prepared.kept), prepared.candidates)
+    splits = splits_of(renumber(plan, prepared.kept), prepared.candidates.tests)
+    screen = prepared.screen.after_tree(splits, prepared.candidates)
     task, kept = reduce_to_task(
         prepared.candidates, prepared.sample, model.depth, model._lambda, screen.passed_over
     )
@@ -92,8 +94,21 @@ def _repaired(
             return solved
         on_candidates = renumber(solved.plan, prepared.kept)
         prepared = _barring(model, prepared, solved.plan)
-        assert prepared.screen is not None
-        pruned = _among(prepared.kept, prepared.screen.pruned(on_candidates, prepared.candidates))
+        pruned = _among(prepared.kept, _pruned(on_candidates, prepared))
         assert pruned is not None
         plan = best_relabelling(replace(prepared.task, problem=problem), pruned)
     return None
+
+
+def _pruned(plan: Plan, prepared: PreparedTree, path: Path = ()) -> Plan:
+    """The plan with the larger subtree in place of each split on a test that is passed over."""
+    if not isinstance(plan, Branch):
+        return plan
+    test = prepared.candidates.tests[plan.test]
+    yes = (*path, (test, True))
+    no = (*path, (test, False))
+    if test not in prepared.passed_over:
+        return Branch(plan.test, _pruned(plan.yes, prepared, yes), _pruned(plan.no, prepared, no))
+    assert prepared.screen is not None
+    n_yes, n_no = (len(prepared.screen.members(prepared.candidates, each)) for each in (yes, no))
+    return _pruned(plan.yes if n_yes > n_no else plan.no, prepared, path)

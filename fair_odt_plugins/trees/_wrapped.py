@@ -18,7 +18,7 @@ from ..inputs import (
     unwrap,
 )
 from ..problem import Rows
-from ..proxies import find_proxies
+from ..proxies import find_hidden, find_proxies
 from ..support import ArrayLike, Estimator, MatrixLike
 from .conversion import from_sklearn
 from .tree import Tree
@@ -42,7 +42,7 @@ def read_tree(
     elif not features.named:
         features = replace(features, column_order=ColumnOrder.of(raw))
     table = Columns(Column(values[i], features.names[i], "X") for i in tested)
-    group_columns = Hidden.find(table, None, groups).names if table else ()
+    group_columns = find_hidden(table, None, groups).names if table else ()
     tree = replace(
         tree,
         features=features,

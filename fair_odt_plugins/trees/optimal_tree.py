@@ -25,6 +25,7 @@ from ..columns import (
 )
 from ..inputs import Columns, check_number
 from ..problem import InfeasibleConstraintError, Problem, pose
+from ..proxies import ProxyScreen
 from ..support import ArrayLike, MatrixLike, listing, shared_entries
 from ._base import PreparedTree, Solved
 from ._boosting import most_important
@@ -35,7 +36,6 @@ from ._plan import Plan, count_splits, tests_in
 from ._reducing import reduce_to_task
 from ._refining import refine
 from ._sample import FitData, Sample
-from ._screening import ProxyScreen
 from ._sizing import N_FOLDS, PlansBySize, choose_size
 from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError
 from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search, search_sizes

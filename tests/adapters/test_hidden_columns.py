@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fair_odt_adapters.fairlearn import LeafRelabelClassifier, SegmentThresholdClassifier
 from fair_odt_plugins import GroupShares, OptimalTreeClassifier
-from fair_odt_plugins.inputs import Hidden
+from fair_odt_plugins.proxies import find_hidden, reads
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_odt_plugins.SmallGroupWarning")
 
@@ -64,7 +64,7 @@ OTHERS = {
 @pytest.mark.parametrize("name", COPIES | OTHERS)
 def test_copies_of_the_groups_are_hidden_and_nothing_else_is(name):
     column, groups = (COPIES | OTHERS)[name]
-    hidden = Hidden.find(pd.DataFrame({"noise": NOISE, "x": column}), None, groups)
+    hidden = find_hidden(pd.DataFrame({"noise": NOISE, "x": column}), None, groups)
     assert hidden.names == (("x",) if name in COPIES else ())
 
 
@@ -84,8 +84,8 @@ def test_no_blind_rule_reads_a_copy(name):
 
 def test_a_copy_in_a_sparse_matrix_is_found():
     X = sparse.csr_array(np.c_[NOISE, RACE == "c", NOISE > 2, SHARE])
-    assert Hidden.find(X, None, RACE).positions == (1,)
-    assert Hidden.find(X, None, SHARES).positions == (3,)
+    assert find_hidden(X, None, RACE).positions == (1,)
+    assert find_hidden(X, None, SHARES).positions == (3,)
 
 
 CONTAINERS = {
@@ -102,13 +102,13 @@ CONTAINERS = {
 @pytest.mark.parametrize("group", [np.arange(8000) % 2, (np.arange(8000) == 4321) * 1])
 def test_a_model_that_reads_the_group_is_found_in_any_order_of_rows(container, group):
     X = CONTAINERS[container](pd.DataFrame({"x": np.arange(8000.0), "g": group}))
-    hidden = Hidden.find(X, 1)
+    hidden = find_hidden(X, 1)
 
     def dense(X):
         return X.toarray() if sparse.issparse(X) else np.asarray(X, dtype=float)
 
-    assert hidden.affects(lambda X: dense(X)[:, 1] * (dense(X)[:, 0] < 100), X)
-    assert not hidden.affects(lambda X: dense(X)[:, 0], X)
+    assert reads(lambda X: dense(X)[:, 1] * (dense(X)[:, 0] < 100), hidden, X)
+    assert not reads(lambda X: dense(X)[:, 0], hidden, X)
 
 
 def test_a_prefit_model_that_reads_one_of_many_groups_is_reported():
@@ -117,8 +117,8 @@ def test_a_prefit_model_that_reads_one_of_many_groups_is_reported():
     tree = DecisionTreeClassifier().fit(X, group == 17)
     model = SegmentThresholdClassifier(tree, prefit=True, sensitive_columns="g", max_segments=1)
     assert model.fit(X, Y == 1).rule_.tree.reads_groups == ("g",)
-    hidden = Hidden.find(X, "g")
-    assert not hidden.affects(lambda X: X.iloc[:, 0], X[["noise", "g"]])
+    hidden = find_hidden(X, "g")
+    assert not reads(lambda X: X.iloc[:, 0], hidden, X[["noise", "g"]])
 
 
 FRAME = pd.DataFrame({"sex": MALE, "up": NOISE, "kind": rng.integers(4, size=N)})[:900]

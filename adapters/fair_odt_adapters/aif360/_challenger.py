@@ -15,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins.inputs import (
     BinaryLabels,
-    Hidden,
     Trainer,
     check_aligned,
     class_array,
@@ -24,6 +23,7 @@ from fair_odt_plugins.inputs import (
     read_weights,
     to_floats,
 )
+from fair_odt_plugins.proxies import find_hidden
 from fair_odt_plugins.support import ArrayLike, Estimator, Label, MatrixLike, listing
 
 _LABEL = "(label)"
@@ -108,7 +108,7 @@ class AIF360Challenger(ClassifierMixin, BaseEstimator):
         check_aligned(X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
         self._labels = BinaryLabels.choose(encode_classes(y)[1], self.pos_label, matters=True)
         self.classes_ = class_array(self._labels.classes)
-        self._hidden = Hidden.find(X, None, sensitive_features)
+        self._hidden = find_hidden(X, None, sensitive_features)
         groups = _numbers(sensitive_features, "sensitive_features")
         self._one_group = groups.iloc[0]
         dataset = self._dataset(X, groups, self._labels.is_positive(y))

@@ -19,6 +19,7 @@ from sklearn.metrics import roc_auc_score
 from fair_odt_plugins.columns import read_table
 from fair_odt_plugins.inputs import Column, Hidden, factorize, is_table, to_floats
 from fair_odt_plugins.problem import Disparity, Side, share
+from fair_odt_plugins.proxies import reads
 
 from ._baseline import Baseline
 from ._study import Study
@@ -97,7 +98,7 @@ class Drivers:
         sample = self.fitted.part.at_most(_ROWS_TO_TRY_A_COLUMN).X
         hashable = [i for i in positions if not pd.api.types.is_list_like(self.table[i].values[0])]
         varied = [i for i in hashable if len(pd.unique(self.table[i].values)) > 1]
-        return [i for i in varied if self.hidden([i]).affects(study.present.merit, sample)]
+        return [i for i in varied if reads(study.present.merit, self.hidden([i]), sample)]
 
     def hidden(self, positions: list[int]) -> Hidden:
         in_order = tuple(sorted(positions))

@@ -11,7 +11,6 @@ from fair_odt_plugins import Rule
 from fair_odt_plugins.columns import read_table
 from fair_odt_plugins.inputs import (
     BinaryLabels,
-    Column,
     Hidden,
     Scorer,
     final_step,
@@ -19,15 +18,19 @@ from fair_odt_plugins.inputs import (
     transform,
 )
 from fair_odt_plugins.problem import Rows
-from fair_odt_plugins.proxies import MAX_PROXY_STRENGTH, close_proxies, column_proxies, screen_tests
+from fair_odt_plugins.proxies import (
+    MAX_PROXY_STRENGTH,
+    close_nodes,
+    column_proxies,
+    find_hidden,
+    find_proxies,
+    holds_close_proxy,
+    reads,
+)
 from fair_odt_plugins.support import Estimator, MatrixLike
 from fair_odt_plugins.trees import Tree
 
 from ._parts import Part
-
-# Many amounts have a telling far end. One counts as a close proxy if it gives away half of a group.
-_LEAST_REACH_OF_AN_AMOUNT = 0.5
-_MOST_CODES = 20
 
 _ROWS_TO_JUDGE_COLUMNS = 50_000
 
@@ -69,20 +72,18 @@ class GroupColumns(NamedTuple):
 
     @classmethod
     def find(cls, part: Part, score_columns: tuple[str, ...]) -> "GroupColumns":
-        hidden = Hidden.find(part.X, None, part.per_row.get("sensitive_features"))
+        hidden = find_hidden(part.X, None, part.per_row.get("sensitive_features"))
         sample = part.at_most(_ROWS_TO_JUDGE_COLUMNS)
         if not is_table(part.X):
             return cls(hidden, {}, None, sample)
         table = read_table(sample.X)
-        every = set(range(len(table)))
-        skipped = {i for i in every if table[i].name in score_columns} | set(hidden.positions)
-        proxies = {}
-        for position in sorted(every - skipped):
-            reach = _LEAST_REACH_OF_AN_AMOUNT if _is_amount(table[position]) else 0
-            best = column_proxies(table, every - {position}, sample.rows, reach)
-            if (best["strength"] > MAX_PROXY_STRENGTH).any():
-                name = table[position].name
-                proxies[name or f"x{position}"] = Hidden((position,), (name,), len(table))
+        skipped = {i for i, column in enumerate(table) if column.name in score_columns}
+        skipped.update(hidden.positions)
+        proxies = {
+            table[i].name or f"x{i}": Hidden((i,), (table[i].name,), len(table))
+            for i, column in enumerate(table)
+            if i not in skipped and holds_close_proxy(column, sample.rows)
+        }
         return cls(hidden, proxies, column_proxies(table, skipped, sample.rows), sample)
 
     def used_by(
@@ -110,26 +111,20 @@ class GroupColumns(NamedTuple):
     def _read_by(self, score: Callable[[MatrixLike], np.ndarray]) -> GroupUse:
         """A score reads a column if it changes when rows trade their values in it."""
         X = self.sample.X
-        columns = tuple(name for name, column in self.proxies.items() if column.affects(score, X))
-        return GroupUse(self.hidden.affects(score, X), columns)
+        columns = tuple(name for name, column in self.proxies.items() if reads(score, column, X))
+        return GroupUse(reads(score, self.hidden, X), columns)
 
 
 def _close_proxies_in(tree: Tree, X: MatrixLike, rows: Rows) -> tuple[str, ...]:
     """The tests that are close proxies, or else the conditions of the nodes that are."""
-    n_rows, values = tree.features.read(X, {test.column for test in tree.tests})
-    _, close_tests = screen_tests(tree.features, tree.tests, values, rows, MAX_PROXY_STRENGTH)
-    if close_tests:
-        return tuple(proxy.test for proxy in close_tests)
-    by_leaf = np.zeros((len(tree.splits), len(rows.blocks)))
-    leaf = rows.kept(tree.route(n_rows, values))
-    np.add.at(by_leaf, (leaf, rows.block), 1 if rows.weight is None else rows.weight)
-    paths = [path for _, path in sorted(tree.walk())]
-    close = close_proxies(tree.features, paths, tree.sum_upward(by_leaf), rows, MAX_PROXY_STRENGTH)
-    return tuple(proxy.condition for proxy in close.values())
-
-
-def _is_amount(column: Column) -> bool:
-    return column.values.dtype.kind in "iufM" and len(pd.unique(column.values)) > _MOST_CODES
+    features = tree.features
+    _, values = features.read(X, {test.column for test in tree.tests})
+    tests = find_proxies(features, tree.tests, values, rows)
+    if close := tuple(each.test for each in tests if each.strength > MAX_PROXY_STRENGTH):
+        return close
+    paths = [path for _, path in sorted(tree.walk()) if path]
+    nodes = close_nodes(features, paths, values, rows, MAX_PROXY_STRENGTH)
+    return tuple(proxy.condition for proxy in nodes)
 
 
 def rule_of(model: Estimator) -> Rule | None:

@@ -35,7 +35,6 @@ from fair_odt_plugins.inputs import (
     BinaryLabels,
     ColumnOrder,
     GroupShares,
-    Hidden,
     Precomputed,
     Scorer,
     Trainer,
@@ -68,6 +67,7 @@ from fair_odt_plugins.problem import (
     resolve,
     searched_parity,
 )
+from fair_odt_plugins.proxies import find_hidden
 from fair_odt_plugins.rules import Cases, Rule, ScoreScale
 from fair_odt_plugins.support import (
     ArrayLike,
@@ -456,7 +456,7 @@ class PostProcessor(
         model_params, splitter_params = self._route(params, data.weights)
         hidden = NOTHING_HIDDEN
         if self._is_blind:
-            hidden = Hidden.find(data.X, group_columns, data.sensitive_features)
+            hidden = find_hidden(data.X, group_columns, data.sensitive_features)
         trainer = Trainer(
             self.estimator,
             data.X,

@@ -17,7 +17,12 @@ from fair_odt_plugins.inputs import (
     select_columns,
 )
 from fair_odt_plugins.postprocessing import MonotonicConstraints, ScoredColumns
-from fair_odt_plugins.proxies import MAX_PROXY_STRENGTH, check_max_proxy_strength
+from fair_odt_plugins.proxies import (
+    MAX_PROXY_STRENGTH,
+    check_max_proxy_strength,
+    find_hidden,
+    reads,
+)
 from fair_odt_plugins.rules import Cases
 from fair_odt_plugins.support import (
     ArrayLike,
@@ -76,7 +81,7 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
         table = Columns(read_table(X))
         # An X with a shape is searched as it is, for the sake of a sparse matrix or an index.
         searched = X if hasattr(X, "shape") else table
-        hidden = Hidden.find(searched, self.sensitive_columns, cases.sensitive_features)
+        hidden = find_hidden(searched, self.sensitive_columns, cases.sensitive_features)
         readable = self._readable_columns(table, hidden)
         unread = set(hidden.positions)
         if self._is_precomputed():
@@ -98,7 +103,7 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
         if self.min_score is not None:
             least_score = -self.min_score if scale.lower_is_better else self.min_score
             columns = replace(columns, least_score=float(least_score))
-        if self._is_prefit() and hidden.affects(fit.scorer, X):
+        if self._is_prefit() and reads(fit.scorer, hidden, X):
             names = tuple(columns.features.names[i] for i in hidden.positions)
             columns = replace(columns, reads_groups=names)
         return replace(fit, scale=scale, cases=Cases(X, merit)).with_counts(columns)

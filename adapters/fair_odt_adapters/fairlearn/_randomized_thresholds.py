@@ -15,6 +15,7 @@ from fair_odt_plugins.postprocessing import (
     has_own_proof,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem, Rows
+from fair_odt_plugins.proxies import find_hidden
 from fair_odt_plugins.rules import Cases, rows_differ
 from fair_odt_plugins.support import (
     ArrayLike,
@@ -172,7 +173,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
         is_several_arrays = X is not None and type(X) in (list, tuple) and len(X) != rows.n_given
         if self._is_precomputed() or is_several_arrays:
             return None
-        hidden = Hidden.find(X, None, cases.sensitive_features)
+        hidden = find_hidden(X, None, cases.sensitive_features)
         return hidden if rows_differ(hidden.drop(X), rows) else None
 
     def _fit_rule(

@@ -6,10 +6,20 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..support import ArrayLike, MatrixLike
-from ._column_values import factorize, to_floats
-from ._columns import Column, read_columns
-from ._group_shares import GroupShares, split_columns
+from ..inputs import (
+    Column,
+    Columns,
+    GroupShares,
+    Hidden,
+    as_list,
+    factorize,
+    has_columns,
+    read_columns,
+    select_columns,
+    split_columns,
+    to_floats,
+)
+from ..support import ArrayLike, ColumnKeys, MatrixLike
 
 # In fewer rows than these, a column could follow the groups by chance.
 _FEWEST_ROWS = 30
@@ -34,7 +44,32 @@ _SAMPLE_FOR_CORRELATION = 5000
 _LEAST_SHARE_NONZERO = 0.5
 
 
-def find_copies(X: MatrixLike, groups: ArrayLike) -> set[int]:
+def find_hidden(
+    X: MatrixLike, sensitive_columns: ColumnKeys | None, groups: ArrayLike | None = None
+) -> Hidden:
+    """The `sensitive_columns`, and those that have the `groups`' names or restate them."""
+    keys = as_list(sensitive_columns)
+    if isinstance(X, pd.DataFrame):
+        # A level of the index is not a column, so there is nothing to hide.
+        keys = [key for key in keys if key in X.columns or key not in X.index.names]
+    if isinstance(X, sparse.sparray | sparse.spmatrix):
+        # Only the number of columns is needed, so X is not made dense.
+        table = [Column(None, None, "X")] * X.shape[1]
+    elif keys or has_columns(X):
+        table = read_columns(X, "X")
+        X = Columns(table)
+    else:
+        return Hidden()
+    found = set(select_columns(table, keys, "sensitive_columns"))
+    if groups is not None:
+        names = {group.name for group in read_columns(groups, "sensitive_features")} - {None}
+        found.update(i for i, column in enumerate(table) if column.name in names)
+        found.update(_find_copies(X, groups))
+    positions = tuple(sorted(found))
+    return Hidden(positions, tuple(table[i].name for i in positions), len(table))
+
+
+def _find_copies(X: MatrixLike, groups: ArrayLike) -> set[int]:
     """The positions of the columns of a table, or of a sparse matrix, that restate the groups."""
     found: set[int] = set()
     for group in _groupings(groups):
