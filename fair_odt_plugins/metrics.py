@@ -115,7 +115,8 @@ def metric_frame(
     -------
     fairlearn.metrics.MetricFrame
         It has one weighted row for each group, label and decision, so do not use its bootstrap.
-        Rows that lack a group count in ``overall``, and their number is its ``unknown_rows``.
+        Rows that lack a group are left out, of ``overall`` too, and ``unknown_rows`` counts them.
+        ``unknown_values`` has the rows of each value that was taken for an unknown group.
 
     See Also
     --------
@@ -145,6 +146,7 @@ def metric_frame(
         metrics = on_decisions(metrics)
     frame = cell_frame(rows.blocks, Confusion.of(rows, acceptance), metrics)
     frame.unknown_rows = round(rows.total()[rows.blocks.lacks_a_group].sum())
+    frame.unknown_values = rows.unknown.values
     return frame
 
 
@@ -228,6 +230,9 @@ def parity_gap(
         missing_groups,
         missing_labels,
     )
+    if not rows.unknown.listed and any(each.value for each in rows.unknown.dropped):
+        # A number cannot name them itself.
+        warn(str(rows.unknown))
     counts = Confusion.of(rows, acceptance).counts_for(asked)
     return asked.worst(asked.value(each, counts) for each in (rows.blocks, rows.blocks.as_if_known))
 
@@ -318,7 +323,9 @@ def cell_frame(
     if confusion.of_outcomes is not None:
         named = {name: _or_nan(metric) for name, metric in named.items()}
 
-    cells = np.nonzero(np.any([confusion.counts, *counts.values()], axis=0))
+    has_rows = np.any([confusion.counts, *counts.values()], axis=0)
+    # Fairlearn takes no row without a group.
+    cells = np.nonzero(has_rows & ~blocks.lacks_a_group[:, None, None])
     block, label, decision = cells
     weights = {name: {"sample_weight": each[cells]} for name, each in counts.items()}
     strata = None

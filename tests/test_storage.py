@@ -181,7 +181,7 @@ GROUP = ("fairness", "groups", 0)
         (lambda: b" " * (64 * 2**20 + 1), "too large"),
         (lambda: (STORED / "v1_tree.json").read_bytes()[:-40], "truncated"),
         (lambda: b'{"version": 1, "version": 1}', "key is repeated"),
-        (lambda: edited("tree", "version", value=4), "newer release"),
+        (lambda: edited("tree", "version", value=5), "newer release"),
         (lambda: edited("tree", "kind", value="os.system"), "does not match any of the expected"),
         (lambda: edited("tree", "nodes", 0, "yes", value=0), "must lead to two later nodes"),
         (lambda: edited("tree", "nodes", 0, "no", value=999), "reached exactly once"),

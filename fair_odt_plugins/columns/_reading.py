@@ -59,8 +59,9 @@ def read_binary(column: Column) -> np.ndarray:
 
 def read_categories(column: Column, categories: Sequence[Label]) -> np.ndarray:
     """Each value's position among the categories, or `UNSEEN`, or NaN if it is missing."""
-    codes, values = factorize(column, allow_missing=True)
     position = {category: i for i, category in enumerate(categories)}
+    # A stored rule may have a blank among its categories.
+    codes, values = factorize(column, allow_missing=True, kept=position)
     if unseen := [value for value in values if value not in position]:
         _refuse_misread(column, categories, unseen)
     positions = [position.get(value, UNSEEN) for value in values]

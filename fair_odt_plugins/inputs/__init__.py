@@ -6,6 +6,7 @@ from ._column_order import ColumnOrder
 from ._column_values import (
     MISSING_TEXT,
     PLACEHOLDERS,
+    drop_values,
     factorize,
     missing_error,
     refuse_near_duplicates,
@@ -57,3 +58,4 @@ from ._parameters import as_list, check_choice, check_flag, check_number, check_
 from ._routing import weight_parameter
 from ._tables import key_column, open_table, refuse_continuous
 from ._training import Trainer, cut_params, seeded_copy, unfitted_copy
+from ._unknown import UNKNOWN_PHRASES, Dropped, UnknownGroups, means_unknown

@@ -13,18 +13,19 @@ from scipy import sparse
 from ..support import ArrayLike, ColumnKey, ColumnKeys, Label, MatrixLike, listing
 from ._column_order import ColumnOrder
 from ._column_values import (
-    drop_values,
     factorize,
     refuse_near_duplicates,
-    refuse_placeholders,
     sort_order,
 )
 from ._columns import Column, Columns, read_columns, select_columns
 from ._group_shares import GroupShares
 from ._parameters import as_list
-from ._unknown import means_unknown, read_unknown_groups
+from ._unknown import refuse_doubtful
 
-_GROUPS = "sensitive_features"
+_IF_UNKNOWN = (
+    "Where missing_groups is offered, missing_groups={} leaves those rows out of the constraints, "
+    "and missing_groups=[] keeps them as a group."
+)
 
 # Every category has its own rates and thresholds. More than these are ids or amounts.
 MAX_CATEGORIES = 10_000
@@ -54,21 +55,22 @@ class Categories:
         data: ArrayLike,
         argument: str,
         allow_missing: bool = False,
+        n_rows: float | None = None,
     ) -> tuple["Categories", np.ndarray]:
         """The sorted categories and each row's position among them.
 
         With `allow_missing`, a missing value is None. The row keeps its other columns' values.
+        `n_rows` is for data in which an entry stands for many.
         """
         columns = _read(data, argument)
         coded = [factorize(column, allow_missing=allow_missing) for column in columns]
-        for place, column in enumerate(columns):
-            codes, values = coded[place]
-            _refuse_continuous(column, values, len(codes))
-            if argument == _GROUPS:
-                codes, values = read_unknown_groups(column, codes, values, allow_missing)
-                coded[place] = codes, values
+        for column, (codes, values) in zip(columns, coded, strict=True):
+            _refuse_continuous(column, values, round(n_rows or len(codes)))
             refuse_near_duplicates(column, values)
-            refuse_placeholders(column, codes, values)
+            if argument == "control_features":
+                refuse_doubtful(column, codes, values, "Fill in or drop those rows.")
+            elif not allow_missing:
+                refuse_doubtful(column, codes, values, _IF_UNKNOWN)
         codes, combinations = _combine(coded)
         if len(combinations) > MAX_CATEGORIES:
             raise ValueError(
@@ -89,13 +91,13 @@ class Categories:
     def encode(self, data: ArrayLike) -> np.ndarray:
         """Each row's position among the known categories. An unknown one is an error."""
         columns = self._in_fitted_order(_read(data, self.argument))
-        codes, combinations = self._factorize(columns, allow_missing=self.has_missing)
+        codes, combinations = _factorize_jointly(columns, allow_missing=self.has_missing)
         return np.array(self.positions(combinations), dtype=np.intp)[codes]
 
     def with_missing(self, data: ArrayLike) -> "Categories":
         """These categories, and those of `data` that lack a value and have no unknown one."""
         columns = self._in_fitted_order(_read(data, self.argument))
-        _, combinations = self._factorize(columns, allow_missing=True)
+        _, combinations = _factorize_jointly(columns, allow_missing=True)
         known_by_column = self._known_by_column
 
         def is_known(combination: Combination) -> bool:
@@ -108,19 +110,6 @@ class Categories:
     @cached_property
     def _known_by_column(self) -> list[set[Label]]:
         return [{None, *column} for column in zip(*self.values, strict=True)]
-
-    def _factorize(
-        self, columns: list[Column], *, allow_missing: bool
-    ) -> tuple[np.ndarray, list[Combination]]:
-        """A word such as "Unknown" is missing where that is allowed, unless it is a group here."""
-        coded = []
-        for column, known in zip(columns, self._known_by_column, strict=True):
-            codes, values = factorize(column, allow_missing=allow_missing)
-            if allow_missing:
-                is_unknown = [value not in known and means_unknown(value) for value in values]
-                codes, values = drop_values(codes, values, is_unknown)
-            coded.append((codes, values))
-        return _combine(coded)
 
     @cached_property
     def has_missing(self) -> bool:
@@ -234,7 +223,8 @@ def _refuse_continuous(column: Column, values: list[Label], rows: int) -> None:
         raise ValueError(
             f"{column.title} has {count:,} distinct values in {rows:,} rows, so it looks "
             "continuous. Bin an amount into groups, with pandas.cut. If these are probabilities of "
-            "being in a group, do not bin them: pass a GroupShares, with a column for each group."
+            "being in a group, do not bin them: pass a GroupShares, with a column for each group. "
+            "If each value is a group, pass a pandas Categorical."
         )
 
 

@@ -1,7 +1,7 @@
 """A column's values as codes or as numbers, with the checks for misspelt and missing ones."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from numbers import Number
 from typing import Any
 
@@ -27,8 +27,13 @@ _SETTINGS_FOR_MISSING = {
 }
 
 
-def factorize(column: Column, *, allow_missing: bool = False) -> tuple[np.ndarray, list[Label]]:
-    """A code for each row, -1 where it is missing, and the Python value of each code."""
+def factorize(
+    column: Column, *, allow_missing: bool = False, kept: Container[Label] = ()
+) -> tuple[np.ndarray, list[Label]]:
+    """A code for each row, -1 where it is missing, and the Python value of each code.
+
+    Blank text is missing, unless it is among the values that are `kept`.
+    """
     try:
         codes, uniques = pd.factorize(column.values)
     except TypeError as error:
@@ -36,17 +41,15 @@ def factorize(column: Column, *, allow_missing: bool = False) -> tuple[np.ndarra
             f"{column.title}: each argument must be a string or a number ({error})."
         ) from error
     values = [v.item() if isinstance(v, np.generic) else v for v in uniques.tolist()]
-    if not column.is_categorical:
-        codes, values = _without_blank_text(codes, values)
+    is_missing = [value in column.unknown or _is_blank(value, kept) for value in values]
+    codes, values = drop_values(codes, values, is_missing)
     if not allow_missing and len(codes) and codes.min() < 0:
         raise missing_error(column.title, int(np.count_nonzero(codes < 0)))
     return codes, values
 
 
-def _without_blank_text(codes: np.ndarray, values: list[Label]) -> tuple[np.ndarray, list[Label]]:
-    """The same coding, with text that counts as missing given the code -1."""
-    is_blank = [isinstance(value, str) and value.strip() in MISSING_TEXT for value in values]
-    return drop_values(codes, values, is_blank)
+def _is_blank(value: Label, kept: Container[Label]) -> bool:
+    return isinstance(value, str) and value.strip() in MISSING_TEXT and value not in kept
 
 
 def drop_values(
@@ -100,19 +103,6 @@ def refuse_near_duplicates(column: Column, values: Sequence[Label]) -> None:
             f"{listing(clashes)}. Spell them one way, or pass a pandas Categorical if they "
             "really differ."
         )
-
-
-def refuse_placeholders(column: Column, codes: np.ndarray, values: Sequence[Label]) -> None:
-    """Refuse "?" as a group or a class. A Categorical's words are meant, but not its blanks."""
-    suspect = {""} if column.is_categorical else PLACEHOLDERS
-    for code, value in enumerate(values):
-        if isinstance(value, str) and spelling(value) in suspect:
-            remedy = "give it a name" if column.is_categorical else "pass a pandas Categorical"
-            raise ValueError(
-                f"{column.title} is {value!r} in {np.count_nonzero(codes == code):,} rows, which "
-                f"looks like a missing value. Fill in or drop those rows, or {remedy} if it is "
-                "meant."
-            )
 
 
 def type_name(value: object) -> str:

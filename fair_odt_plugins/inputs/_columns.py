@@ -1,4 +1,4 @@
-"""Read lists, NumPy, pandas and Polars as plain columns, without changing them."""
+"""Read lists, arrays and data frames of any library as plain columns, without changing them."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral
@@ -10,19 +10,22 @@ import pandas as pd
 from scipy import sparse
 
 from ..support import ArrayLike, ColumnKeys, MatrixLike, listing
+from ._conversion import Values, from_narwhals, from_pandas, to_narwhals
 from ._parameters import as_list
 
 
 class Column(NamedTuple):
     """A NumPy or pandas array, with the name that it had and the argument that it came in.
 
-    Only text is a `name`. `label` is whatever its frame called it, such as 2023 or a tuple.
+    Only text is a `name`. `label` is whatever its frame called it, such as 2023 or a tuple. The
+    `unknown` values count as missing.
     """
 
-    values: np.ndarray | pd.api.extensions.ExtensionArray
+    values: Values
     name: str | None
     argument: str
     label: Hashable | None = None
+    unknown: frozenset[Hashable] = frozenset()
 
     @property
     def title(self) -> str:
@@ -63,10 +66,10 @@ def read_columns(data: MatrixLike, argument: str) -> list[Column]:
             for label, values in data.items()
         ]
     if isinstance(data, pd.Series | pd.Index):
-        return [_pandas_column(data, argument)]
+        return [Column(from_pandas(data), _name(data.name), argument)]
     if isinstance(data, pd.api.extensions.ExtensionArray):
-        return [Column(data, None, argument)]
-    frame = nw.from_native(data, pass_through=True, allow_series=True)
+        return [Column(from_pandas(pd.Series(data, copy=False)), None, argument)]
+    frame = to_narwhals(data)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError(f"{argument} is a lazy table. Collect it first.")
     if isinstance(frame, nw.DataFrame):
@@ -121,20 +124,8 @@ def _array_columns(data: ArrayLike, argument: str) -> list[Column]:
     return [Column(values, None, argument) for values in array.T]
 
 
-def _pandas_column(series: pd.Series | pd.Index, argument: str) -> Column:
-    # Dates, durations and pandas' own types stay in pandas, which keeps their values' types.
-    is_plain = isinstance(series.dtype, np.dtype) and series.dtype.kind not in "mM"
-    values = series.to_numpy() if is_plain else series.array
-    return Column(values, _name(series.name), argument)
-
-
 def _narwhals_column(series: nw.Series, argument: str) -> Column:
-    values = series.to_numpy()
-    if series.dtype in (nw.Categorical, nw.Enum):
-        values = pd.Categorical(values)
-    elif values.dtype.kind in "mM":
-        values = pd.array(values)
-    return Column(values, _name(series.name), argument, series.name)
+    return Column(from_narwhals(series), _name(series.name), argument, series.name)
 
 
 def select_columns(

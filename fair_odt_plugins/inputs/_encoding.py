@@ -8,17 +8,18 @@ from sklearn.exceptions import DataConversionWarning
 
 from ..support import ArrayLike, Label, MissingLabels, listing, warn
 from ._column_values import (
+    PLACEHOLDERS,
     drop_values,
     factorize,
     missing_error,
     refuse_near_duplicates,
-    refuse_placeholders,
     sort_order,
+    spelling,
     to_floats,
 )
 from ._columns import read_column
 from ._parameters import check_choice
-from ._unknown import means_unknown
+from ._unknown import means_unknown, refuse_doubtful
 
 # The largest weight must lie between these, so that sums of squared weights fit in a double.
 _LEAST_PEAK_WEIGHT = 1e-100
@@ -47,8 +48,9 @@ def encode_classes(
             f"Unknown label type: {argument} is continuous, but it must hold class labels."
         )
     refuse_near_duplicates(column, values)
-    if len(values) > 2:
-        refuse_placeholders(column, codes, values)
+    # Among classes, "missing" or "refused" may well be one.
+    if len(values) > 2 and PLACEHOLDERS.intersection(map(spelling, values)):
+        refuse_doubtful(column, codes, values, "Fill in or drop those rows.")
     order = sort_order(values)
     rank = np.argsort(order).astype(np.min_scalar_type(len(values)))
     return rank[codes], tuple(values[position] for position in order)

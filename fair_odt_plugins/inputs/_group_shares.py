@@ -8,7 +8,7 @@ import pandas as pd
 from ..support import Label, listing
 from ._column_values import drop_values, factorize, missing_error, spelling, to_floats
 from ._columns import Column, Columns, read_columns
-from ._unknown import means_unknown
+from ._unknown import UnknownGroups, means_unknown
 
 # A probability that was saved to two decimals can be this far off.
 _ROUNDING_ERROR = 0.00501
@@ -106,7 +106,7 @@ def split_columns(shares: GroupShares) -> tuple[np.ndarray, list[Label], list[Co
     return np.column_stack([to_floats(column) for column in numbers]), names, others
 
 
-def split_rows(shares: GroupShares, allow_missing: bool) -> Pieces:
+def split_rows(shares: GroupShares, unknown: UnknownGroups) -> Pieces:
     table, names, others = split_columns(shares)
     missing = np.isnan(table).all(axis=1)
     table = np.where(missing[:, None], 0, table)
@@ -125,7 +125,7 @@ def split_rows(shares: GroupShares, allow_missing: bool) -> Pieces:
     true = None
     is_calibrated = True
     for place, column in enumerate(others):
-        if (true := _true_groups(column, names)) is not None:
+        if (true := _true_groups(column, names, unknown)) is not None:
             name = others.pop(place).name
             checked = (true >= 0) & ~missing
             is_calibrated = _is_calibrated(table[checked], true[checked])
@@ -134,7 +134,7 @@ def split_rows(shares: GroupShares, allow_missing: bool) -> Pieces:
             table[known, true[known]] = np.maximum(table[known, true[known]], least)
             missing[known] = False
             break
-    if missing.any() and not allow_missing:
+    if missing.any() and not unknown.are_allowed:
         raise missing_error("GroupShares", int(missing.sum()))
 
     # A row with no group gets its whole share in one more column.
@@ -146,17 +146,19 @@ def split_rows(shares: GroupShares, allow_missing: bool) -> Pieces:
     return Pieces(row, table[row, group], Columns(groups), is_known, is_calibrated)
 
 
-def _true_groups(column: Column, names: list[Label]) -> np.ndarray | None:
+def _true_groups(column: Column, names: list[Label], unknown: UnknownGroups) -> np.ndarray | None:
     """Each row's position among the `names`, or -1. It is None for a column of something else."""
     codes, values = factorize(column, allow_missing=True)
-    is_unknown = [value not in names and means_unknown(value) for value in values]
+    is_unknown = [
+        value not in names and (means_unknown(value) or value in unknown.listed) for value in values
+    ]
     codes, values = drop_values(codes, values, is_unknown)
     if values and set(map(spelling, values)).isdisjoint(map(spelling, names)):
         return None
     if foreign := [value for value in values if value not in names]:
         raise ValueError(
             f"{column.title} looks like the true groups, but it holds {listing(foreign)}, and the "
-            f"probabilities are of {listing(names)}."
+            f"probabilities are of {listing(names)}. If they mean unknown, set missing_groups."
         )
     return np.array([*map(names.index, values), -1])[codes]
 

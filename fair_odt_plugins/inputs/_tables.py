@@ -9,6 +9,7 @@ from ..support import listing
 from ._categories import Categories
 from ._column_values import factorize, missing_error
 from ._columns import Column, Columns, read_column
+from ._conversion import from_narwhals
 
 # So many rows are quick to fetch, and enough to tell a continuous column from a group's codes.
 _SAMPLE_ROWS = 20_000
@@ -46,10 +47,15 @@ def refuse_continuous(frame: nw.LazyFrame, numeric: list[str]) -> None:
 
 
 def key_column(
-    series: nw.Series, name: str, rows: np.ndarray, *, allow_missing: bool = False
+    series: nw.Series,
+    name: str,
+    dtype: nw.dtypes.DType,
+    rows: np.ndarray,
+    *,
+    allow_missing: bool = False,
 ) -> Column:
-    """A column of labels, groups or strata under the user's name for it."""
-    column = read_column(series.to_native(), "The table's")._replace(name=name)
+    """A column of labels, groups or strata under the name and the type that it had in the table."""
+    column = Column(from_narwhals(series, dtype), name, "The table's")
     codes = factorize(column, allow_missing=True)[0]
     n_missing = int(rows[codes < 0].sum())
     if n_missing and not allow_missing:

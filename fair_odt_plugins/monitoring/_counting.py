@@ -33,6 +33,7 @@ def count(
         missing_groups,
         blocks,
         nobody if y is None else has_outcome,
+        are_counts=True,
     )
     if y is not None:
         _check_direction(batch, rows)

@@ -7,10 +7,20 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from ..inputs import BinaryLabels, Categories
+from ..inputs import BinaryLabels, Categories, UnknownGroups
 from ..problem import Blocks, Constraint
 from ..rules import write_value, write_values
-from ..rules.schema import Share, Strict, Value, ValueOrNone, Weight, require, validated
+from ..rules.schema import (
+    Share,
+    Strict,
+    Unknown,
+    Value,
+    ValueOrNone,
+    Weight,
+    describe_unknown,
+    require,
+    validated,
+)
 from ._periods import period_name
 from ._tables import ReportTables
 from ._tally import Tally
@@ -31,6 +41,7 @@ class _Tally(Strict):
     products: _Counts | None
     known: _Counts | None
     is_calibrated: bool
+    unknown_groups: Unknown | None = None
 
 
 class _Report(Strict):
@@ -80,6 +91,7 @@ def _describe_tally(tally: Tally) -> dict[str, object]:
         "products": _lists(tally.products),
         "known": _lists(tally.known),
         "is_calibrated": tally.is_calibrated,
+        "unknown_groups": describe_unknown(tally.unknown),
     }
 
 
@@ -127,4 +139,5 @@ def _rebuild_tally(stored: _Tally) -> Tally:
         read("products", 3, len(keys), len(keys)) if is_estimated else None,
         read("known", len(keys), 3, 2) if is_estimated else None,
         stored.is_calibrated,
+        stored.unknown_groups.rebuild() if stored.unknown_groups else UnknownGroups(),
     )

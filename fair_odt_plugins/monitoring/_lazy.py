@@ -6,7 +6,15 @@ from dataclasses import replace
 import narwhals as nw
 import numpy as np
 
-from ..inputs import Columns, as_list, key_column, known_outcomes, open_table, refuse_continuous
+from ..inputs import (
+    Columns,
+    UnknownGroups,
+    as_list,
+    key_column,
+    known_outcomes,
+    open_table,
+    refuse_continuous,
+)
 from ..problem import Constraints
 from ..support import Label, MissingGroups, MissingLabels
 from ._counting import count, score_sums
@@ -65,8 +73,9 @@ def monitor_lazy(
         The level of each interval.
     min_share : float, default=0.0
         A group with a smaller share of the rows is shown, but left out of the verdict.
-    missing_groups : {"error", "ignore"}, default="error"
-        With ``"ignore"``, a row is left out of those constraints that need a group it lacks.
+    missing_groups : {"error", "ignore"} or list, default="error"
+        With ``"ignore"``, or a list of the values that mean unknown beside nulls, a row is left out
+        of those constraints that need a group it lacks.
     missing_labels : {"error", "ignore"}, default="error"
         With ``"ignore"``, a row without an outcome counts only in the selection rates.
 
@@ -110,7 +119,9 @@ def monitor_lazy(
     else:
         batch = recorded(counts.columns([decision]), y, pos_label)
     people = {
-        "sensitive_features": counts.columns(groups, allow_missing=missing_groups == "ignore"),
+        "sensitive_features": counts.columns(
+            groups, allow_missing=UnknownGroups.of(missing_groups).are_allowed
+        ),
         "control_features": counts.columns(strata) or None,
     }
     tally = count(batch, y, has_outcome, people, periods, missing_groups, weight=counts.rows)
@@ -137,6 +148,7 @@ class _Counts:
         # The user's columns get new names, which cannot clash with those of the sums.
         self.keys = {name: f"key{place}" for place, name in enumerate(names)}
         self.period = period
+        self.schema = frame.collect_schema()
         by = {key: nw.col(name) for name, key in self.keys.items()}
         value = None if score is None else nw.col(score).cast(nw.Float64)
         if value is not None and needs_medians:
@@ -180,7 +192,13 @@ class _Counts:
 
     def columns(self, names: list[str], *, allow_missing: bool = False) -> Columns:
         return Columns(
-            key_column(self.table[self.keys[name]], name, self.rows, allow_missing=allow_missing)
+            key_column(
+                self.table[self.keys[name]],
+                name,
+                self.schema[name],
+                self.rows,
+                allow_missing=allow_missing,
+            )
             for name in names
         )
 

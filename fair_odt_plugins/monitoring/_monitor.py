@@ -5,7 +5,15 @@ from dataclasses import replace
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from ..inputs import Fitted, check_aligned, groups_from, known_outcomes, read_columns, read_finite
+from ..inputs import (
+    Fitted,
+    UnknownGroups,
+    check_aligned,
+    groups_from,
+    known_outcomes,
+    read_columns,
+    read_finite,
+)
 from ..problem import Constraints, needs_groups
 from ..rules import Rule
 from ..support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, MissingLabels
@@ -78,9 +86,9 @@ def monitor(
         The favourable label. By default it is the rule's own, or else 1 among 0/1 labels.
     confidence : float, default=0.95
         The level of each interval.
-    missing_groups : {"error", "ignore"}, default="error"
-        With ``"ignore"``, a row is left out of those constraints that need a group it lacks. That
-        is also so if the rule was fitted on such rows.
+    missing_groups : {"error", "ignore"} or list, default="error"
+        With ``"ignore"``, or a list of the values that mean unknown beside nulls, a row is left out
+        of those constraints that need a group it lacks. By default, a rule's own setting holds.
     missing_labels : {"error", "ignore"}, default="error"
         With ``"ignore"``, a row without an outcome counts only in the selection rates.
     periods : array-like of shape (n_samples,) or one value, default=None
@@ -148,8 +156,8 @@ def monitor(
     known = fitted.problem.blocks if fitted and fitted.problem.blocks.groups.columns else None
     if known is None and (not asked or needs_groups(asked)):
         groups_from(X, sensitive_features, None)
-    if known is not None and known.groups.has_missing:
-        missing_groups = "ignore"
+    if fitted is not None and not UnknownGroups.of(missing_groups).are_allowed:
+        missing_groups = fitted.problem.unknown.missing_groups
     when = read_periods(periods, len(batch.acceptance))
     tally = count(batch, y, has_outcome, people, when, missing_groups, blocks=known)
     scored = batch.scores if scores is None else read_finite(scores, "scores")

@@ -53,6 +53,9 @@ class MonitorReport(ReportTables, Readable):
         The rows that lack any of their sensitive columns.
     unknown_by_attribute : dict
         The rows that lack each one.
+    unknown_values : dict
+        For each sensitive column, the rows of each value that was taken for an unknown group. A
+        null is None.
     by_period : DataFrame
         By period: its own ``rows``, ``selection_rate``, ``score_mean``, ``score_std`` and worst
         ``gap`` or ``ratio``, and the ``status`` so far.
@@ -187,7 +190,7 @@ def _rebuild(
     return rebuild(content)
 
 
-_FORMAT = FileFormat("report", 1, _rebuild)
+_FORMAT = FileFormat("report", 2, _rebuild)
 
 
 def load_report(path: str | PathLike[str]) -> MonitorReport:

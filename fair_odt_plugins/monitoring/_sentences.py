@@ -124,6 +124,8 @@ def _unknown_groups(report: ReportTables) -> Iterator[str]:
         f"{report.unknown_rows:,} rows lack a group{detail}. They count only in constraints that "
         "do not need it."
     )
+    if any(each.value is not None for each in report.tally.unknown.dropped):
+        yield str(report.tally.unknown)
 
 
 def _rare_groups(report: ReportTables) -> Iterator[str]:

@@ -63,6 +63,7 @@ class ReportTables:
         self.blocks, self.confusion = self._until(self.last)
         self.n_rows = round(tally.counts.sum())
         self.unknown_rows = round(tally.sizes[:, tally.blocks.lacks_a_group].sum())
+        self.unknown_values = tally.unknown.values
         self.findings = self._so_far(self.last)
         self.status = worst_status(finding.status for finding in self.findings.values())
 

@@ -1,13 +1,13 @@
 """The counts that a report is made from. They add up across batches, and hold no person's row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from ..inputs import spelling
+from ..inputs import UnknownGroups, spelling
 from ..problem import NO_OUTCOME, BlockKey, Blocks, Confusion, Fairness, Overlap, Rows
 from ..support import Label, listing
 from ._periods import Periods, check_follows
@@ -29,6 +29,8 @@ class Tally:
         If the groups are probabilities, those of an `Overlap`.
     known : ndarray or None
         With `products`, the `counts` of the rows whose true group was given.
+    unknown : UnknownGroups
+        The values that were taken for an unknown group, in all the periods together.
     """
 
     blocks: Blocks
@@ -39,6 +41,7 @@ class Tally:
     products: np.ndarray | None = None
     known: np.ndarray | None = None
     is_calibrated: bool = True
+    unknown: UnknownGroups = field(default_factory=UnknownGroups)
 
     @classmethod
     def of(cls, rows: Rows, acceptance: np.ndarray, periods: Periods) -> Self:
@@ -58,7 +61,9 @@ class Tally:
         no_sums = np.full((n_periods, 2), np.nan)
         no_medians = np.full(n_periods, np.nan)
         blocks = rows.blocks.as_if_known
-        tally = cls(blocks, periods.labels, count(rows.weight), no_sums, no_medians)
+        tally = cls(
+            blocks, periods.labels, count(rows.weight), no_sums, no_medians, unknown=rows.unknown
+        )
         if rows.blocks.overlap is None:
             return tally
         products = rows.products(3 * period + rows.outcome, 3 * n_periods)
@@ -154,6 +159,7 @@ class Tally:
             first,
             periods=self.periods + later.periods,
             is_calibrated=self.is_calibrated and later.is_calibrated,
+            unknown=self.unknown.with_more(later.unknown.dropped),
             **arrays,  # type: ignore[arg-type]
         )
 

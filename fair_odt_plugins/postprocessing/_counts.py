@@ -99,7 +99,7 @@ def count_scores(
 
     rows = counts["rows"].to_numpy().astype(np.int64)
     _check_counts(counts, rows, score, weight)
-    y, *others = (key_column(counts[key], name, rows) for key, name in keys.items())
+    y, *others = (key_column(counts[key], name, schema[name], rows) for key, name in keys.items())
     return ScoreCounts(
         y=Columns([y]),
         sensitive_features=Columns(others[: len(groups)]),

@@ -110,7 +110,15 @@ def pose(
         missing_groups,
         has_outcome=has_outcome,
     ).with_costs_and_people(weights, groups)
-    problem = Problem(labels, rows.blocks, np.empty(0), tuple(constraints), objective, source)
+    problem = Problem(
+        labels,
+        rows.blocks,
+        np.empty(0),
+        tuple(constraints),
+        objective,
+        source,
+        unknown=rows.unknown,
+    )
     problem = problem.on(rows)
     _check_cells(problem)
     return problem, rows

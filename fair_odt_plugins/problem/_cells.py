@@ -17,9 +17,10 @@ from scipy import sparse
 from ..inputs import (
     Categories,
     GroupShares,
-    check_choice,
+    UnknownGroups,
     factorize,
     read_column,
+    read_columns,
     read_weights,
     split_rows,
     take_rows,
@@ -57,12 +58,15 @@ class Blocks:
         sensitive_features: ArrayLike | None,
         control_features: ArrayLike | None,
         allow_missing: bool = False,
+        n_rows: float | None = None,
     ) -> tuple["Blocks", np.ndarray]:
         """The blocks of some rows, and each row's block."""
-        groups, group = Categories.learn(sensitive_features, "sensitive_features", allow_missing)
+        groups, group = Categories.learn(
+            sensitive_features, "sensitive_features", allow_missing, n_rows
+        )
         if control_features is None:
             return cls(groups, None, tuple((0, g) for g in range(len(groups)))), group
-        strata, stratum = Categories.learn(control_features, "control_features")
+        strata, stratum = Categories.learn(control_features, "control_features", n_rows=n_rows)
         block, keys = pd.factorize(stratum * len(groups) + group, sort=True)
         return cls(groups, strata, tuple(divmod(key, len(groups)) for key in keys.tolist())), block
 
@@ -207,6 +211,7 @@ class Rows:
     person: np.ndarray | None = None
     has_outcome: np.ndarray | None = None
     has_known_group: np.ndarray | None = None
+    unknown: UnknownGroups = field(default_factory=UnknownGroups)
 
     @classmethod
     def learn(
@@ -218,12 +223,15 @@ class Rows:
         missing_groups: MissingGroups = "error",
         blocks: Blocks | None = None,
         has_outcome: np.ndarray | None = None,
+        *,
+        are_counts: bool = False,
     ) -> "Rows":
         """The rows, in the `blocks` of an earlier fit or else in their own.
 
-        If missing groups are ignored, the rows' blocks may be more than the given ones.
+        If missing groups are ignored, the rows' blocks may be more than the given ones. If the
+        weights `are_counts`, messages speak of that many rows.
         """
-        check_choice("missing_groups", missing_groups, ("error", "ignore"))
+        unknown = UnknownGroups.of(missing_groups)
         groups = sensitive_features
         strata = control_features
         n_given = len(positive)
@@ -232,7 +240,7 @@ class Rows:
         if has_outcome is not None:
             positive = positive & has_outcome
         if isinstance(groups, GroupShares):
-            pieces = split_rows(groups, missing_groups == "ignore")
+            pieces = split_rows(groups, unknown)
             origin, portion, groups, is_known, is_calibrated = pieces
             weight = portion if weight is None else portion * weight[origin]
         if weight is not None and not weight.all():
@@ -246,11 +254,18 @@ class Rows:
             positive = positive[origin]
             has_outcome = None if has_outcome is None else has_outcome[origin]
             strata = None if strata is None else take_rows(strata, origin, "control_features")
+        sizes = weight if are_counts else portion
+        if groups is not None:
+            fitted = () if blocks is None else {v for group in blocks.groups.values for v in group}
+            groups, unknown = unknown.read(
+                read_columns(groups, "sensitive_features"), sizes, fitted
+            )
         if blocks is None and groups is not None:
-            blocks, block = Blocks.learn(groups, strata, missing_groups == "ignore")
+            n_rows = None if sizes is None else sizes.sum()
+            blocks, block = Blocks.learn(groups, strata, unknown.are_allowed, n_rows)
         else:
             blocks = blocks or Blocks.everybody()
-            if missing_groups == "ignore" and blocks.groups.columns:
+            if unknown.are_allowed and blocks.groups.columns:
                 blocks = blocks.with_missing(groups, strata)
             block = blocks.encode(len(positive), groups, strata)
         if has_outcome is not None and has_outcome.all():
@@ -266,6 +281,7 @@ class Rows:
             portion=portion,
             has_outcome=has_outcome,
             has_known_group=is_known,
+            unknown=unknown,
         )
         return rows._with_own_overlap(is_calibrated)
 

@@ -1,7 +1,7 @@
 """Cells, constraints and an objective together: what every method is asked to solve."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..inputs import BinaryLabels
+from ..inputs import BinaryLabels, UnknownGroups, read_columns
 from ..solvers import ModelBuilder, Solution, SolverError
-from ..support import whole_if_possible
+from ..support import ArrayLike, whole_if_possible
 from ._bands import ROUNDING, Band
 from ._cells import Blocks, Rows, share
 from ._constraint import Constraint
@@ -76,6 +76,8 @@ class Problem:
     without_outcome : ndarray of shape (blocks,) or None
         The weight of any rows that lack their outcome. They are among the negatives in `weight`,
         and cost nothing, so only the rates that need no labels mean anything.
+    unknown : UnknownGroups
+        Which values were taken for an unknown group, among all the rows that were given.
     """
 
     labels: BinaryLabels
@@ -92,6 +94,7 @@ class Problem:
     level_gap: float | None = None
     review: Provenance | None = None
     without_outcome: np.ndarray | None = None
+    unknown: UnknownGroups = field(default_factory=UnknownGroups)
 
     def under(self, constraints: Iterable[Constraint]) -> "Problem":
         """The same cells and objective under other constraints."""
@@ -117,6 +120,15 @@ class Problem:
             costs=costs,
             cost_squares=cost_squares,
         )
+
+    def with_missing(self, sensitive_features: ArrayLike, strata: ArrayLike | None) -> "Problem":
+        """With a block for each new way in which these other rows lack a group."""
+        if not self.unknown.are_allowed or self.blocks.overlap or not self.blocks.groups.columns:
+            return self
+        nobody = np.zeros(len(read_columns(sensitive_features, "test")[0].values), dtype=bool)
+        missing_groups = self.unknown.missing_groups
+        rows = Rows.learn(nobody, None, sensitive_features, strata, missing_groups, self.blocks)
+        return replace(self, blocks=rows.blocks)
 
     # The objective.
 
@@ -340,6 +352,8 @@ class Fairness(NamedTuple):
             reached = problem.reached(constraint, accepted)
             figure = "nobody is in its denominator" if np.isnan(reached) else f"{reached:.4f}"
             lines.append(f"Asked: {constraint}. Reached: {figure}.{beside(constraint)}")
+        if problem.unknown.dropped:
+            lines.append(str(problem.unknown))
         if problem.blocks.overlap is not None:
             lines.append(
                 "The groups are probabilities. Each figure is the linear estimate, which is the "

@@ -1,5 +1,6 @@
 """Finding the columns of X that restate the groups, as copies, recodings or one-hot columns."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -11,15 +12,18 @@ from ..inputs import (
     Columns,
     GroupShares,
     Hidden,
+    UnknownGroups,
     as_list,
+    drop_values,
     factorize,
     has_columns,
+    means_unknown,
     read_columns,
     select_columns,
     split_columns,
     to_floats,
 )
-from ..support import ArrayLike, ColumnKeys, MatrixLike
+from ..support import ArrayLike, ColumnKeys, MatrixLike, MissingGroups
 
 # In fewer rows than these, a column could follow the groups by chance.
 _FEWEST_ROWS = 30
@@ -45,7 +49,10 @@ _LEAST_SHARE_NONZERO = 0.5
 
 
 def find_hidden(
-    X: MatrixLike, sensitive_columns: ColumnKeys | None, groups: ArrayLike | None = None
+    X: MatrixLike,
+    sensitive_columns: ColumnKeys | None,
+    groups: ArrayLike | None = None,
+    missing_groups: MissingGroups = "error",
 ) -> Hidden:
     """The `sensitive_columns`, and those that have the `groups`' names or restate them."""
     keys = as_list(sensitive_columns)
@@ -62,17 +69,22 @@ def find_hidden(
         return Hidden()
     found = set(select_columns(table, keys, "sensitive_columns"))
     if groups is not None:
-        names = {group.name for group in read_columns(groups, "sensitive_features")} - {None}
-        found.update(i for i, column in enumerate(table) if column.name in names)
-        found.update(_find_copies(X, groups))
+        names = {each.name for each in read_columns(groups, "sensitive_features")}
+        found.update(i for i, each in enumerate(table) if each.name in names and _is_named(each))
+        found.update(_find_copies(X, groups, UnknownGroups.of(missing_groups)))
     positions = tuple(sorted(found))
     return Hidden(positions, tuple(table[i].name for i in positions), len(table))
 
 
-def _find_copies(X: MatrixLike, groups: ArrayLike) -> set[int]:
+def _is_named(column: Column) -> bool:
+    """Polars numbers the columns that were given no name, so any two tables share those."""
+    return column.name is not None and not re.fullmatch(r"column_\d+", column.name)
+
+
+def _find_copies(X: MatrixLike, groups: ArrayLike, unknown: UnknownGroups) -> set[int]:
     """The positions of the columns of a table, or of a sparse matrix, that restate the groups."""
     found: set[int] = set()
-    for group in _groupings(groups):
+    for group in _groupings(groups, unknown):
         found.update(_copies_of_groups(_candidates(X, group), group))
         if isinstance(groups, GroupShares):
             found.update(_copies_of_shares(_candidates(X, group), group, groups))
@@ -94,7 +106,7 @@ def sample_evenly(codes: np.ndarray, rows_each: float) -> np.ndarray:
     return np.flatnonzero(draws * np.bincount(codes)[codes] < rows_each)
 
 
-def _groupings(groups: ArrayLike) -> Iterator[np.ndarray]:
+def _groupings(groups: ArrayLike, unknown: UnknownGroups) -> Iterator[np.ndarray]:
     """Each row's group, or -1: by each sensitive column, and by all of them together.
 
     For probabilities, it is the likeliest group.
@@ -102,13 +114,20 @@ def _groupings(groups: ArrayLike) -> Iterator[np.ndarray]:
     if isinstance(groups, GroupShares):
         shares, _, known = split_columns(groups)
         yield np.where(np.isnan(shares).any(axis=1), -1, shares.argmax(axis=1))
-        yield from (factorize(column, allow_missing=True)[0] for column in known)
-        return
-    columns = read_columns(groups, "sensitive_features")
-    each = [factorize(column, allow_missing=True)[0] for column in columns]
-    yield from each
-    if len(each) > 1:
-        yield np.where(np.min(each, axis=0) < 0, -1, joint_codes(columns))
+        columns = known
+    else:
+        columns = read_columns(groups, "sensitive_features")
+    for column in columns:
+        codes, values = factorize(column, allow_missing=True)
+        yield codes
+        # Whether or not "Not provided" is a group, a column that has its true value is a copy.
+        is_unknown = [means_unknown(value) or value in unknown.listed for value in values]
+        if any(is_unknown):
+            yield drop_values(codes, values, is_unknown)[0]
+    if len(columns) > 1:
+        marked, _ = unknown.read(columns)
+        each = [factorize(column, allow_missing=True)[0] for column in marked]
+        yield np.where(np.min(each, axis=0) < 0, -1, joint_codes(marked))
 
 
 def _candidates(X: MatrixLike, group: np.ndarray) -> Iterator[tuple[int, Column]]:

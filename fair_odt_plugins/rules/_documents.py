@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from ..inputs import BinaryLabels, Categories, ColumnOrder, sort_order
+from ..inputs import BinaryLabels, Categories, ColumnOrder, UnknownGroups, sort_order
 from ..problem import (
     Blocks,
     Certificate,
@@ -69,6 +69,7 @@ def _describe_fairness(
         "control_columns": [] if blocks.strata is None else list(blocks.strata.columns),
         "sensitive_labels": list(blocks.groups.column_order.labels),
         "control_labels": [] if blocks.strata is None else list(blocks.strata.column_order.labels),
+        "unknown_groups": schema.describe_unknown(problem.unknown),
         "groups": groups,
     }
 
@@ -195,6 +196,11 @@ def _rebuild_fairness(
         certificate=Certificate(**dict(stored.certificate)) if stored.certificate else None,
         review=Provenance(**dict(stored.review)) if stored.review else None,
     )
+    if stored.unknown_groups is not None:
+        problem = replace(problem, unknown=stored.unknown_groups.rebuild())
+    elif blocks.groups.has_missing:
+        # Before version 4, there was only one way to allow them.
+        problem = replace(problem, unknown=UnknownGroups("ignore"))
     if any(entry.without_outcome is not None for entry in entries):
         without_outcome = np.array([entry.without_outcome or 0 for entry in entries])
         problem = replace(problem, without_outcome=without_outcome)

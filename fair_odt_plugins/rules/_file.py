@@ -14,7 +14,7 @@ def _rebuild(content: Mapping[str, object]) -> Rule:
     return rebuild(content)
 
 
-_FORMAT = FileFormat("rule", 3, _rebuild)
+_FORMAT = FileFormat("rule", 4, _rebuild)
 
 
 def save_rule(rule: Rule, path: str | os.PathLike[str]) -> None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from ..inputs import Dropped, UnknownGroups
 from ..support import Label
-from ._values import read_value
+from ._values import read_value, write_value, write_values
 
 # An accepted weight may exceed the fitted one by this share, from rounding in their sums.
 _ROUNDING = 1e-9
@@ -98,7 +99,33 @@ class Provenance(Strict):
     fitted_to: str
 
 
+class DroppedValue(Strict):
+    attribute: str
+    value: ValueOrNone
+    rows: Annotated[int, Field(ge=0)]
+
+
+class Unknown(Strict):
+    missing_groups: Literal["error", "ignore"] | list[Value]
+    dropped: list[DroppedValue]
+
+    def rebuild(self) -> UnknownGroups:
+        dropped = (Dropped(**dict(each)) for each in self.dropped)
+        return UnknownGroups.of(self.missing_groups).with_more(dropped)
+
+
+def describe_unknown(unknown: UnknownGroups) -> dict[str, object]:
+    setting = unknown.missing_groups
+    return {
+        "missing_groups": setting if isinstance(setting, str) else write_values(setting),
+        "dropped": [
+            each._asdict() | {"value": write_value(each.value)} for each in unknown.dropped
+        ],
+    }
+
+
 class Fairness(Strict):
+    unknown_groups: Unknown | None = None
     certificate: Certificate | None = None
     review: Provenance | None = None
     positive_label: Value

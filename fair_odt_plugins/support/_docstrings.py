@@ -35,9 +35,10 @@ COMMON_ENTRIES = {
     "missing_labels": """{"error", "ignore"}
         With ``"ignore"``, a row whose outcome is missing counts in selection rates, and not in the
         objective or in any rate that needs the outcome.""",
-    "missing_groups": """{"error", "ignore"}
-        With ``"ignore"``, a row is left out of those constraints that need a group which it lacks.
-        It still counts in the objective.""",
+    "missing_groups": """{"error", "ignore"} or list
+        With ``"ignore"``, nulls and phrases such as "Not provided" are unknown groups. With a list,
+        nulls and exactly those values are. Such a row is left out of the constraints that need a
+        group which it lacks. It still counts in the objective.""",
     "y": """array-like of shape (n_samples,)
         The true outcomes, as any two labels.""",
     "sensitive_features": """array-like of shape (n_samples,) or (n_samples, n_columns)

@@ -29,7 +29,7 @@ ColumnKeys: TypeAlias = ColumnKey | Sequence[ColumnKey]
 """Columns by name or by position."""
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState
-MissingGroups: TypeAlias = Literal["error", "ignore"]
+MissingGroups: TypeAlias = Literal["error", "ignore"] | Sequence[Label]
 MissingLabels: TypeAlias = Literal["error", "ignore"]
 
 Canvas: TypeAlias = "Axes | Figure"

@@ -267,4 +267,4 @@ class FairOptimalTree(OptimalTree):
         """The columns that hold the groups or restate them, which no test may read."""
         if groups is not None and not is_table(X):
             X = Columns(read_table(X))
-        return find_hidden(X, self.sensitive_columns, groups).positions
+        return find_hidden(X, self.sensitive_columns, groups, self.missing_groups).positions

@@ -42,7 +42,9 @@ def read_tree(
     elif not features.named:
         features = replace(features, column_order=ColumnOrder.of(raw))
     table = Columns(Column(values[i], features.names[i], "X") for i in tested)
-    group_columns = find_hidden(table, None, groups).names if table else ()
+    group_columns = (
+        find_hidden(table, None, groups, rows.unknown.missing_groups).names if table else ()
+    )
     tree = replace(
         tree,
         features=features,

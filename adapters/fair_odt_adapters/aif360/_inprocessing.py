@@ -83,7 +83,7 @@ class OptimalTreeInprocessing(GroupTransformer[OptimalTreeClassifier]):
         """
         rows = self._fit_rows(dataset, weights)
         twin = OptimalTreeClassifier(
-            pos_label=dataset.favorable_label, missing_groups="ignore", **self._twin_parameters()
+            pos_label=dataset.favorable_label, missing_groups=[], **self._twin_parameters()
         )
         self._fit_twin(twin, blind_features(dataset), rows)
         self.tree_ = twin.tree_

@@ -182,7 +182,7 @@ class SegmentThresholdPostprocessing(
             "precomputed",
             score_column=SCORE_COLUMN,
             pos_label=pos_label,
-            missing_groups="ignore",
+            missing_groups=[],
             **self._twin_parameters(),
         )
 
@@ -237,6 +237,6 @@ class ScoreAdjustmentPostprocessing(
             "precomputed",
             score_column=SCORE_COLUMN,
             pos_label=pos_label,
-            missing_groups="ignore",
+            missing_groups=[],
             **self._twin_parameters(),
         )

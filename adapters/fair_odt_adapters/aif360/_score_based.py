@@ -151,7 +151,7 @@ class GroupScorePostprocessing(ScorePostprocessing[Twin, GroupRule]):
 class BlindScorePostprocessing(ScorePostprocessing[Twin, FittedRule]):
     """An algorithm that decides every row from its score and its features, without the side.
 
-    Its twin is given ``score_column=SCORE_COLUMN`` and ``missing_groups="ignore"``.
+    Its twin is given ``score_column=SCORE_COLUMN`` and ``missing_groups=[]``.
     """
 
     _decides_all_rows = True

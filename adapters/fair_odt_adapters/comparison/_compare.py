@@ -132,9 +132,10 @@ def compare(
         The cost of getting each row wrong, which counts in the objective and not in the rates.
     groups : array-like of shape (n,), default=None
         scikit-learn's: rows with one value, such as a person's, stay on one side of each split.
-    missing_groups : {"error", "ignore"}, default="error"
-        With ``"ignore"``, a row is left out of those constraints that need a group it lacks, and
-        only methods that decide without the group can run.
+    missing_groups : {"error", "ignore"} or list, default="error"
+        With ``"ignore"``, or a list of the values that mean unknown beside nulls, a row is left out
+        of those constraints that need a group it lacks. If there are such rows, only methods that
+        decide without the group can run.
     missing_labels : {"error", "ignore"}, default="error"
         With ``"ignore"``, a row without an outcome counts only in the selection rates. If the
         outcomes are those of the accepted, the approval rate is held, and each cost is a range over
@@ -232,10 +233,10 @@ def compare(
     own_test = None
     if test is not None:
         arguments = read_test_argument(test, X)
-        if missing_groups == "ignore" and problem.blocks.overlap is None:
-            people = arguments.get("sensitive_features"), arguments.get("control_features")
-            problem = replace(problem, blocks=problem.blocks.with_missing(*people))
+        people = arguments.get("sensitive_features"), arguments.get("control_features")
+        problem = problem.with_missing(*people)
         own_test = Part.read(problem, **arguments, missing_labels=missing_labels)
+        problem = replace(problem, unknown=problem.unknown.with_more(own_test.rows.unknown.dropped))
     whole = Part.read(problem, X, y, **per_row, missing_labels=missing_labels)
     problem = problem.on(whole.rows)
     question = Question(

@@ -81,7 +81,7 @@ class Part:
             read_weights(sample_weight),
             sensitive_features,
             control_features,
-            "ignore" if blocks.groups.has_missing else "error",
+            problem.unknown.missing_groups if blocks.groups.has_missing else "error",
             blocks,
             has_outcome,
         ).with_costs_and_people(weights, groups)

@@ -75,8 +75,8 @@ def _terms(study: Study) -> dict[str, object]:
         "confidence": question.confidence,
         "random_state": study.seed,
     }
-    if problem.blocks.groups.has_missing:
-        terms["missing_groups"] = "ignore"
+    if problem.unknown.are_allowed:
+        terms["missing_groups"] = problem.unknown.missing_groups
     if problem.without_outcome is not None:
         terms["missing_labels"] = "ignore"
     return terms
@@ -231,7 +231,7 @@ class _Setup:
             if not isinstance(rule, Rule) or rule.fairness is None:
                 continue
             provenance = Provenance(", ".join(question.fingerprints), asked)
-            problem = replace(rule.problem, review=provenance)
+            problem = replace(rule.problem, review=provenance, unknown=question.problem.unknown)
             # A certificate is true only of the bounds that it was made for.
             can_record = self.inherits_bounds or problem.certificate is None
             if can_record and problem.blocks.pairs == question.problem.blocks.pairs:

@@ -78,6 +78,8 @@ class Comparison(ReviewTables, Readable):
         By method and split: the main figures, and ``bound``. Split 0 is that of all the above.
     unknown_rows : int
         How many of all the given rows lack a group.
+    unknown_values : dict
+        For each sensitive column, the rows of each value that was taken for an unknown group.
     test_rows : ndarray
         The positions of the test rows in X, or in a test set of your own.
     approval_range : (float, float) or None

@@ -482,6 +482,8 @@ class Writer:
                 f"count in the {objective_words(self.problem)}, and in any bound that does not "
                 "need it."
             )
+        if any(each.value is not None for each in self.problem.unknown.dropped):
+            yield str(self.problem.unknown)
         if blocks.overlap is not None:
             constraints = self.problem.constraints
             spans = {

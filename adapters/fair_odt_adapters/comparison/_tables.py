@@ -71,6 +71,7 @@ class ReviewTables:
         each_split = [self.assessments, *(Options(*split).assessments for split in splits)]
         self.by_split = self._by_split(each_split)
         self.unknown_rows = self.study.question.unknown_rows
+        self.unknown_values = self.study.problem.unknown.values
         self.test_rows = self.study.test.positions
         self.approval_range = self.study.approval_range
         problem = self.study.problem

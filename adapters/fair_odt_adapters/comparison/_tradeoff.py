@@ -175,9 +175,7 @@ class _HeldOut:
         required = needs_groups(problem.constraints)
         groups = given.pop("sensitive_features", None)
         groups = groups_from(given["X"], groups, fitted.sensitive_columns, required)
-        if problem.blocks.groups.has_missing:
-            blocks = problem.blocks.with_missing(groups, given.get("control_features"))
-            problem = replace(problem, blocks=blocks)
+        problem = problem.with_missing(groups, given.get("control_features"))
         missing_labels = fitted.get_params().get("missing_labels", "error")
         self.part = Part.read(
             problem, sensitive_features=groups, missing_labels=missing_labels, **given

@@ -456,7 +456,9 @@ class PostProcessor(
         model_params, splitter_params = self._route(params, data.weights)
         hidden = NOTHING_HIDDEN
         if self._is_blind:
-            hidden = find_hidden(data.X, group_columns, data.sensitive_features)
+            hidden = find_hidden(
+                data.X, group_columns, data.sensitive_features, self._optional.missing_groups
+            )
         trainer = Trainer(
             self.estimator,
             data.X,

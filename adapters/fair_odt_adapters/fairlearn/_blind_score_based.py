@@ -81,7 +81,12 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
         table = Columns(read_table(X))
         # An X with a shape is searched as it is, for the sake of a sparse matrix or an index.
         searched = X if hasattr(X, "shape") else table
-        hidden = find_hidden(searched, self.sensitive_columns, cases.sensitive_features)
+        hidden = find_hidden(
+            searched,
+            self.sensitive_columns,
+            cases.sensitive_features,
+            self._optional.missing_groups,
+        )
         readable = self._readable_columns(table, hidden)
         unread = set(hidden.positions)
         if self._is_precomputed():
