@@ -33,7 +33,7 @@ def test_a_placeholder_is_no_group_unless_a_categorical_says_so(read, word):
         read(groups)
     assert repr(word) in str(error.value)
     read(groups.astype("category"))
-    with pytest.raises(ValueError, match="'sex' is ' ' in 5 rows"):
+    with pytest.raises(ValueError, match=r"'sex' is missing .* in 5 rows"):
         read(groups.replace(word, " ").astype("category"))
 
 

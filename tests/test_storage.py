@@ -125,7 +125,10 @@ def test_a_relabelled_pipeline_takes_the_transformed_x(tmp_path):
     pipeline = make_pipeline(StandardScaler(), DecisionTreeClassifier(max_depth=6, random_state=0))
     model = LeafRelabelClassifier(pipeline).fit(data, Y, sensitive_features=GROUPS)
     loaded = round_trip(model.rule_, tmp_path)
-    assert (loaded.predict(model.estimator_[:-1].transform(data)) == model.predict(data)).all()
+    assert (loaded.predict(model.tree_input(data)) == model.predict(data)).all()
+    for unmarked in (data[:1], model.estimator_[:-1].transform(data)):
+        with pytest.raises(ValueError, match="may be the raw table"):
+            loaded.predict(unmarked)
     # scikit-learn parts missing values from the rest with an infinite threshold.
     text = (tmp_path / "rule.json").read_text()
     assert '"float": "inf"' in text and json.loads(text, parse_constant=pytest.fail)

@@ -6,7 +6,9 @@ from dataclasses import replace
 from numbers import Real
 from typing import TypeAlias
 
-from ..inputs import Column, as_list, select_columns
+import numpy as np
+
+from ..inputs import Column, as_list, select_columns, to_floats
 from ..support import ColumnKey
 from ._features import Feature, Features
 
@@ -24,7 +26,8 @@ def with_codes(
     if special_codes is None:
         return features
     columns = list(features.columns)
-    for position, codes in _by_position(features, table, special_codes).items():
+    numeric = [i for i, feature in enumerate(columns) if feature.kind == "number"]
+    for position, codes in _by_position(numeric, table, special_codes).items():
         feature = columns[position]
         if feature.kind == "number":
             columns[position] = _coded(feature, codes)
@@ -36,15 +39,30 @@ def with_codes(
     return replace(features, columns=tuple(columns))
 
 
+def refuse_coded_scores(
+    table: Sequence[Column], position: int, special_codes: SpecialCodes | None
+) -> None:
+    """A rule compares every score with a threshold, so it would take a code for a real one."""
+    if special_codes is None:
+        return
+    column = table[position]
+    declared = _by_position([position], table, special_codes).get(position)
+    is_named = declared is not None and declared is not special_codes
+    if is_named or np.isin(to_floats(column), as_list(declared)).any():
+        raise ValueError(
+            f"special_codes cannot apply to the scores, in {column.title}. Decide the rows that "
+            "have no score apart, and set score_range so that the rule refuses them."
+        )
+
+
 def _by_position(
-    features: Features, table: Sequence[Column], special_codes: SpecialCodes
+    numeric: list[int], table: Sequence[Column], special_codes: SpecialCodes
 ) -> Mapping[int, object]:
     if isinstance(special_codes, Mapping) and not _gives_meanings(special_codes):
         positions = select_columns(table, as_list(special_codes), "special_codes")
         if len(set(positions)) < len(positions):
             raise ValueError("special_codes names one column twice. List its codes together.")
         return dict(zip(positions, special_codes.values(), strict=True))
-    numeric = [i for i, feature in enumerate(features.columns) if feature.kind == "number"]
     return dict.fromkeys(numeric, special_codes)
 
 

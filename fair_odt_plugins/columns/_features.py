@@ -25,25 +25,15 @@ _RAW_INPUT = (
 )
 
 
-class RawTwin(NamedTuple):
-    """The range of a transformed column, and of the raw one that could be mistaken for it.
-
-    `raw` is None if the two differ only where the raw one is missing.
-    """
-
-    own: tuple[float, float]
-    raw: tuple[float, float] | None
-
-
 class Feature(NamedTuple):
     """One column of X.
 
     A "binary" one holds only 0 and 1. A "float32" one is a number that is rounded before it is
     compared, as in scikit-learn's trees. An "ignored" one may be left out at prediction.
     `missing` is the share of fitted rows without a value, if that is known. A `transformed` column
-    has a raw one's name, but not its values. `twin` tells it from a raw column that could be
-    passed in its place. `direction` is 1 if a higher value must never count against a person, and
-    -1 if it must never count for them.
+    has a raw one's name, but not its values. A column `could_be_raw` if a raw one with other values
+    could be passed in its place. `direction` is 1 if a higher value must never count against a
+    person, and -1 if it must never count for them.
 
     A "number" may have special `codes`, such as -9 for "no record". They are read as floats, but
     each is a category: "=" tests it, and "<=" treats it as it does a missing value.
@@ -55,7 +45,7 @@ class Feature(NamedTuple):
     categories: tuple[Label, ...] = ()
     missing: float | None = None
     transformed: bool = False
-    twin: RawTwin | None = None
+    could_be_raw: bool = False
     direction: int = 0
     codes: tuple[float, ...] = ()
     code_meanings: tuple[tuple[float, str], ...] = ()
@@ -211,10 +201,9 @@ class Features:
             n_rows = len(table[0].values)
             place, is_marked = self._locate([column.name for column in table], used)
             found = {i: table[place[i]] for i in self._to_read(used, place)}
-        values = {i: self.columns[i].read(column) for i, column in found.items()}
-        if self.transformed and not is_marked and self._could_be_raw(values):
+        if not is_marked and any(self.columns[i].could_be_raw for i in found):
             raise ValueError(_RAW_INPUT)
-        return n_rows, values
+        return n_rows, {i: self.columns[i].read(column) for i, column in found.items()}
 
     def marked(self, X: MatrixLike) -> pd.DataFrame:
         """Transformed X, under names that cannot be mistaken for the raw ones."""
@@ -288,21 +277,6 @@ class Features:
         binary = {i for i in present if self.columns[i].kind == "binary"}
         return sorted(used | binary)
 
-    def _could_be_raw(self, values: ColumnValues) -> bool:
-        """Whether some column has a raw twin, and the values suit the raw ones at least as well."""
-        leads = []
-        for i, column in values.items():
-            feature = self.columns[i]
-            if feature.twin is None or not len(column):
-                continue
-            if not feature.missing and np.isnan(column).any():
-                return True  # An imputer would have filled these in.
-            if feature.twin.raw is not None:
-                as_transformed = _count_within(column, feature.twin.own)
-                as_raw = _count_within(column, feature.twin.raw)
-                leads.append(as_transformed - as_raw)
-        return bool(leads) and sum(leads) <= 0
-
     def _locate(self, names: list[str | None], used: set[int]) -> tuple[dict[int, int], bool]:
         """Where the fitted columns are in an X with these names, and whether it is `marked`."""
         by_fitted_names = self.named and any(names)
@@ -356,11 +330,6 @@ def _number_text(value: float) -> str:
 
 def _code_answer(split: Split, code: float) -> bool:
     return code == split.value if split.operator == "=" else split.missing_passes
-
-
-def _count_within(values: np.ndarray, ends: tuple[float, float]) -> int:
-    low, high = ends
-    return int(np.count_nonzero((low <= values) & (values <= high)))
 
 
 def _narrowed(condition: Condition, split: Split, answer: bool) -> Condition:

@@ -7,7 +7,7 @@ from pydantic import Field, FiniteFloat, model_validator
 from ..inputs import ColumnOrder
 from ..rules import write_values
 from ..rules.schema import Share, Strict, Threshold, Value, require
-from ._features import Feature, Features, Kind, RawTwin
+from ._features import Feature, Features, Kind
 
 Range = Annotated[list[Threshold], Field(min_length=2, max_length=2)]
 
@@ -33,10 +33,8 @@ def _write_column(feature: Feature) -> dict[str, object]:
     if feature.codes:
         meanings = dict(feature.code_meanings)
         entry["codes"] = [{"value": code, "meaning": meanings.get(code)} for code in feature.codes]
-    if feature.twin is not None:
-        entry["range"] = write_values(feature.twin.own)
-        if feature.twin.raw is not None:
-            entry["raw_range"] = write_values(feature.twin.raw)
+    if feature.could_be_raw:
+        entry["could_be_raw"] = True
     return entry
 
 
@@ -51,6 +49,8 @@ class Column(Strict):
     categories: list[Value] = Field(default_factory=list)
     missing: Share | None = None
     transformed: bool = False
+    could_be_raw: bool = False
+    # Versions 2 and 3 had these in its place.
     range: Range | None = None
     raw_range: Range | None = None
     direction: Literal[-1, 0, 1] = 0
@@ -62,18 +62,13 @@ class Column(Strict):
         return self
 
     def feature(self) -> Feature:
-        twin = None
-        if self.range:
-            own = (self.range[0], self.range[1])
-            raw = (self.raw_range[0], self.raw_range[1]) if self.raw_range else None
-            twin = RawTwin(own, raw)
         return Feature(
             self.name,
             self.kind,
             tuple(self.categories),
             self.missing,
             self.transformed,
-            twin,
+            self.could_be_raw or self.range is not None,
             self.direction,
             tuple(code.value for code in self.codes),
             tuple((code.value, code.meaning) for code in self.codes if code.meaning),

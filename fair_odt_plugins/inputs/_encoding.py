@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from ..support import ArrayLike, Label, MissingLabels, listing, warn
@@ -17,7 +18,7 @@ from ._column_values import (
     spelling,
     to_floats,
 )
-from ._columns import read_column
+from ._columns import Column, Columns, read_column
 from ._parameters import check_choice
 from ._unknown import means_unknown, refuse_doubtful
 
@@ -160,13 +161,20 @@ def read_finite(data: ArrayLike, argument: str) -> np.ndarray:
 
 
 def read_scores(scores: ArrayLike, labels: BinaryLabels) -> np.ndarray:
-    """One finite score a row. The whole output of `predict_proba` is refused."""
+    """As `read_numbers`. The whole output of `predict_proba` is refused."""
     if getattr(scores, "shape", ())[1:] == (2,):
         raise ValueError(
             "The scores have two columns. Pass only that of the positive class, "
             f"{labels.pos_label!r}: predict_proba(X)[:, {labels.positive}]."
         )
-    return read_finite(scores, "The score")
+    return read_numbers(read_column(scores, "The score"))
+
+
+def read_numbers(column: Column) -> np.ndarray:
+    """One finite number a row. Integers and booleans stay integers, since they may be decisions."""
+    values = read_finite(Columns([column]), column.argument)
+    is_whole = pd.api.types.infer_dtype(column.values) in ("integer", "boolean")
+    return values.astype(np.int64) if is_whole else values
 
 
 def read_weights(data: ArrayLike | None, argument: str = "sample_weight") -> np.ndarray | None:

@@ -10,8 +10,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from ..support import ArrayLike, ColumnKey, Estimator, MatrixLike, listing
-from ._columns import Column, Columns, read_columns, select_columns
-from ._encoding import BinaryLabels, read_finite
+from ._columns import Column, read_columns, select_columns
+from ._encoding import BinaryLabels, read_finite, read_numbers
 from ._hidden import NOTHING_HIDDEN, Hidden
 from ._parameters import check_choice
 
@@ -139,7 +139,7 @@ class Precomputed:
                 f'With estimator="precomputed", X is {wanted}, but it has {len(scores)} columns.'
             )
         positive = scores[self.column or 0]._replace(argument="The score")
-        return read_finite(Columns([positive]), "The score")
+        return read_numbers(positive)
 
     def _score_columns(self, table: list[Column]) -> list[Column]:
         scores = []
@@ -165,7 +165,7 @@ class ScoreColumn:
                 f"X has {len(table)} columns without names, but had {self.width} in fit."
             )
         (position,) = select_columns(table, self.key, "score_column")
-        return read_finite(Columns([table[position]]), "X")
+        return read_numbers(table[position])
 
 
 def positive_column(classes: ArrayLike, labels: BinaryLabels) -> int:

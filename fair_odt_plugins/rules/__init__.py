@@ -6,7 +6,7 @@ from ._file import load_rule, save_rule
 from ._format import FileFormat
 from ._lazy import predict_lazy
 from ._rule import Cases, Rule
-from ._scale import ScoreScale
+from ._scale import ANY_SCORE, ScoreRange, ScoreScale
 from ._spans import Span
 from ._values import read_value, write_value, write_values
 from ._wording import (

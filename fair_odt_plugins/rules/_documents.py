@@ -40,7 +40,7 @@ def describe(rule: Rule) -> dict[str, object]:
         "fairness": fairness,
     }
     if rule.scale is not None:
-        shared["scores"] = rule.scale._asdict()
+        shared["scores"] = {key: write_value(value) for key, value in rule.scale._asdict().items()}
     return shared | own
 
 

@@ -24,7 +24,7 @@ from ..support import (
 from ._clauses import Clause, Condition
 from ._reasons import reasons
 from ._regions import People, regions_of
-from ._scale import PROBABILITY_RANGE, ScoreScale
+from ._scale import ANY_SCORE, ScoreScale
 
 # Every subclass of `Rule` that has been imported, by its name in a file.
 KINDS: dict[str, type["Rule"]] = {}
@@ -256,12 +256,11 @@ class Rule(Readable):
                 "The rule decides some rows by chance, which SQL cannot repeat. Use predict_lazy, "
                 "or a method without chance, such as reject option or score adjustment."
             )
-        are_probabilities = self.scale is not None and self.scale.are_probabilities
-        valid_scores = PROBABILITY_RANGE if are_probabilities else None
+        valid_scores = ANY_SCORE if self.scale is None else self.scale.allowed
         return self._write_sql(columns or {}, dialect, valid_scores)
 
     def _write_sql(
-        self, names: Mapping[str, str], dialect: str, valid_scores: tuple[float, float] | None
+        self, names: Mapping[str, str], dialect: str, valid_scores: tuple[float, float]
     ) -> str:
         """A rule without clauses overrides this."""
         # Late, because it imports SQLGlot.
@@ -409,7 +408,7 @@ class Rule(Readable):
         return self.scale is not None and self.scale.lower_is_better
 
     def read_scores(self, scores: ArrayLike) -> np.ndarray:
-        """Check scores, and refuse any that are on another scale than in fitting.
+        """Check scores, and refuse any that is outside the range that the rule takes.
 
         Parameters
         ----------
@@ -424,7 +423,7 @@ class Rule(Readable):
         values = read_scores(scores, self.problem.labels)
         if self.scale is not None:
             self.scale.check(values)
-        return values
+        return values.astype(float, copy=False)
 
     def summary(self) -> str:
         """What the rule is, what it was asked for and what it reached.

@@ -8,6 +8,7 @@ import numpy as np
 
 from ._clauses import Clause, Condition, float32_edge
 from ._dialects import Dialect, find_dialect, one_of
+from ._scale import ANY_SCORE
 
 # A double tells apart all numbers with up to this many digits.
 _DOUBLE_DIGITS = 15
@@ -18,7 +19,7 @@ def write_sql(
     classes: Sequence[object],
     names: Mapping[str, str],
     dialect: str,
-    valid_scores: tuple[float, float] | None = None,
+    valid_scores: tuple[float, float] = ANY_SCORE,
 ) -> str:
     """The expression whose value is the class of the clause that a row is in.
 
@@ -66,15 +67,16 @@ class Writer:
         assert self.score is not None
         return self.engine.as_number(self.quoted[self.score])
 
-    def unreadable(self, valid_scores: tuple[float, float] | None) -> list[str]:
+    def unreadable(self, valid_scores: tuple[float, float]) -> list[str]:
         """A test for each kind of row that `predict` refuses, and a clause would otherwise take."""
         engine = self.engine
         tests = []
         if self.score is not None:
             score = self.score_value
-            is_invalid = engine.is_infinite(score)
-            if valid_scores is not None:
-                low, high = map(engine.literal, valid_scores)
+            if np.isinf(valid_scores).all():
+                is_invalid = engine.is_infinite(score)
+            else:
+                low, high = map(engine.double, np.nan_to_num(valid_scores).tolist())
                 is_invalid = f"{score} NOT BETWEEN {low} AND {high}"
             tests.append(f"{score} IS NULL OR {is_invalid}")
         if engine.reads_any_text_as_number:

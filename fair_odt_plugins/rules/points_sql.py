@@ -21,7 +21,7 @@ def write_points_sql(
     decisions: tuple[object, object],
     names: Mapping[str, str],
     dialect: str,
-    valid_scores: tuple[float, float] | None,
+    valid_scores: tuple[float, float],
 ) -> str:
     """The first of the `decisions` if the adjusted score and the score pass, and else the second.
 

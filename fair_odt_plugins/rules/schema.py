@@ -170,6 +170,14 @@ class Scores(Strict):
     deviation: Annotated[float, Field(ge=0)]
     fractional: Share
     lower_is_better: bool
+    score_range: ValueOrNone = None
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if (ends := self.score_range) is not None:
+            are_numbers = isinstance(ends, tuple) and list(map(type, ends)) == [float, float]
+            require(are_numbers and ends[0] < ends[1], "score_range must be two rising numbers")
+        return self
 
 
 class Document(Strict):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ..columns import ColumnValues, Feature, Features, RawTwin
+from ..columns import ColumnValues, Feature, Features
 from ..inputs import (
     Column,
     ColumnOrder,
@@ -117,7 +117,7 @@ def _transformed(features: Features, values: ColumnValues, X: MatrixLike) -> Fea
             lookalike = None
         columns[i] = columns[i]._replace(
             transformed=namesake is not None and not _same(seen, namesake),
-            twin=_twin(seen, lookalike),
+            could_be_raw=lookalike is not None and not _same(seen, lookalike),
         )
     return Features(tuple(columns), features.named, transformed=True)
 
@@ -125,17 +125,3 @@ def _transformed(features: Features, values: ColumnValues, X: MatrixLike) -> Fea
 def _same(seen: np.ndarray, raw: np.ndarray) -> bool:
     """Whether they are equal to the single precision that scikit-learn's trees read."""
     return np.array_equal(seen.astype(np.float32), raw.astype(np.float32), equal_nan=True)
-
-
-def _twin(seen: np.ndarray, raw: np.ndarray | None) -> RawTwin | None:
-    """How to tell a transformed column from a raw one, if there is one and it differs."""
-    if raw is None or _same(seen, raw):
-        return None
-    known = ~np.isnan(raw)
-    if _same(seen[known], raw[known]):
-        return RawTwin(_range(seen), None)
-    return RawTwin(_range(seen), _range(raw))
-
-
-def _range(values: np.ndarray) -> tuple[float, float]:
-    return float(np.nanmin(values)), float(np.nanmax(values))

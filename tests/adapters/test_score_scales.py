@@ -12,6 +12,7 @@ from fair_odt_adapters import compare
 from fair_odt_adapters.fairlearn import (
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    ScoreAdjustmentClassifier,
     SegmentThresholdClassifier,
     fit_lazy,
 )
@@ -122,19 +123,101 @@ SCALES = {
 }
 
 
+# The other scales on which some of a batch's scores cannot be a fitted one's tail.
+FOREIGN = {
+    "probability": ["percent", "points", "log-odds"],
+    "percent": [],
+    "points": ["probability", "percent", "log-odds"],
+    "log-odds": ["percent", "points"],
+}
+
+
+def saved(model, scores, folder):
+    save_rule(model.fit(scores, Y, sensitive_features=GROUP).rule_, folder / "rule.json")
+    return load_rule(folder / "rule.json")
+
+
+def in_sql(rule, scores):
+    table = duckdb.from_df(pd.DataFrame({"score": scores, "group": 0}))
+    return [row[0] for row in table.select(rule.to_sql()).fetchall()]
+
+
+def alone(rule, score):
+    try:
+        return rule.predict([score], sensitive_features=[0]).item()
+    except ValueError:
+        return None
+
+
 @pytest.mark.parametrize("fitted", SCALES)
 def test_scores_on_another_scale_are_refused_and_new_ones_on_its_own_are_not(fitted, tmp_path):
     model = RejectOptionClassifier("precomputed", threshold="auto")
-    save_rule(
-        model.fit(SCALES[fitted](X["score"]), Y, sensitive_features=GROUP).rule_, tmp_path / "r"
-    )
-    rule, (later, _, group) = load_rule(tmp_path / "r"), loans(500, 1)
+    rule, (later, _, group) = saved(model, SCALES[fitted](X["score"]), tmp_path), loans(500, 1)
     for score in SCALES[fitted](np.array([0.001, 0.5, 0.6, 0.999])):
         assert rule.predict([score], sensitive_features=[0]).item() in (0, 1)
-    for name in SCALES.keys() - {fitted, "log-odds" if fitted == "percent" else ""}:
+    for name in SCALES.keys() - {fitted}:
+        scores = SCALES[name](later["score"])
+        if name not in FOREIGN[fitted]:
+            assert "score" in monitor(rule, scores, sensitive_features=group).shifts[0]
+            continue
         for call in (rule.predict, lambda scores, **groups: monitor(rule, scores, **groups)):
-            with pytest.raises(ValueError, match="rule was fitted on scores from"):
-                call(SCALES[name](later["score"]), sensitive_features=group)
+            with pytest.raises(ValueError, match=r"rule was fitted on scores from.*score_range"):
+                call(scores, sensitive_features=group)
+
+
+@pytest.mark.parametrize("fitted", SCALES)
+def test_a_score_is_decided_alike_alone_in_a_batch_and_in_sql(fitted, tmp_path):
+    usual = SCALES[fitted](X["score"])
+    rule = saved(RejectOptionClassifier("precomputed", threshold="auto"), usual, tmp_path)
+    odd = [-50.0, 0.0, 0.62, 1.0, 20.0, 1100.0, 9999.0]
+    expected = [alone(rule, score) for score in odd]
+    assert in_sql(rule, odd) == expected and expected[-1] is None
+    assert (expected[2] is None) == (fitted == "points")
+    for score, decision in zip(odd, expected, strict=True):
+        for batch in ([score] * 9, [score] * 10, [score, *usual[:500]]):
+            if decision is None:
+                with pytest.raises(ValueError, match="score is outside"):
+                    rule.predict(batch, sensitive_features=[0] * len(batch))
+            else:
+                assert rule.predict(batch, sensitive_features=[0] * len(batch))[0] == decision
+
+
+@pytest.mark.parametrize(
+    ("score_range", "expected"),
+    [((300, 850), [None, 1, None]), ((0, np.inf), [0, 1, 1]), ((-np.inf, np.inf), [0, 1, 1])],
+)
+def test_a_declared_range_always_wins(score_range, expected, tmp_path):
+    model = RejectOptionClassifier("precomputed", threshold="auto", score_range=score_range)
+    rule, odd = saved(model, SCALES["points"](X["score"]), tmp_path), [0.62, 850.0, 99999.0]
+    assert [alone(rule, score) for score in odd] == in_sql(rule, odd) == expected
+    assert in_sql(rule, [np.inf, np.nan]) == [None, None]
+    with pytest.raises(ValueError, match="score is outside 0 to 1"):
+        saved(model.set_params(score_range=(0, 1)), SCALES["points"](X["score"]), tmp_path)
+
+
+def test_scores_that_only_look_like_probabilities_keep_their_own_scale():
+    model = ScoreAdjustmentClassifier("precomputed", score_column="score", score_range=(0, 5))
+    assert "ln(score" not in str(model.fit(X, Y, sensitive_features=GROUP).rule_)
+
+
+@pytest.mark.parametrize("name", ["reject", "thresholds", "segments"])
+@pytest.mark.parametrize("dtype", [int, bool, "Int64", object])
+def test_decisions_are_refused_in_place_of_probabilities(name, dtype):
+    model = clone(MODELS[name]).fit(given(name, X), Y, sensitive_features=GROUP)
+    hard = X.assign(score=(X["score"] > 0.5).astype(dtype))
+    for rows in (slice(1), slice(None)):
+        with pytest.raises(ValueError, match="integers or booleans"):
+            model.predict(given(name, hard[rows]), sensitive_features=GROUP[rows])
+    model.set_params(tol=0.5).fit(given(name, hard), Y, sensitive_features=GROUP)
+    assert len(model.predict(given(name, hard), sensitive_features=GROUP)) == len(X)
+
+
+@pytest.mark.parametrize("codes", [{"score": {9999: "no record"}}, {"score": [-1]}, [9999]])
+def test_special_codes_among_the_scores_are_refused(codes):
+    coded = X.assign(score=SCALES["points"](X["score"]).mask(X.index < 20, 9999))
+    model = clone(MODELS["segments"]).set_params(special_codes=codes)
+    with pytest.raises(ValueError, match="special_codes cannot apply to the scores"):
+        model.fit(coded, Y, sensitive_features=GROUP)
 
 
 def test_sql_gives_no_decision_for_a_percentage_and_the_monitor_sees_a_reversed_score():

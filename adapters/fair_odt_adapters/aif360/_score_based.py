@@ -62,7 +62,8 @@ class ScorePostprocessing(Postprocessing[Twin, FittedRule]):
             The fitted algorithm.
         """
         check_same_rows(dataset_true, dataset_pred)
-        self._reader = ScoreReader.learn(dataset_true, dataset_pred)
+        has_range = self._twin_parameters().get("score_range") is not None
+        self._reader = ScoreReader.learn(dataset_true, dataset_pred, has_range)
         X = self._twin_input(dataset_pred)
         rows = self._fit_rows(dataset_true, weights)
         self._fit_twin(self._twin(dataset_true.favorable_label), X[rows.decides], rows)

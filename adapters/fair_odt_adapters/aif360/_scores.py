@@ -40,8 +40,13 @@ class ScoreReader:
     hard_share: float
 
     @classmethod
-    def learn(cls, dataset_true: BinaryLabelDataset, dataset_pred: BinaryLabelDataset) -> Self:
-        """Compare the two datasets, and warn if the scores are only labels."""
+    def learn(
+        cls, dataset_true: BinaryLabelDataset, dataset_pred: BinaryLabelDataset, has_range: bool
+    ) -> Self:
+        """Compare the two datasets, and warn if the scores are only labels.
+
+        If the user gave a `score_range`, any later score within it is taken as meant.
+        """
         scores = read_finite(dataset_pred.scores, "dataset_pred.scores")
         forms_of_truth = (dataset_true.labels[:, 0], is_favourable(dataset_true))
         scores_are_truth = any(np.array_equal(scores, truth) for truth in forms_of_truth)
@@ -56,7 +61,7 @@ class ScoreReader:
         return cls(
             scores_are_truth,
             labels_are_truth=np.array_equal(dataset_true.labels, dataset_pred.labels),
-            hard_share=(is_hard.sum() + 1) / (len(scores) + 1),
+            hard_share=1 if has_range else (is_hard.sum() + 1) / (len(scores) + 1),
         )
 
     def scores(self, dataset: BinaryLabelDataset) -> np.ndarray:
@@ -68,7 +73,8 @@ class ScoreReader:
         if probability_all_hard < _LEAST_PROBABILITY and _is_hard(dataset).all():
             raise ValueError(
                 "The dataset's scores are only labels, which is AIF360's default, but they were "
-                "probabilities in fit. Set dataset.scores to the model's scores."
+                "probabilities in fit. Set dataset.scores to the model's scores. If they are "
+                "those, fit with score_range=(0, 1)."
             )
         return scores
 

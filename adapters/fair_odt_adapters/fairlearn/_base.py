@@ -68,7 +68,7 @@ from fair_odt_plugins.problem import (
     searched_parity,
 )
 from fair_odt_plugins.proxies import find_hidden
-from fair_odt_plugins.rules import Cases, Rule, ScoreScale
+from fair_odt_plugins.rules import ANY_SCORE, Cases, Rule, ScoreRange, ScoreScale
 from fair_odt_plugins.support import (
     ArrayLike,
     ColumnKeys,
@@ -105,6 +105,7 @@ class OptionalParameters:
 
     predict_method: PredictMethod = "auto"
     lower_is_better: bool = False
+    score_range: ScoreRange | None = None
     missing_groups: MissingGroups = "error"
     missing_labels: MissingLabels = "error"
     time_limit: float = np.inf
@@ -130,7 +131,7 @@ class PostProcessor(
 
     Its constructor takes `estimator`, `constraints`, `tol`, `objective`, `confidence`, `prefit`,
     `cv`, `pos_label` and `sensitive_columns`. It may take `predict_method`, `lower_is_better`,
-    `missing_groups`, `missing_labels` and `time_limit`, which are then honoured too.
+    `score_range`, `missing_groups`, `missing_labels` and `time_limit`, which are then honoured too.
     """
 
     __metadata_request__fit: ClassVar = ALWAYS_ROUTED | {"groups": True, "weights": True}
@@ -228,12 +229,16 @@ class PostProcessor(
 
         A rule is fitted on these, and `fit_prepared` turns it back to the user's own scores.
         """
-        scores = fit.scorer(X)
+        scores = fit.scorer(X).astype(float, copy=False)
         check_aligned(scores=scores, y=fit.rows.spread(fit.rows.positive))
         lower_is_better = bool(self._optional.lower_is_better)
         merit = -scores if lower_is_better else scores
         self.check_direction(merit, fit.problem, fit.rows)
-        return merit, ScoreScale.of(fit.rows.kept(scores), fit.rows.weight, lower_is_better)
+        score_range = self._optional.score_range
+        if score_range is None and fit.scorer.method == "decision_function":
+            score_range = ANY_SCORE
+        scale = ScoreScale.of(fit.rows.kept(scores), fit.rows.weight, lower_is_better, score_range)
+        return merit, scale
 
     def check_direction(self, merit: np.ndarray, problem: Problem, rows: Rows) -> None:
         """Refuse scores that run the wrong way, unless the rule may accept low ones.

@@ -7,7 +7,7 @@ from typing import ClassVar, TypedDict
 import numpy as np
 
 from fair_odt_plugins import MethodInfo
-from fair_odt_plugins.columns import SpecialCodes, read_table
+from fair_odt_plugins.columns import SpecialCodes, read_table, refuse_coded_scores
 from fair_odt_plugins.inputs import (
     Columns,
     Hidden,
@@ -91,6 +91,7 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
         unread = set(hidden.positions)
         if self._is_precomputed():
             position = self._score_position(table, hidden, readable)
+            refuse_coded_scores(table, position, self.special_codes)
             unread.add(position)
             fit = replace(fit, scorer=ScoreColumn(table[position].name or position, len(table)))
         merit, scale = self._merit(X, fit)

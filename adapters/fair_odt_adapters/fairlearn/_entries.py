@@ -27,6 +27,10 @@ ENTRIES = {
     "lower_is_better": """bool
         Whether the scores measure risk, as a probability of default does. The rule then accepts
         low scores, and its thresholds are on their own scale.""",
+    "score_range": """(float, float)
+        The least and the greatest score that there can be, such as ``(300, 850)``. The rule refuses
+        any other. ``(0, 1)`` declares probabilities. By default, it refuses only a score that is
+        far from those in `fit`.""",
     "score_column": """str or int
         With ``"precomputed"``, the column of X that holds the positive class's score, by name or
         position. None means the one column that holds no groups and is not named for the rule.""",

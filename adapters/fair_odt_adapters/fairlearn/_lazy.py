@@ -126,12 +126,13 @@ def _prepare(model: ScorePostProcessor, counts: ScoreCounts) -> PreparedFit[list
         scorer=Precomputed(),
         counts=counts.curves(rows),
         inputs=InputRecord(counts.n_rows),
-        scale=_score_scale(counts, rows, bool(model.lower_is_better)),
+        scale=_score_scale(counts, rows, model),
     )
 
 
-def _score_scale(counts: ScoreCounts, rows: Rows, lower_is_better: bool) -> ScoreScale:
+def _score_scale(counts: ScoreCounts, rows: Rows, model: ScorePostProcessor) -> ScoreScale:
     """The scale of the user's own scores, as if each bin's rows lay at its two ends."""
     ends = np.append(rows.kept(counts.lowest), rows.kept(counts.highest))
-    scores = -ends if lower_is_better else ends
-    return ScoreScale.of(scores, np.tile(rows.kept(counts.weight), 2), lower_is_better)
+    scores = -ends if model.lower_is_better else ends
+    weight = np.tile(rows.kept(counts.weight), 2)
+    return ScoreScale.of(scores, weight, bool(model.lower_is_better), model.score_range)

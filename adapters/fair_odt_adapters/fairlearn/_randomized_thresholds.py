@@ -16,7 +16,7 @@ from fair_odt_plugins.postprocessing import (
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem, Rows
 from fair_odt_plugins.proxies import find_hidden
-from fair_odt_plugins.rules import Cases, rows_differ
+from fair_odt_plugins.rules import Cases, ScoreRange, rows_differ
 from fair_odt_plugins.support import (
     ArrayLike,
     ColumnKeys,
@@ -58,6 +58,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
     $cv
     $predict_method
     $lower_is_better
+    $score_range
     $pos_label
     $sensitive_columns
     random_state : int or NumPy generator, default=None
@@ -125,6 +126,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
         cv: CrossValidation | None = None,
         predict_method: PredictMethod = "auto",
         lower_is_better: bool = False,
+        score_range: ScoreRange | None = None,
         pos_label: Label | None = None,
         sensitive_columns: ColumnKeys | None = None,
         random_state: Seed | None = None,
@@ -143,6 +145,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
         self.cv = cv
         self.predict_method = predict_method
         self.lower_is_better = lower_is_better
+        self.score_range = score_range
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
         self.missing_labels = missing_labels

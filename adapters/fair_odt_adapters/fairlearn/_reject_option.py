@@ -14,6 +14,7 @@ from fair_odt_plugins.postprocessing import (
     landmarks,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem, check_supported, resolve
+from fair_odt_plugins.rules import ScoreRange
 from fair_odt_plugins.support import (
     ArrayLike,
     ColumnKeys,
@@ -62,6 +63,7 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
         The model's method that gives the scores. ``"auto"`` is the first of these that it has. A
         decision function is read as log-odds.
     $lower_is_better
+    $score_range
     $pos_label
     $sensitive_columns
     $missing_labels
@@ -122,6 +124,7 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
         cv: CrossValidation | None = None,
         predict_method: PredictMethod = "auto",
         lower_is_better: bool = False,
+        score_range: ScoreRange | None = None,
         pos_label: Label | None = None,
         sensitive_columns: ColumnKeys | None = None,
         missing_labels: MissingLabels = "error",
@@ -140,6 +143,7 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
         self.cv = cv
         self.predict_method = predict_method
         self.lower_is_better = lower_is_better
+        self.score_range = score_range
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
         self.missing_labels = missing_labels

@@ -19,6 +19,7 @@ from fair_odt_plugins.postprocessing import (
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem
 from fair_odt_plugins.proxies import MAX_PROXY_STRENGTH
+from fair_odt_plugins.rules import ScoreRange
 from fair_odt_plugins.support import (
     Canvas,
     ColumnKey,
@@ -73,6 +74,7 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
     $cv
     $predict_method
     $lower_is_better
+    $score_range
     $pos_label
     $sensitive_columns
     $missing_groups
@@ -138,6 +140,7 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
         cv: CrossValidation | None = None,
         predict_method: PredictMethod = "auto",
         lower_is_better: bool = False,
+        score_range: ScoreRange | None = None,
         pos_label: Label | None = None,
         sensitive_columns: ColumnKeys | None = None,
         missing_groups: MissingGroups = "error",
@@ -160,6 +163,7 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
         self.cv = cv
         self.predict_method = predict_method
         self.lower_is_better = lower_is_better
+        self.score_range = score_range
         self.pos_label = pos_label
         self.sensitive_columns = sensitive_columns
         self.missing_labels = missing_labels

@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from fair_odt_plugins.inputs import as_list, check_aligned, groups_from, is_table, read_columns
 from fair_odt_plugins.postprocessing import Curve, ScoreRule, score_curves
-from fair_odt_plugins.rules import Cases
+from fair_odt_plugins.rules import Cases, ScoreRange
 from fair_odt_plugins.support import ArrayLike, ColumnKeys, MatrixLike, shared_entries
 
 from ._base import PostProcessor
@@ -31,6 +31,7 @@ class ScorePostProcessor(PostProcessor[FittedRule, list[Curve]]):
     """
 
     lower_is_better: bool
+    score_range: ScoreRange | None
 
     def landmarks(self) -> tuple[float, list[float]]:
         """Where `fit_lazy` must put the edges of its bins, for the rule to be exact.

@@ -193,7 +193,7 @@ class ScoreAdjustmentRule(BlindScoreRule):
         return reasons(self.table, self._cutoff, self.scale, values, scores, fixed_columns)
 
     def _write_sql(
-        self, names: Mapping[str, str], dialect: str, valid_scores: tuple[float, float] | None
+        self, names: Mapping[str, str], dialect: str, valid_scores: tuple[float, float]
     ) -> str:
         # Late, because it imports SQLGlot.
         from ...rules.points_sql import write_points_sql
