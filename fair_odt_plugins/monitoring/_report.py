@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 
 import pandas as pd
 
 from ..evidence import small_groups
 from ..rules import FileFormat
-from ..support import Readable, listing
+from ..support import Readable, listing, write_or_return
 from ._page import render
 from ._periods import period_name
 from ._sentences import alarms, drift, intersection, notes, what_is_counted
@@ -156,11 +155,7 @@ class MonitorReport(ReportTables, Readable):
         str or None
             The page, if there is no `path`.
         """
-        page = render(self, decisions, model_name)
-        if path is None:
-            return page
-        Path(path).write_text(page, encoding="utf-8")
-        return None
+        return write_or_return(render(self, decisions, model_name), path)
 
     def summary(self) -> str:
         rows = f"{self.n_rows:,} rows"

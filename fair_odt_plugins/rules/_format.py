@@ -3,14 +3,12 @@
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
-from uuid import uuid4
 
-from ..support import listing
+from ..support import listing, write_whole
 
 Stored = TypeVar("Stored")
 
@@ -39,7 +37,7 @@ class FileFormat(Generic[Stored]):
         self._check_size(len(data), f"The {self.noun}")
         # A file that would not load is never written.
         self._parse(data)
-        _write_atomically(data, Path(path).resolve())
+        write_whole(data, path)
 
     def read(self, path: str | os.PathLike[str]) -> Stored:
         with Path(path).open("rb") as file:
@@ -83,20 +81,6 @@ class FileFormat(Generic[Stored]):
         if isinstance(version, int) and version > self.version:
             message = f"It is from a newer release; upgrade fair-odt-plugins. {message}"
         raise ValueError(message)
-
-
-def _write_atomically(data: bytes, target: Path) -> None:
-    draft = target.with_name(f".{uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

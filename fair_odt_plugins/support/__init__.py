@@ -2,6 +2,7 @@
 
 from ._display import EXACT_INTEGER_LIMIT, Readable, listing, whole_if_possible
 from ._docstrings import shared_entries
+from ._files import write_or_return, write_whole
 from ._method_info import MethodInfo
 from ._optional import require
 from ._page import Picture, picture, render_page

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fair_odt_plugins.support import Canvas, Readable, listing, shared_entries
+from fair_odt_plugins.support import Canvas, Readable, listing, shared_entries, write_or_return
 
 from ._conclusion import Conclusion
 from ._frontier import plot_frontier
@@ -148,11 +147,7 @@ class Comparison(ReviewTables, Readable):
         str or None
             The page, if there is no `path`.
         """
-        page = render(self, self.conclusion, decisions, model_name)
-        if path is None:
-            return page
-        Path(path).write_text(page, encoding="utf-8")
-        return None
+        return write_or_return(render(self, self.conclusion, decisions, model_name), path)
 
     def summary(self) -> str:
         study = self.study
