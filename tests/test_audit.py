@@ -78,15 +78,15 @@ def test_scores_count_above_the_median_of_everybody():
     scores = TABLE["score"].round(1)
     expected = (scores > scores.median()).groupby(KNOWN["race"]).mean()
     given = {"sensitive_features": TABLE["race"], **IGNORE}
-    for report in (monitor(scores, **given), monitor(scores=scores, **given)):
-        np.testing.assert_allclose(report.by_group["selection_rate"], expected)
-        assert f"above the median, {scores.median():g}." in str(report)
+    report = monitor(scores=scores, **given)
+    np.testing.assert_allclose(report.by_group["selection_rate"], expected)
+    assert f"above the median, {scores.median():g}." in str(report)
     grades = scores.clip(-1, 1).round()
-    with pytest.raises(ValueError, match="If these are scores, pass them as scores="):
-        monitor(grades, **given)
+    for amounts in (scores, grades, 5.5 + (scores > 0)):
+        with pytest.raises(ValueError, match=r"these are not decisions.*pass them as scores="):
+            monitor(amounts, **given)
     assert "no score is above" in str(monitor(scores=np.ones(6000), **given))
-    with pytest.raises(ValueError, match="pass minus the scores"):
-        monitor(-scores, y=TABLE["good"], **given)
+    assert "higher scores are better" in monitor(scores=-scores, y=TABLE["good"], **given).notes[0]
     with pytest.raises(ValueError, match="There must be two"):
         monitor(grades.map({-1: "no", 0: "withdrew", 1: "yes"}), pos_label="yes", **given)
 

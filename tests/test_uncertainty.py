@@ -163,5 +163,11 @@ def test_decisions_in_other_words_or_the_other_way_round_are_named_as_the_cause(
     given = {"y": y, "sensitive_features": groups, "constraints": "demographic_parity"}
     with pytest.raises(ValueError, match=r"The decisions are 'N', 'Y', but y holds 0, 1"):
         monitor(np.where(scores > 0.5, "Y", "N"), **given)
-    with pytest.raises(ValueError, match="decisions rank clearly worse than chance"):
-        monitor((scores < 0.5) * 1, **given)
+    tutored = (scores < 0.5) * 1
+    report = monitor(tutored, **given)
+    assert report.bounds.equals(monitor(tutored, **given | {"y": None}).bounds)
+    assert "clearly worse than chance" in report.summary()
+    given["constraints"] = "equalized_odds"
+    with pytest.raises(ValueError, match=r"worse than chance.*pass pos_label=1"):
+        monitor(tutored, **given)
+    assert monitor(tutored, pos_label=1, **given).bounds["estimate"].notna().all()

@@ -1,7 +1,7 @@
 """What may be claimed about people whom a rule has not seen."""
 
 from ._cautions import ConstantRuleWarning, SmallGroupWarning, warn_if_constant, warn_of_weak_rule
-from ._direction import check_direction
+from ._direction import check_direction, is_worse_than_chance
 from ._estimated_groups import Span, span_of
 from ._guarantee import FixedSequenceTest, check_defined, check_guarantee, tightened
 from ._inequalities import Inequalities

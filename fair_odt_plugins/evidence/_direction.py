@@ -28,19 +28,24 @@ def check_direction(
     if not total.all() or of_positives / total[1] >= (weighted.sum() - of_positives) / total[0]:
         return
     squares = problem.weight if problem.squares is None else problem.squares
-    negatives, positives = share(problem.weight**2, squares).T
-    pairs = problem.weight.prod(axis=1)
-    if not pairs.any():
-        return
-    # Mann and Whitney's variance of an AUC at chance, in each block.
-    variances = share(negatives + positives + 1, 12 * negatives * positives)
-    error = np.sqrt(variances @ pairs**2) / pairs.sum()
-    auc = _ordered_pairs(scores, rows) / pairs.sum()
-    if 0.5 - auc > max(_STANDARD_ERRORS * error, _LEAST_SHORTFALL):
+    auc = share(_ordered_pairs(scores, rows), problem.weight.prod(axis=1).sum())
+    if is_worse_than_chance(auc, problem.weight, squares):
         raise ValueError(
             f"{subject} rank clearly worse than chance for the favourable label, "
             f"{problem.labels.pos_label!r}: the AUC is {auc:.2f}. {remedy}"
         )
+
+
+def is_worse_than_chance(auc: np.ndarray, weight: np.ndarray, squares: np.ndarray) -> bool:
+    """For an AUC within the blocks, whose cells have this `weight` and these `squares`."""
+    pairs = weight.prod(axis=1)
+    if not pairs.any():
+        return False
+    negatives, positives = share(weight**2, squares).T
+    # Mann and Whitney's variance of an AUC at chance, in each block.
+    variances = share(negatives + positives + 1, 12 * negatives * positives)
+    error = np.sqrt(variances @ pairs**2) / pairs.sum()
+    return bool(0.5 - auc > max(_STANDARD_ERRORS * error, _LEAST_SHORTFALL))
 
 
 def _ordered_pairs(scores: np.ndarray, rows: Rows) -> float:

@@ -50,7 +50,7 @@ def from_narwhals(series: nw.Series, declared: nw.dtypes.DType | None = None) ->
 
 def _categorical(series: nw.Series, dtype: nw.Enum | nw.Categorical) -> pd.Categorical:
     order = list(dtype.categories) if isinstance(dtype, nw.Enum) else None
-    if not series.implementation.is_pyarrow():
+    if not series.implementation.is_pyarrow() or series.dtype != nw.Categorical:
         return pd.Categorical(series.to_numpy(), order, ordered=order is not None)
     # Arrow's own `to_numpy` turns a null in a dictionary into one of the categories.
     encoded = series.to_native()

@@ -1,9 +1,10 @@
 """Opening a user's table, and reading the keys of a group-by on it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import narwhals as nw
 import numpy as np
+import pandas as pd
 
 from ..support import listing
 from ._categories import Categories
@@ -16,7 +17,7 @@ _SAMPLE_ROWS = 20_000
 
 
 def open_table(
-    table: object, wanted: Iterable[str | None]
+    table: object, wanted: Sequence[str | None]
 ) -> tuple[nw.DataFrame | nw.LazyFrame, nw.Schema]:
     """The table as narwhals has it, and its schema, which has all the `wanted` columns."""
     frame = nw.from_native(table, pass_through=True)
@@ -29,6 +30,12 @@ def open_table(
     absent = [name for name in wanted if name is not None and name not in schema]
     if absent:
         raise ValueError(f"The table has no column {listing(absent)}. It has {listing(schema)}.")
+    if isinstance(frame, nw.DataFrame):
+        # A schema does not show the order of an Arrow dictionary, and a group-by loses it.
+        for name in filter(None, wanted):
+            first = read_column(frame[name].head(1).to_native(), name).values
+            if isinstance(first, pd.Categorical) and first.ordered:
+                schema = nw.Schema({**schema, name: nw.Enum(first.categories)})
     return frame, schema
 
 

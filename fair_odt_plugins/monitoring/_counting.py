@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..evidence import check_direction
-from ..problem import Blocks, Problem, Rows
+from ..evidence import is_worse_than_chance
+from ..problem import NO_OUTCOME, Blocks, Rows, share
 from ..support import ArrayLike, MissingGroups
 from ._decisions import Batch, People
 from ._periods import Periods
 from ._tally import Tally
+from ._terms import Terms
 
 
 def count(
@@ -35,8 +36,6 @@ def count(
         nobody if y is None else has_outcome,
         are_counts=True,
     )
-    if y is not None:
-        _check_direction(batch, rows)
     tally = Tally.of(rows, batch.acceptance, periods)
     if batch.medians is not None:
         tally = replace(tally, medians=batch.medians)
@@ -47,14 +46,26 @@ def score_sums(periods: Periods, scores: np.ndarray, squares: np.ndarray) -> np.
     return np.column_stack([np.bincount(periods.of_row, each) for each in (scores, squares)])
 
 
-def _check_direction(batch: Batch, rows: Rows) -> None:
-    problem = Problem(batch.labels, rows.blocks, rows.total(), (), "accuracy_score")
-    subject = "The decisions"
-    remedy = (
-        "Check that the labels mean in the decisions what they mean in y, and that any scores run "
-        "the way that they did in fit."
+def check_coding(tally: Tally, terms: Terms, *, is_settled: bool) -> list[str]:
+    """A note if the decisions go against the outcomes, as for help to those who may fail.
+
+    The two may also be coded in opposite ways. So a verdict that needs the outcomes is refused,
+    unless the user has settled that by naming the favourable label.
+    """
+    counts = tally.counts[:, :, :NO_OUTCOME].sum(axis=0)
+    negatives, positives = counts.swapaxes(0, 1)
+    right = negatives[:, 0] * positives[:, 1] + (negatives * positives).sum(axis=1) / 2
+    sizes = counts.sum(axis=2)
+    auc = share(right.sum(), sizes.prod(axis=1).sum())
+    if not is_worse_than_chance(auc, sizes, sizes):
+        return []
+    label = terms.labels.pos_label
+    subject = "The scores" if tally.is_of_scores else "The decisions"
+    found = (
+        f"{subject} go against the outcomes, clearly worse than chance: those with the outcome "
+        f"{label!r} are accepted less often than the others. Check that {label!r} is the "
+        "favourable label in both, and that higher scores are better."
     )
-    if batch.medians is not None:
-        subject = "The scores"
-        remedy = "If lower scores are better, pass minus the scores. Else check pos_label."
-    check_direction(batch.acceptance, problem, rows, subject, remedy)
+    if not is_settled and any(each.needs_labels for each in terms.constraints):
+        raise ValueError(f"{found} If all that is as meant, pass pos_label={label!r}.")
+    return [found]

@@ -1,6 +1,7 @@
 """The decisions of whatever is monitored: a rule, a model, or a record of them."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..inputs import (
     acceptance_of,
     check_aligned,
     encode_classes,
+    factorize,
     final_step,
     gives_decision_chances,
     gives_only_scores,
@@ -30,10 +32,6 @@ from ..support import ArrayLike, Estimator, Label, MatrixLike, listing
 from ._periods import Periods
 
 People: TypeAlias = Mapping[str, ArrayLike | None]
-
-# So few whole numbers may be codes, as for accepted, refused and withdrawn.
-_MOST_CODES = 10
-_ROWS_TO_TELL_SCORES = 100_000
 
 
 class Batch(NamedTuple):
@@ -131,22 +129,16 @@ def decided_by_model(
 
 
 def recorded(decisions: ArrayLike, y: ArrayLike | None, pos_label: Label | None) -> Batch:
+    _, values = factorize(read_column(decisions, "the decisions"))
+    numbers = np.sort(np.array([value for value in values if isinstance(value, Real)], dtype=float))
+    if len(numbers) > 2 or (numbers % 1).any():
+        raise ValueError(
+            f"Found the values {listing(numbers, 5, '{:g}'.format)}, and these are not decisions. "
+            "Write decisions with two labels. If these are scores, of which higher ones are "
+            "better, pass them as scores=."
+        )
     labels = _labels(encode_classes(decisions, "the decisions")[1], "The decisions", y, pos_label)
     return Batch(labels, labels.is_positive(decisions).astype(float))
-
-
-def are_scores(values: ArrayLike) -> bool:
-    """Whether numbers that were given in place of decisions can only be scores."""
-    column = read_column(values, "the decisions")
-    distinct = pd.Series(pd.unique(column.values[:_ROWS_TO_TELL_SCORES])).dropna().infer_objects()
-    if distinct.dtype.kind not in "iuf" or len(distinct) <= 2:
-        return False
-    if len(distinct) <= _MOST_CODES and (distinct % 1 == 0).all():
-        raise ValueError(
-            f"The decisions are {listing(sorted(distinct.tolist()))}. Write decisions with two "
-            "labels. If these are scores, pass them as scores=."
-        )
-    return True
 
 
 def above_medians(

@@ -17,7 +17,7 @@ from ..inputs import (
 )
 from ..problem import Constraints
 from ..support import Label, MissingGroups, MissingLabels
-from ._counting import count, score_sums
+from ._counting import check_coding, count, score_sums
 from ._decisions import above_medians, recorded
 from ._periods import Periods, read_periods
 from ._report import MonitorReport
@@ -105,7 +105,7 @@ def monitor_lazy(
     if score is not None and not schema[score].is_numeric():
         raise ValueError(f"Column {score!r} must hold numbers, but its type is {schema[score]}.")
     refuse_continuous(frame.lazy(), [n for n in names if schema[n].is_numeric() and n != period])
-    counts = _Counts(frame.lazy(), names, score, period, needs_medians=decision is None)
+    counts = _Counts(frame.lazy(), schema, names, score, period, needs_medians=decision is None)
 
     y = has_outcome = None
     if label is not None:
@@ -130,7 +130,7 @@ def monitor_lazy(
         tally = replace(tally, score_sums=sums)
     asked = given or four_fifths(tally.blocks)
     terms = Terms(asked, batch.labels, confidence, min_share, is_named=pos_label is not None)
-    return MonitorReport(terms, tally)
+    return MonitorReport(terms, tally, None, check_coding(tally, terms, is_settled=terms.is_named))
 
 
 class _Counts:
@@ -139,6 +139,7 @@ class _Counts:
     def __init__(
         self,
         frame: nw.LazyFrame,
+        schema: nw.Schema,
         names: list[str],
         score: str | None,
         period: str | None,
@@ -148,7 +149,7 @@ class _Counts:
         # The user's columns get new names, which cannot clash with those of the sums.
         self.keys = {name: f"key{place}" for place, name in enumerate(names)}
         self.period = period
-        self.schema = frame.collect_schema()
+        self.schema = schema
         by = {key: nw.col(name) for name, key in self.keys.items()}
         value = None if score is None else nw.col(score).cast(nw.Float64)
         if value is not None and needs_medians:

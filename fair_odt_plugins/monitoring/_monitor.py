@@ -17,11 +17,10 @@ from ..inputs import (
 from ..problem import Constraints, needs_groups
 from ..rules import Rule
 from ..support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, MissingLabels
-from ._counting import count, score_sums
+from ._counting import check_coding, count, score_sums
 from ._decisions import (
     Batch,
     above_medians,
-    are_scores,
     decided_by_model,
     decided_by_rule,
     has_no_outcome,
@@ -62,9 +61,8 @@ def monitor(
     Parameters
     ----------
     rule : rule, tree, fitted classifier or array-like, default=None
-        A fitted or loaded rule, any model with ``predict``, the decisions that were made, or
-        scores. A model that gives only probabilities, such as a LightGBM Booster, is taken to cut
-        at 0.5.
+        A fitted or loaded rule, any model with ``predict``, or the decisions that were made. A
+        model that gives only probabilities, such as a LightGBM Booster, is taken to cut at 0.5.
     X : array-like, default=None
         What it takes: a model's or a tree's input, or a rule's scores.
     y : array-like of shape (n_samples,), default=None
@@ -172,7 +170,8 @@ def monitor(
         is_swapped = batch.labels.positive != fitted.problem.labels.positive
         in_fit = Tally.of_fit(fitted, swap_labels=is_swapped)
     shifts = own_rule.shifts(cases) if own_rule else []
-    return MonitorReport(terms, tally, in_fit, batch.notes, shifts)
+    notes = [*batch.notes, *check_coding(tally, terms, is_settled=pos_label is not None)]
+    return MonitorReport(terms, tally, in_fit, notes, shifts)
 
 
 def _without_a_model(
@@ -182,12 +181,12 @@ def _without_a_model(
     periods: ArrayLike | Label | None,
     pos_label: Label | None,
 ) -> Batch:
-    """A record of decisions, or else of scores, which may stand in their place."""
+    """A record of decisions, or else of scores."""
     if decisions is None and scores is None:
         raise ValueError("Give a rule, a model, the decisions that were made, or scores=.")
-    if decisions is not None and (scores is not None or not are_scores(decisions)):
+    if decisions is not None:
         return recorded(decisions, y, pos_label)
-    values = read_finite(scores if decisions is None else decisions, "scores")
+    values = read_finite(scores, "scores")
     if not len(values):
         raise ValueError("The batch is empty.")
     when = read_periods(periods, len(values))

@@ -4,7 +4,7 @@ import datetime
 import re
 from collections.abc import Sequence
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,15 +16,22 @@ MOST_PERIODS = 1000
 
 _DIGITS_OF_A_YEAR = 4
 
+_ORDERED = (
+    'Give periods= as dates, numbers, text that starts with the year such as "2024-03", or an '
+    "ordered Categorical of all the periods."
+)
+
 
 class Periods(NamedTuple):
     """The periods from first to last, and each row's position among them.
 
-    Without any `labels`, all the rows are one batch.
+    Without any `labels`, all the rows are one batch. `declared` has an ordered Categorical's
+    categories, or an Enum's.
     """
 
     labels: tuple[Label, ...]
     of_row: np.ndarray
+    declared: tuple[Label, ...] = ()
 
     @property
     def n_batches(self) -> int:
@@ -46,15 +53,23 @@ def read_periods(periods: ArrayLike | Label | None, n_rows: int) -> Periods:
             'them coarser, as dates.dt.to_period("M") does.'
         )
     refuse_near_duplicates(column, values)
+    declared: tuple[Label, ...] = ()
+    keys: list[Any] | None
     if isinstance(column.values, pd.Categorical) and column.values.ordered:
+        declared = tuple(column.values.categories)
         keys = column.values.categories.get_indexer(values).tolist()
-    elif (keys := time_keys(values)) is None:
-        raise ValueError(
-            f"The order of the periods {listing(values, 5)} is not clear. Give dates, numbers, "
-            'text that starts with the year such as "2024-03", or an ordered Categorical.'
-        )
+    elif (keys := time_keys(values)) is None or _may_wrap_around(values, keys):
+        raise ValueError(f"The order of the periods {listing(values, 5)} is not clear. {_ORDERED}")
     order = sort_order(keys)
-    return Periods(tuple(values[i] for i in order), np.argsort(order).astype(np.int16)[codes])
+    labels = tuple(values[i] for i in order)
+    return Periods(labels, np.argsort(order).astype(np.int16)[codes], declared)
+
+
+def _may_wrap_around(periods: Sequence[Label], keys: list[tuple[float, ...]]) -> bool:
+    """Whether text such as "M12" and "M1" starts at 1 and has a gap, as over the end of a year."""
+    if not all(isinstance(period, str) for period in periods) or set(map(len, keys)) != {1}:
+        return False
+    return min(keys) == (1,) and max(keys) != (len(keys),)
 
 
 def time_keys(periods: Sequence[Label]) -> list[tuple[float, ...]] | None:
@@ -74,10 +89,12 @@ def time_keys(periods: Sequence[Label]) -> list[tuple[float, ...]] | None:
 
 
 def period_name(period: Label) -> str:
-    return str(period).removesuffix(" 00:00:00")
+    return re.sub(r" 00:00:00([+-]\d\d:\d\d)?$", "", str(period))
 
 
-def check_follows(earlier: Sequence[Label], later: Sequence[Label]) -> None:
+def check_follows(
+    earlier: Sequence[Label], later: Sequence[Label], declared: Sequence[Label]
+) -> None:
     """Rows that counted twice, or out of order, would void the risk of a false alarm."""
     if not earlier or not later:
         raise ValueError("Only reports that were made with periods= can be joined.")
@@ -87,17 +104,18 @@ def check_follows(earlier: Sequence[Label], later: Sequence[Label]) -> None:
             f"The report has the period {listing(repeated)} already. To add rows or outcomes to a "
             "period, monitor all of its rows again, and extend the report from before it."
         )
-    keys = time_keys([earlier[-1], later[0]])
-    if keys is None and any(re.search(r"\d", str(each)) for each in (earlier[-1], later[0])):
+    ends = [earlier[-1], later[0]]
+    last, first = map(period_name, ends)
+    keys: list[Any] | None = time_keys(ends)
+    if earlier[-1] in declared:
+        keys = [declared.index(each) for each in ends]
+    if keys is None and re.search(r"\d", last + first):
         raise ValueError(
-            f"The period {period_name(later[0])!r} is not written like the report's last one, "
-            f"{period_name(earlier[-1])!r}. Write them one way, with the year first."
+            f"The period {first!r} is not written like the report's last one, {last!r}. {_ORDERED}"
         )
-    starts_with_year = re.match(r"\d{4}", period_name(later[0]))
-    if keys and keys[1] <= keys[0] and (starts_with_year or isinstance(later[0], Real)):
+    if keys and keys[1] <= keys[0]:
         raise ValueError(
-            f"The period {period_name(later[0])} is not after the report's last one, "
-            f"{period_name(earlier[-1])}."
+            f"The period {first} is not after the report's last one, {last}. {_ORDERED}"
         )
     if len(earlier) + len(later) > MOST_PERIODS:
         raise ValueError(f"A report has at most {MOST_PERIODS:,} periods. Start a new one.")

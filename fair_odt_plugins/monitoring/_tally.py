@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from ..inputs import UnknownGroups, spelling
+from ..inputs import Categories, UnknownGroups, spelling
 from ..problem import NO_OUTCOME, BlockKey, Blocks, Confusion, Fairness, Overlap, Rows
 from ..support import Label, listing
 from ._periods import Periods, check_follows
@@ -31,6 +31,8 @@ class Tally:
         With `products`, the `counts` of the rows whose true group was given.
     unknown : UnknownGroups
         The values that were taken for an unknown group, in all the periods together.
+    declared_periods : tuple
+        The order that the user declared, if any. It is not stored.
     """
 
     blocks: Blocks
@@ -42,6 +44,7 @@ class Tally:
     known: np.ndarray | None = None
     is_calibrated: bool = True
     unknown: UnknownGroups = field(default_factory=UnknownGroups)
+    declared_periods: tuple[Label, ...] = ()
 
     @classmethod
     def of(cls, rows: Rows, acceptance: np.ndarray, periods: Periods) -> Self:
@@ -62,7 +65,13 @@ class Tally:
         no_medians = np.full(n_periods, np.nan)
         blocks = rows.blocks.as_if_known
         tally = cls(
-            blocks, periods.labels, count(rows.weight), no_sums, no_medians, unknown=rows.unknown
+            blocks,
+            periods.labels,
+            count(rows.weight),
+            no_sums,
+            no_medians,
+            unknown=rows.unknown,
+            declared_periods=periods.declared,
         )
         if rows.blocks.overlap is None:
             return tally
@@ -143,7 +152,8 @@ class Tally:
         return replace(tally, products=products, known=moved(self.known, 1))
 
     def followed_by(self, later: Self) -> Self:
-        check_follows(self.periods, later.periods)
+        check_follows(self.periods, later.periods, later.declared_periods)
+        later = later._with_columns_as(self.blocks)
         if self._kind != later._kind:
             raise ValueError(f"The report is of {self._kind}, and the new one of {later._kind}.")
         _check_same_spelling(self.blocks, later.blocks)
@@ -163,6 +173,19 @@ class Tally:
             **arrays,  # type: ignore[arg-type]
         )
 
+    def _with_columns_as(self, other: Blocks) -> Self:
+        """With its columns in the other's order, if both have the same names."""
+        own = self.blocks
+        groups = _places(own.groups, other.groups)
+        strata = _places(own.strata, other.strata)
+        if groups is None or strata is None:
+            return self
+        keys = [
+            (tuple(stratum[i] for i in strata), tuple(group[i] for i in groups))
+            for stratum, group in own.keys
+        ]
+        return self._moved(other.holding(keys), keys)
+
     @property
     def _kind(self) -> str:
         blocks = self.blocks
@@ -172,6 +195,16 @@ class Tally:
             "" if blocks.strata is None else f" within {listing(blocks.strata.names('stratum'))}"
         )
         return f"{what} by {estimated}{listing(blocks.groups.names('group'))}{strata}"
+
+
+def _places(own: Categories | None, other: Categories | None) -> list[int] | None:
+    """Where each of the other's columns is among its own, or None unless names show that."""
+    names, wanted = (() if each is None else each.columns for each in (own, other))
+    if names == wanted:
+        return list(range(len(names)))
+    if None in names or len(names) != len(wanted) or set(names) != set(wanted):
+        return None
+    return list(map(names.index, wanted))
 
 
 def _confusion(counts: np.ndarray) -> Confusion:

@@ -32,8 +32,11 @@ class Terms:
 
     def judge_as(self, other: "Terms") -> bool:
         """A batch may show only one of the labels, so the other is not compared."""
-        is_alike = replace(self, labels=other.labels, is_named=other.is_named) == other
-        return is_alike and self.labels.pos_label == other.labels.pos_label
+        return self._judged == other._judged
+
+    @property
+    def _judged(self) -> tuple[object, ...]:
+        return set(self.constraints), self.labels.pos_label, self.confidence, self.min_share
 
     def leaving_out_rare(self, blocks: Blocks, sizes: np.ndarray) -> Blocks:
         """Without the groups under `min_share`, in each sensitive column and in all together.

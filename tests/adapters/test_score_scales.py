@@ -225,8 +225,9 @@ def test_sql_gives_no_decision_for_a_percentage_and_the_monitor_sees_a_reversed_
     table = duckdb.from_df(pd.DataFrame({"score": [0.99, 99, -3], "group": 0}))
     assert [row[0] for row in table.select(rule.to_sql()).fetchall()] == [1, None, None]
     assert "mean score" in monitor(rule, 1 - X["score"] ** 3, sensitive_features=GROUP).shifts[0]
-    with pytest.raises(ValueError, match="worse than chance"):
+    assert "worse than chance" in str(
         monitor(rule, 1 - X["score"] ** 3, Y, sensitive_features=GROUP)
+    )
 
 
 @pytest.mark.parametrize("name", ["auto", "thresholds", "segments"])
