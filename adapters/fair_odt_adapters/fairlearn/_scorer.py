@@ -3,6 +3,7 @@
 import inspect
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,13 +24,13 @@ from fair_odt_plugins.inputs import (
     take_rows,
     transform,
 )
-from fair_odt_plugins.metrics import Metric, metric_name, on_decisions, parity_gap
+from fair_odt_plugins.metrics import Metric, on_decisions, parity_gap
 from fair_odt_plugins.problem import PARITIES, Constraint, resolve
 from fair_odt_plugins.support import ArrayLike, Estimator, Label, MatrixLike
 
-# The names of metrics of which less is better, also with Fairlearn's _group_min or _group_max.
+# How scikit-learn and Fairlearn name their own metrics of which less is better.
 _LOWER_IS_BETTER = re.compile(
-    r"(^|_)(gap|difference|loss|error|deviance|false_\w+_rate|fpr|fnr)(_group_m..)?$"
+    r"(^|_)(difference|loss|error|deviance|false_\w+_rate|fpr|fnr)(_group_m..)?$"
 )
 
 # These do not depend on which label is the positive one, so they need no pos_label.
@@ -62,9 +63,9 @@ def make_group_scorer(
         name of one in ``sklearn.metrics`` or ``fairlearn.metrics``; or a constraint, for its gap,
         ratio or lowest rate. A `Capacity` scores how far the share accepted is outside it.
     greater_is_better : bool, default=None
-        If false, the score is negated. None means false for a function that is named as a gap, a
-        difference, a loss, an error or a false positive or negative rate, and for a constraint
-        that sets a ceiling.
+        If false, the score is negated. It is required for a function of your own. Otherwise it is
+        false for a difference, a loss, an error or a false positive or negative rate, and for a
+        constraint that sets a ceiling.
     pos_label : int, str or bool, default=None
         The label that the metric sees as 1. None means the estimator's own `pos_label`.
     **kwargs : dict
@@ -84,6 +85,8 @@ def make_group_scorer(
     >>> scoring = {"accuracy": make_group_scorer(), "gap": make_group_scorer("equalized_odds")}
     """
     function: Metric
+    if metric is parity_gap:
+        metric = kwargs.pop("constraint", "demographic_parity")  # type: ignore[assignment]
     if isinstance(metric, Constraint) or (isinstance(metric, str) and metric in PARITIES):
         (constraint,) = resolve(metric, 0)
         function = parity_gap
@@ -97,10 +100,25 @@ def make_group_scorer(
     if not callable(function):
         raise ValueError(f"metric must be a function or a name; got {metric!r}.")
     if greater_is_better is None:
-        greater_is_better = not _LOWER_IS_BETTER.search(metric_name(function))
+        if (name := _library_name(function)) is None:
+            raise ValueError(
+                f"Set greater_is_better to True or False: {metric!r} is not one of scikit-learn's "
+                "or Fairlearn's own metrics, so it is not known which way is better."
+            )
+        greater_is_better = not _LOWER_IS_BETTER.search(name)
     check_flag("greater_is_better", greater_is_better)
     sign = 1 if greater_is_better else -1
     return GroupScorer(on_decisions(function), sign, pos_label, kwargs)
+
+
+def _library_name(metric: Metric) -> str | None:
+    """Its name in scikit-learn or Fairlearn, if it is one of their own."""
+    function = metric.func if isinstance(metric, partial) else metric
+    for module in (sklearn_metrics, fairlearn_metrics):
+        for name, known in vars(module).items():
+            if known is function:
+                return name
+    return None
 
 
 def _named_metric(name: str) -> Metric:
@@ -197,7 +215,7 @@ class GroupScorer:
             pos_label = getattr(final, "pos_label", None)
         classes = np.asarray(getattr(final, "classes_", [0, 1])).tolist()
         if self._constraint is None:
-            is_symmetric = metric_name(self.metric) in _SYMMETRIC_METRICS
+            is_symmetric = _library_name(self.metric) in _SYMMETRIC_METRICS
         else:
             is_symmetric = self._constraint.is_symmetric
         return BinaryLabels.choose(classes, pos_label, matters=not is_symmetric)
