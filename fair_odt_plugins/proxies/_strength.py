@@ -63,7 +63,8 @@ def reveal(weight: np.ndarray, rows: Rows) -> Revealed:
     shares = share(members, total).clip(0, 1)
     overall = share(block_weight @ inside, block_weight @ known).clip(0, 1)
     # Kish's effective sample size.
-    people = share(total**2, (weight * _weight_of_a_person(rows)) @ known)
+    weight_of_a_person = share(rows.squares().sum(axis=1), block_weight)
+    people = share(total**2, (weight * weight_of_a_person) @ known)
 
     proved_rise = _lower_limit(shares, people) - overall
     rise = np.minimum(shares - overall, proved_rise / _PROVED_PART)
@@ -90,15 +91,6 @@ def _groups(blocks: Blocks, block_weight: np.ndarray) -> list[_Group]:
             if not has_room and len(distinct) > 2:
                 groups.append(_Group(f"not {value}", others, known))
     return groups
-
-
-def _weight_of_a_person(rows: Rows) -> np.ndarray:
-    """In each block. Whole weights that start at 1 count people, and any others only compare."""
-    if rows.weight is not None and rows.person is None:
-        weight = rows.of_whole_person(rows.weight)
-        if np.isclose(weight.min(), 1) and np.allclose(weight, weight.round(), rtol=0):
-            return np.ones(len(rows.blocks))
-    return share(rows.squares().sum(axis=1), rows.total().sum(axis=1))
 
 
 def _lower_limit(shares: np.ndarray, people: np.ndarray) -> np.ndarray:

@@ -111,10 +111,10 @@ class Sample:
         )
 
     def counting(self, part: np.ndarray) -> "Sample":
-        """The same rows, each with only a `part` of its weight, from 0 to 1."""
+        """The same rows, of which only those in the `part` have any weight."""
         sample = replace(self, size=self.size * part, cost=self.cost * part)
         if self.floor is not None:
-            surplus = np.round(self.floor.surplus * part)
+            surplus = self.floor.surplus * part
             sample = replace(sample, floor=self.floor._replace(surplus=surplus))
         if self.problem is None or self.rows is None:
             return sample

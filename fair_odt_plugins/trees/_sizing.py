@@ -36,9 +36,6 @@ _MOST_REPEATS = 4
 # A large one needs only some of its folds.
 _MOST_ROWS = 40_000
 
-# In a table of counts, at least this share of the weight has a twin with another label or group.
-_LEAST_SHARE_OF_TWINS = 0.1
-
 # Enough to outweigh rounding in a fold's costs.
 _TILT = 1e-4
 
@@ -79,9 +76,8 @@ def choose_size(
     sample = replace(prepared.sample, problem=problem)
     largest = 2**prepared.task.depth - 1
     sizes = [size for size in _SIZES if size < largest] + [largest]
-    are_counts = _are_counts(prepared)
-    folds = list(_folds(prepared, are_counts))
-    held_out = _HeldOut(prepared, problem, len(sizes), are_counts)
+    folds = list(_folds(prepared.sample))
+    held_out = _HeldOut(prepared, problem, len(sizes))
     is_cut_short = False
     for number, part in enumerate(folds):
         task, _ = reduce_to_task(
@@ -107,11 +103,11 @@ def choose_size(
 
 
 def _without(sample: Sample, part: np.ndarray) -> Sample:
-    """The sample less this `part` of each row. Classes that weighed the same still do.
+    """The sample less the rows in this `part`. Classes that weighed the same still do.
 
     Otherwise a tree would favour whichever class the fold holds out least of, and be marked down.
     """
-    rest = sample.counting(1 - part)
+    rest = sample.counting(~part)
     whole = np.bincount(sample.target, sample.cost)
     if not np.allclose(whole, whole[0]):
         return rest
@@ -121,20 +117,14 @@ def _without(sample: Sample, part: np.ndarray) -> Sample:
     return replace(rest, cost=rest.cost * scale[sample.target])
 
 
-def _folds(prepared: PreparedTree, are_counts: bool) -> Iterator[np.ndarray]:
-    """The part of each row that each fold holds out."""
-    sample = prepared.sample
-    n_rows = int(sample.size.sum()) if are_counts else len(sample.label)
+def _folds(sample: Sample) -> Iterator[np.ndarray]:
+    """The rows that each fold holds out. A row is one observation, whatever its weight."""
+    n_rows = len(sample.label)
     n_folds = int(np.clip(np.ceil(N_FOLDS * _MOST_ROWS / n_rows), 1, min(N_FOLDS, n_rows)))
     for seed in range(int(np.clip(_ENOUGH_ROWS // n_rows, 1, _MOST_REPEATS))):
-        if are_counts:
-            chances = np.full(N_FOLDS, 1 / N_FOLDS)
-            dealt = np.random.default_rng(seed).multinomial(sample.size.astype(int), chances)
-            parts = dealt.T / sample.size
-        else:
-            fold = assign_parts(np.ones(N_FOLDS), _stratum(sample), seed)
-            parts = 1.0 * (fold == np.arange(n_folds)[:, None])
-        yield from (part for part in parts[:n_folds] if part.any() and (part < 1).any())
+        fold = assign_parts(np.ones(N_FOLDS), _stratum(sample), seed)
+        parts = fold == np.arange(n_folds)[:, None]
+        yield from (part for part in parts if part.any() and not part.all())
 
 
 def _stratum(sample: Sample) -> np.ndarray:
@@ -144,29 +134,11 @@ def _stratum(sample: Sample) -> np.ndarray:
     return sample.label
 
 
-def _are_counts(prepared: PreparedTree) -> bool:
-    """Whether the weights count different people, as in a table that was grouped by all columns.
-
-    A fold must then divide each row. A survey's weights stand for one person, whom it must not.
-    """
-    size = prepared.sample.size
-    if (size == 1).all() or (size != size.round()).any():
-        return False
-    values = prepared.candidates.values
-    table = pd.DataFrame(dict(values) if values else prepared.candidates.bits)
-    has_twin = table.duplicated(keep=False).to_numpy()
-    repeats = table.assign(stratum=_stratum(prepared.sample)).duplicated().any()
-    return not repeats and size[has_twin].sum() >= _LEAST_SHARE_OF_TWINS * size.sum()
-
-
 class _HeldOut:
     """How often each size gets each row right when it is held out, and its decisions by group."""
 
-    def __init__(
-        self, prepared: PreparedTree, problem: Problem | None, n_sizes: int, are_counts: bool
-    ) -> None:
+    def __init__(self, prepared: PreparedTree, problem: Problem | None, n_sizes: int) -> None:
         self.sample = prepared.sample
-        self.people = self.sample.size if are_counts else np.ones(len(self.sample.size))
         self.problem = problem
         self.candidates = prepared.candidates
         self.tests = [self.candidates.tests[i] for i in prepared.kept]
@@ -177,23 +149,21 @@ class _HeldOut:
         self.accepted = np.zeros_like(self.right)
         self.has_plans = np.ones(n_sizes, dtype=bool)
 
-    def add(self, part: np.ndarray, plans: Sequence[Plan | None]) -> None:
-        is_held_out = part > 0
-        own_part = part[is_held_out]
+    def add(self, is_held_out: np.ndarray, plans: Sequence[Plan | None]) -> None:
         bits = self.candidates.bits[is_held_out]
         answers = self.candidates._replace(bits=bits).answers(self.tests)
         target = self.sample.target[is_held_out]
         self.n_folds += 1
-        self.times += part
+        self.times += is_held_out
         for place, plan in enumerate(plans):
             if plan is None:
                 self.has_plans[place] = False
                 continue
             decisions = decide(plan, answers)
-            self.right[place, is_held_out] += own_part * (decisions == target)
+            self.right[place, is_held_out] += decisions == target
             if self.problem is not None:
                 is_accepted = decisions == self.problem.labels.positive
-                self.accepted[place, is_held_out] += own_part * is_accepted
+                self.accepted[place, is_held_out] += is_accepted
 
     def scores(self) -> pd.DataFrame:
         """Each size's share of the objective, and how far that is `behind` the best, row by row."""
@@ -205,7 +175,7 @@ class _HeldOut:
         best = np.where(is_allowed, score, -np.inf).argmax()
         behind = score[best] - score
         deviation = (right[best] - right - behind[:, None]) * weight
-        error = np.linalg.norm(deviation / np.sqrt(self.people[seen]), axis=1)
+        error = np.linalg.norm(deviation, axis=1)
         return pd.DataFrame(
             {"score": score, "behind": behind, "error": error, "is_allowed": is_allowed}
         )

@@ -77,10 +77,13 @@ def test_a_few_people_are_no_proxy_and_many_are_on_either_answer(weight):
     }
 
 
-def test_whole_weights_count_as_repeated_rows():
-    X = pd.DataFrame({"wife": [1, 0, 0, 0]})
-    found = passed_over(X, ["f", "f", "m", "m"], sample_weight=[100, 300, 599, 1])
-    assert found["test"].tolist() == ["wife"]
+@pytest.mark.parametrize("scale", [1, 1.01, 0.001])
+def test_a_row_is_one_observation_whatever_its_weight(scale):
+    X, sex = pd.DataFrame({"wife": [1, 0, 0, 0]}), pd.Series(["f", "f", "m", "m"])
+    times = np.array([100, 300, 599, 1])
+    assert passed_over(X, sex, sample_weight=scale * times).empty
+    rows = X.index.repeat(times)
+    assert passed_over(X.loc[rows], sex[rows])["test"].tolist() == ["wife"]
 
 
 def test_probabilities_of_groups_are_judged_by_their_mean():

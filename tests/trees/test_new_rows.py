@@ -92,13 +92,15 @@ def test_a_deep_fair_tree_is_not_given_the_group_or_a_close_proxy():
     assert demographic_parity_difference(y, model.predict(X), sensitive_features=X["sex"]) <= 0.02
 
 
-def test_auto_takes_a_table_of_counts_for_its_people():
-    X, y, truth, _ = noisy(5000)
-    counted = pd.DataFrame(X[:, :3]).assign(y=y).value_counts().reset_index()
+def test_auto_chooses_alike_whether_or_not_the_weights_are_whole():
+    X, y, _, _ = noisy(5000)
+    counted = pd.DataFrame(X[:, :5]).assign(y=y).value_counts().reset_index()
     model = OptimalTreeClassifier(depth=3, max_splits="auto")
-    model.fit(counted[[0, 1, 2]].to_numpy(), counted["y"], sample_weight=counted["count"])
-    assert (model.predict(X[:, :3]) == truth).all()
-    assert model.size_scores_.loc[2, "score"] == pytest.approx(np.mean(truth == y))
+    whole, halves = (
+        model.fit(counted.iloc[:, :5].to_numpy(), counted["y"], sample_weight=weight).size_scores_
+        for weight in (counted["count"], counted["count"] / 2)
+    )
+    pd.testing.assert_frame_equal(whole, halves)
 
 
 def test_auto_never_divides_a_person_who_has_a_survey_weight():
