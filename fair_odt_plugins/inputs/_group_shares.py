@@ -1,11 +1,12 @@
 """Groups that are known only as probabilities."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ..support import Label, listing
+from ..support import ArrayLike, Label, listing
 from ._column_values import drop_values, factorize, missing_error, spelling, to_floats
 from ._columns import Column, Columns, read_columns
 from ._unknown import UnknownGroups, means_unknown
@@ -63,6 +64,19 @@ class GroupShares(pd.DataFrame):
     (2, 4)
     """
 
+    def __init__(
+        self,
+        data: Any = None,
+        index: ArrayLike | None = None,
+        columns: ArrayLike | None = None,
+        dtype: object = None,
+        copy: bool | None = None,
+    ) -> None:
+        if nw.dependencies.is_into_dataframe(data) and not isinstance(data, pd.DataFrame):
+            # pandas would drop the names of another library's frame.
+            data = {each.label: each.values for each in read_columns(data, "GroupShares")}
+        super().__init__(data, index, columns, dtype, copy)
+
     @property
     def _constructor(self) -> type["GroupShares"]:
         """Makes pandas keep this class when rows are selected, as in a split."""
@@ -85,12 +99,20 @@ class Pieces(NamedTuple):
 
 
 def _are_probabilities(column: Column) -> bool:
+    """Whether it holds numbers. Those that cannot be probabilities are an error."""
     if column.is_categorical:
         return False
     try:
-        to_floats(column)
+        values = to_floats(column)
     except (TypeError, ValueError):
         return False
+    is_text = pd.api.types.infer_dtype(column.values) == "string"
+    if is_text or (values < 0).any() or (values > 1 + _ROUNDING_ERROR).any():
+        found = "numbers as text" if is_text else "numbers outside 0 to 1"
+        raise ValueError(
+            f"GroupShares column {column.label!r} holds {found}, and probabilities are numbers "
+            "that sum to 1 in each row. Drop it, or make it a Categorical if it is an attribute."
+        )
     return True
 
 
@@ -112,7 +134,7 @@ def split_rows(shares: GroupShares, unknown: UnknownGroups) -> Pieces:
     table = np.where(missing[:, None], 0, table)
     total = table.sum(axis=1)
     sums_to_one = np.abs(total - 1) <= _ROUNDING_ERROR * len(names)
-    wrong = ~(sums_to_one | missing) | (table < 0).any(axis=1)
+    wrong = ~(sums_to_one | missing)
     if wrong.any():
         raise ValueError(
             "GroupShares needs one column for each group, with probabilities that sum to 1 in each "

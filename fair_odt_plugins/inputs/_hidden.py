@@ -93,8 +93,13 @@ class Hidden(NamedTuple):
         table = read_columns(X, "X")
         return [table[position] for position in self.positions]
 
+    @property
+    def titles(self) -> tuple[str, ...]:
+        """What a rule calls these columns."""
+        return tuple(name or f"x{i}" for i, name in zip(self.positions, self.names, strict=True))
+
     def __str__(self) -> str:
-        return listing(self.names if all(self.names) else self.positions)
+        return listing(self.titles, most=len(self.titles))
 
 
 NOTHING_HIDDEN = Hidden()
