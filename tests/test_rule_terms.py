@@ -74,11 +74,10 @@ def test_a_relabelled_pipelines_rule_refuses_raw_rows(adult, stored, step, outpu
     model = LeafRelabelClassifier(pipeline, tol=0.08).fit(X, y, sensitive_features=sex)
     rule = stored(model.rule_)
     assert "transformed(age) <=" in str(rule.tree) and "transformed X" in str(rule)
-    for raw in (X, X.to_numpy()):
+    for unmarked in (X, X.to_numpy(), model.estimator_[0].transform(X)):
         with pytest.raises(ValueError, match="tree_input"):
-            monitor(rule, raw, sensitive_features=sex)
-    for transformed in (model.tree_input(X), model.estimator_[0].transform(X)):
-        assert (rule.predict(transformed) == model.predict(X)).all()
+            monitor(rule, unmarked, sensitive_features=sex)
+    assert (rule.predict(model.tree_input(X)) == model.predict(X)).all()
 
 
 @pytest.mark.parametrize("given", ["columns", "series", "array", "positions"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -110,13 +111,15 @@ class Features:
     """The columns of X in fitting. `named` says whether X gave them their names.
 
     If `transformed`, X is not the user's own, but what a Pipeline's transformers made of it.
-    `column_order` guards a frame that is read by position.
+    `column_order` guards a frame that is read by position. `hidden` names the columns of the
+    user's X that were kept from the fit, as they hold the groups.
     """
 
     columns: tuple[Feature, ...]
     named: bool
     transformed: bool = False
     column_order: ColumnOrder = field(default_factory=ColumnOrder)
+    hidden: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -219,6 +222,14 @@ class Features:
             columns[i] = columns[i]._replace(missing=float(np.isnan(column).mean()))
         return replace(self, columns=tuple(columns))
 
+    def position_of(self, split: Split) -> int:
+        """Where a test's category is among its column's."""
+        return self._positions[split.column][split.value]
+
+    @cached_property
+    def _positions(self) -> list[dict[Label, int]]:
+        return [{value: i for i, value in enumerate(each.categories)} for each in self.columns]
+
     def passes(self, split: Split, values: np.ndarray) -> np.ndarray:
         """Which of `values`, as `read` gives them, pass the test."""
         if split.operator == "is true":
@@ -227,7 +238,7 @@ class Features:
             return np.isnan(values)
         feature = self.columns[split.column]
         if split.operator == "=":
-            wanted = split.value if feature.codes else feature.categories.index(split.value)
+            wanted = split.value if feature.codes else self.position_of(split)
             return values == wanted
         amounts = feature.amounts(values)
         if split.missing_passes:

@@ -1,7 +1,6 @@
 """Whether each column of X holds numbers or categories, and refusals of those that mislead."""
 
 import datetime
-import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -31,6 +30,10 @@ _DATE_TEXT = re.compile(
 )
 _TIMES = datetime.date | datetime.time | datetime.timedelta | pd.Period
 
+# The United States have about 42,000 postcodes, and a credit bureau's file about 2,000 columns.
+_MOST_CATEGORIES = 50_000
+_MOST_COLUMNS = 5_000
+
 # The first distinct values are enough to show that a column holds dates.
 _VALUES_TO_JUDGE_DATES = 100
 # A column is an id if it has over so many distinct values, and they are over this share of the
@@ -40,10 +43,6 @@ _ID_LIMITS = ((20, 0.9), (100, 0.2))
 _NUMBERS_IN_A_FLAG = 2
 # With no more distinct numbers than this, a test for each does no harm, even if they are amounts.
 _FEW_NUMBERS = 10
-# Whole numbers that are all multiples of this much or more are rounded amounts, and not codes.
-_ROUND_AMOUNT = 1000
-# In a small table, this many codes, such as occupations, may each appear only once or twice.
-_MANY_CODES = 300
 
 
 def column_names(given: Sequence[Label]) -> tuple[list[str], bool]:
@@ -58,6 +57,11 @@ def column_names(given: Sequence[Label]) -> tuple[list[str], bool]:
 
 def infer_features(table: Sequence[Column], ignored: Collection[int]) -> Features:
     """The name and kind of each column of a table."""
+    if len(table) - len(ignored) > _MOST_COLUMNS:
+        raise ValueError(
+            f"X has {len(table) - len(ignored):,} columns for the rule, and the most is "
+            f"{_MOST_COLUMNS:,}. Drop some, or name fewer in the estimator's list of columns."
+        )
     names, named = column_names([column.name for column in table])
     columns = (
         Feature(name, "ignored") if i in ignored else infer_feature(name, table[i])
@@ -69,17 +73,16 @@ def infer_features(table: Sequence[Column], ignored: Collection[int]) -> Feature
 def infer_feature(name: str, column: Column) -> Feature:
     """A column as a number if it holds numbers, and otherwise as a category."""
     column = column._replace(name=name)
-    if not column.is_categorical and column.values.dtype.kind in "iufcmM":
+    if column.is_categorical:
+        return category_feature(name, column)
+    if column.values.dtype.kind in "iufcmM":
         return Feature(name, "number")
     _, values = factorize(column, allow_missing=True)
-    if column.is_categorical:
-        _refuse_amounts_as_categories(column, values)
-    elif all(isinstance(v, Real | Decimal) and not isinstance(v, bool) for v in values):
+    if all(isinstance(v, Real | Decimal) and not isinstance(v, bool) for v in values):
         return Feature(name, "number")
-    else:
-        _refuse_dates(column, values)
-        _refuse_numbers_as_text(column, values)
-        _refuse_ids(column, values)
+    _refuse_dates(column, values)
+    _refuse_numbers_as_text(column, values)
+    _refuse_ids(column, values)
     return _category(name, column, values)
 
 
@@ -91,21 +94,13 @@ def category_feature(name: str, column: Column) -> Feature:
 
 
 def _category(name: str, column: Column, values: list[Label]) -> Feature:
+    if len(values) > _MOST_CATEGORIES:
+        raise ValueError(
+            f"{column.title} has {len(values):,} categories, and the most is {_MOST_CATEGORIES:,}. "
+            "Merge the rare ones, or drop the column."
+        )
     refuse_near_duplicates(column, values)
     return Feature(name, "category", tuple(values[i] for i in sort_order(values)))
-
-
-def _numbers_and_words(values: list[Label]) -> tuple[list[str], list[Label]]:
-    """The spellings of the values that look like numbers, and the other values."""
-    numbers = []
-    words = []
-    for value in values:
-        text = spelling(value)
-        if _NUMBER_TEXT.fullmatch(text):
-            numbers.append(text)
-        else:
-            words.append(value)
-    return numbers, words
 
 
 def _refuse_dates(column: Column, values: list[Label]) -> None:
@@ -129,43 +124,12 @@ def _refuse_ids(column: Column, values: list[Label]) -> None:
 
 
 def _refuse_numbers_as_text(column: Column, values: list[Label]) -> None:
-    numbers, words = _numbers_and_words(values)
+    words = [value for value in values if not _NUMBER_TEXT.fullmatch(spelling(value))]
     words_mean_missing = all(spelling(word) in {*PLACEHOLDERS, "unknown"} for word in words)
     most_numbers = _NUMBERS_IN_A_FLAG if words_mean_missing else max(_FEW_NUMBERS, len(words))
-    if len(numbers) > most_numbers:
+    if len(values) - len(words) > most_numbers:
         beside = f", beside {listing(words, most=3)}" if words else ""
         raise ValueError(
             f"{column.title} holds numbers as text{beside}. Convert it with pandas.to_numeric if "
             "they are amounts, or make it a pandas Categorical if they are codes."
         )
-
-
-def _refuse_amounts_as_categories(column: Column, values: list[Label]) -> None:
-    """A Categorical of numbers is taken for codes, unless they are plainly amounts.
-
-    A cast to category is the quick way to get a column with a few "Exempt" past a model.
-    """
-    numbers, words = _numbers_and_words(values)
-    if _are_amounts(numbers, words, len(column.values)):
-        beside = f" beside {listing(words, most=3)}," if words else ""
-        raise ValueError(
-            f"{column.title} is categorical, but holds {len(numbers):,} distinct numbers, such as "
-            f"{numbers[0]},{beside} which look like amounts. Convert it with "
-            'pandas.to_numeric(column.astype(object), errors="coerce"), or put a letter before '
-            "each value if they are codes."
-        )
-
-
-def _are_amounts(numbers: list[str], words: list[Label], n_rows: int) -> bool:
-    has_lettered_codes = any(re.search(r"\d", str(word)) for word in words)
-    if len(numbers) <= max(_FEW_NUMBERS, len(words)) or has_lettered_codes:
-        return False
-    with_decimals = [text for text in numbers if re.search("[.%$€£]", text)]
-    have_decimals = len(with_decimals) > len(numbers) / 2
-    seldom_repeat = len(numbers) > max(_MANY_CODES, n_rows / 2)
-    if not words:
-        return have_decimals and seldom_repeat
-    are_round = all(map(str.isdecimal, numbers)) and math.gcd(*map(int, numbers)) >= _ROUND_AMOUNT
-    # US mortgage data puts "Exempt" in its amounts, of which some are small whole numbers.
-    has_exempt = any(spelling(word) == "exempt" for word in words)
-    return have_decimals or seldom_repeat or are_round or has_exempt

@@ -16,6 +16,7 @@ def write_features(features: Features) -> dict[str, object]:
     return {
         "columns_are_named": features.named,
         "column_labels": list(features.column_order.labels),
+        "hidden": list(features.hidden),
         "columns": [_write_column(feature) for feature in features.columns],
     }
 
@@ -78,6 +79,7 @@ class Column(Strict):
 class FeaturesDocument(Strict):
     columns_are_named: bool
     column_labels: list[str] = Field(default_factory=list)
+    hidden: list[str] = Field(default_factory=list)
     columns: Annotated[list[Column], Field(min_length=1)]
 
     def features(self, transformed: bool = False) -> Features:
@@ -86,4 +88,5 @@ class FeaturesDocument(Strict):
             named=self.columns_are_named,
             transformed=transformed,
             column_order=ColumnOrder(tuple(self.column_labels)),
+            hidden=tuple(self.hidden),
         )

@@ -22,11 +22,13 @@ def caveats(
     lines = []
     if features.transformed:
         lines.append("Its input is a Pipeline's transformed X.")
+    if hidden := [name for name in features.hidden if name not in reads_groups]:
+        lines.append(f"Hidden, as holding the groups: {listing(hidden, most=len(hidden))}.")
     if reads_groups:
         lines.append(f"It reads the group to decide, in {listing(reads_groups)}.")
     strong = [proxy for proxy in proxies if proxy.strength >= _STRONG_PROXY]
     for proxy in strong[:_MOST_PROXIES_PRINTED]:
         lines.append(f"Proxy for the group. {proxy}.")
     if passed_over:
-        lines.append(passed_over_text(passed_over))
+        lines.append(passed_over_text(passed_over, features))
     return "".join(f"\n{line}" for line in lines)

@@ -1,23 +1,21 @@
 """What each column of a table says about the groups, however a user's model may read it."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from ..columns import UNSEEN, Feature, Features, candidate_tests, even_thresholds
+from ..columns import Feature, Features, candidate_tests, even_thresholds
 from ..inputs import Column, factorize, to_floats
 from ..problem import Rows
-from ..support import Label
-from ._tests import MAX_PROXY_STRENGTH, Proxy, find_proxies, proxy_frame
+from ._tests import MAX_PROXY_STRENGTH, Proxy, passing_weight, proxy_frame, strongest_answers
 
 # A numeric column is cut finely enough to set apart a small group at either end, such as the
 # oldest 1%, but not into slices so thin that one would look like a proxy by chance.
 _ROWS_IN_A_SLICE = 250
 _FEWEST_THRESHOLDS = 16
 _MOST_THRESHOLDS = 200
-# The work grows with the square of the categories, and a rare one cannot be a strong proxy.
-_MOST_CATEGORIES = 1000
 
 # Many amounts have a telling far end. One counts as a close proxy if it gives away half of a group.
 _LEAST_REACH_OF_AN_AMOUNT = 0.5
@@ -46,7 +44,9 @@ def column_proxies(
             values = {0: reading}
             features = Features((feature,), named=True).noting_missing(values)
             tests = candidate_tests(features, values, _fine_thresholds)
-            proxies += find_proxies(features, tests, values, rows, least_reach)
+            passing = passing_weight(features, tests, values, rows)
+            ranked = strongest_answers(features, tests, passing, rows, least_reach)
+            proxies += [proxy for _, proxy in islice(ranked, 1)]
         if proxies:
             strongest.append(max(proxies, key=lambda proxy: proxy.strength))
     return proxy_frame(strongest).sort_values("strength", ascending=False, ignore_index=True)
@@ -72,19 +72,9 @@ def _readings(column: Column, name: str) -> Iterator[tuple[Feature, np.ndarray]]
         codes, values = factorize(column, allow_missing=True)
     except TypeError:  # Cells such as lists, to which no test can be put.
         return
-    yield _as_categories(name, codes, values)
+    yield Feature(name, "category", tuple(values)), np.where(codes < 0, np.nan, codes)
     numbers = pd.to_numeric(pd.Series(map(str, values), dtype=object), errors="coerce")
     if numbers.count() > len(values) / 2:
         # A missing value has the code -1, and so takes the last entry. A word, such as "Exempt",
         # is not missing, and fails every threshold.
         yield Feature(name, "number"), np.append(numbers.fillna(np.inf), np.nan)[codes]
-
-
-def _as_categories(name: str, codes: np.ndarray, values: list[Label]) -> tuple[Feature, np.ndarray]:
-    """The commonest values as categories, and each row's position as `Feature.read` gives it."""
-    counts = np.bincount(codes[codes >= 0], minlength=len(values))
-    commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
-    position = np.full(len(values), float(UNSEEN))
-    position[commonest] = np.arange(len(commonest))
-    feature = Feature(name, "category", tuple(values[code] for code in commonest))
-    return feature, np.append(position, np.nan)[codes]

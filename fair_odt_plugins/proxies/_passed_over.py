@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..columns import Features
+from ..support import listing
 from ._tests import Proxy
 
-_MOST_TESTS_PRINTED = 3
+_MOST_TESTS_PRINTED = 10
 
 
-def passed_over_text(passed_over: Sequence[Proxy]) -> str:
-    """A line for a rule's summary, or "" if nothing was passed over."""
-    tests = list(dict.fromkeys(proxy.test for proxy in passed_over))
-    if not tests:
-        return ""
-    named = "; ".join(tests[:_MOST_TESTS_PRINTED])
-    if len(tests) > _MOST_TESTS_PRINTED:
-        named += f"; and {len(tests) - _MOST_TESTS_PRINTED:,} more in passed_over"
+def passed_over_text(passed_over: Sequence[Proxy], features: Features) -> str:
+    """A line for a rule's summary, which names every column and its first few tests."""
+    titles = sorted((feature.title for feature in features.columns), key=len, reverse=True)
+    by_column: dict[str, list[str]] = {}
+    for test in dict.fromkeys(proxy.test for proxy in passed_over):
+        by_column.setdefault(next(filter(test.startswith, titles), test), []).append(test)
+    named = "; ".join(listing(tests, _MOST_TESTS_PRINTED, str) for tests in by_column.values())
     return f"Passed over as close proxies: {named}. max_proxy_strength=None allows them."
 
 

@@ -1,6 +1,6 @@
 """How well the tests of a blind rule reveal the group, and which of them it must pass over."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -108,7 +108,7 @@ def close_tests(
     is_close |= np.isin([test.column for test in tests], list(following))
     places = np.flatnonzero(is_close)
     close = [tests[i] for i in places.tolist()]
-    return _strongest_answers(features, close, passing[places], rows)
+    return dict(strongest_answers(features, close, passing[places], rows))
 
 
 def following_columns(tests: Sequence[Split], passing: np.ndarray, rows: Rows) -> set[int]:
@@ -130,31 +130,20 @@ def strongest_first(proxies: Iterable[Proxy]) -> tuple[Proxy, ...]:
 
 
 def rank_proxies(
-    features: Features,
-    tests: Sequence[Split],
-    passing: Iterable[np.ndarray],
-    rows: Rows,
-    least_reach: float = 0,
+    features: Features, tests: Sequence[Split], passing: Iterable[np.ndarray], rows: Rows
 ) -> tuple[Proxy, ...]:
     """The answer to each test that says most about some group, strongest first.
 
-    `passing` has the weight that passes each test in each block. An answer counts only if at least
-    the share `least_reach` of the group gives it.
+    `passing` has the weight that passes each test in each block.
     """
-    proxies = _strongest_answers(features, tests, np.array(list(passing)), rows, least_reach)
-    return tuple(proxies.values())
+    return tuple(dict(strongest_answers(features, tests, np.array(list(passing)), rows)).values())
 
 
 def find_proxies(
-    features: Features,
-    tests: Sequence[Split],
-    values: ColumnValues,
-    rows: Rows,
-    least_reach: float = 0,
+    features: Features, tests: Sequence[Split], values: ColumnValues, rows: Rows
 ) -> tuple[Proxy, ...]:
     """`rank_proxies`, from the columns of the given rows."""
-    passing = passing_weight(features, tests, values, rows)
-    return rank_proxies(features, tests, passing, rows, least_reach)
+    return rank_proxies(features, tests, passing_weight(features, tests, values, rows), rows)
 
 
 def _by_answer(passing: np.ndarray, rows: Rows) -> np.ndarray:
@@ -163,29 +152,32 @@ def _by_answer(passing: np.ndarray, rows: Rows) -> np.ndarray:
     return np.stack([failing, passing], axis=1).reshape(-1, len(rows.blocks))
 
 
-def _strongest_answers(
+def strongest_answers(
     features: Features,
     tests: Sequence[Split],
     passing: np.ndarray,
     rows: Rows,
     least_reach: float = 0,
-) -> dict[Split, Proxy]:
-    """An entry for each test, strongest first, or none at all if the rows have no groups."""
+) -> Iterator[tuple[Split, Proxy]]:
+    """An entry for each test, strongest first, or none at all if the rows have no groups.
+
+    An answer counts only if at least the share `least_reach` of the group gives it.
+    """
     if not tests:
-        return {}
+        return
     revealed = reveal(_by_answer(passing, rows), rows)
     if not revealed.groups:
-        return {}
+        return
     revealed.strength[revealed.reach < least_reach] = 0
     # Of two answers that are equally strong, the one that finds more of its group comes first.
     group = revealed.strength.argmax(axis=1)
     reach = revealed.reach[np.arange(len(group)), group]
-    proxies: dict[Split, Proxy] = {}
+    seen = set()
     for place in np.lexsort((-reach, -revealed.strength.max(axis=1))).tolist():
         i, answer = divmod(place, 2)
-        if tests[i] not in proxies:
-            proxies[tests[i]] = _as_proxy(features, ((tests[i], bool(answer)),), revealed, place)
-    return proxies
+        if i not in seen:
+            seen.add(i)
+            yield tests[i], _as_proxy(features, ((tests[i], bool(answer)),), revealed, place)
 
 
 def _as_proxy(features: Features, path: Path, revealed: Revealed, place: int) -> Proxy:

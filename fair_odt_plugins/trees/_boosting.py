@@ -133,7 +133,7 @@ def _split_gains(
     n_levels = column.answers.shape[1]
     by_level = _sums(node * n_levels + column.level, n_nodes * n_levels, gradients)
     by_level = by_level.reshape(2, -1, n_nodes, n_levels)
-    yes = by_level @ column.answers.T
+    yes = (by_level.reshape(-1, n_levels) @ column.answers.T).reshape(*by_level.shape[:-1], -1)
     whole = by_level.sum(axis=-1, keepdims=True)
     return _gain(yes) + _gain(whole - yes) - _gain(whole)
 

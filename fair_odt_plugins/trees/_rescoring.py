@@ -81,8 +81,9 @@ def _as_tree(plan: Plan, candidates: Candidates, sample: Sample) -> Tree:
         return node
 
     add(plan)
+    names = candidates.features.names
     return Tree(
-        features=candidates.features,
+        features=replace(candidates.features, hidden=tuple(names[i] for i in sample.hidden)),
         classes=sample.classes,
         splits=tuple(splits),
         children=np.array(children),

@@ -55,7 +55,7 @@ def _run(
     except InfeasibleConstraintError as error:
         if not prepared.passed_over:
             raise
-        reason = passed_over_text(list(prepared.passed_over.values()))
+        reason = passed_over_text(list(prepared.passed_over.values()), prepared.candidates.features)
         raise InfeasibleConstraintError(f"{error} {reason}", error.closest_gap) from None
 
 

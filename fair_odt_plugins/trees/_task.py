@@ -1,5 +1,6 @@
 """What an optimiser is asked: the data reduced to distinct rows and tests, in whole numbers."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..columns import Features, Split
 from ..problem import InfeasibleConstraintError, Problem
 from ..solvers import Limit
+from ..support import listing
 from ._plan import Plan, count_splits, decide, leaf_members, simplify
 
 UNLIMITED = 2**30
@@ -226,3 +229,14 @@ def _common_unit(sizes: np.ndarray) -> float:
                 return float(unit)
             return float(unit * int(np.gcd.reduce(whole.astype(np.int64))))
     return float(sizes.sum() / _FINEST_TOTAL)
+
+
+def check_number_of_tests(features: Features, tests: list[Split], limit: int, setting: str) -> None:
+    if len(tests) > limit:
+        names = features.names
+        largest = Counter(names[test.column] for test in tests).most_common(3)
+        raise TooLargeError(
+            f"X gives {len(tests):,} candidate tests, and the most is {limit:,}. The "
+            f"columns that give most are {listing(largest)}. "
+            f"Drop columns, merge rare categories, or lower {setting}."
+        )

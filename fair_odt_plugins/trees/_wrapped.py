@@ -47,7 +47,7 @@ def read_tree(
     )
     tree = replace(
         tree,
-        features=features,
+        features=replace(features, hidden=hidden.titles or features.hidden),
         reads_groups=tuple(map(str, group_columns)),
         proxies=find_proxies(features, tree.tests, values, rows),
     )

@@ -24,8 +24,9 @@ from ..columns import (
     with_codes,
 )
 from ..inputs import Column, ColumnOrder, Columns, check_choice, check_number, select_columns
-from ..support import ArrayLike, ColumnKeys, MatrixLike, listing, shared_entries
+from ..support import ArrayLike, ColumnKeys, MatrixLike, listing, shared_entries, warn
 from ._entries import TREE_ENTRIES
+from ._task import check_number_of_tests
 
 BinStrategy = Literal["uniform", "quantile"]
 
@@ -33,6 +34,8 @@ BinStrategy = Literal["uniform", "quantile"]
 _KINDS = ("categorical_cols", "integer_cols", "real_cols")
 # Whole numbers with more distinct values than this are binned, as a test for each is too many.
 _MOST_INFERRED_INTEGERS = 20
+# The output takes a byte for each row and test.
+_MOST_TESTS = 5_000
 
 _ENTRIES = {
     "categorical_cols": """list of str or int
@@ -59,7 +62,8 @@ class Binarizer(TransformerMixin, BaseEstimator):
 
     If all three lists of columns are given, other columns are dropped. Otherwise their kind is
     inferred: text, booleans and pandas Categoricals are categorical, whole numbers with at most 20
-    distinct values are integers, and other numbers are real.
+    distinct values are integers, and other numbers are real. If only some columns are listed, a
+    warning names the others.
 
     Parameters
     ----------
@@ -135,6 +139,11 @@ class Binarizer(TransformerMixin, BaseEstimator):
         kinds = self._given_kinds(table)
         columns = [self._feature(name, table[i], kinds.get(i)) for i, name in enumerate(names)]
         features = Features(tuple(columns), named, column_order=ColumnOrder.of(table))
+        if kinds and (added := [names[i] for i in features.used if i not in kinds]):
+            warn(
+                f"{listing(added, most=len(added))} are in none of the lists of columns, and are "
+                "binarized too. To drop them, give all three lists, with [] for an empty one."
+            )
         features = with_codes(features, table, self.special_codes)
         _, values = features.read(table, features.used)
 
@@ -142,6 +151,7 @@ class Binarizer(TransformerMixin, BaseEstimator):
             return self._thresholds(names[position], column, kinds.get(position))
 
         tests = candidate_tests(features, values, thresholds)
+        check_number_of_tests(features, tests, _MOST_TESTS, "n_bins")
         # This refuses two output columns with one name.
         column_names([features.describe(test) for test in tests])
         self.features_ = features
@@ -211,7 +221,7 @@ class Binarizer(TransformerMixin, BaseEstimator):
             The answers as 0 and 1: a data frame for a data frame, and otherwise an array.
         """
         check_is_fitted(self)
-        bits = self.features_.answers(self.tests_, X).astype(np.int8)
+        bits = self.features_.answers(self.tests_, X).view(np.int8)
         if isinstance(X, pd.DataFrame):
             return pd.DataFrame(bits, index=X.index, columns=self.get_feature_names_out())
         frame = nw.from_native(X, pass_through=True)

@@ -1,7 +1,6 @@
 """The optimal tree by exact search, on raw columns."""
 
 import copy
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,9 +12,7 @@ from sklearn.utils import Tags
 
 from ..columns import (
     Candidates,
-    Features,
     SpecialCodes,
-    Split,
     binary_candidates,
     candidate_tests,
     infer_features,
@@ -26,7 +23,7 @@ from ..columns import (
 from ..inputs import Columns, check_number
 from ..problem import InfeasibleConstraintError, Problem, pose
 from ..proxies import ProxyScreen
-from ..support import ArrayLike, MatrixLike, listing, shared_entries
+from ..support import ArrayLike, MatrixLike, shared_entries
 from ._base import PreparedTree, Solved
 from ._boosting import most_important
 from ._clock import Clock, OutOfTime, working_time
@@ -37,7 +34,7 @@ from ._reducing import reduce_to_task
 from ._refining import refine
 from ._sample import FitData, Sample
 from ._sizing import N_FOLDS, PlansBySize, choose_size
-from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError
+from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError, check_number_of_tests
 from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search, search_sizes
 
 # Even as bits, more answers than this would take over half a gigabyte.
@@ -170,7 +167,8 @@ class OptimalTreeClassifier(FairOptimalTree):
             return informative_thresholds(column, sample.label, weight, self.max_thresholds)
 
         tests = candidate_tests(features, values, thresholds)
-        _check_number_of_tests(features, tests, n_rows)
+        limit = min(MAX_TESTS, _MOST_PACKED_ANSWERS // n_rows)
+        check_number_of_tests(features, tests, limit, "max_thresholds")
         return Candidates.of(features.noting_missing(values), tests, n_rows, values)
 
     def _narrowed(
@@ -376,15 +374,3 @@ class OptimalTreeClassifier(FairOptimalTree):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _check_number_of_tests(features: Features, tests: list[Split], n_rows: int) -> None:
-    limit = min(MAX_TESTS, _MOST_PACKED_ANSWERS // n_rows)
-    if len(tests) > limit:
-        names = features.names
-        largest = Counter(names[test.column] for test in tests).most_common(3)
-        raise TooLargeError(
-            f"X gives {len(tests):,} candidate tests, and the most is {limit:,}. The "
-            f"columns that give most are {listing(largest)}. "
-            "Drop columns, merge rare categories, or lower max_thresholds."
-        )

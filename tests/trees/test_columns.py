@@ -163,12 +163,12 @@ CODES = rng.choice(np.arange(10, 9920, 37), N)
         with_word(RATIOS, None),
     ],
 )
-def test_amounts_that_were_cast_to_category_are_refused(column):
+def test_amounts_as_text_are_refused_and_a_categorical_always_wins(column):
     X = pd.DataFrame({"loan_to_value": column})
     for model in (OptimalTreeClassifier(depth=1), Binarizer()):
         with pytest.raises(ValueError, match=r"'loan_to_value'.*pandas\.to_numeric"):
-            model.fit(X, Y)
-    assert Binarizer(categorical_cols=["loan_to_value"]).fit(X).tests_
+            model.fit(X.astype(str), Y)
+    assert {test.operator for test in Binarizer().fit(X).tests_} <= {"=", "is missing"}
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,8 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
         if not self._reads_other_columns():
             unread |= others
         columns = ScoredColumns.of(table, unread, merit, certifying_rows, self.special_codes)
-        columns = replace(columns, background=others - unread)
+        features = replace(columns.features, hidden=hidden.titles)
+        columns = replace(columns, features=features, background=others - unread)
         judged_rows = fit.rows if fit.spare is None else fit.rows.joined(fit.spare)
         columns = columns.without_close_proxies(judged_rows, self.max_proxy_strength)
         columns = columns.with_directions(table, self.monotonic_cst)

@@ -30,6 +30,8 @@ _LEAST_RISE = 0.02
 _LEAST_GAIN = 5e-6
 # At least so many terms may enter in one step, and otherwise as many as are in the table.
 _FEWEST_ENTERING = 24
+# Memory grows with the square of the terms in the table, and time with the cube.
+_MOST_TERMS = 500
 
 # The ridge penalty is worth so many rows at the cut-off.
 _RIDGE_ROWS = 2
@@ -160,7 +162,7 @@ class LocalModel:
             term = setting.terms[j]
             entering.setdefault((term.place, signs[j]) if term.exclusive else j, j)
         present = np.flatnonzero(weights)
-        most = max(_FEWEST_ENTERING, len(present))
+        most = min(max(_FEWEST_ENTERING, len(present)), _MOST_TERMS - len(present))
         self.used = np.sort([*present, *list(entering.values())[:most]]).astype(int)
         self.signs = signs[self.used]
         self.lasso = np.append(errors[self.used], 0)

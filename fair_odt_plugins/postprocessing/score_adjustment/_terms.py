@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
@@ -106,6 +107,8 @@ def free_terms(binned: Binned, tests: Iterable[Split], weight: np.ndarray) -> li
         terms += [Term(place, step, direction, exclusive=True) for step in steps.values()]
         if (ramp := _ramp(steps)) is not None:
             terms.append(Term(place, ramp, direction, exclusive=True))
+        # The identity matrix as views of one array, since a column may have many categories.
+        indicators = sliding_window_view(np.arange(1 - bins.size, bins.size) == 0, bins.size)[::-1]
         for position, test in enumerate(bins.singles, bins.n_intervals):
             if test not in allowed or not size[position]:
                 continue
@@ -113,8 +116,7 @@ def free_terms(binned: Binned, tests: Iterable[Split], weight: np.ndarray) -> li
             is_flag = test.operator == "=" and binned.features.columns[bins.column].categories
             sign = (direction if test.value else -direction) if is_flag else 0
             least_errors = _ERRORS_FOR_MISSING if test.operator == "is missing" else 1
-            indicator = np.eye(1, bins.size, position)[0]
-            terms.append(Term(place, indicator, sign, least_errors=least_errors))
+            terms.append(Term(place, indicators[position], sign, least_errors=least_errors))
     return terms
 
 

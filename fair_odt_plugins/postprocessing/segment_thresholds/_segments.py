@@ -1,17 +1,18 @@
 """Growing the tree whose leaves are the segments, best split first."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
 from ...columns import Split
 from ...problem import Problem, Rows
-from ...proxies import strongest_first
+from ...proxies import passing_weight, strongest_first
 from ...trees import Tree
 from .._scored_columns import ScoredColumns
 from ._monotone import passing_leniency
-from ._split_finder import SplitFinder
+from ._split_finder import SplitFinder, fewest_people
 from ._split_screen import SplitScreen
 
 # Unless a number is asked for, growth stops at a table that a person can still read, or once the
@@ -56,6 +57,7 @@ def grow_segments(
     Every leaf has some of the `rule_rows`, to set its threshold. Labels and counts are blank.
     The second result is whether the tree finished growing by the `deadline`.
     """
+    data = replace(data, tests=_common_tests(data, growing_rows))
     finder = _finder_on_sample(problem, data, growing_rows, deadline)
     screen = SplitScreen(data, rule_rows)
     nodes = _Nodes()
@@ -74,6 +76,16 @@ def grow_segments(
         passed_over_proxies=strongest_first([*data.passed_over, *screen.passed_over]),
     )
     return tree, finished
+
+
+def _common_tests(data: ScoredColumns, rows: Rows) -> list[Split]:
+    """Without the tests that too few pass to make a segment. Many would shrink the sample."""
+    people = replace(rows, weight=rows.portion)
+    passing = passing_weight(data.features, data.tests, data.values, people).sum(axis=1)
+    n_people = len(rows.positions)
+    in_sample = min(n_people, _MOST_ROWS)
+    is_common = passing.round() * in_sample / n_people >= fewest_people(in_sample)
+    return list(compress(data.tests, is_common))
 
 
 def _finder_on_sample(

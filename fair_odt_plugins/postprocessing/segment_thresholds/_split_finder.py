@@ -34,6 +34,10 @@ _TIE_BREAK = 1e-6
 _TINY = 1e-300
 
 
+def fewest_people(in_sample: int) -> float:
+    return float(np.clip(_SMALLEST_SHARE * in_sample, 1, _ENOUGH_ROWS))
+
+
 class SplitFinder:
     """Judges tests on a sample of people. A segment is an array of positions in that sample.
 
@@ -72,7 +76,7 @@ class SplitFinder:
         self.is_eligible = scores >= least_score
         self.answers = answers.astype(np.float32, order="C")
         self.person = rows.positions.searchsorted(rows.kept(np.arange(rows.n_given)))
-        self.fewest_people = np.clip(_SMALLEST_SHARE * len(scores), 1, _ENOUGH_ROWS)
+        self.fewest_people = fewest_people(len(scores))
 
         # Bin 0 has the best scores.
         edges = np.quantile(-scores, np.linspace(0, 1, _N_BINS + 1)[1:-1], method="lower")
