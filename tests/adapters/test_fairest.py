@@ -113,13 +113,16 @@ def test_drivers_of_a_linear_score_are_its_coefficients_times_the_gaps_in_the_me
     def gap(values):
         return values.iloc[rows].groupby(SEX.iloc[rows]).mean().diff().iloc[1]
 
-    assert drivers.index.tolist() == ["district", "merit", "noise", "job", "(unexplained)"]
+    assert drivers.index.tolist() == ["district", "merit", "sex", "noise", "job", "(unexplained)"]
     assert drivers["gap"].sum() == pytest.approx(gap(data["points"]))
     assert drivers["share"].sum() == pytest.approx(1)
     assert drivers.loc["merit", "gap"] == pytest.approx(gap(parts["merit"]), abs=0.5)
-    # What the score takes from the group itself goes to the columns that reveal it, or to none.
-    assert gap(parts["district"]) < drivers.loc["district", "gap"] < gap(parts["district"]) + 6
-    assert 1 < drivers.loc["(unexplained)", "gap"] < 6
+    assert drivers.loc["district", "gap"] == pytest.approx(gap(parts["district"]), abs=0.5)
+    # It also takes what the bins of the other columns miss.
+    assert drivers.loc["sex", "gap"] == pytest.approx(6, abs=1)
+    assert abs(drivers.loc["(unexplained)", "gap"]) < 0.5
+    assert result.table.loc["unmitigated", "needs_group"] is None
+    assert "unknown whether they read the group, which the data hold in 'sex'" in str(result)
     assert drivers.loc["merit", "cost_without"] > 0.15 > 0 > drivers.loc["district", "cost_without"]
     auc = roc_auc_score(SEX.iloc[rows], X["district"].iloc[rows])
     assert drivers.loc["district", "group_auc"] == pytest.approx(auc, abs=0.01)

@@ -86,7 +86,7 @@ class Drivers:
         """A column that the model ignores could otherwise be credited with a like one's effect."""
         study = self.study
         skipped: set[int] = set()
-        if not study.present_use.reads_group:
+        if not (study.present_use.reads_group or study.question.present.is_column):
             skipped.update(study.group_columns.hidden.positions)
         positions = [
             position

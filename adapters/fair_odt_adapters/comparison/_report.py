@@ -21,7 +21,6 @@ from fair_odt_plugins.support import picture, render_page
 from ._conclusion import Conclusion
 from ._drivers import UNEXPLAINED
 from ._frontier import plot_frontier
-from ._given_models import GivenScores
 from ._group_use import rule_of
 from ._rule_sections import doubtful_leaves, section_of
 from ._sentences import Writer
@@ -107,6 +106,7 @@ def render(
         frontier=picture(lambda figure: plot_frontier(result, drawn, figure), _FRONTIER_CAPTION),
         drivers=_driver_tables(result),
         unexplained=UNEXPLAINED,
+        hidden=study.group_columns.hidden.titles,
         stand_ins=study.group_columns.stand_ins,
         rules={name: rule_of(result.models[name]) for name in featured[1:]},
         doubtful={
@@ -172,7 +172,7 @@ def _group_use(result: ReviewTables, name: str) -> str:
     if use.proxy_columns:
         return f"Not directly; its score reads {', '.join(use.proxy_columns)}"
     rule = rule_of(result.models[name])
-    if not isinstance(getattr(result.models[name], "estimator", None), GivenScores):
+    if not result.rests_on_given_scores(name):
         return "No"
     return "No, unless the given scores do" if rule else "Not known: only its scores were given"
 

@@ -506,6 +506,13 @@ class Writer:
             )
 
     def _proxies_in_the_score(self) -> Iterator[str]:
+        if self.review.rests_on_given_scores(BASELINE):
+            hidden = self.study.group_columns.hidden
+            where = f", which the data hold in {hidden}" if hidden.positions else ""
+            yield (
+                f"Only the present model's scores were given, so it is unknown whether they read "
+                f"the group{where}. If they do, so does every correction of them."
+            )
         for name in dict.fromkeys([self.conclusion.cheapest_blind, self.conclusion.fairest_blind]):
             if name and (columns := self.review.group_use[name].proxy_columns):
                 yield (

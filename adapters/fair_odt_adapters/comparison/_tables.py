@@ -29,6 +29,7 @@ from fair_odt_plugins.support import Estimator, whole_if_possible
 from ._assessment import UNKNOWN, Assessment
 from ._drivers import Drivers
 from ._figures import bounded_figures, by_column
+from ._given_models import GivenScores
 from ._group_use import GroupUse
 from ._methods import WITH_MARGIN
 from ._options import Options
@@ -117,6 +118,14 @@ class ReviewTables:
     def needs_group(self, name: str) -> bool:
         return not self.options.shown[name].is_blind
 
+    def rests_on_given_scores(self, name: str) -> bool:
+        """Whether an option decides on a column of scores, so that what it reads is not known."""
+        return isinstance(getattr(self.models[name], "estimator", None), GivenScores)
+
+    def _needs_group_if_known(self, name: str) -> bool | None:
+        could_read = self.study.group_columns.hidden.positions and self.rests_on_given_scores(name)
+        return self.needs_group(name) or (None if could_read else False)
+
     @cached_property
     def table(self) -> pd.DataFrame:
         rows = []
@@ -165,7 +174,7 @@ class ReviewTables:
             "fairer": option.is_fairer,
             "helps": "; ".join(self.classes_with(name, "helps")),
             "harms": "; ".join(self.classes_with(name, "harms")),
-            "needs_group": self.needs_group(name),
+            "needs_group": self._needs_group_if_known(name),
             "close_proxies": ", ".join(use.proxy_tests or use.proxy_columns),
             "by_chance": self.study.test.mean(option.by_chance),
             "levels_down": self._levels_down(name),
