@@ -121,7 +121,7 @@ def _grow(columns: list[Levels], gradients: np.ndarray, gains: np.ndarray) -> np
             places, answers, level = columns[best]
             test = by_column[best][own].argmax()
             gains[places[test]] += max(0, by_column[best][own, test])
-            passes |= (node == own) & (answers[test] > 0)[level]
+            passes |= (node == own) & (np.eye(1, answers.shape[0], test) @ answers > 0)[0, level]
         node = 2 * node + passes
     return node
 
