@@ -1,6 +1,5 @@
 """Fairlearn's metrics, computed on collapsed cells so that the number of rows hardly matters."""
 
-import functools
 import inspect
 from collections.abc import Callable, Mapping
 
@@ -32,9 +31,6 @@ __all__ = ["metric_frame", "parity_gap"]
 Metric = Callable[..., float]
 
 _SCORE_PARAMETERS = {"y_score", "y_prob", "y_proba", "probas_pred", "pred_decision"}
-
-# These count everybody. Any other metric counts only the rows that have an outcome.
-_WITHOUT_LABELS = frozenset({"selection_rate", "count", "mean_prediction"})
 
 # A flattened confusion matrix, as four weighted rows.
 _LABELS, _DECISIONS = [0, 0, 1, 1], [0, 1, 0, 1]
@@ -233,7 +229,11 @@ def parity_gap(
     if not rows.unknown.listed and any(each.value for each in rows.unknown.dropped):
         # A number cannot name them itself.
         warn(str(rows.unknown))
-    counts = Confusion.of(rows, acceptance).counts_for(asked)
+    confusion = Confusion.of(rows, acceptance)
+    sides = np.concatenate([side for stratum in asked.sides(rows.blocks) for side in stratum])
+    if confusion.lacks(asked.outcomes_needed)[:, sides].any():
+        return np.nan
+    counts = confusion.counts_for(asked.outcomes_needed)
     return asked.worst(asked.value(each, counts) for each in (rows.blocks, rows.blocks.as_if_known))
 
 
@@ -285,13 +285,7 @@ def read_decisions(
         missing_groups,
         has_outcome=has_outcome,
     )
-    acceptance = rows.kept(acceptance)
-    if rows.has_outcome is not None and Confusion.of(rows, acceptance).outcomes_follow_decisions:
-        warn(
-            "Whether y_true is known depends on the decision. So a figure that needs the outcomes "
-            "of both the accepted and the refused, such as a true positive rate, is biased."
-        )
-    return rows, acceptance
+    return rows, rows.kept(acceptance)
 
 
 def _classes(y_true: ArrayLike, predicted: list[Column]) -> list[Label]:
@@ -310,24 +304,28 @@ def cell_frame(
     """A ``MetricFrame`` with one weighted row for each (block, label, decision)."""
     chosen = _DEFAULT_METRICS if metrics is None else metrics
     named = {"": chosen} if callable(chosen) else dict(chosen)
-    labelled = confusion.of_outcomes or confusion
-    counts = {
-        name: confusion.counts if metric_name(metric) in _WITHOUT_LABELS else labelled.counts
-        for name, metric in named.items()
-    }
+    # The cells without any outcome are given each label in turn.
+    ways = {"sample_weight": confusion.counts}
+    if confusion.by_outcome is not None:
+        (known,), (unknown,) = confusion.weighted_up()
+        as_negative, as_positive = known + np.eye(2)[:, None, :, None] * unknown[:, None]
+        ways = {"sample_weight": as_negative, "other_weight": as_positive}
+        named = {name: _if_known(metric) for name, metric in named.items()}
+    counts = dict.fromkeys(named, ways)
     if metrics is None and blocks.overlap is not None:
         for rate in USUAL_RATES:
             name = f"{rate.name}_linear"
             named[name] = named[rate.name]
-            counts[name] = each_block(rate, blocks).side_counts(counts[rate.name]).clip(min=0)
-    if confusion.of_outcomes is not None:
-        named = {name: _or_nan(metric) for name, metric in named.items()}
+            linear = each_block(rate, blocks).side_counts
+            counts[name] = {key: linear(each).clip(min=0) for key, each in ways.items()}
 
-    has_rows = np.any([confusion.counts, *counts.values()], axis=0)
+    has_rows = np.any([each for own in counts.values() for each in own.values()], axis=0)
     # Fairlearn takes no row without a group.
     cells = np.nonzero(has_rows & ~blocks.lacks_a_group[:, None, None])
     block, label, decision = cells
-    weights = {name: {"sample_weight": each[cells]} for name, each in counts.items()}
+    weights = {
+        name: {key: each[cells] for key, each in own.items()} for name, own in counts.items()
+    }
     strata = None
     if blocks.strata is not None:
         strata = _values(blocks.strata, blocks.stratum[block], "control_feature")
@@ -341,15 +339,17 @@ def cell_frame(
     )
 
 
-def _or_nan(metric: Metric) -> Metric:
-    """For a group in which nobody has an outcome."""
+def _if_known(metric: Metric) -> Metric:
+    """NaN if the metric depends on the labels of a cell in which nobody has an outcome."""
 
-    @functools.wraps(metric)
-    def guarded(y_true: np.ndarray, y_pred: np.ndarray, sample_weight: np.ndarray) -> float:
-        return (
-            metric(y_true, y_pred, sample_weight=sample_weight) if sample_weight.any() else np.nan
-        )
+    def guarded(
+        y_true: np.ndarray, y_pred: np.ndarray, sample_weight: np.ndarray, other_weight: np.ndarray
+    ) -> float:
+        value = metric(y_true, y_pred, sample_weight=sample_weight)
+        other = metric(y_true, y_pred, sample_weight=other_weight)
+        return value if np.allclose(value, other, rtol=1e-12, atol=0) else np.nan
 
+    guarded.__name__ = metric_name(metric) or "metric"
     return guarded
 
 

@@ -10,7 +10,6 @@ import polars as pl
 import pytest
 
 from fair_odt_plugins import GroupShares, MinimumRate, Parity, monitor, monitor_lazy
-from fair_odt_plugins.metrics import metric_frame
 
 DP = "demographic_parity"
 IGNORE = {"missing_groups": "ignore"}
@@ -91,7 +90,7 @@ def test_scores_count_above_the_median_of_everybody():
         monitor(grades.map({-1: "no", 0: "withdrew", 1: "yes"}), pos_label="yes", **given)
 
 
-def test_selection_rates_count_everybody_and_error_rates_those_with_an_outcome():
+def test_outcomes_may_be_missing_only_if_that_is_allowed():
     y = TABLE["good"].mask(TABLE.index % 3 == 0)
     given = {"sensitive_features": TABLE["sex"], "constraints": [DP, "equalized_odds"], **IGNORE}
     with pytest.raises(ValueError, match="missing_labels"):
@@ -100,20 +99,7 @@ def test_selection_rates_count_everybody_and_error_rates_those_with_an_outcome()
     report = monitor(TABLE["hired"], y=y, **given)
     by_sex = TABLE["hired"].groupby(TABLE["sex"]).mean()
     np.testing.assert_allclose(report.by_group["selection_rate"], by_sex)
-    of_good = TABLE["hired"][y == 1].groupby(TABLE["sex"]).mean()
-    np.testing.assert_allclose(report.by_group["true_positive_rate"], of_good)
     assert report.status == "held" and "2,000 rows have no outcome" in str(report)
-
-    granted = monitor(TABLE["hired"], y=TABLE["good"].where(TABLE["hired"] == 1), **given)
-    assert granted.bounds["status"].tolist() == ["held", "undecided"]
-    assert "true_positive_rate" not in granted.by_group
-    precision = TABLE["good"][TABLE["hired"] == 1].groupby(TABLE["sex"]).mean()
-    np.testing.assert_allclose(granted.by_group["precision"], precision)
-    with pytest.warns(UserWarning, match="depends on the decision"):
-        outcomes = TABLE["good"].where(TABLE["hired"] == 1)
-        metric_frame(
-            outcomes, TABLE["hired"], sensitive_features=TABLE["month"], missing_labels="ignore"
-        )
     with pytest.raises(ValueError, match="pass it as y="):
         monitor(TABLE["hired"], y, **given)
     assert "needs the labels" in str(monitor(TABLE["hired"], y=y * np.nan, **given))

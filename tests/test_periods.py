@@ -17,7 +17,7 @@ from fair_odt_plugins import (
     monitor,
 )
 from fair_odt_plugins.evidence import watch
-from fair_odt_plugins.problem import Blocks
+from fair_odt_plugins.problem import Blocks, Confusion
 
 DP = "demographic_parity"
 MONTHS = pd.period_range("2024-01", periods=24, freq="M")
@@ -32,7 +32,8 @@ def alarms(constraint, rates, rows, runs=150):
     for accepted in rng.binomial(rows, rates, (runs, *rates.shape)):
         counts = np.zeros((*rates.shape, 2, 2))
         counts[..., 0, :] = np.stack([np.array(rows) - accepted, accepted], axis=-1)
-        found.append(watch(constraint, blocks, counts, np.ones(rates.shape, bool), 0.05).is_broken)
+        periods = [(blocks, Confusion.of_counts(each)) for each in counts]
+        found.append(watch(constraint, periods, np.ones(rates.shape, bool), 0.05).is_broken)
     return np.array(found)
 
 

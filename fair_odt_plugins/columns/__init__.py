@@ -4,6 +4,7 @@ from ._bits import bytes_for, chunks, distinct_columns, distinct_rows, pack_colu
 from ._candidates import Candidates, binary_candidates, candidate_tests
 from ._codes import SpecialCodes, refuse_coded_scores, with_codes
 from ._features import ColumnValues, Feature, Features, Path, Split, answer_text
+from ._indicators import Indicators
 from ._kinds import category_feature, column_names, infer_feature, infer_features
 from ._levels import Levels, by_levels
 from ._reading import UNSEEN, read_table

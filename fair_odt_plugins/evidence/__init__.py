@@ -7,14 +7,16 @@ from ._guarantee import FixedSequenceTest, check_defined, check_guarantee, tight
 from ._inequalities import Inequalities
 from ._intervals import (
     FEWEST_TO_JUDGE,
+    NO_FINDING,
     Finding,
     Status,
     accuracy_interval,
     decides_all_alike,
     group_rates,
     judge,
+    judged_blocks,
+    lacks_outcomes,
     rates_to_show,
-    rests_on_chosen_outcomes,
     small_groups,
     too_small_to_judge,
     worst_status,
@@ -27,6 +29,7 @@ from ._splits import CrossValidation, Splitting, assign_parts, hold_out_from_gui
 from ._watching import Watch, risk_shares, watch
 from ._wording import (
     VERDICTS,
+    assumption_text,
     estimates_in_words,
     figure_name,
     figure_text,

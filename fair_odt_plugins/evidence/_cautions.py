@@ -73,8 +73,7 @@ def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> Non
     if problem.constraints:
         causes.append("the bound may leave nothing better, so loosen it")
     in_class_order = slice(None, None, 1 if problem.labels.positive else -1)
-    true = rows.with_outcomes.total().sum(axis=0)
-    true = (true * counts.sum() / true.sum())[in_class_order]
+    true = problem.weight.sum(axis=0)[in_class_order]
     decided = counts.sum(axis=(0, 1))[in_class_order]
     warn_if_constant(problem.labels.classes, true, decided, causes)
 

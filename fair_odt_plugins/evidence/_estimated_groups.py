@@ -1,23 +1,28 @@
 """A constraint's figure where the groups are probabilities: two estimates, and one interval.
 
-The truth lies between the weighted estimate and the linear one if the probabilities are calibrated,
-and two covariances have the same sign: that of the decision with the true group, among people with
-one probability, and that of the decision with the probability, within a true group (Elzayn and
-others, 2023). People whose true group is known show whether it does.
+Each group's rate lies between its weighted estimate and its linear one if the probabilities are
+calibrated, and two covariances have the same sign: that of the decision with the true group, among
+people with one probability, and that of the decision with the probability, within a true group
+(Elzayn and others, 2023). People whose true group is known show whether it does.
 """
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..problem import SELECTION_RATE, Blocks, Confusion, Constraint
 
-Check = Literal["none", "narrowed", "agrees", "unlike", "failed"]
+Check = Literal["none", "narrowed", "agrees", "unlike", "failed", "theirs", "open"]
 """What the people whose true group is known show.
 
 There are "none"; or they agree with the two estimates, and have "narrowed" the interval, or merely
 "agrees"; or they are decided "unlike" the others, and so show nothing; or the assumptions have
 "failed", and the interval is widened to take in theirs.
+
+A rate that needs the outcomes also needs the probabilities to be calibrated within each outcome.
+They are not, if the groups' outcomes differ. So only those people can show that it is met: the
+interval is "theirs", or else it is "open" at one end.
 """
 
 # The known people are unlike the others if their approval rates differ by so many standard errors.
@@ -25,7 +30,7 @@ _STANDARD_ERRORS = 3
 
 
 class Span(NamedTuple):
-    """Each estimate of the figure, and the less favourable of the first two as the `estimate`."""
+    """Each estimate of the figure, and as the `estimate` the worst that the first two allow."""
 
     weighted: float
     linear: float
@@ -45,20 +50,26 @@ def span_of(
     if known is not None:
         # The two intervals that are intersected share the risk.
         tail /= 2
-    both = blocks.as_if_known, blocks
-    values = [constraint.value(each, confusion.counts_for(constraint)) for each in both]
-    lows, highs = np.transpose(
-        [constraint.interval(e, confusion, tail, n_constraints) for e in both]
-    )
-    weighted, linear = values
-    span = Span(weighted, linear, np.nan, constraint.worst(values), min(lows), max(highs), "none")
-    if known is None or not blocks.overlap.mixes(_all_sides(constraint, blocks)):
+    counts = confusion.counts_for(constraint.outcomes_needed)
+    linear_only = replace(blocks, overlap=replace(blocks.overlap, is_linear_only=True))
+    weighted = constraint.value(blocks.as_if_known, counts)
+    estimate = constraint.worst([weighted, constraint.value(blocks, counts)])
+    ends = constraint.interval(blocks, confusion, tail, n_constraints)
+    span = Span(weighted, constraint.value(linear_only, counts), np.nan, estimate, *ends, "none")
+    if not blocks.overlap.mixes(_all_sides(constraint, blocks)):
         return span
+    if known is not None:
+        of_known = known.counts_for(constraint.outcomes_needed)
+        span = span._replace(known=constraint.value(blocks.as_if_known, of_known))
+    if known is None or _are_unlike(known, confusion):
+        if not constraint.needs_labels:
+            return span if known is None else span._replace(check="unlike")
+        open_end = {"low": 0.0} if constraint.greater_is_better else {"high": 1.0}
+        return span._replace(check="open", **open_end)
 
-    span = span._replace(known=constraint.value(blocks.as_if_known, known.counts_for(constraint)))
-    if _are_unlike(known, confusion):
-        return span._replace(check="unlike")
     low, high = constraint.interval(blocks.as_if_known, known, tail, n_constraints)
+    if constraint.needs_labels:
+        return span._replace(estimate=span.known, low=low, high=high, check="theirs")
     if not blocks.overlap.is_calibrated or high < span.low or low > span.high:
         return span._replace(low=min(low, span.low), high=max(high, span.high), check="failed")
     if not span.low <= span.known <= span.high:

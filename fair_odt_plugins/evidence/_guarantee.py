@@ -44,7 +44,10 @@ def check_guarantee(problem: Problem, rows: Rows, confidence: float) -> None:
     check_confidence(confidence, problem.constraints)
     if rows.portion is not None:
         raise ValueError("confidence cannot be used with GroupShares: it needs the true groups.")
-    if rows.weight is not None and (rows.weight != 1).any():
+    if (
+        rows.weight is not None
+        and (rows.weight != (1 if rows.chance is None else rows.chance)).any()
+    ):
         raise ValueError(
             "confidence cannot be used with weights in sample_weight: the guarantee is proved for "
             "independent rows that each count once. Costs of errors, in weights=, are fine."
@@ -60,6 +63,11 @@ def check_guarantee(problem: Problem, rows: Rows, confidence: float) -> None:
 def check_defined(problem: Problem) -> None:
     """Refuse to certify a rate that no row stands behind."""
     for constraint in problem.constraints:
+        if constraint.needs_labels and problem.without_outcome is not None:
+            raise ValueError(
+                f"confidence cannot be used for {constraint} while outcomes are missing: it would "
+                "rest on their estimates."
+            )
         if absent := _absent_from_strata(constraint, problem.blocks):
             raise ValueError(
                 f"confidence cannot be used for {constraint}: there are no rows of "
@@ -133,7 +141,7 @@ class FixedSequenceTest:
         check_confidence(self.confidence, whole.constraints)
         check_defined(whole)
         _check_testable(whole.constraints)
-        n_rows = len(self.rows.block)
+        n_rows = len(self.rows.positions)
         problem = replace(
             whole.on(self.rows),
             source=f"the {n_rows:,} rows set aside to certify it",
@@ -203,7 +211,9 @@ class FixedSequenceTest:
     def _passes(self, problem: Problem, chance: np.ndarray, risk: float) -> bool:
         """A randomized decision is really drawn, so that every count is binomial."""
         rng = np.random.default_rng(self.rows.total().astype(int).ravel())
-        counts = problem.counts(self.rows.total(rng.random(len(chance)) < chance))
+        # The pieces of one row share a draw.
+        _, row = np.unique(self.rows.kept(np.arange(self.rows.n_given)), return_inverse=True)
+        counts = problem.counts(self.rows.total(rng.random(row.max() + 1)[row] < chance))
         return all(passes(band, counts, risk) for band in problem.bands)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -38,15 +37,14 @@ class Inequalities:
         """
         too_little = []
         too_much = []
-        # Where the groups are probabilities, both estimates must meet the requirement.
-        estimates = [blocks] if blocks.overlap is None else [blocks, blocks.as_if_known]
-        for constraint, each in product(constraints, estimates):
-            for band in constraint.bands(each, np.ones((len(blocks), 2))):
+        for constraint in constraints:
+            counts = today.counts_for(constraint.outcomes_needed)
+            for band in constraint.bands(blocks, np.ones((len(blocks), 2))):
                 if not band.slope:
                     too_little.append(_Pairs(band, band.pairs))
                     continue
                 # Not by `band.values`, whose estimate is for the rows of its own overlap.
-                high, low = band.rate.value(band.pool(today.counts_for(constraint)))[band.pairs].T
+                high, low = band.rate.value(band.pool(counts))[band.pairs].T
                 is_reversed = high < low
                 too_little.append(_Pairs(band, band.pairs[~is_reversed]))
                 too_much.append(_Pairs(band, band.pairs[is_reversed]))
@@ -88,9 +86,11 @@ class Inequalities:
 
     def _slacks(self, confusion: Confusion) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Each inequality's slack as it is and at parity, and its standard error."""
-        for part in self.parts:
+        estimates = (
+            (part, each) for part in self.parts for each in part.shares(confusion).estimates
+        )
+        for part, shares in estimates:
             band = part.band
-            shares = part.shares(confusion)
             rate, covariance = shares.moments
             variance = covariance.diagonal()
             if not band.slope:

@@ -7,7 +7,18 @@ import numpy as np
 import pandas as pd
 
 from ..metrics import rate_values
-from ..problem import PRECISION, RATES, USUAL_RATES, Blocks, Confusion, Constraint, Rate, each_block
+from ..problem import (
+    PRECISION,
+    RATES,
+    USUAL_RATES,
+    Blocks,
+    Confusion,
+    Constraint,
+    Need,
+    Rate,
+    all_together,
+    each_block,
+)
 from ._estimated_groups import span_of
 
 FEWEST_TO_JUDGE = 100
@@ -25,6 +36,9 @@ class Finding(NamedTuple):
     status: Status
 
 
+NO_FINDING = Finding(np.nan, 0.0, 1.0, "undecided")
+
+
 def judge(
     constraints: Sequence[Constraint],
     blocks: Blocks,
@@ -36,10 +50,8 @@ def judge(
     tail = (1 - confidence) / 2
     for constraint in constraints:
         if blocks.overlap is None:
-            value = constraint.value(blocks, confusion.counts_for(constraint))
-            low, high = constraint.interval(
-                blocks, confusion.behind(constraint), tail, len(constraints)
-            )
+            value = constraint.value(blocks, confusion.counts_for(constraint.outcomes_needed))
+            low, high = constraint.interval(blocks, confusion, tail, len(constraints))
         else:
             span = span_of(constraint, blocks, confusion, tail, len(constraints))
             value, low, high = span.estimate, span.low, span.high
@@ -49,27 +61,33 @@ def judge(
             status = "held"
         elif high < least or low > most:
             status = "broken"
-        if rests_on_chosen_outcomes(constraint, confusion):
-            status = "undecided"
-        findings.append(Finding(value, low, high, status))
+        finding = Finding(value, low, high, status)
+        if lacks_outcomes(constraint, blocks, confusion):
+            # The groups that do have a rate can still show that a bound is broken.
+            if Need.POOLING in constraint.needs:
+                finding = NO_FINDING
+            elif status == "held":
+                finding = finding._replace(status="undecided")
+        findings.append(finding)
     return findings
 
 
-def rests_on_chosen_outcomes(constraint: Constraint, confusion: Confusion) -> bool:
-    """Whether it needs the outcomes of the accepted and the refused, and has mostly one side's.
+def judged_blocks(constraint: Constraint, blocks: Blocks) -> np.ndarray:
+    """Whether the constraint reads each block."""
+    sides = [side for stratum in constraint.sides(blocks) for side in stratum]
+    return np.isin(np.arange(len(blocks)), np.concatenate(sides))
 
-    Among loans that were granted, every true positive rate is 1.
-    """
-    needs_both = any(rate.needs_everybodys_outcome for rate in constraint.rates)
-    return needs_both and confusion.outcomes_follow_decisions
+
+def lacks_outcomes(constraint: Constraint, blocks: Blocks, confusion: Confusion) -> bool:
+    """Whether it needs the outcomes of some group and decision, and none of those is known."""
+    lacks = confusion.lacks(constraint.outcomes_needed)
+    return bool(lacks.any() and lacks[:, judged_blocks(constraint, blocks)].any())
 
 
 def rates_to_show(rates: Iterable[Rate], confusion: Confusion) -> list[Rate]:
-    """The usual rates and these. Where the outcomes follow the decisions, only those that can."""
-    shown = [*USUAL_RATES, *rates]
-    if confusion.outcomes_follow_decisions:
-        shown = [rate for rate in [*shown, PRECISION] if not rate.needs_everybodys_outcome]
-    return list(dict.fromkeys(shown))
+    """The usual rates and these. Precision is known even if only the accepted have an outcome."""
+    with_gaps = [] if confusion.by_outcome is None else [PRECISION]
+    return list(dict.fromkeys([*USUAL_RATES, *rates, *with_gaps]))
 
 
 def worst_status(statuses: Iterable[Status]) -> Status:
@@ -84,8 +102,7 @@ def decides_all_alike(counts: np.ndarray) -> bool:
 
 
 def accuracy_interval(confusion: Confusion, confidence: float = 0.95) -> tuple[float, float]:
-    overall = confusion.pooled(lambda cells: cells.sum(axis=0, keepdims=True))
-    right = overall.shares(RATES["error_rate"]).opposite
+    right = confusion.shares(RATES["error_rate"], all_together).opposite
     tail = (1 - confidence) / 2
     return right.low(tail).item(), right.high(tail).item()
 
@@ -101,16 +118,14 @@ def group_rates(
     columns = {"rows": confusion.counts.sum(axis=(1, 2)).round().astype(int)}
     tail = (1 - confidence) / 2
     for rate in dict.fromkeys(rates):
-        shares = confusion.shares(rate)
-        columns[rate.name] = rate_values(rate, confusion.counts_for(rate))
+        band = each_block(rate, blocks)
+        counts = confusion.counts_for(rate.outcomes_needed)
+        shares = band.bounds(confusion)
+        columns[rate.name] = rate_values(rate, counts)
         columns[f"{rate.name}_low"] = shares.low(tail)
         columns[f"{rate.name}_high"] = shares.high(tail)
         if blocks.overlap is not None:
-            band = each_block(rate, blocks)
-            linear = band.bounds(confusion)
-            columns[f"{rate.name}_low"] = np.minimum(shares.low(tail), linear.low(tail))
-            columns[f"{rate.name}_high"] = np.maximum(shares.high(tail), linear.high(tail))
-            columns[f"{rate.name}_linear"] = band.values(confusion.counts_for(rate))
+            columns[f"{rate.name}_linear"] = band.values(counts)
     return pd.DataFrame(columns, index=blocks.index())
 
 
@@ -132,7 +147,11 @@ def small_groups(
             for side in np.flatnonzero(rows < FEWEST_TO_JUDGE):
                 name = constraint.describe_side(blocks, band.sides[side])
                 found[name] = min(rows[side], found.get(name, np.inf))
-    return [f"{name} ({found[name]:.0f})" for name in sorted(found, key=found.__getitem__)]
+    names = sorted(found, key=found.__getitem__)
+    if blocks.overlap is not None:
+        # What probabilities are worth is no count of rows.
+        return names
+    return [f"{name} ({found[name]:.0f})" for name in names]
 
 
 def too_small_to_judge(rates: Iterable[Rate], confusion: Confusion) -> np.ndarray:

@@ -32,6 +32,8 @@ def describe_fairness(
     confusion = _discounted(expected, 1 if problem.certificate else n_choices)
 
     def on_new_people(constraint: Constraint) -> str:
+        if constraint.needs_labels and problem.without_outcome is not None:
+            return " No range can be given for new people, as it rests on estimated outcomes."
         ((_, low, high, _),) = judge([constraint], problem.blocks, confusion, _CONFIDENCE)
         words = f" New people may show {low:.4f} to {high:.4f}"
         if optimism is not None and optimism.any():

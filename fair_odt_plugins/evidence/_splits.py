@@ -125,16 +125,15 @@ class Splitting:
 def train_on_part(
     trainer: Trainer, problem: Problem, rows: Rows, splitting: Splitting
 ) -> tuple[Scorer, Problem, Rows, Rows]:
-    """The model to serve, the problem on the rows for its rule, and the rows that trained it."""
+    """The model to serve, the problem on the rows for its rule, and the model's own rows."""
     train, held = splitting.hold_out(trainer.X, rows)
-    if rows.has_outcome is not None:
-        train &= rows.spread(rows.has_outcome)
-    if len(set(trainer.y[train].tolist())) < 2:
+    labelled = train if rows.has_outcome is None else train & rows.spread(rows.has_outcome)
+    if len(set(trainer.y[labelled].tolist())) < 2:
         raise ValueError(
             f"{len(train):,} rows are too few to train the model on both classes and hold some out "
             f"for the rule. Get more rows, {_PREFIT}"
         )
-    scorer = trainer.fit(np.flatnonzero(train))
+    scorer = trainer.fit(np.flatnonzero(labelled))
     source = f"the {held.sum():,} rows held out from the model's training"
     return scorer, *restrict(problem, rows, held, source), rows.only(train)
 

@@ -11,12 +11,14 @@ a probability of at most `risk`. See Waudby-Smith and Ramdas, "Estimating Means 
 Variables by Betting", 2024, and Shin, Ramdas and Rinaldo, "E-detectors", 2023.
 """
 
+from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
-from ..problem import Band, Blocks, Constraint, share
+from ..problem import Band, Blocks, Confusion, Constraint, Shares, share
 
 # Each bet suits a rate that is past its bound by so many standard deviations of one row.
 _EXCESSES = 0.2 / 2.0 ** np.arange(7)
@@ -53,30 +55,54 @@ def risk_shares(n_periods: int) -> np.ndarray:
 
 
 def watch(
-    constraint: Constraint, blocks: Blocks, counts: np.ndarray, is_judged: np.ndarray, risk: float
+    constraint: Constraint,
+    periods: Sequence[tuple[Blocks, Confusion]],
+    is_judged: np.ndarray,
+    risk: float,
 ) -> Watch:
-    """From `counts[period, block, label, decision]`, and whether each block `is_judged` by then.
+    """From each period alone, and whether each block `is_judged` by then.
 
     If every period's population meets the constraint, it is ever broken with at most this `risk`.
+    Where the groups are probabilities, an alarm needs every combination of their estimates to miss
+    the bound, and one that misses it leaves a doubt for good.
     """
-    n_periods = len(counts)
+    n_periods = len(periods)
+    blocks, _ = periods[0]
     bands = constraint.bands(blocks.as_if_known, np.ones((len(blocks), 2)))
-    bets = [_Bets.on(band, counts, is_judged) for band in bands]
+    bets = [_Bets.on(band, periods, is_judged) for band in bands]
     n_open = sum((each.is_open.sum(axis=1) for each in bets), np.zeros(n_periods))
     stakes = share(risk_shares(n_periods), n_open)
-    evidence = np.full(n_periods, -np.inf)
+    evidence = np.full((2, n_periods), -np.inf)
     recent = np.full(n_periods, -np.inf)
     for each in bets:
         own_evidence, own_recent = each.run(stakes)
         evidence = np.logaddexp(evidence, own_evidence)
         recent = np.maximum(recent, own_recent)
-    return Watch(np.maximum.accumulate(evidence) >= -np.log(risk), recent > np.log(_DOUBTFUL))
+    in_all, in_any = np.maximum.accumulate(evidence, axis=1) >= -np.log(risk)
+    return Watch(in_all, in_any | (recent > np.log(_DOUBTFUL)))
+
+
+def _as_rows(band: Band, blocks: Blocks, confusion: Confusion) -> np.ndarray:
+    """One period's hits and misses, with the shape (2, sides for each estimate in turn, parts)."""
+    weighted, *others = band.under(blocks.overlap).bounds(confusion).estimates
+    assert isinstance(weighted, Shares)
+    if blocks.overlap is None:
+        return np.array(weighted)
+    linear = weighted
+    for estimate in others:
+        # Two sides' errors can be opposed, which at most doubles the variance of their difference.
+        rows = np.broadcast_to(estimate.rows[:, None] / 2, weighted.hits.shape)
+        rows = rows * (weighted.rows[:, None] > 0)
+        rate = estimate.rates.clip(0, 1)[:, None]
+        linear = Shares(rows * rate, rows * (1 - rate))
+    return np.hstack([np.array(weighted), np.array(linear)])
 
 
 class _Bets(NamedTuple):
     """A band's inequalities. `hits` and `misses` have the shape (periods, sides, parts).
 
     An inequality `is_open` in the periods by which both of its `pairs` of sides have had rows.
+    `pairs` has the shape (inequalities, combinations of estimates, 2).
     """
 
     hits: np.ndarray
@@ -87,31 +113,37 @@ class _Bets(NamedTuple):
     is_open: np.ndarray
 
     @classmethod
-    def on(cls, band: Band, counts: np.ndarray, is_judged: np.ndarray) -> "_Bets":
+    def on(
+        cls, band: Band, periods: Sequence[tuple[Blocks, Confusion]], is_judged: np.ndarray
+    ) -> "_Bets":
         if band.slope and len(band.high) * len(band.low) > _MOST_INEQUALITIES:
             raise ValueError(
                 f"{len(band.sides):,} groups are too many to compare over periods. Merge groups."
             )
-        hits, misses = band.rate.tally(band.pool(counts.swapaxes(0, 1)).swapaxes(0, 1))
+        hits, misses = np.stack([_as_rows(band, *period) for period in periods], axis=1)
         if band.opposite:
             hits, misses = misses, hits
         pairs = band.pairs if band.slope else np.column_stack([band.low, band.low])
-        has_rows = (hits + misses).cumsum(axis=0).all(axis=2)
+        n_sides = len(band.sides)
+        has_rows = (hits + misses)[:, :n_sides].cumsum(axis=0).all(axis=2)
         is_ready = has_rows & is_judged[:, [side[0] for side in band.sides]]
         coefficients = np.array([[band.slope], [-1.0]]) / hits.shape[2]
-        return cls(hits, misses, pairs, coefficients, band.slack, is_ready[:, pairs].all(axis=2))
+        combinations = pairs[:, None] + list(product(range(0, hits.shape[1], n_sides), repeat=2))
+        is_open = is_ready[:, pairs].all(axis=2)
+        return cls(hits, misses, combinations, coefficients, band.slack, is_open)
 
     def run(self, stakes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """In logarithms, for each period: all the bets' wealth, and the best recent bet's growth.
 
-        Each period adds its stake to every open inequality.
+        The wealth comes twice: of each inequality's poorest combination, and of its richest. Each
+        period adds its stake to every open inequality.
         """
-        shape = len(_EXCESSES), len(_FIRST_CENTRES), len(self.pairs)
+        shape = len(_EXCESSES), len(_FIRST_CENTRES), *self.pairs.shape[:2]
         wealth = np.full(shape, -np.inf)
         growth = np.zeros(shape)
         past_hits = self.hits.cumsum(axis=0) - self.hits
         past_misses = self.misses.cumsum(axis=0) - self.misses
-        evidence = np.full(len(stakes), -np.inf)
+        evidence = np.full((2, len(stakes)), -np.inf)
         recent = np.full(len(stakes), -np.inf)
         for period, is_open in enumerate(self.is_open):
             if not is_open.any():
@@ -119,16 +151,17 @@ class _Bets(NamedTuple):
             centres = past_hits[period] + _FIRST_CENTRES[:, None, None]
             centres /= past_hits[period] + past_misses[period] + 1
             gain = self._log_e_values(period, centres[:, self.pairs])
-            each = stakes[period] * _CENTRE_SHARES[:, None] / len(_EXCESSES)
-            stake = np.where(is_open, np.log(each), -np.inf)
+            each = stakes[period] * _CENTRE_SHARES[:, None, None] / len(_EXCESSES)
+            stake = np.where(is_open[:, None], np.log(each), -np.inf)
             wealth = np.logaddexp(wealth, stake) + gain
             growth = growth.clip(min=0) + gain
-            evidence[period] = logsumexp(wealth[..., is_open])
-            recent[period] = growth[..., is_open].max()
+            by_pair = logsumexp(wealth[:, :, is_open], axis=(0, 1))
+            evidence[:, period] = logsumexp([by_pair.min(axis=1), by_pair.max(axis=1)], axis=1)
+            recent[period] = growth[:, :, is_open].max()
         return evidence, recent
 
     def _log_e_values(self, period: int, centres: np.ndarray) -> np.ndarray:
-        """Of each bet. The `centres` have the shape (first centres, pairs, two sides, parts)."""
+        """Of each bet. The `centres` have the shape (first centres, *pairs, parts)."""
         terms = (-2, -1)
         hits = self.hits[period, self.pairs]
         misses = self.misses[period, self.pairs]
@@ -138,7 +171,9 @@ class _Bets(NamedTuple):
         best = share(np.sqrt(variances.sum(axis=terms)), share(variances, rows).sum(axis=terms))
         per_row = share(self.coefficients, rows)
         at_risk = np.maximum(per_row * centres, per_row * (centres - 1)).max(axis=terms)
-        size = has_rows * np.minimum(_EXCESSES[:, None, None] * best, share(_MOST_LOST, at_risk))
+        size = has_rows * np.minimum(
+            _EXCESSES[:, None, None, None] * best, share(_MOST_LOST, at_risk)
+        )
         bet = size[..., None, None] * per_row
         won = hits * np.log1p(bet * (1 - centres)) + misses * np.log1p(-bet * centres)
         allowed = self.slack - (self.coefficients * centres).sum(axis=terms)

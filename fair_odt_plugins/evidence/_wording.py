@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from ..inputs import BinaryLabels
 from ..problem import Blocks, Confusion, Constraint, Disparity, Vocabulary
+from ..support import listing
 from ._estimated_groups import Span
 from ._intervals import Finding
 
@@ -14,6 +16,10 @@ VERDICTS = {"held": "met", "broken": "not met", "undecided": "not settled"}
 _CHECKS = {
     "none": "The truth lies between the two if the probabilities are calibrated. Nobody's true "
     "group was given to check that.",
+    "theirs": "A rate that needs the outcomes can lie outside both estimates, so it is judged on "
+    "the people whose group is known.",
+    "open": "A rate that needs the outcomes can lie outside both estimates. Only the true groups "
+    "of a fair sample of the people could show that it meets its bound.",
     "narrowed": "The people whose group is known agree with the estimates, and narrow the range.",
     "agrees": "The people whose group is known do not contradict the estimates.",
     "unlike": "The people whose group is known are accepted more or less often than the others, so "
@@ -87,7 +93,20 @@ def estimates_in_words(
         for constraint, span in differing.items()
     )
     return [
-        f"The groups are probabilities, so there are two estimates: {figures}. The verdict takes "
-        "the less favourable, and its range spans both.",
+        f"The groups are probabilities, so there are two estimates: {figures}. Each group's rate "
+        "is taken to lie between its two, and the verdict is on the worst that this allows.",
         *dict.fromkeys(_CHECKS[span.check] for span in differing.values()),
     ]
+
+
+def assumption_text(blocks: Blocks, confusion: Confusion) -> str:
+    """What a verdict on probabilities of the groups rests on, as a clause; else ""."""
+    if blocks.overlap is None:
+        return ""
+    groups = [blocks.groups.values[group][0] for group in blocks.group]
+    sizes = pd.Series(confusion.counts.sum(axis=(1, 2))).groupby(groups, sort=False).sum()
+    shares = (f"{size / sizes.sum():.1%} {name}" for name, size in sizes.items())
+    return (
+        "assuming that the probabilities of the groups are calibrated for these people, whom they "
+        f"make {listing(shares, show=str)}"
+    )

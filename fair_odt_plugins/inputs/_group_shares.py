@@ -27,7 +27,7 @@ class GroupShares(pd.DataFrame):
     """A probability for each group in each row, as from BISG. Pass it as `sensitive_features`.
 
     It is a data frame with a column of numbers for each group, whose rows sum to 1. A row of NaN
-    has no group. Rates are then estimated in two ways, and a rule is fitted to the less favourable.
+    has no group. Rates are then estimated in two ways, and a rule is fitted to the worst of them.
 
     A column of text, or a Categorical, holds what is known. If its values are the groups' names, it
     is the true group of those rows that have one. Any other is one more attribute, such as sex.
@@ -158,6 +158,10 @@ def split_rows(shares: GroupShares, unknown: UnknownGroups) -> Pieces:
             break
     if missing.any() and not unknown.are_allowed:
         raise missing_error("GroupShares", int(missing.sum()))
+
+    if name is None and others:
+        # Beside other attributes, a constraint must be able to name this one.
+        name = "group" if all(each.name != "group" for each in others) else "estimated group"
 
     # A row with no group gets its whole share in one more column.
     table = np.column_stack([table, missing])

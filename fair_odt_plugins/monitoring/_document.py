@@ -1,6 +1,7 @@
 """A report's terms and counts as plain data, and validated data back to them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from ..rules.schema import (
 from ._periods import period_name
 from ._tables import ReportTables
 from ._tally import Tally
-from ._terms import Terms
+from ._terms import Terms, four_fifths
 
 _Counts = list[list[list[list[Weight]]]]
 
@@ -110,7 +111,17 @@ def rebuild(data: Mapping[str, object]) -> tuple[Terms, Tally, Tally | None, lis
             constraints, labels, stored.confidence, stored.min_share, stored.positive_label_named
         )
         fitted = None if stored.fitted is None else _rebuild_tally(stored.fitted)
-        return terms, _rebuild_tally(stored.tally), fitted, stored.cautions, stored.shifts
+        tally = _rebuild_tally(stored.tally)
+        groups = tally.blocks.groups
+        if tally.products is not None and groups.columns[0] is None and groups.columns[1:]:
+            # Version 1 left the estimated attribute without a name, which later batches have.
+            blocks = replace(
+                tally.blocks, groups=replace(groups, columns=("group", *groups.columns[1:]))
+            )
+            if constraints == four_fifths(tally.blocks):
+                terms = replace(terms, constraints=four_fifths(blocks))
+            tally = replace(tally, blocks=blocks)
+        return terms, tally, fitted, stored.cautions, stored.shifts
 
 
 def _rebuild_tally(stored: _Tally) -> Tally:

@@ -77,7 +77,7 @@ def monitor_lazy(
         With ``"ignore"``, or a list of the values that mean unknown beside nulls, a row is left out
         of those constraints that need a group it lacks.
     missing_labels : {"error", "ignore"}, default="error"
-        With ``"ignore"``, a row without an outcome counts only in the selection rates.
+        With ``"ignore"``, the known outcomes of each group and decision stand for the missing ones.
 
     Returns
     -------

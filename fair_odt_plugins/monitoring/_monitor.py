@@ -88,7 +88,7 @@ def monitor(
         With ``"ignore"``, or a list of the values that mean unknown beside nulls, a row is left out
         of those constraints that need a group it lacks. By default, a rule's own setting holds.
     missing_labels : {"error", "ignore"}, default="error"
-        With ``"ignore"``, a row without an outcome counts only in the selection rates.
+        With ``"ignore"``, the known outcomes of each group and decision stand for the missing ones.
     periods : array-like of shape (n_samples,) or one value, default=None
         Each row's period, or that of all the rows: dates, numbers, text that starts with the year,
         or an ordered Categorical.

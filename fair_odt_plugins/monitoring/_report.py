@@ -6,7 +6,7 @@ from os import PathLike
 
 import pandas as pd
 
-from ..evidence import small_groups
+from ..evidence import lacks_outcomes, small_groups
 from ..rules import FileFormat
 from ..support import Readable, listing, write_or_return
 from ._page import render
@@ -40,8 +40,8 @@ class MonitorReport(ReportTables, Readable):
     bounds : DataFrame
         By constraint: its ``measure`` (a gap, ratio or lowest rate), the ``estimate`` of that with
         its ``low`` and ``high`` ends, its ``status``, and a ``note`` on why it has no verdict. If
-        the groups are probabilities, also the ``weighted`` and ``linear`` estimates, and the figure
-        among the people whose group is ``known``.
+        the groups are probabilities, also the ``weighted`` and ``linear`` estimates, the figure
+        among the people whose group is ``known``, and what the verdict ``assumes``.
     by_group : DataFrame
         For each known group, or each intersection of several attributes: its ``rows``; its rates
         with their intervals, beside the ``fitted_`` rates; its ``impact_ratio``; and whether it is
@@ -161,13 +161,20 @@ class MonitorReport(ReportTables, Readable):
         rows = f"{self.n_rows:,} rows"
         if periods := [period_name(period) for period in self.tally.periods]:
             rows += f" from {periods[0]} to {periods[-1]}" if periods[1:] else f" in {periods[0]}"
-        lines = [f"On {rows}, at {100 * self.confidence:g}% confidence: {self.status}."]
+        verdict = ", ".join(filter(None, [self.status, self.assumption]))
+        lines = [f"On {rows}, at {100 * self.confidence:g}% confidence: {verdict}."]
         for constraint, (_, row) in zip(self.constraints, self.bounds.iterrows(), strict=True):
             name = f"{constraint}{intersection(self, constraint, ', by {} together')}"
             span = f"{row.measure} {row.estimate:.4f}, from {row.low:.4f} to {row.high:.4f}"
             lines.append(f"{name}: {row.status} ({row.note or span}).")
-        if small := small_groups(self.judged, self.blocks, self.confusion):
-            lines.append(f"Too small to judge, with their rows: {listing(small, show=str)}.")
+        have_rates = [c for c in self.judged if not lacks_outcomes(c, self.blocks, self.confusion)]
+        if small := small_groups(have_rates, self.blocks, self.confusion):
+            cause = (
+                "Too uncertain to judge"
+                if self.assumption
+                else "Too small to judge, with their rows"
+            )
+            lines.append(f"{cause}: {listing(small, show=str)}.")
         return "\n".join([*lines, *alarms(self), *self.notes, *self.shifts, what_is_counted(self)])
 
     def to_frame(self) -> pd.DataFrame:

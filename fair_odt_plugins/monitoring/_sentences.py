@@ -68,7 +68,7 @@ def _alarm(report: ReportTables, constraint: Constraint) -> str:
     alarm = report.first_alarm(constraint)
     assert alarm is not None
     blocks, confusion = report.alone(alarm)
-    then = constraint.value(blocks, confusion.counts_for(constraint))
+    then = constraint.value(blocks, confusion.counts_for(constraint.outcomes_needed))
     whole = figure_text(constraint, report.findings[constraint].estimate)
     sentences = [
         f"The alarm was raised in {period_name(report.tally.periods[alarm])}, when the "
@@ -150,12 +150,11 @@ def _missing_outcomes(report: ReportTables) -> Iterator[str]:
     n_missing = round(report.tally.counts[:, :, NO_OUTCOME].sum())
     if not n_missing or not report.tally.has_outcomes:
         return
-    yield f"{n_missing:,} rows have no outcome. They count only in the selection rates."
-    if report.confusion.outcomes_follow_decisions:
-        yield (
-            "Whether an outcome is known depends on the decision, so the true and false positive "
-            "rates cannot be judged."
-        )
+    within = "period, group and decision" if report.tally.periods[1:] else "group and decision"
+    yield (
+        f"{n_missing:,} rows have no outcome. In a rate that needs one, they are taken to be like "
+        f"the rows of their own {within} that have one. If none has, the rate is unknown there."
+    )
 
 
 def drift(report: ReportTables, accepted: str = "accepted") -> list[str]:

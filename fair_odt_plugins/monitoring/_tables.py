@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 
 from ..evidence import (
+    NO_FINDING,
     Finding,
     Span,
     Status,
     Watch,
+    assumption_text,
     decides_all_alike,
     group_rates,
     judge,
+    judged_blocks,
+    lacks_outcomes,
     rates_to_show,
-    rests_on_chosen_outcomes,
     risk_shares,
     span_of,
     too_small_to_judge,
@@ -35,8 +38,6 @@ from ..problem import (
 )
 from ._tally import Tally
 from ._terms import Terms
-
-_NO_FINDING = Finding(np.nan, 0.0, 1.0, "undecided")
 
 
 class ReportTables:
@@ -64,6 +65,7 @@ class ReportTables:
         self.n_rows = round(tally.counts.sum())
         self.unknown_rows = round(tally.sizes[:, tally.blocks.lacks_a_group].sum())
         self.unknown_values = tally.unknown.values
+        self.assumption = assumption_text(self.blocks, self.confusion)
         self.findings = self._so_far(self.last)
         self.status = worst_status(finding.status for finding in self.findings.values())
 
@@ -81,7 +83,7 @@ class ReportTables:
     def _judge(
         self, blocks: Blocks, confusion: Confusion, confidence: float
     ) -> dict[Constraint, Finding]:
-        findings = dict.fromkeys(self.constraints, _NO_FINDING)
+        findings = dict.fromkeys(self.constraints, NO_FINDING)
         findings.update(
             zip(self.judged, judge(self.judged, blocks, confusion, confidence), strict=True)
         )
@@ -96,8 +98,11 @@ class ReportTables:
             return "needs the labels"
         if constraint.compares_groups and max(map(len, constraint.sides(blocks))) < 2:
             return "there are no two groups to compare"
-        if rests_on_chosen_outcomes(constraint, confusion):
-            return "it needs outcomes for the accepted and the refused alike"
+        if lacks_outcomes(constraint, blocks, confusion):
+            when = " of some period" if self.tally.periods[1:] else ""
+            return (
+                f"it needs the outcomes of a group's accepted or refused{when}, and none is known"
+            )
         is_constant_rule = self.fitted and decides_all_alike(self.fitted.counts.sum(axis=0))
         if is_constant_rule or not decides_all_alike(confusion.counts):
             return ""
@@ -126,19 +131,16 @@ class ReportTables:
     @cached_property
     def _watches(self) -> dict[Constraint, Watch]:
         tally = self.tally
-        batches = [tally.during(slice(t, t + 1))[1] for t in range(len(tally.periods))]
+        batches = [tally.during(slice(t, t + 1)) for t in range(len(tally.periods))]
         if not batches:
             return {}
         so_far = [self.terms.leaving_out_rare(tally.blocks, s) for s in tally.sizes.cumsum(axis=0)]
         risk = (1 - self.confidence) / len(self.constraints)
         watches = {}
         for constraint in self.judged:
-            counts = np.array([each.counts_for(constraint) for each in batches])
-            if rests_on_chosen_outcomes(constraint, self.confusion):
-                counts[:] = 0
-            judged = {blocks: _judged_blocks(constraint, blocks) for blocks in set(so_far)}
+            judged = {blocks: judged_blocks(constraint, blocks) for blocks in set(so_far)}
             is_judged = np.array([judged[blocks] for blocks in so_far])
-            watches[constraint] = watch(constraint, tally.blocks, counts, is_judged, risk)
+            watches[constraint] = watch(constraint, batches, is_judged, risk)
         return watches
 
     def first_alarm(self, constraint: Constraint) -> int | None:
@@ -165,6 +167,7 @@ class ReportTables:
                 row["note"] = self._why_open(constraint, self.blocks, self.confusion)
             if span := self.spans.get(constraint):
                 row |= {"weighted": span.weighted, "linear": span.linear, "known": span.known}
+                row["assumes"] = self.assumption
             rows.append(row)
         return pd.DataFrame(rows, pd.Index(map(str, self.findings), name="constraint"))
 
@@ -198,7 +201,7 @@ class ReportTables:
     def _add_fitted_rates(self, table: pd.DataFrame, fitted: Tally, blocks: Blocks) -> None:
         _, confusion = fitted.during()
         for rate in self.rates:
-            values = rate_values(rate, confusion.counts_for(rate))
+            values = rate_values(rate, confusion.counts_for(rate.outcomes_needed))
             by_key = dict(zip(fitted.blocks.keys, values, strict=True))
             in_order = [by_key.get(key, np.nan) for key in blocks.keys]
             table.insert(table.columns.get_loc(rate.name), f"fitted_{rate.name}", in_order)
@@ -277,8 +280,3 @@ class ReportTables:
             table[column] = [self.constraints[places[0]].worst(row) for row in estimates[:, places]]
         table["status"] = [worst_status(row) for row in found["status"].to_numpy().reshape(shape)]
         return table
-
-
-def _judged_blocks(constraint: Constraint, blocks: Blocks) -> np.ndarray:
-    sides = [side for stratum in constraint.sides(blocks) for side in stratum]
-    return np.isin(np.arange(len(blocks)), np.concatenate(sides))

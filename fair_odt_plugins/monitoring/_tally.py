@@ -114,11 +114,11 @@ class Tally:
 
     def during(self, periods: slice = slice(None)) -> tuple[Blocks, Confusion]:
         """Some periods as one batch."""
-        confusion = _confusion(self.counts[periods].sum(axis=0))
+        confusion = Confusion.of_periods(self.counts[periods])
         if self.products is None or self.known is None:
             return self.blocks, confusion
         if self.known[periods].any():
-            known = _confusion(self.known[periods].sum(axis=0))
+            known = Confusion.of_periods(self.known[periods])
             confusion = confusion._replace(of_known_groups=known)
         overlap = Overlap(self.products[periods].sum(axis=0), self.is_calibrated)
         return replace(self.blocks, overlap=overlap), confusion
@@ -205,16 +205,6 @@ def _places(own: Categories | None, other: Categories | None) -> list[int] | Non
     if None in names or len(names) != len(wanted) or set(names) != set(wanted):
         return None
     return list(map(names.index, wanted))
-
-
-def _confusion(counts: np.ndarray) -> Confusion:
-    """From the counts of each (block, outcome, decision)."""
-    of_outcomes = counts[:, :NO_OUTCOME]
-    if not counts[:, NO_OUTCOME].any():
-        return Confusion.of_counts(of_outcomes)
-    everybody = of_outcomes.copy()
-    everybody[:, 0] += counts[:, NO_OUTCOME]
-    return Confusion(everybody, everybody, Confusion.of_counts(of_outcomes))
 
 
 def _check_same_spelling(earlier: Blocks, later: Blocks) -> None:

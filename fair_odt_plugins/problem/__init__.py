@@ -10,16 +10,16 @@ from ._asking import (
     resolve,
 )
 from ._bands import ROUNDING, Band, each_block
-from ._binomial import RateBounds, Shares
+from ._binomial import NormalRates, RateBounds, Shares
 from ._cells import BlockKey, Blocks, Rows, share
-from ._confusion import Confusion
+from ._confusion import Confusion, all_together
 from ._constraint import Constraint, Need
 from ._disparity import Disparity, Estimate, Paired, Side
 from ._errors import InfeasibleConstraintError, UndefinedRateWarning, UnsupportedConstraintError
 from ._levels import fit_at_best_level, searched_parity
 from ._limits import Capacity, MinimumRate
-from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric, needs_label_totals
+from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
 from ._overlap import NO_OUTCOME, Overlap
 from ._parity import Parity, parities_behind
-from ._problem import Certificate, Fairness, Problem, Provenance
+from ._problem import Certificate, Fairness, Problem, Provenance, estimated_outcomes_text
 from ._rates import PARITIES, PRECISION, RATES, SELECTION_RATE, USUAL_RATES, Rate, Vocabulary

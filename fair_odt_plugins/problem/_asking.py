@@ -95,11 +95,6 @@ def pose(
     y, has_outcome = known_outcomes(y, missing_labels)
     codes, classes = encode_classes(y)
     weight = read_weights(sample_weight)
-    source = "the fitted rows"
-    if has_outcome is not None and all(each.needs_labels for each in constraints):
-        # Nothing reads the other rows.
-        weight = has_outcome.astype(float) if weight is None else weight * has_outcome
-        source += " that have an outcome"
     symmetric = is_symmetric(objective) and all(each.is_symmetric for each in constraints)
     labels = BinaryLabels.choose(classes, pos_label, matters=needs_pos_label or not symmetric)
     rows = Rows.learn(
@@ -116,7 +111,6 @@ def pose(
         np.empty(0),
         tuple(constraints),
         objective,
-        source,
         unknown=rows.unknown,
     )
     problem = problem.on(rows)
@@ -158,13 +152,6 @@ def ask_again(
         raise ValueError(
             "constraints now needs the groups, and prepare was given none. Call prepare again, "
             "with sensitive_features."
-        )
-    labelled = [each for each in asked.constraints if each.needs_labels]
-    if labelled and problem.without_outcome is not None:
-        raise UnsupportedConstraintError(
-            f"{labelled[0]} counts only the rows that have an outcome, and a bound on who is "
-            "accepted counts everybody. No method fits both while outcomes are missing. Leave out "
-            "one of them, or the rows that have no outcome."
         )
     if not problem.labels.chosen:
         matters = needs_pos_label or not all(each.is_symmetric for each in asked.constraints)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ._binomial import NormalRates, RateBounds
+from ._binomial import NormalRates, RateBounds, Spanned
 from ._cells import Blocks, share
 from ._confusion import Confusion
 from ._overlap import Overlap, invertible, unmixing
@@ -72,9 +72,13 @@ class Band:
         own = {each.name: getattr(self, each.name) for each in fields(Band)}
         return _EstimatedBand(**own, overlap=overlap)
 
+    def at_worst(self) -> "Band":
+        """The band that holds however each rate lies between its estimates. Here it has one."""
+        return self
+
     def bounds(self, confusion: Confusion) -> RateBounds:
         """Each side's rate, with what its confidence bounds need."""
-        return confusion.pooled(self.pool).shares(self.rate)
+        return confusion.shares(self.rate, self.pool)
 
     def rows_behind(self, share_accepted: float) -> np.ndarray:
         """The independent rows that each side's rate is worth, if `weight` counts such rows."""
@@ -158,9 +162,23 @@ class Band:
 
 @dataclass(frozen=True, eq=False)
 class _EstimatedBand(Band):
-    """Each side's rate is its linear estimate, which reads every block that overlaps it."""
+    """Each side's rate is its linear estimate, which reads every block that overlaps it.
+
+    If it `has_both`, each side comes twice: by its weighted estimate, and then by its linear one.
+    """
 
     overlap: Overlap = field(kw_only=True)
+    has_both: bool = field(default=False, kw_only=True)
+
+    def at_worst(self) -> Band:
+        # A block's weighted rate is a mean of the linear ones, so it lies among them.
+        compares_all = self.high == self.low and not self.overlap.mixes([self.blocks])
+        is_implied = compares_all and len(self.sides) == len(self.blocks)
+        if is_implied or self.has_both or self.overlap.is_linear_only:
+            return self
+        high, low = (range(2 * among.start, 2 * among.stop) for among in (self.high, self.low))
+        sides = [side for side in self.sides for _ in range(2)]
+        return replace(self, sides=sides, high=high, low=low, has_both=True)
 
     @cached_property
     def _products(self) -> list[np.ndarray]:
@@ -172,7 +190,10 @@ class _EstimatedBand(Band):
 
     @cached_property
     def pooling(self) -> np.ndarray:
-        return np.array([self.pool(unmixing(products)) for products in self._products])
+        pooling = np.array([self.pool(unmixing(products)) for products in self._products])
+        if self.has_both:
+            pooling[:, ::2] = self.pool(np.eye(len(self.weight)))[::2]
+        return pooling
 
     def side_counts(self, counts: np.ndarray) -> np.ndarray:
         return np.einsum("ysb,b...yd->s...yd", self.pooling, counts)
@@ -207,7 +228,10 @@ class _EstimatedBand(Band):
         counts = self.weight[..., None] * [1 - share_accepted, share_accepted]
         return self.bounds(Confusion.of_counts(counts)).rows
 
-    def bounds(self, confusion: Confusion) -> NormalRates:
+    def bounds(self, confusion: Confusion) -> Spanned:
+        return Spanned((*super().bounds(confusion).estimates, self._linear_bounds(confusion)))
+
+    def _linear_bounds(self, confusion: Confusion) -> NormalRates:
         """A regression's covariance, with the most variance that any of the rates gives a row."""
         confusion = confusion.behind(self.rate)
         hits, misses = self.rate.tally(self.side_counts(confusion.counts))

@@ -7,6 +7,7 @@ Brittain, 2015), found by convolution. No step is random. Only `NormalRates` app
 
 from collections.abc import Callable
 from functools import partial
+from itertools import permutations
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -57,6 +58,14 @@ class Shares(NamedTuple):
 
     def low(self, tail: float) -> np.ndarray:
         return 1 - self.opposite.high(tail)
+
+    @property
+    def estimates(self) -> tuple["Shares"]:
+        return (self,)
+
+    @property
+    def rates(self) -> np.ndarray:
+        return share(self.hits, self.hits + self.misses).mean(axis=-1)
 
     @property
     def rows(self) -> np.ndarray:
@@ -123,7 +132,42 @@ class NormalRates(NamedTuple):
         return float(np.clip(lead, -1, slope))
 
 
-RateBounds: TypeAlias = Shares | NormalRates
+class Spanned(NamedTuple):
+    """Rates that each lie somewhere between their `estimates`, whatever the other rates do."""
+
+    estimates: tuple[Shares | NormalRates, ...]
+
+    @property
+    def opposite(self) -> "Spanned":
+        return Spanned(tuple(each.opposite for each in self.estimates))
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.min([each.rows for each in self.estimates], axis=0)
+
+    def high(self, tail: float) -> np.ndarray:
+        return np.max([each.high(tail) for each in self.estimates], axis=0)
+
+    def low(self, tail: float) -> np.ndarray:
+        return np.min([each.low(tail) for each in self.estimates], axis=0)
+
+    def most_lead(self, pair: np.ndarray, tail: float, slope: float = 1) -> float:
+        """That of the worst combination.
+
+        Two different estimates of two different rates are uncorrelated, so the distances to their
+        bounds add in squares (Newcombe, 1998).
+        """
+        first, second = pair
+        leads = [each.most_lead(pair, tail, slope) for each in self.estimates]
+        for one, other in permutations(self.estimates, 2):
+            high = one.rates[first]
+            low = other.rates[second]
+            reach = np.hypot(slope * (one.high(tail)[first] - high), low - other.low(tail)[second])
+            leads.append(float(np.clip(slope * high - low + reach, -1, slope)))
+        return max(leads)
+
+
+RateBounds: TypeAlias = Shares | Spanned
 
 
 def widest_gap(rates: RateBounds, pairs: np.ndarray, tail: float) -> float:

@@ -8,7 +8,7 @@ of each cell's weight that the rule accepts. Every objective and constraint is l
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,9 @@ from ..inputs import (
 )
 from ..support import ArrayLike, Label, MissingGroups
 from ._overlap import NO_OUTCOME, Overlap, products_by_kind
+
+# Each label keeps some weight, since a row without any would be dropped.
+_LEAST_CHANCE = 1e-6
 
 BlockKey: TypeAlias = tuple[tuple[Label, ...], tuple[Label, ...]]
 """The values of a block's stratum, and of its group."""
@@ -197,7 +200,10 @@ class Rows:
     `origin` has each one's position among the `n_given` rows, unless they are just those. A given
     row whose group is a set of probabilities is several rows here, each with a `portion` of it.
     Rows of one `person` are not independent. Among such rows, one `has_known_group` if it is in the
-    true group. A row that lacks its outcome is among the negatives, and costs nothing.
+    true group.
+
+    A row that lacks its outcome is among the negatives, where only selection rates may read it.
+    `with_chances` makes it a row of each label, with that label's `chance` as its part.
     """
 
     blocks: Blocks
@@ -211,6 +217,7 @@ class Rows:
     person: np.ndarray | None = None
     has_outcome: np.ndarray | None = None
     has_known_group: np.ndarray | None = None
+    chance: np.ndarray | None = None
     unknown: UnknownGroups = field(default_factory=UnknownGroups)
 
     @classmethod
@@ -277,7 +284,6 @@ class Rows:
             weight,
             origin,
             n_given,
-            cost=None if has_outcome is None else has_outcome.astype(float),
             portion=portion,
             has_outcome=has_outcome,
             has_known_group=is_known,
@@ -291,16 +297,47 @@ class Rows:
             return self
         if is_calibrated is None:
             is_calibrated = self.blocks.overlap is None or self.blocks.overlap.is_calibrated
-        overlap = Overlap(self.products(self.outcome, 3), is_calibrated)
+        overlap = Overlap(
+            self.products(self.positive if self.is_estimated else self.outcome, 3), is_calibrated
+        )
         return replace(self, blocks=replace(self.blocks, overlap=overlap))
 
     def products(self, kind: np.ndarray, n_kinds: int) -> np.ndarray:
         """For groups that are probabilities, the M of `Overlap` over the rows of each `kind`."""
         assert self.portion is not None and self.weight is not None
-        shape = self.n_given, len(self.blocks)
-        shares = sparse.csr_array((self.portion, (self.origin, self.block)), shape=shape)
-        weight = self.spread(self.weight / self.portion)
-        return products_by_kind(shares, weight, self.spread(kind), n_kinds)
+        # The pieces of one given row and one label share an entry.
+        entry = 2 * self.kept(np.arange(self.n_given)) + self.positive
+        shape = 2 * self.n_given, len(self.blocks)
+        shares = sparse.csr_array((self.portion, (entry, self.block)), shape=shape)
+        weight, kinds = np.zeros((2, shape[0]))
+        weight[entry] = self.weight / self.portion
+        kinds[entry] = kind
+        return products_by_kind(shares, weight, kinds, n_kinds)
+
+    @property
+    def is_estimated(self) -> bool:
+        return self.chance is not None
+
+    def with_chances(self, of_positive: np.ndarray) -> "Rows":
+        """With each missing outcome as its chance, which `of_positive` has for each given row."""
+        if self.has_outcome is None or self.is_estimated:
+            return self
+        rows = self._take(np.arange(len(self.block)).repeat(np.where(self.has_outcome, 1, 2)))
+        assert rows.has_outcome is not None
+        lacking = np.flatnonzero(~rows.has_outcome)
+        own = rows.kept(of_positive)[lacking[::2]].clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        chance = np.ones(len(rows.block))
+        chance[lacking] = np.column_stack([1 - own, own]).ravel()
+        rows.positive[lacking[1::2]] = True
+        weight = chance if rows.weight is None else chance * rows.weight
+        return replace(rows, weight=weight, chance=chance)._with_own_overlap()
+
+    @property
+    def part(self) -> np.ndarray | None:
+        """How much of its given row each one is, if any is less than all."""
+        if self.portion is None or self.chance is None:
+            return self.chance if self.portion is None else self.portion
+        return self.portion * self.chance
 
     @property
     def outcome(self) -> np.ndarray:
@@ -327,7 +364,7 @@ class Rows:
         """The same rows, without the weight of those that lack their outcome."""
         if self.has_outcome is None:
             return self
-        return replace(self.counting(self.has_outcome), has_outcome=None)
+        return replace(self.counting(self.has_outcome), has_outcome=None, chance=None)
 
     def kept(self, values: np.ndarray) -> np.ndarray:
         """Each row's entry of `values`, which has one for each given row."""
@@ -348,32 +385,23 @@ class Rows:
 
     def only(self, marked: np.ndarray) -> "Rows":
         """Those of these rows that are `marked` among the given ones."""
-        inside = self.kept(marked)
+        return self._take(np.flatnonzero(self.kept(marked)))._with_own_overlap()
 
-        def part(values: np.ndarray | None) -> np.ndarray | None:
-            return None if values is None else values[inside]
+    def _take(self, index: np.ndarray) -> "Rows":
+        origin = self.kept(np.arange(self.n_given))
+        return replace(self, **{name: each[index] for name, each in self._arrays(origin).items()})
 
-        rows = replace(
-            self,
-            block=self.block[inside],
-            positive=self.positive[inside],
-            weight=part(self.weight),
-            origin=self.kept(np.arange(len(marked)))[inside],
-            cost=part(self.cost),
-            portion=part(self.portion),
-            person=part(self.person),
-            has_outcome=part(self.has_outcome),
-            has_known_group=part(self.has_known_group),
-        )
-        return rows._with_own_overlap()
+    def _arrays(self, origin: np.ndarray | None) -> dict[str, Any]:
+        own = {each.name: getattr(self, each.name) for each in fields(self)} | {"origin": origin}
+        return {name: values for name, values in own.items() if isinstance(values, np.ndarray)}
 
     def joined(self, others: "Rows") -> "Rows":
         """These rows and then the `others`, where both are parts that `only` took of one whole."""
-        own = {each.name: getattr(self, each.name) for each in fields(self)}
-        for name, values in own.items():
-            if isinstance(values, np.ndarray):
-                own[name] = np.concatenate([values, getattr(others, name)])
-        return Rows(**own)._with_own_overlap()
+        arrays: dict[str, Any] = {
+            name: np.concatenate([values, getattr(others, name)])
+            for name, values in self._arrays(self.origin).items()
+        }
+        return replace(self, **arrays)._with_own_overlap()
 
     @property
     def cell(self) -> np.ndarray:
@@ -391,11 +419,9 @@ class Rows:
         """With a fit's `weights`, the costs of errors, and scikit-learn's `groups`."""
         cost = read_weights(weights, "weights")
         person = None if groups is None else factorize(read_column(groups, "groups"))[0]
-        if cost is not None:
-            cost = self.kept(cost) * (1 if self.has_outcome is None else self.has_outcome)
         return replace(
             self,
-            cost=self.cost if cost is None else cost,
+            cost=None if cost is None else self.kept(cost),
             person=None if person is None else self.kept(person),
         )
 
@@ -430,7 +456,7 @@ class Rows:
         """The people behind each cell of this `weight`, which may only compare them."""
         if self.weight is None:
             return weight
-        return np.maximum(weight, np.bincount(self.cell, self.portion, weight.size).reshape(-1, 2))
+        return np.maximum(weight, np.bincount(self.cell, self.part, weight.size).reshape(-1, 2))
 
     @property
     def weighted_cost(self) -> np.ndarray:

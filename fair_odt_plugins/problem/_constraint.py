@@ -168,6 +168,10 @@ class Constraint(ABC):
         return any(rate.needs_labels for rate in self.rates)
 
     @property
+    def outcomes_needed(self) -> np.ndarray:
+        return np.any([rate.outcomes_needed for rate in self.rates], axis=0)
+
+    @property
     def is_symmetric(self) -> bool:
         """Whether swapping the two classes leaves the constraint as it is."""
         own = {rate.signature() for rate in self.rates}
@@ -256,7 +260,7 @@ class Constraint(ABC):
             Groups whose rate is undefined are left out. If all are, it is NaN.
         """
         bands = self.bands(blocks, counts.sum(axis=2))
-        return self.worst(value for band in bands for value in band.values(counts))
+        return self.worst(value for band in bands for value in band.at_worst().values(counts))
 
     def interval(
         self, blocks: Blocks, confusion: Confusion, tail: float, n_constraints: int = 1

@@ -47,7 +47,9 @@ class Paired(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, before: np.ndarray, after: np.ndarray) -> Self:
-        """From each row's probability of the positive decision, under each rule."""
+        """From each given row's probability of the positive decision, under each rule."""
+        before = rows.kept(before)
+        after = rows.kept(after)
         n_counts = 4 * len(rows.blocks)
         n_rows = len(rows.block)
         added = np.column_stack([1 - before, before, 1 - after, after])
@@ -123,12 +125,15 @@ class Disparity:
         return 1 - size if self.is_ratio else size
 
     @property
-    def needs_labels(self) -> bool:
-        return any(each.needs_labels for each in self.parities)
+    def outcomes_needed(self) -> np.ndarray:
+        return np.any([each.outcomes_needed for each in self.parities], axis=0)
 
     def size(self, confusion: Confusion) -> float:
         """Over the groups that have a rate in these confusion matrices."""
-        values = (each.value(self.blocks, confusion.counts_for(self)) for each in self.parities)
+        values = (
+            each.value(self.blocks, confusion.counts_for(self.outcomes_needed))
+            for each in self.parities
+        )
         return float(np.fmax(0, self.figure(self.parities[0].worst(values))))
 
     def widest_pair(self, confusion: Confusion) -> list[Side]:
@@ -148,11 +153,6 @@ class Disparity:
         cells[band.sides[side]] = band.rate.labels.any(axis=0)
         return Side(parity.name_of_side(self.blocks, band.sides[side]), cells)
 
-    def paired(self, rows: Rows, before: np.ndarray, after: np.ndarray) -> Paired:
-        """Two rules' decisions for each given row, on those of the rows that count in it."""
-        counted = rows.with_outcomes if self.needs_labels else rows
-        return Paired.of(counted, rows.kept(before), rows.kept(after))
-
     def gain(self, paired: Paired, tail: float) -> Estimate:
         """The size before, less the size after. Each end is wrong with probability `tail`.
 
@@ -164,13 +164,28 @@ class Disparity:
         costs no risk, and only one p, so the pairs p share the risk. The other end swaps the rules.
         A group without a rate could have any rate, and leaves both ends unknown.
 
-        If the groups are probabilities, the interval spans those of both estimates.
+        If the groups are probabilities, the interval spans those of both estimates. If outcomes are
+        estimated, it spans all that they could be.
         """
+        if any(each.has_gaps_in(self.outcomes_needed) for each in (paired.before, paired.after)):
+            before, after = (self._ends(each, tail / 2) for each in (paired.before, paired.after))
+            value = self.size(paired.before) - self.size(paired.after)
+            return Estimate(value, min(before) - max(after), max(before) - min(after))
         own = self._gain(paired, tail)
         if self.blocks.overlap is None:
             return own
         weighted = self._as_if_known._gain(paired, tail)
         return own._replace(low=min(own.low, weighted.low), high=max(own.high, weighted.high))
+
+    def _ends(self, confusion: Confusion, tail: float) -> np.ndarray:
+        """Of the size's interval."""
+        ends = [
+            each.interval(self.blocks, confusion, tail, len(self.parities))
+            for each in self.parities
+        ]
+        return np.array(
+            [self.figure(self.parities[0].worst(end)) for end in zip(*ends, strict=True)]
+        ).clip(min=0)
 
     @cached_property
     def _as_if_known(self) -> Self:

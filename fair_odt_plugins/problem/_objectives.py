@@ -84,12 +84,6 @@ def is_symmetric(objective: Objective) -> bool:
     return objective in ("accuracy_score", "balanced_accuracy_score")
 
 
-def needs_label_totals(objective: Objective) -> bool:
-    """Whether what a row counts for depends on how many of the others are positives."""
-    even, uneven = (linear_terms(objective, np.array(total)) for total in ([2, 2], [1, 3]))
-    return not np.allclose(even[0], uneven[0], atol=0)
-
-
 def linear_terms(objective: Objective, total: np.ndarray) -> tuple[np.ndarray, float]:
     """The coefficients of an accepted negative and positive, and the value of accepting none."""
     negatives, positives = total.tolist()

@@ -31,11 +31,13 @@ _LEAST_BEYOND = 1e-6
 class Overlap:
     """`products` has M for the rows of each outcome, with the shape (3, blocks, blocks).
 
-    It `is_calibrated` unless some rows' true groups show that the probabilities are not.
+    It `is_calibrated` unless some rows' true groups show that the probabilities are not. A figure
+    is the worst that both estimates allow, unless it `is_linear_only`.
     """
 
     products: np.ndarray
     is_calibrated: bool = True
+    is_linear_only: bool = False
 
     def among(self, labels: np.ndarray, needs_labels: bool) -> np.ndarray:
         """M for the rows that have these labels, or for all rows if the labels are not needed."""
@@ -74,8 +76,8 @@ def products_by_kind(
     n_rows, n_blocks = shares.shape
     if n_blocks > _MOST_BLOCKS:
         raise ValueError(
-            f"GroupShares gives {n_blocks:,} groups over all the strata, and the most is "
-            f"{_MOST_BLOCKS}. Merge groups or strata."
+            f"GroupShares gives {n_blocks:,} groups over all its columns and the strata, and the "
+            f"most is {_MOST_BLOCKS}. Drop any column of postcodes, or merge groups or strata."
         )
     row = np.arange(n_rows).repeat(np.diff(shares.indptr))
     column = kind[row].astype(np.intp) * n_blocks + shares.indices

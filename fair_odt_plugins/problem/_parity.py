@@ -207,7 +207,7 @@ class Parity(Constraint):
                 yield Band(rate, sides, weight, slope, slack, high, low).under(blocks.overlap)
 
     def value(self, blocks: Blocks, counts: np.ndarray) -> float:
-        bands = self.bands(blocks, counts.sum(axis=2))
+        bands = (band.at_worst() for band in self.bands(blocks, counts.sum(axis=2)))
         return self.worst(self._compare(*band.extremes(band.values(counts))) for band in bands)
 
     def _compare(self, low: float, high: float) -> float:

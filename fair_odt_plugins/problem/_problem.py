@@ -74,8 +74,10 @@ class Problem:
         After a search over a rate's common level, the most that another level could add to the
         objective; infinite if that is not known.
     without_outcome : ndarray of shape (blocks,) or None
-        The weight of any rows that lack their outcome. They are among the negatives in `weight`,
-        and cost nothing, so only the rates that need no labels mean anything.
+        The weight of any rows that lack their outcome.
+    is_estimated : bool
+        Whether those count by their chance of each outcome, as they do in every fit. If not, they
+        are among the negatives in `weight`, and only the rates that need no labels mean anything.
     unknown : UnknownGroups
         Which values were taken for an unknown group, among all the rows that were given.
     """
@@ -94,6 +96,7 @@ class Problem:
     level_gap: float | None = None
     review: Provenance | None = None
     without_outcome: np.ndarray | None = None
+    is_estimated: bool = False
     unknown: UnknownGroups = field(default_factory=UnknownGroups)
 
     def under(self, constraints: Iterable[Constraint]) -> "Problem":
@@ -114,6 +117,7 @@ class Problem:
         return replace(
             self,
             without_outcome=without_outcome,
+            is_estimated=rows.is_estimated,
             blocks=rows.blocks,
             weight=weight,
             squares=squares,
@@ -152,20 +156,14 @@ class Problem:
         return float(np.abs(self.coefficients) @ self.label_costs)
 
     @property
-    def has_own_costs(self) -> bool:
-        """Whether the rows have `costs` beyond counting for nothing without an outcome."""
-        if self.costs is None or self.without_outcome is None:
-            return self.costs is not None
-        known = self.weight.sum(axis=0) - [self.without_outcome.sum(), 0]
-        return not np.allclose(self.costs, known, rtol=ROUNDING)
-
-    @property
     def objective_name(self) -> str:
         name = str(self.objective)
-        if self.has_own_costs:
+        if self.costs is not None:
             name = name.removesuffix("_score") + " weighted by each row's cost"
         if self.without_outcome is not None:
-            name += " among the rows that have an outcome"
+            name += (
+                ", as estimated," if self.is_estimated else " among the rows that have an outcome"
+            )
         return name
 
     def outcome(self, accepted: np.ndarray, accepted_cost: np.ndarray | None = None) -> "Fairness":
@@ -179,7 +177,11 @@ class Problem:
 
     @cached_property
     def _bands_by_constraint(self) -> list[tuple[Constraint, Band]]:
-        return [(c, band) for c in self.constraints for band in c.bands(self.blocks, self.weight)]
+        return [
+            (constraint, band.at_worst())
+            for constraint in self.constraints
+            for band in constraint.bands(self.blocks, self.weight)
+        ]
 
     @cached_property
     def bands(self) -> list[Band]:
@@ -322,7 +324,7 @@ class Problem:
         )
 
     def has_rate(self, rate: Rate) -> bool:
-        return self.without_outcome is None or not rate.needs_labels
+        return self.without_outcome is None or self.is_estimated or not rate.needs_labels
 
     def rates_frame(self, accepted: np.ndarray) -> pd.DataFrame:
         """Each block's weight and rates, NaN where a rate is undefined."""
@@ -332,6 +334,13 @@ class Problem:
         for rate in (*USUAL_RATES, *constrained):
             table[rate.name] = np.where(self.has_rate(rate), rate.value(counts), np.nan)
         return pd.DataFrame(table, index=self.blocks.index())
+
+
+def estimated_outcomes_text(share_of_rows: float) -> str:
+    return (
+        f"{share_of_rows:.1%} of the rows have no outcome, and count by their estimated chance of "
+        "each. So every figure that needs the outcomes is an estimate."
+    )
 
 
 class Fairness(NamedTuple):
@@ -352,12 +361,17 @@ class Fairness(NamedTuple):
             reached = problem.reached(constraint, accepted)
             figure = "nobody is in its denominator" if np.isnan(reached) else f"{reached:.4f}"
             lines.append(f"Asked: {constraint}. Reached: {figure}.{beside(constraint)}")
+        if problem.is_estimated and problem.without_outcome is not None:
+            lines.append(
+                estimated_outcomes_text(problem.without_outcome.sum() / problem.weight.sum())
+            )
         if problem.unknown.dropped:
             lines.append(str(problem.unknown))
         if problem.blocks.overlap is not None:
             lines.append(
-                "The groups are probabilities. Each figure is the linear estimate, which is the "
-                "less favourable of two, and each group's own rates are the weighted ones."
+                "The groups are probabilities, which are taken to be calibrated. Each figure is "
+                "the worst that the two estimates of each rate allow. Each group's own rates are "
+                "the weighted ones."
             )
         if problem.level_gap is not None:
             proof = f"No other could add more than {problem.level_gap:.2g} to the objective."

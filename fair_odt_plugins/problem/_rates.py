@@ -102,20 +102,21 @@ class Rate:
         return self._masks[1].max(axis=2)
 
     @cached_property
+    def outcomes_needed(self) -> np.ndarray:
+        """Whether it reads the outcomes of the refused, and of the accepted."""
+        masks = np.concatenate(self._masks)
+        return (masks[:, 0] != masks[:, 1]).any(axis=0)
+
+    @cached_property
     def needs_labels(self) -> bool:
         """Whether it cannot be computed from the decisions alone."""
-        return any((mask[:, 0] != mask[:, 1]).any() for mask in self._masks)
+        return bool(self.outcomes_needed.any())
 
     @cached_property
     def is_linear(self) -> bool:
         """Whether no decision changes its denominator. Precision's is the number accepted."""
         denominator = self._masks[1]
         return bool((denominator[..., 0] == denominator[..., 1]).all())
-
-    @cached_property
-    def needs_everybodys_outcome(self) -> bool:
-        """Whether it needs the labels of people who are accepted, and of people who are refused."""
-        return self.needs_labels and bool(self._masks[1].any(axis=(0, 1)).all())
 
     @cached_property
     def is_monotone(self) -> bool:
@@ -162,6 +163,20 @@ class Rate:
         numerator, denominator = self._masks
         hits = np.einsum("...yd,kyd->...k", counts, numerator)
         return hits, np.einsum("...yd,kyd->...k", counts, denominator - numerator)
+
+    def design_effect(self, counts: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """What uncertain labels add to its variance, as a multiple of a plain share's.
+
+        `variance[side, decision]` is that of the number of positives. By the delta method, a part
+        r = N / D gains Σ variance × (the change in N − r D if a label turns)² / D². The result has
+        the shape of `counts`, with each part's figure in the cells of its denominator.
+        """
+        numerator, denominator = self._masks
+        hits, misses = self.tally(counts)
+        rate = share(hits, hits + misses)
+        change = np.diff(numerator - rate[..., None, None] * denominator, axis=-2)[..., 0, :]
+        added = (change**2 * variance[:, None]).sum(axis=-1)
+        return np.einsum("sk,kyd->syd", share(added, rate * misses), denominator)
 
     def rows_behind(self, weight: np.ndarray, share_accepted: float | None = None) -> np.ndarray:
         """Each side's smallest denominator, from weight[side, label]. If that depends on the

@@ -60,6 +60,7 @@ def _describe_fairness(
         "constraints": [_describe_constraint(constraint) for constraint in problem.constraints],
         "objective": _describe_objective(problem),
         "objective_value": fairness.value,
+        "outcomes_are_estimated": problem.is_estimated,
         "level_gap": write_value(problem.level_gap),
         "certificate": None if problem.certificate is None else problem.certificate._asdict(),
         "review": None if problem.review is None else problem.review._asdict(),
@@ -203,7 +204,12 @@ def _rebuild_fairness(
         problem = replace(problem, unknown=UnknownGroups("ignore"))
     if any(entry.without_outcome is not None for entry in entries):
         without_outcome = np.array([entry.without_outcome or 0 for entry in entries])
-        problem = replace(problem, without_outcome=without_outcome)
+        is_estimated = stored.outcomes_are_estimated
+        problem = replace(problem, without_outcome=without_outcome, is_estimated=is_estimated)
+        known = weight.sum(axis=0) - [without_outcome.sum(), 0]
+        if not is_estimated and np.allclose(problem.label_costs, known):
+            # In version 3, the stakes also said that a row without an outcome counted for nothing.
+            problem = replace(problem, costs=None, cost_squares=None)
     chosen = stored.positive_label_chosen
     if chosen is None:
         chosen = _must_have_been_chosen(problem)

@@ -133,6 +133,7 @@ class Fairness(Strict):
     source: str = "the fitted rows"
     constraints: list[dict[str, ValueOrNone]]
     objective: str | Costs
+    outcomes_are_estimated: bool = False
     level_gap: Threshold | None = None
     objective_value: float | None = None
     stakes: Cells | None = None

@@ -33,8 +33,9 @@ COMMON_ENTRIES = {
         The columns of X to read the groups from, by name or position, in place of
         ``sensitive_features``.""",
     "missing_labels": """{"error", "ignore"}
-        With ``"ignore"``, a row whose outcome is missing counts in selection rates, and not in the
-        objective or in any rate that needs the outcome.""",
+        With ``"ignore"``, a row may lack its outcome, as the refused do. A fit counts it as its
+        estimated chance of each. A metric takes it to be like the others of its group and
+        decision.""",
     "missing_groups": """{"error", "ignore"} or list
         With ``"ignore"``, nulls and phrases such as "Not provided" are unknown groups. With a list,
         nulls and exactly those values are. Such a row is left out of the constraints that need a

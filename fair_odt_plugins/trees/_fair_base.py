@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..columns import Candidates, read_table
+from ..estimates import outcomes_by_columns
 from ..evidence import FixedSequenceTest, check_guarantee
 from ..inputs import (
     Columns,
@@ -15,7 +16,6 @@ from ..inputs import (
     groups_from,
     is_table,
     known_outcomes,
-    read_weights,
 )
 from ..problem import (
     Constraint,
@@ -201,10 +201,10 @@ class FairOptimalTree(OptimalTree):
     def _read_sample(self, data: FitData) -> Sample:
         check_rows(data.X, data.y)
         constraints, groups = self._constraints_and_groups(data)
-        labelled = self._with_labels_filled(data, constraints)
-        sample = read_sample(labelled, self._obj_mode_for(data)).favouring(self.pos_label)
+        y, has_outcome = known_outcomes(data.y, self.missing_labels)
+        sample = read_sample(data._replace(y=y), self._obj_mode_for(data)).favouring(self.pos_label)
         sample = replace(sample, hidden=self._hidden_columns(data.X, groups))
-        if not constraints and self.objective is None:
+        if not constraints and self.objective is None and has_outcome is None:
             return sample
         implied: Objective = (
             "balanced_accuracy_score" if self.obj_mode == "balance" else "accuracy_score"
@@ -221,19 +221,17 @@ class FairOptimalTree(OptimalTree):
             missing_groups=self.missing_groups,
             missing_labels=self.missing_labels,
         )
-        if self.objective is not None or rows.has_outcome is not None:
-            sample = sample.maximising(problem, rows)
+        if rows.has_outcome is not None:
+            rows = rows.with_chances(outcomes_by_columns(data.X, sample.hidden, rows))
+            problem = problem.on(rows)
+            sample = sample.estimating(problem.labels, rows)
+        if self.objective is not None or rows.is_estimated:
+            # Without an objective, the rows that are right are summed, and not averaged.
+            is_sum = self.objective is None and self.obj_mode != "balance"
+            sample = sample.maximising(problem, rows, problem.label_costs.sum() if is_sum else 1)
         if constraints:
             sample = replace(sample, problem=problem, rows=rows)
         return sample
-
-    def _with_labels_filled(self, data: FitData, constraints: Sequence[Constraint]) -> FitData:
-        """With a label in each row. One that had none gets no weight, unless a bound counts it."""
-        y, has_outcome = known_outcomes(data.y, self.missing_labels)
-        if has_outcome is None or not all(each.needs_labels for each in constraints):
-            return data._replace(y=y)
-        weight = read_weights(data.sample_weight)
-        return data._replace(y=y, sample_weight=has_outcome * (1.0 if weight is None else weight))
 
     def _obj_mode_for(self, data: FitData) -> ObjectiveMode:
         """`obj_mode`, unless there is an `objective`, which takes `weights` or does without."""

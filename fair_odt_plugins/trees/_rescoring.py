@@ -36,7 +36,7 @@ def rescore(
 
     decisions = tree.label[leaf]
     tree = _with_fairness(tree, sample, decisions, answers)
-    leaf_counts = sample.by_class(leaf, len(tree.splits), sample.label, sample.labelled_size)
+    leaf_counts = sample.class_counts(leaf, len(tree.splits))
     tree = replace(tree, counts=tree.sum_upward(leaf_counts))
     objective = sample.offset + sample.cost[decisions == sample.target].sum()
     return tree, float((1 - split_cost) * objective - split_cost * tree.n_splits)
@@ -90,4 +90,5 @@ def _as_tree(plan: Plan, candidates: Candidates, sample: Sample) -> Tree:
         label=np.array(labels),
         counts=np.zeros((len(splits), len(sample.classes))),
         pos_label=sample.pos_label,
+        share_estimated=sample.share_estimated,
     )

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..inputs import encode_classes, read_weights
+from ..inputs import BinaryLabels, encode_classes, read_weights
 from ..problem import Problem, Rows, share
 from ..support import ArrayLike, Label, MatrixLike, listing
 from ._task import Floor, TooLargeError, whole_numbers
@@ -60,6 +60,8 @@ class Sample:
         The least precision of an accepting leaf, if there is one.
     pos_label
         The class that the user named as the favourable one, if any.
+    chances, share_estimated
+        If some rows lack an outcome: each row's chance of each class, and their share of all.
     """
 
     classes: tuple[Label, ...]
@@ -74,6 +76,8 @@ class Sample:
     rows: Rows | None = None
     floor: Floor | None = None
     pos_label: Label | None = None
+    chances: np.ndarray | None = None
+    share_estimated: float = 0.0
 
     def favouring(self, pos_label: Label | None) -> "Sample":
         """With this class as the favourable one. With only one class, there is no choice."""
@@ -91,23 +95,35 @@ class Sample:
         A leaf has the precision a / b if ``sum(size * (b * is_positive - a)) >= 0`` over its rows.
         """
         a, b = Fraction(precision).limit_denominator(_LARGEST_DENOMINATOR).as_integer_ratio()
-        is_positive = self.label == positive
-        surplus, _ = whole_numbers(self.labelled_size * np.where(is_positive, b - a, -a))
+        is_positive = self.label == positive if self.chances is None else self.chances[:, positive]
+        surplus, _ = whole_numbers(self.size * (b * is_positive - a))
         return replace(self, floor=Floor(positive, surplus))
 
-    def maximising(self, problem: Problem, rows: Rows) -> "Sample":
-        """With the problem's own objective, which is linear in who is accepted."""
+    def maximising(self, problem: Problem, rows: Rows, scale: float = 1) -> "Sample":
+        """With `scale` times the problem's own objective, which is linear in who is accepted."""
         positive = problem.labels.positive
         given_row = rows.kept(np.arange(rows.n_given))
-        weight = np.bincount(given_row, rows.weighted_cost, rows.n_given)[self.keep]
-        is_positive = (self.label == positive).astype(int)
-        gain_if_accepted = problem.coefficients[is_positive] * weight
-        accepting_nobody = problem.outcome(np.zeros_like(problem.weight)).value
+        gains = scale * problem.coefficients[rows.positive.astype(int)] * rows.weighted_cost
+        gain_if_accepted = np.bincount(given_row, gains, rows.n_given)[self.keep]
+        accepting_nobody = scale * problem.outcome(np.zeros_like(problem.weight)).value
         return replace(
             self,
             cost=np.abs(gain_if_accepted),
             target=np.where(gain_if_accepted > 0, positive, 1 - positive),
             offset=accepting_nobody + gain_if_accepted[gain_if_accepted < 0].sum(),
+        )
+
+    def estimating(self, labels: BinaryLabels, rows: Rows) -> "Sample":
+        """With the chances in these `rows`. The likelier class stands for a missing label."""
+        assert rows.part is not None and rows.has_outcome is not None
+        given_row = rows.kept(np.arange(rows.n_given))
+        chances = labels.both_columns(
+            np.bincount(given_row, rows.part * rows.positive, rows.n_given)
+        )
+        chances = chances[self.keep]
+        estimated = rows.total(~rows.has_outcome).sum() / rows.total().sum()
+        return replace(
+            self, label=chances.argmax(axis=1), chances=chances, share_estimated=estimated
         )
 
     def counting(self, part: np.ndarray) -> "Sample":
@@ -132,21 +148,21 @@ class Sample:
         sums = np.bincount(key * n_classes + label, weight, n_keys * n_classes)
         return sums.reshape(-1, n_classes)
 
-    @property
-    def labelled_size(self) -> np.ndarray:
-        """`size`, with 0 for a row that lacks its outcome."""
-        rows = self.rows
-        if rows is None or rows.has_outcome is None:
-            return self.size
-        return self.size * rows.spread(rows.has_outcome)[self.keep]
+    def class_counts(self, key: np.ndarray, n_keys: int) -> np.ndarray:
+        """The weight of each class, or its estimate, for each key."""
+        if self.chances is None:
+            return self.by_class(key, n_keys, self.label, self.size)
+        return np.column_stack(
+            [np.bincount(key, self.size * each, n_keys) for each in self.chances.T]
+        )
 
     def in_cells(self, values: np.ndarray) -> np.ndarray:
         """From a value for each row of the sample to one for each entry of `rows`.
 
-        They differ under `GroupShares`, where a row has an entry in each group that it may be in.
+        They differ where a row has an entry for each group, or each outcome, that it may have.
         """
         assert self.rows is not None
-        if self.rows.portion is None:
+        if self.rows.part is None:
             return values
         given_row = self.rows.kept(np.arange(self.rows.n_given))
         _, sample_row = np.unique(given_row, return_inverse=True)

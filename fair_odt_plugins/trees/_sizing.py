@@ -129,7 +129,7 @@ def _folds(sample: Sample) -> Iterator[np.ndarray]:
 
 def _stratum(sample: Sample) -> np.ndarray:
     """Each row's class and, if it has just one, its group."""
-    if sample.rows is not None and sample.rows.portion is None:
+    if sample.rows is not None and sample.rows.part is None:
         return sample.rows.cell
     return sample.label
 

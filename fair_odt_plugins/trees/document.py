@@ -10,7 +10,7 @@ from ..columns.document import Column, FeaturesDocument, write_features
 from ..proxies import Proxy, read_passed_over, write_passed_over
 from ..proxies.document import ProxyEntry
 from ..rules import write_value
-from ..rules.schema import Position, Strict, Value, Weight, require
+from ..rules.schema import Position, Share, Strict, Value, Weight, require
 from ..support import Label
 
 
@@ -19,6 +19,8 @@ def write_tree(tree: Any) -> dict[str, object]:
     document: dict[str, object] = {}
     if tree.pos_label is not None:
         document["pos_label"] = write_value(tree.pos_label)
+    if tree.share_estimated:
+        document["share_estimated"] = float(tree.share_estimated)
     if tree.size_choice:
         document["size_choice"] = tree.size_choice
     if tree.passed_over_proxies:
@@ -97,6 +99,7 @@ class TreeDocument(FeaturesDocument):
     passed_over: list[dict[str, object]] = Field(default_factory=list)
     maximised: str = ""
     size_choice: str = ""
+    share_estimated: Share = 0.0
     pos_label: Value = None
     input: Literal["raw", "transformed"] = "raw"
     reads_groups: list[str] = Field(default_factory=list)
@@ -138,6 +141,7 @@ class TreeDocument(FeaturesDocument):
             "reads_groups": tuple(self.reads_groups),
             "maximised": self.maximised,
             "size_choice": self.size_choice,
+            "share_estimated": self.share_estimated,
             "pos_label": self.pos_label,
             "proxies": self._proxies(features),
             "passed_over_proxies": read_passed_over(self.passed_over),

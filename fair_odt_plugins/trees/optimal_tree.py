@@ -147,7 +147,11 @@ class OptimalTreeClassifier(FairOptimalTree):
         problem = sample.problem
         if problem is None:  # It is posed only to learn which class is the favourable one.
             problem, _ = pose(
-                data.y, sensitive_features=None, constraints=(), pos_label=self.pos_label
+                data.y,
+                sensitive_features=None,
+                constraints=(),
+                pos_label=self.pos_label,
+                missing_labels=self.missing_labels,
             )
         return sample.with_floor(problem.labels.positive, float(self.min_precision))
 

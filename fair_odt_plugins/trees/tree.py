@@ -18,7 +18,7 @@ from ..columns import (
     answer_text,
     column_shifts,
 )
-from ..problem import Fairness
+from ..problem import Fairness, estimated_outcomes_text
 from ..proxies import Proxy, caveats, proxy_frame
 from ..rules import Cases, Clause, Condition, Rule
 from ..support import (
@@ -74,6 +74,8 @@ class Tree(Rule):
         The label that an optimal tree's fit named, if any. Read `favourable_label` instead.
     passed_over_proxies : tuple of Proxy, default=()
         The close proxies that the fit did not allow. `passed_over` has them as a table.
+    share_estimated : float, default=0.0
+        The share of the fitted rows that had no outcome, and are in `counts` by their chances.
 
     See Also
     --------
@@ -107,6 +109,7 @@ class Tree(Rule):
     beyond_float32: tuple[str, ...] = ()
     pos_label: Label | None = None
     passed_over_proxies: tuple[Proxy, ...] = ()
+    share_estimated: float = 0.0
 
     def __post_init__(self) -> None:
         for array in (self.children, self.label, self.counts):
@@ -417,6 +420,8 @@ class Tree(Rule):
     def summary(self) -> str:
         size = f"Tree of depth {self.depth} with {len(self.leaves)} leaves.{self.caveats}"
         figures = "" if self.fairness is None else self.figures
+        if self.share_estimated and not figures:
+            figures = estimated_outcomes_text(self.share_estimated)
         return "\n".join(filter(None, [size, self.size_choice, figures]))
 
     @property

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 
 from fair_odt_adapters import compare, tradeoff_curve
 from fair_odt_adapters.fairlearn import ScoreAdjustmentClassifier
@@ -68,62 +67,59 @@ def test_a_rule_that_is_confirmed_on_probabilities_meets_the_bound_on_the_true_g
     assert np.ptp(pd.Series(decisions).groupby(true).mean()) < 0.08
 
 
-def test_outcomes_that_are_missing_at_random_count_only_in_the_selection_rates():
-    y = np.where(X.index % 3 == 0, np.nan, Y)
+@pytest.mark.parametrize("is_known", [X.index % 3 > 0, ACCEPTED], ids=["by chance", "by decision"])
+def test_figures_count_everybody_and_span_all_that_the_unknown_outcomes_could_be(is_known):
+    y = pd.Series(Y).map({0: "default", 1: "repaid"}).where(is_known)
+    stakes = 1 + X.index % 4
     with pytest.raises(ValueError, match="missing_labels"):
-        review(y)
-    constraints = ["demographic_parity", "true_positive_rate_parity"]
-    given = {
-        "model": LogisticRegression(),
-        "data": X[["score", "area"]],
-        "constraints": constraints,
-    }
-    result = review(y, missing_labels="ignore", **given)
-    rows = result.test_rows
-    known = ~np.isnan(y[rows])
-    correct = {}
-    for name in ("unmitigated", "score_adjustment"):
-        decisions = pd.Series(result.models[name].predict(given["data"].iloc[rows]))
-        correct[name] = (decisions == y[rows])[known].mean()
-        gaps = [
-            np.ptp(decisions[among].groupby(GROUP[rows][among]).mean())
-            for among in (rows >= 0, y[rows] == 1)
-        ]
-        np.testing.assert_allclose(result.by_constraint.loc[name, "estimate"], gaps)
-        figures = result.table.loc[name]
-        assert figures["accuracy"] == pytest.approx(correct[name]) == figures["objective"]
-        assert figures["bad_rate"] == pytest.approx(1 - np.nanmean(y[rows][decisions == 1]))
-    assert figures["difference"] == pytest.approx(correct[name] - correct["unmitigated"])
-    assert result.approval_range is None and "like the cases that have one" in result.to_html()
-
-
-def test_with_outcomes_for_only_the_accepted_the_cost_is_a_range_and_never_a_gain():
-    y = pd.Series(Y).map({0: "default", 1: "repaid"}).where(ACCEPTED)
-    given = {"missing_labels": "ignore", "pos_label": "repaid"}
-    result = review(y, methods=["score_adjustment", "randomized_thresholds"], **given)
+        review(y, pos_label="repaid")
+    result = review(y, missing_labels="ignore", pos_label="repaid", weights=stakes, threshold=0.5)
     rows = result.test_rows
     name = "score_adjustment"
     decisions = result.models[name].predict(X.iloc[rows]) == "repaid"
-    newly = np.count_nonzero(decisions & ~ACCEPTED[rows])
+    today, known, stakes = ACCEPTED[rows], is_known[rows], stakes[rows]
     figures = result.table.loc[name]
-    assert figures["newly_accepted"] == figures["without_outcome"] == newly > 100
-    assert f"Of the {newly:,} test cases that are newly accepted, {newly:,} have no" in str(result)
-    assert abs(decisions.mean() - ACCEPTED[rows].mean()) < 0.03
 
-    for unknown in (0, 1, Y[rows]):
-        outcomes = np.where(ACCEPTED[rows], Y[rows], unknown)
-        change = (decisions == outcomes).mean() - (ACCEPTED[rows] == outcomes).mean()
-        assert figures["difference_low"] < change < figures["difference_high"]
-    assert (result.table["cost_high"] >= 0).all() and "raises accuracy" not in result.to_html()
-    assert "true_positive_rate" not in result.by_group
-    with pytest.raises(ValueError, match="no alternative can be judged by equalized_odds"):
-        review(y, constraints="equalized_odds", **given)
-    with pytest.raises(ValueError, match="balanced_accuracy_score cannot be bounded"):
-        review(y, objective="balanced_accuracy_score", **given)
+    for column, moved in (("accepted", decisions & ~today), ("refused", today & ~decisions)):
+        assert figures[f"newly_{column}"] == moved.sum() > 100
+        assert figures[f"newly_{column}_score"] == pytest.approx(X["score"][rows[moved]].mean())
+    newly, unknown = np.count_nonzero(decisions & ~today), (decisions & ~today & ~known).sum()
+    assert figures["without_outcome"] == unknown
+    assert f"Of the {newly:,} test cases that are newly accepted, {unknown:,} have no" in str(
+        result
+    )
+
+    for filling in (0, 1, decisions, ~decisions, Y[rows]):
+        outcomes = np.where(known, Y[rows], filling)
+        right = (decisions == outcomes) * 1.0
+        real = {
+            "accuracy": right.mean(),
+            "difference": np.average(right - (today == outcomes), weights=stakes),
+            "bad_rate": 1 - outcomes[decisions].mean(),
+            "total_bad_accepted": np.sum(stakes * decisions * (1 - outcomes)),
+        }
+        for column, value in real.items():
+            assert figures[f"{column}_low"] <= value <= figures[f"{column}_high"]
+            assert column in figures["estimated"].split(", ")
+    assert figures["bad_rate"] == pytest.approx(real["bad_rate"], abs=0.01)
+    assert figures["difference"] == pytest.approx(real["difference"], abs=0.01)
+    assert "By an estimate, which is not confirmed" in str(result) and "cost (est.)" in str(result)
+    assert '<small class="flag">estimated</small>' in result.to_html()
+    assert result.table.loc[result.conclusion.fairest, "cost_high"] <= 0.01
 
 
-def test_a_curve_counts_accuracy_on_the_rows_that_have_an_outcome():
-    y = np.where(X.index % 3 == 0, np.nan, Y)
+def test_a_bound_that_rests_on_estimated_outcomes_is_never_confirmed():
+    y = np.where(ACCEPTED, Y, np.nan)
+    terms = {"constraints": "equalized_odds", "objective": "balanced_accuracy_score"}
+    result = review(y, methods=["randomized_thresholds"], missing_labels="ignore", **terms)
+    assert result.conclusion.meeting == [] and result.table["error"].isna().all()
+    figures = result.table.loc["randomized_thresholds"]
+    assert figures["gap"] < 0.1 < figures["gap_high"] and "gap" in figures["estimated"]
+    assert "the unknown outcomes allow either verdict" in str(result)
+
+
+def test_a_curve_estimates_the_missing_outcomes():
+    y = np.where(ACCEPTED, Y, np.nan)
     model = ScoreAdjustmentClassifier(
         "precomputed",
         score_column="score",
@@ -132,7 +128,7 @@ def test_a_curve_counts_accuracy_on_the_rows_that_have_an_outcome():
     )
     curve = tradeoff_curve(model, X, y, sensitive_features=SHARES, tols=[0.05], test=(X, y, SHARES))
     decisions = model.fit(X, y, sensitive_features=SHARES).predict(X)
-    assert curve["test_accuracy"].item() == pytest.approx((decisions == y)[~np.isnan(y)].mean())
-    assert curve["accuracy"].item() == pytest.approx(curve["test_accuracy"].item(), abs=0.01)
+    assert curve["test_accuracy"].item() == pytest.approx((decisions == Y).mean(), abs=0.02)
+    assert curve["accuracy"].item() == pytest.approx(model.rule_.objective_value)
     linear = np.linalg.lstsq(SHARES, decisions * 1.0)[0]
     assert curve["test_gap"].item() == pytest.approx(np.ptp(linear))

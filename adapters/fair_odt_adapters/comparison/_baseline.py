@@ -1,13 +1,13 @@
 """The present model's decisions on some rows, against which an option's cost is measured."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from fair_odt_plugins.problem import NO_OUTCOME, Confusion, Disparity, Estimate, Problem, share
+from fair_odt_plugins.problem import Confusion, Disparity, Estimate, Problem, share
 
 from ._figures import objective_value
 from ._parts import Part
@@ -18,22 +18,26 @@ ROUNDING = 1e-9
 class Loss(NamedTuple):
     """What an option loses of the objective, paired person by person, and its standard error.
 
-    If outcomes are known only for the accepted, the others could move it by its `doubt`.
+    If some of the outcomes are estimated, the true ones could put it up to so much `lower` or
+    `higher`.
     """
 
     value: float
     error: float
-    doubt: float | None = None
+    lower: float = 0.0
+    higher: float = 0.0
+
+    @property
+    def is_estimated(self) -> bool:
+        return self.lower + self.higher > 0
 
     @property
     def at_worst(self) -> float:
-        return self.value + (self.doubt or 0)
+        return self.value + self.higher
 
     def estimate(self, tail: float) -> Estimate:
-        reach = float(-ndtri(tail) * self.error) + (self.doubt or 0)
-        # A gain that rests on the outcomes of only those who were accepted is never confirmed.
-        least_high = -np.inf if self.doubt is None else 0.0
-        return Estimate(self.value, self.value - reach, max(self.value + reach, least_high))
+        reach = float(-ndtri(tail) * self.error)
+        return Estimate(self.value, self.value - self.lower - reach, self.at_worst + reach)
 
 
 class Losses(NamedTuple):
@@ -41,14 +45,6 @@ class Losses(NamedTuple):
 
     against_today: Loss
     at_equal_rate: Loss
-
-
-class _Stakes(NamedTuple):
-    """Each row's `cost`, and what accepting it adds to the objective, give or take its doubt."""
-
-    cost: np.ndarray
-    gains: np.ndarray
-    doubts: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -73,23 +69,8 @@ class Baseline:
         """What the fairest alternative has least of."""
         return Disparity.behind(self.problem.constraints, self.problem.blocks)
 
-    @cached_property
-    def has_chosen_outcomes(self) -> bool:
-        """Whether the outcomes are known more often for the accepted, or for the better scores."""
-        has_outcome = self.part.whole.has_outcome
-        if has_outcome is None:
-            return False
-        by_score = self.part.confusion(self.at_rate(self.part.mean(has_outcome)))
-        return self.confusion.outcomes_follow_decisions or by_score.outcomes_follow_decisions
-
-    def newly_accepted(self, acceptance: np.ndarray) -> tuple[float, float]:
-        """How many are accepted who are not today, and how many of those have no outcome."""
-        rows = self.part.whole
-        newly = acceptance * (1 - self.acceptance)
-        return rows.total(newly).sum(), rows.total(newly * (rows.outcome == NO_OUTCOME)).sum()
-
     def objective(self, acceptance: np.ndarray) -> float:
-        return objective_value(self.problem, self.part.whole, acceptance)
+        return objective_value(self.problem, self.part.counted_whole, acceptance)
 
     def at_rate(self, rate: float) -> np.ndarray:
         """Its acceptance with the cut-off moved to this rate. Rows that tie share one chance."""
@@ -116,32 +97,28 @@ class Baseline:
     def most_loss(self, losses: Losses, tail: float) -> float:
         """An upper bound on both losses, which is wrong with probability `tail`."""
         # One more person who is decided differently, so that a few changes never look certain.
-        unseen = np.sqrt(np.mean(self._stakes.gains**2))
+        unseen = np.sqrt(np.mean(self._gains[1] ** 2))
         widened = (loss._replace(error=float(np.hypot(loss.error, unseen))) for loss in losses)
         return max(loss.estimate(tail).high for loss in widened)
 
     @cached_property
-    def _stakes(self) -> _Stakes:
-        rows = self.part.whole
-        if self.has_chosen_outcomes:
-            # The rows that have an outcome do not stand for the others, so everybody counts.
-            rows = replace(rows, cost=self.part.costs)
-        coefficients = self.problem.on(rows).coefficients
-        cost = rows.weighted_cost
-        lacks_outcome = rows.outcome == NO_OUTCOME
-        gains = np.append(coefficients, coefficients.mean())[rows.outcome] * cost
-        return _Stakes(cost, gains, lacks_outcome * cost * np.ptp(coefficients) / 2)
+    def _gains(self) -> np.ndarray:
+        """What accepting each row adds to the objective, for each of the part's `positive`."""
+        of_negative, of_positive = self.problem.coefficients
+        by_outcome = of_negative + self.part.positive * (of_positive - of_negative)
+        return by_outcome * self.part.whole.weighted_cost
 
     def _loss(self, acceptance: np.ndarray, other: np.ndarray) -> Loss:
-        each = self._stakes.gains * (other - acceptance)
-        doubts = self._stakes.doubts * np.abs(other - acceptance)
-        ends = [each - doubts, each + doubts] if doubts.any() else [each]
-        doubt = float(doubts.sum()) if self.has_chosen_outcomes else None
-        return Loss(float(each.sum()), max(map(self._error, ends)), doubt)
+        by_outcome = self._gains * (other - acceptance)
+        least, each, most = by_outcome.min(axis=0), by_outcome[1], by_outcome.max(axis=0)
+        error = max(self._error(least), self._error(most))
+        return Loss(
+            float(each.sum()), error, float((each - least).sum()), float((most - each).sum())
+        )
 
     def _error(self, each: np.ndarray) -> float:
         """Of the sum of these rows' parts of the objective."""
-        cost = self._stakes.cost
+        cost = self.part.whole.weighted_cost
         deviation = each - each.sum() * cost / cost.sum()
         if (person := self.part.whole.person) is not None:
             deviation = np.bincount(person, deviation)

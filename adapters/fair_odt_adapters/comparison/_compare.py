@@ -137,9 +137,8 @@ def compare(
         of those constraints that need a group it lacks. If there are such rows, only methods that
         decide without the group can run.
     missing_labels : {"error", "ignore"}, default="error"
-        With ``"ignore"``, a row without an outcome counts only in the selection rates. If the
-        outcomes are those of the accepted, the approval rate is held, and each cost is a range over
-        all that the unknown outcomes could be.
+        With ``"ignore"``, a row without an outcome counts as its estimated chance of each. A figure
+        that rests on that says so, and its range spans all that the unknown outcomes could be.
     test : (X, y, sensitive_features) or dict, default=None
         Rows of your own to score on, such as a later period. A dict may have ``X``, ``y`` and any
         other argument that has an entry for each row.

@@ -50,20 +50,16 @@ class Contender:
 
     @cached_property
     def confusion(self) -> Confusion:
-        return self.study.test.confusion(self.rule.acceptance)
+        return self.study.on_test.part.confusion(self.rule.acceptance)
 
     @cached_property
-    def _paired(self) -> dict[bool, Paired]:
-        """By whether only the rows that have an outcome count."""
-        return {}
+    def _paired(self) -> Paired:
+        today = self.study.on_test
+        return Paired.of(today.part.counted, today.acceptance, self.rule.acceptance)
 
     def gain(self, disparity: Disparity, tail: float) -> Estimate:
         """By how much it narrows the present model's disparity."""
-        if disparity.needs_labels not in self._paired:
-            today = self.study.on_test
-            paired = disparity.paired(today.part.rows, today.acceptance, self.rule.acceptance)
-            self._paired[disparity.needs_labels] = paired
-        return disparity.gain(self._paired[disparity.needs_labels], tail)
+        return disparity.gain(self._paired, tail)
 
     @cached_property
     def losses(self) -> Losses:

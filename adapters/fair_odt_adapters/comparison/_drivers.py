@@ -141,8 +141,6 @@ class Drivers:
     def _costs_without(self) -> list[float]:
         """What the objective loses if a column's term is taken out, at today's approval rate."""
         judged = self.judged
-        if judged.has_chosen_outcomes:
-            return [np.nan] * len(self.positions)
         scores = self._scales[self.n_fitted :, 1]
 
         def objective(merit: np.ndarray) -> float:
@@ -196,11 +194,8 @@ class Drivers:
     def _weight(self, side: Side) -> np.ndarray:
         """Each row's weight if it is behind the side's rate, and else 0."""
         weights = []
-        for rows in (self.fitted.part.rows, self.judged.part.rows):
-            counted = rows.with_outcomes if not side.cells.any(axis=0).all() else rows
-            weight = side.cells.ravel()[rows.cell] * (
-                1.0 if counted.weight is None else counted.weight
-            )
+        for rows in (self.fitted.part.counted, self.judged.part.counted):
+            weight = side.cells.ravel()[rows.cell] * (1.0 if rows.weight is None else rows.weight)
             weights.append(np.bincount(rows.kept(np.arange(rows.n_given)), weight))
         return np.concatenate(weights)
 

@@ -26,10 +26,14 @@ def bounded_figures(
 ) -> dict[str, float]:
     """Each figure where it is worst."""
     return {
-        column: alike[0].worst(each.value(blocks, confusion.counts_for(each)) for each in alike)
+        column: alike[0].worst(
+            each.value(blocks, confusion.counts_for(each.outcomes_needed)) for each in alike
+        )
         for column, alike in by_column(constraints).items()
     }
 
 
 def objective_value(problem: Problem, rows: Rows, acceptance: np.ndarray) -> float:
+    """From each given row's acceptance."""
+    acceptance = rows.kept(acceptance)
     return problem.on(rows).outcome(rows.total(acceptance), rows.accepted_cost(acceptance)).value

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from fair_odt_plugins.problem import Confusion
+from fair_odt_plugins.problem import Confusion, Paired
 
 from ._baseline import Losses
 from ._study import Study
@@ -34,7 +34,7 @@ class Forecast:
 
     @cached_property
     def _confusion(self) -> Confusion:
-        return self.study.calibration.confusion(self.acceptance)
+        return self.study.on_calibration.part.confusion(self.acceptance)
 
     @cached_property
     def room(self) -> float:
@@ -91,7 +91,7 @@ class Forecast:
         question = self.study.question
         today = self.study.on_calibration
         assert today.disparity is not None
-        paired = today.disparity.paired(today.part.rows, today.acceptance, self.acceptance)
+        paired = Paired.of(today.part.counted, today.acceptance, self.acceptance)
         gain = today.disparity.gain(paired, ndtr(-1))
         slacks = np.array(
             [gain.value, *(question.max_loss - each.at_worst for each in self._losses)]

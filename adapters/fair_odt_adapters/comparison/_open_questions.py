@@ -31,7 +31,7 @@ def is_inside(constraint: Constraint, finding: Finding) -> bool:
 
 def _nearer(review: ReviewTables, name: str, constraint: Constraint, finding: Finding) -> Finding:
     """With the weighted estimate, which is the more favourable if the groups are probabilities."""
-    counts = review.assessments[name].confusion.counts_for(constraint)
+    counts = review.assessments[name].confusion.counts_for(constraint.outcomes_needed)
     return finding._replace(
         estimate=constraint.value(review.study.problem.blocks.as_if_known, counts)
     )

@@ -92,7 +92,9 @@ class Options:
         problem = self.study.problem
 
         def shortfall(constraint: Constraint, confusion: Confusion) -> float:
-            value = constraint.value(problem.blocks, confusion.counts_for(constraint))
+            value = constraint.value(
+                problem.blocks, confusion.counts_for(constraint.outcomes_needed)
+            )
             return constraint.shortfall(value)
 
         today = self.study.on_test.confusion

@@ -4,10 +4,11 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from fair_odt_plugins.inputs import CutoffClassifier, Scorer, final_step, gives_decision_chances
-from fair_odt_plugins.problem import PRECISION, Confusion, Estimate
+from fair_odt_plugins.problem import PRECISION, Confusion, Estimate, all_together
 from fair_odt_plugins.support import Estimator
 
 from ._assessment import UNKNOWN
+from ._baseline import Baseline
 from ._confirming import RISK
 from ._group_use import decides_by_group
 from ._parts import Part
@@ -16,35 +17,58 @@ from ._study import Study
 
 def bad_rate(confusion: Confusion) -> Estimate:
     """The share of bad outcomes among the accepted."""
-    overall = confusion.pooled(lambda cells: cells.sum(axis=0, keepdims=True))
-    precision = PRECISION.value(overall.counts_for(PRECISION)).item()
+    precision = PRECISION.value(confusion.counts.sum(axis=0)).item()
     if np.isnan(precision):
         return UNKNOWN
-    bad = overall.shares(PRECISION).opposite
+    bad = confusion.shares(PRECISION, all_together).opposite
     return Estimate(1 - precision, bad.low(RISK / 2).item(), bad.high(RISK / 2).item())
 
 
 def totals(part: Part, acceptance: np.ndarray) -> dict[str, float]:
-    """Sums of `weights` over the test rows, if there are any."""
-    if part.costs is None:
+    """Sums of `weights` over the test rows, if there are any. An estimate has its two ends."""
+    if part.whole.cost is None:
         return {}
-    rows = part.whole
-    bad = rows.accepted_cost(acceptance)[0]
-    return {
-        "total_accepted": rows.total(acceptance * part.costs).sum(),
-        "total_bad_accepted": bad,
-        "total_good_refused": rows.accepted_cost(1 - acceptance)[1],
+    cost = part.whole.weighted_cost
+    figures = {"total_accepted": float(cost @ acceptance)}
+    by_outcome = {
+        "total_bad_accepted": (1 - part.positive[::-1]) @ (cost * acceptance),
+        "total_good_refused": part.positive @ (cost * (1 - acceptance)),
     }
+    for name, (low, value, high) in by_outcome.items():
+        figures[name] = value
+        if part.chance is not None:
+            figures |= {f"{name}_low": low, f"{name}_high": high}
+    return figures
+
+
+def changes(today: Baseline, acceptance: np.ndarray, lower_is_better: bool) -> dict[str, float]:
+    """How many it decides otherwise than today, each way, and their mean present score."""
+    rows = today.part.whole
+    weight = np.ones(len(acceptance)) if rows.weight is None else rows.weight
+    newly = {
+        "newly_accepted": weight * acceptance * (1 - today.acceptance),
+        "newly_refused": weight * (1 - acceptance) * today.acceptance,
+    }
+    figures = {}
+    for name, moved in newly.items():
+        figures[name] = moved.sum()
+        mean = np.nan
+        if today.merit is not None and moved.any():
+            mean = np.average(today.merit, weights=moved)
+        figures[f"{name}_score"] = 1 - mean if lower_is_better else mean
+    if rows.has_outcome is not None:
+        figures["without_outcome"] = newly["newly_accepted"] @ ~rows.has_outcome
+    return figures
 
 
 def auc(model: Estimator, study: Study) -> float:
     """Of the one score on which an option sets its cut-off. It is NaN if there is none."""
-    rows = study.test.whole.with_outcomes
+    rows = study.on_test.part.counted_whole
     with study.memory.in_use():
         merit = _merit(model, study)
     if merit is None or not rows.total().any(axis=0).all():
         return np.nan
-    return float(roc_auc_score(rows.positive, merit, sample_weight=rows.weight))
+    return float(roc_auc_score(rows.positive, rows.kept(merit), sample_weight=rows.weight))
 
 
 def _merit(model: Estimator, study: Study) -> np.ndarray | None:

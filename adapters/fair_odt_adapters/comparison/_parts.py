@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing, indexable
 
+from fair_odt_plugins.estimates import outcomes_by_columns, outcomes_by_score
 from fair_odt_plugins.evidence import assign_parts
 from fair_odt_plugins.inputs import (
     Categories,
@@ -40,7 +41,8 @@ class Part:
 
     If the groups are probabilities, `rows` has a piece of each row for each group. `y` is missing
     where the outcome is.
-    `positions` says where each row was among those that the user gave.
+    `positions` says where each row was among those that the user gave. `chance` is each row's
+    estimated chance of the favourable outcome, once a part with missing outcomes has been scored.
     """
 
     X: MatrixLike
@@ -48,6 +50,7 @@ class Part:
     per_row: dict[str, ArrayLike]
     rows: Rows
     positions: np.ndarray
+    chance: np.ndarray | None = None
 
     @classmethod
     def read(
@@ -69,7 +72,7 @@ class Part:
             X=X, y=y, sample_weight=sample_weight, weights=weights, groups=groups, **people
         )
         check_rows(X, y)
-        if problem.has_own_costs if weights is None else problem.costs is None:
+        if (weights is None) != (problem.costs is None):
             raise ValueError("Give weights for both the rows and the test set, or for neither.")
         blocks = problem.blocks
         if isinstance(sensitive_features, GroupShares) != (blocks.overlap is not None):
@@ -133,12 +136,42 @@ class Part:
         if has_outcome is None:
             return self
         part = self.take(has_outcome)
-        cost = part.rows.cost if "weights" in part.per_row else None
-        rows = replace(part.rows, has_outcome=None, cost=cost)
+        rows = replace(part.rows, has_outcome=None)
         return replace(part, y=class_array(part.y.tolist()), rows=rows)
 
+    def estimating(self, merit: np.ndarray | None) -> "Part":
+        """With a `chance` from these scores and from X, if any outcome is missing."""
+        has_outcome = self.whole.has_outcome
+        if has_outcome is None or has_outcome.all():
+            return self
+        chance = None
+        if merit is not None:
+            chance = outcomes_by_score(merit, merit.min() >= 0 and merit.max() <= 1, self.rows)
+        # A rule may gain by just what the score misreads, so the score alone cannot judge it.
+        if chance is None or is_table(self.X):
+            chance = outcomes_by_columns(self.X, (), self.rows, chance)
+        return replace(self, chance=chance)
+
+    @cached_property
+    def counted(self) -> Rows:
+        """`rows`, with each missing outcome as its chance."""
+        return self.rows if self.chance is None else self.rows.with_chances(self.chance)
+
+    @cached_property
+    def counted_whole(self) -> Rows:
+        """The same for `whole`."""
+        return self.whole if self.chance is None else self.whole.with_chances(self.chance)
+
+    @cached_property
+    def positive(self) -> np.ndarray:
+        """Each row's outcome as the least that it may be, its estimate, and the most."""
+        known = self.whole.positive
+        if self.chance is None or self.whole.has_outcome is None:
+            return np.tile(known.astype(float), (3, 1))
+        return np.array([np.where(self.whole.has_outcome, known, p) for p in (0, self.chance, 1)])
+
     def confusion(self, acceptance: np.ndarray) -> Confusion:
-        return Confusion.of(self.rows, self.rows.kept(acceptance))
+        return Confusion.of(self.counted, self.counted.kept(acceptance))
 
     def assign(self, shares: np.ndarray, seed: int, *, by_label: bool) -> np.ndarray:
         """Each row's part, with every group in its `shares`. A person's rows stay together."""
@@ -162,11 +195,6 @@ class Part:
     def n_without_group(self) -> int:
         rows = self.rows
         return int(rows.spread(rows.blocks.lacks_a_group[rows.block]).sum())
-
-    @property
-    def costs(self) -> np.ndarray | None:
-        """The user's `weights`, for the rows without an outcome too."""
-        return np.asarray(self.per_row["weights"]) if "weights" in self.per_row else None
 
     def mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.whole.weight))

@@ -195,7 +195,8 @@ class Path:
         asked = []
         for constraint in requirement:
             today = constraint.value(
-                self.today.problem.blocks, self.today.confusion.counts_for(constraint)
+                self.today.problem.blocks,
+                self.today.confusion.counts_for(constraint.outcomes_needed),
             )
             if constraint.shortfall(today) and not constraint.share_accepted:
                 constraint = constraint.with_bound(round(today, 4))

@@ -149,9 +149,7 @@ class _Setup:
         if self.wraps_present:
             _give_present_model(step, study)
         self.part = study.calibration if self.wraps_present else study.both
-        # No method fits a bound on all the rows beside one on those that have an outcome.
-        needs_labels = any(each.needs_labels for each in study.problem.constraints)
-        if needs_labels or self.params.get("missing_labels") != "ignore":
+        if self.params.get("missing_labels") != "ignore":
             self.part = self.part.with_outcomes
         self.X = self.part.X
         if info_of(step).reads_columns and self.is_bare:

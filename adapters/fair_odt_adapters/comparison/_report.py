@@ -75,6 +75,7 @@ def render(
         conclusion=conclusion,
         answer=writer.answer(),
         allowance=writer.allowance,
+        is_estimated=study.on_test.part.chance is not None,
         baseline=BASELINE,
         constant=CONSTANT,
         titles=titles,

@@ -44,10 +44,11 @@ class Comparison(ReviewTables, Readable):
         and ``_high`` end; the ``objective``, its paired ``difference`` from the present model's,
         and its ``cost``, which gives no credit for another approval rate; its ``gain`` in the gap
         or the ratio; ``auc``; the ``bad_rate`` among the accepted; with `weights`, their sums as
-        ``total_accepted``, ``total_bad_accepted`` and ``total_good_refused``; with missing
-        outcomes, the ``newly_accepted``, and how many of them are ``without_outcome``;
-        ``selection_rate``,
-        and whether it ``keeps_rate``; ``bound`` ("held", "broken" or "undecided"), and whether it
+        ``total_accepted``, ``total_bad_accepted`` and ``total_good_refused``; the
+        ``newly_accepted`` and ``newly_refused``, each with its mean present ``_score``; with
+        missing outcomes, how many of the first are ``without_outcome``, and which figures are
+        ``estimated``; ``selection_rate``, and whether it ``keeps_rate``;
+        ``bound`` ("held", "broken" or "undecided"), and whether it
         is ``confirmed`` once all the rules are allowed for; whether it is confirmed as ``fairer``
         within `max_loss`; the protected classes that it ``helps`` and ``harms``; ``needs_group``,
         and the ``close_proxies`` that it reads; the share decided ``by_chance``; ``levels_down``;
@@ -176,4 +177,10 @@ class Comparison(ReviewTables, Readable):
         question = self.study.question
         figure = varied(question.constraints, question.tol)[0].column
         shown = [figure, "bound", "objective", "cost", "selection_rate", "needs_group", "by_chance"]
-        return self.table.loc[list(self.models), list(dict.fromkeys(shown))]
+        table = self.table.loc[list(self.models)]
+        if self.study.on_test.part.chance is None:
+            return table[list(dict.fromkeys(shown))]
+        shown[4:4] = ["cost_low", "cost_high"]
+        estimated = {column for name in self.models for column in self.estimated_figures(name)}
+        marked = {column: f"{column} (est.)" for column in estimated}
+        return table[list(dict.fromkeys(shown))].rename(columns=marked)

@@ -87,19 +87,21 @@ def doubtful_leaves(model: Estimator, acceptance: np.ndarray, study: Study) -> l
     """The leaves or segments whose accepted test cases clearly lower the objective."""
     rule = rule_of(model)
     tree = getattr(rule, "tree", rule)
-    of_a_negative, of_a_positive = study.problem.coefficients
+    of_a_negative, of_a_positive = study.on_test.problem.coefficients
     if not isinstance(tree, Tree) or of_a_negative >= 0:
         return []
     break_even = of_a_negative / (of_a_negative - of_a_positive)
     transformers, final = final_step(model)
     X = transform(transformers, study.test.X)
     node = tree.apply(final.tree_input(X) if hasattr(final, "tree_input") else X)
+    rows = study.on_test.part.counted_whole
     by_leaf = replace(
-        study.test.whole.with_outcomes,
+        rows,
         blocks=Blocks.numbered(len(tree.leaves)),
-        block=np.searchsorted(tree.leaves, node),
+        block=np.searchsorted(tree.leaves, rows.kept(node)),
     )
-    confusion = Confusion.of(by_leaf, acceptance)
+    # The estimates are taken as they are here, as their whole range would hide every doubt.
+    confusion = Confusion.of(by_leaf, rows.kept(acceptance))._replace(by_outcome=None)
     figures = group_rates(by_leaf.blocks, confusion, [PRECISION])
     clauses = tree.clauses()
     return [

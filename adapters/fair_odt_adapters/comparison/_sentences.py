@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fair_odt_plugins.evidence import (
+    assumption_text,
     estimates_in_words,
     figure_name,
     figure_text,
@@ -112,12 +113,14 @@ class Writer:
             yield f"No case in the data is {self.accepted}. Give the cut-off that is in use."
 
     def _present(self) -> Iterator[str]:
-        yield {
-            "held": "The present model meets the requirement.",
-            "broken": "The present model does not meet the requirement.",
-            "undecided": "The data cannot tell whether the present model meets the requirement.",
+        verdict = {
+            "held": "The present model meets the requirement",
+            "broken": "The present model does not meet the requirement",
+            "undecided": "The data cannot tell whether the present model meets the requirement",
         }[self.conclusion.present]
         today = self.options[BASELINE]
+        assumption = assumption_text(self.problem.blocks, today.confusion)
+        yield f"{verdict}, {assumption}." if assumption else f"{verdict}."
         for constraint, finding in zip(self.problem.constraints, today.findings, strict=True):
             parts = [f"Its {self._name_of(constraint)} {finding_text(constraint, finding)}."]
             if finding.status == "broken":
@@ -140,6 +143,11 @@ class Writer:
 
     def _open(self, name: str) -> str:
         """Why the data cannot tell, and what would."""
+        confusion = self.options[name].confusion
+        if any(
+            confusion.has_gaps_in(c.outcomes_needed) for c, _ in open_findings(self.review, name)
+        ):
+            return "Its figure is an estimate, and the unknown outcomes allow either verdict."
         if estimates_disagree(self.review, name):
             return (
                 "It meets it by one estimate of the groups, and misses by the other. More cases "
@@ -367,7 +375,10 @@ class Writer:
         elif np.isnan(most):
             yield f"{searched} Some group has no rate in the test cases, so none is ruled out."
         elif most >= self.disparity.size(self.options[BASELINE].confusion):
-            yield f"{searched} The test cases are too few to rule out that one of them is."
+            cause = "The test cases are too few"
+            if self.study.on_test.part.chance is not None:
+                cause = "Too few outcomes are known"
+            yield f"{searched} {cause} to rule out that one of them is."
         else:
             verb = "raises" if self.disparity.is_ratio else "narrows"
             yield (
@@ -377,7 +388,7 @@ class Writer:
 
     def _limits(self, only_blind: bool) -> Iterator[str]:
         today = self.study.on_calibration
-        if today.has_chosen_outcomes:
+        if today.part.chance is not None:
             return
         present = self._objective_text(today.objective(today.acceptance))
         for limit in limits(self.review, blind=only_blind):
@@ -412,21 +423,30 @@ class Writer:
         def text(value: float) -> str:
             return _three_digits(value) if counts_costs else amount_text(100 * value)
 
-        if self.study.on_test.has_chosen_outcomes:
-            newly, unknown = self.study.on_test.newly_accepted(option.acceptance)
-            return (
-                f"Of the {newly:,.0f} test cases that are newly {self.accepted}, {unknown:,.0f} "
-                f"have no known outcome. So its cost in {objective_words(self.problem)} lies "
-                f"between {text(option.cost.low)} and {text(option.cost.high)} {unit}{against}."
-            )
         if not any(option.cost):
             return f"It leaves {objective_words(self.problem)} as it is{against}."
         is_loss = option.cost.value > 0
         amount, low, high = map(text, option.cost if is_loss else -option.cost)
         verb = "raises" if is_loss == counts_costs else "lowers"
+        change = f"{verb} {objective_words(self.problem)} by {amount} {unit}"
+        if "cost" not in self.review.estimated_figures(name):
+            return f"It {change} (between {low} and {high}){against}."
         return (
-            f"It {verb} {objective_words(self.problem)} by {amount} {unit} (between {low} and "
-            f"{high}){against}."
+            f"By an estimate, which is not confirmed, it {change}{against}; the unknown outcomes "
+            f"allow {low} to {high}."
+        )
+
+    def _newly_accepted(self, name: str) -> str:
+        """Whom it lets in without a known outcome, and what that may do to the bad outcomes."""
+        row = self.review.table.loc[name]
+        if "bad_rate" not in self.review.estimated_figures(name):
+            return ""
+        return (
+            f"Of the {row.newly_accepted:,.0f} test cases that are newly {self.accepted}, "
+            f"{row.without_outcome:,.0f} have no known outcome. The share of bad outcomes among "
+            f"all those {self.accepted} is an estimated {row.bad_rate:.1%} (between "
+            f"{row.bad_rate_low:.1%} and {row.bad_rate_high:.1%}), against "
+            f"{self.review.table.loc[BASELINE, 'bad_rate']:.1%} today."
         )
 
     def cost(self, name: str) -> str:
@@ -435,6 +455,7 @@ class Writer:
         parts = [
             option.tested.rule.for_reader,
             self._loss(name),
+            self._newly_accepted(name),
             f"The share {self.accepted} is {option.selection_rate:.1%}, against "
             f"{today.selection_rate:.1%} today.",
         ]
@@ -491,18 +512,12 @@ class Writer:
                 for each in constraints
             }
             yield from estimates_in_words(spans, lambda c: f"present {self._name_of(c)}")
-        if (has_outcome := today.part.whole.has_outcome) is None:
-            return
-        missing = f"{np.count_nonzero(~has_outcome):,} test cases have no outcome"
-        if today.has_chosen_outcomes:
+        if today.part.chance is not None:
+            n_missing = np.count_nonzero(np.ptp(today.part.positive, axis=0))
             yield (
-                f"{missing}, and they are mostly those that the present model ranks low. So each "
-                "cost is a range over all that their outcomes could be, and no gain is confirmed."
-            )
-        else:
-            yield (
-                f"{missing}. They count in the share {self.accepted}, and the other figures take "
-                "them to be like the cases that have one."
+                f"{n_missing:,} test cases have no outcome. Each counts as its chance of either, "
+                "estimated from how the known outcomes rise with the present score. The options "
+                "are ranked by such estimates. Nothing that depends on those outcomes is confirmed."
             )
 
     def _proxies_in_the_score(self) -> Iterator[str]:
@@ -524,7 +539,8 @@ class Writer:
     def _assumed_label(self) -> Iterator[str]:
         """A 1 often marks a default, and is then the rarer label."""
         labels = self.problem.labels
-        share = self.study.test.with_outcomes.mean(self.study.test.with_outcomes.whole.positive)
+        part = self.study.on_test.part
+        share = part.mean(part.positive[1])
         if labels.chosen and not self.study.question.names_pos_label and share < 0.5:
             yield (
                 f"This takes {labels.pos_label!r}, the outcome of {share:.0%} of the cases, as the "

@@ -20,7 +20,7 @@ from fair_odt_plugins.inputs import (
     gives_only_scores,
     seeded_copy,
 )
-from fair_odt_plugins.problem import Constraints, Problem, needs_label_totals
+from fair_odt_plugins.problem import Constraints, Problem
 from fair_odt_plugins.support import Estimator, MatrixLike
 
 from ._baseline import ROUNDING, Baseline
@@ -234,10 +234,8 @@ class Study:
         present = self.present
         merit = None if present.scorer is None else present.merit(part.X)
         acceptance = self.acceptance(present.decider, part)
-        baseline = Baseline(part, self.problem.on(part.rows), acceptance, merit)
-        if baseline.has_chosen_outcomes:
-            _check_without_the_refused(self.problem)
-        return baseline
+        part = part.estimating(merit)
+        return Baseline(part, self.problem.on(part.counted), acceptance, merit)
 
     @cached_property
     def calibration_merit(self) -> np.ndarray:
@@ -275,9 +273,7 @@ class Study:
         question = self.question
         if question.approval_rate == "free":
             return None
-        # With outcomes for only the accepted, the objective says nothing of how many to accept.
-        is_cut = question.threshold is not None or question.asked_rate is not None
-        if not is_cut and not self.on_calibration.has_chosen_outcomes:
+        if question.threshold is None and question.asked_rate is None:
             return None
         names_another = question.threshold is not None and question.asked_rate is not None
         return question.asked_rate if names_another else self.todays_rate
@@ -316,6 +312,8 @@ class Study:
         if self.held_rate is not None:
             return self.held_rate
         problem = self.problem.on(self.both.rows)
+        if problem.without_outcome is not None:
+            problem = self.on_calibration.problem
         limits = [end for c in problem.constraints for end in c.allowed if 0 < end < 1]
         chances = [0.0, 1.0, *limits, *(1 - limit for limit in limits)]
         feasible = [chance for chance in chances if not problem.unmet(chance * problem.weight)]
@@ -336,18 +334,3 @@ class Study:
         is_correction = getattr(model, "estimator_", None) is self.present.model
         of_score = self.present_use if is_correction else None
         return self.group_columns.used_by(model, self.problem.labels, of_score)
-
-
-def _check_without_the_refused(problem: Problem) -> None:
-    cause = "Outcomes are known mostly for those whom the present model favours, so"
-    for constraint in problem.constraints:
-        if constraint.needs_labels:
-            raise ValueError(
-                f"{cause} no alternative can be judged by {constraint}. Ask for a bound on who is "
-                'accepted, such as "demographic_parity".'
-            )
-    if needs_label_totals(problem.objective):
-        raise ValueError(
-            f"{cause} {problem.objective} cannot be bounded: it needs the number of good outcomes "
-            'among everybody. Use "accuracy_score", or ErrorCosts.'
-        )

@@ -33,7 +33,7 @@ from ._given_models import GivenScores
 from ._group_use import GroupUse
 from ._methods import WITH_MARGIN
 from ._options import Options
-from ._outcomes import auc, bad_rate, totals
+from ._outcomes import auc, bad_rate, changes, totals
 from ._runs import Method, Run
 from ._study import BASELINE, Study
 
@@ -149,9 +149,7 @@ class ReviewTables:
         use = self.group_use[name]
         confusion = option.confusion
         estimates = {
-            "accuracy": Estimate(
-                accuracy((confusion.of_outcomes or confusion).counts), *accuracy_interval(confusion)
-            ),
+            "accuracy": Estimate(accuracy(confusion.counts), *accuracy_interval(confusion)),
             **self._unbounded_figures(option),
             **self._bounded_figures(option),
             "difference": option.difference,
@@ -165,8 +163,9 @@ class ReviewTables:
         return figures | {
             "objective": option.objective,
             "auc": auc(option.tested.rule.model, self.study),
-            **totals(self.study.test, option.acceptance),
-            **self._newly_accepted(option),
+            **totals(self.study.on_test.part, option.acceptance),
+            **changes(self.study.on_test, option.acceptance, self.study.present.lower_is_better),
+            "estimated": ", ".join(self.estimated_figures(name)),
             "selection_rate": option.selection_rate,
             "keeps_rate": option.keeps_rate,
             "bound": option.bound,
@@ -180,11 +179,28 @@ class ReviewTables:
             "levels_down": self._levels_down(name),
         }
 
-    def _newly_accepted(self, option: Assessment) -> dict[str, float]:
-        if self.study.test.whole.has_outcome is None:
-            return {}
-        counts = self.study.on_test.newly_accepted(option.acceptance)
-        return dict(zip(("newly_accepted", "without_outcome"), counts, strict=True))
+    def estimated_figures(self, name: str) -> list[str]:
+        """The columns of `table` in which some of an option's outcomes are estimates."""
+        option = self.assessments[name]
+        part = self.study.on_test.part
+        if part.chance is None:
+            return []
+        confusion = option.confusion
+        has_gaps_if_accepted = confusion.has_gaps_in(PRECISION.outcomes_needed)
+        is_estimated = {
+            "accuracy": True,
+            "objective": True,
+            "auc": True,
+            "difference": option.tested.losses.against_today.is_estimated,
+            "cost": self.assessor.cost(option.tested).is_estimated,
+            "bad_rate": has_gaps_if_accepted,
+        }
+        for column, alike in by_column(self.study.problem.constraints).items():
+            is_estimated[column] = any(confusion.has_gaps_in(c.outcomes_needed) for c in alike)
+        if part.whole.cost is not None:
+            is_estimated["total_bad_accepted"] = has_gaps_if_accepted
+            is_estimated["total_good_refused"] = confusion.has_gaps_in(~PRECISION.outcomes_needed)
+        return [column for column in is_estimated if is_estimated[column]]
 
     def _bounded_figures(self, option: Assessment) -> dict[str, Estimate]:
         """Each kind of figure where it is worst, with the intervals that the verdict is from."""

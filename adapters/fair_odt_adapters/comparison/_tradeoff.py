@@ -141,10 +141,6 @@ def tradeoff_curve(
         problem = rule.problem
         fitted_counts = Confusion.of_counts(problem.counts(rule.accepted))
         point = _figures(problem, fitted_counts, rule.objective_value, moved)
-        if problem.without_outcome is not None:
-            # A rule's counts do not tell the negatives from the rows without an outcome.
-            is_accuracy = problem.objective == "accuracy_score" and not problem.has_own_costs
-            point["accuracy"] = rule.objective_value if is_accuracy else np.nan
         if test:
             held_out = held_out or _HeldOut(fitted, problem, read_test_argument(test, X))
             on_test = _figures(held_out.problem, *held_out.judge(fitted), moved)
@@ -164,8 +160,7 @@ def _figures(
     problem: Problem, confusion: Confusion, objective: float, moved: list[Constraint]
 ) -> dict[str, float]:
     figures = bounded_figures(moved, problem.blocks, confusion)
-    counts = (confusion.of_outcomes or confusion).counts
-    return figures | {"accuracy": accuracy(counts), "objective": objective}
+    return figures | {"accuracy": accuracy(confusion.counts), "objective": objective}
 
 
 class _HeldOut:
@@ -184,6 +179,11 @@ class _HeldOut:
         self.inputs = None
         if hasattr(fitted, "rule_inputs"):
             self.inputs = fitted.rule_inputs(self.part.X, **self.part.people)
+        merit = None
+        if self.inputs is not None:
+            scores = self.inputs["scores"]
+            merit = 1 - scores if fitted.rule_.lower_is_better else scores
+        self.part = self.part.estimating(merit)
 
     def judge(self, fitted: Estimator) -> tuple[Confusion, float]:
         if self.inputs is None:
@@ -191,7 +191,7 @@ class _HeldOut:
         else:
             chances = fitted.rule_.predict_proba(**self.inputs)
         acceptance = chances[:, self.problem.labels.positive]
-        value = objective_value(self.problem, self.part.whole, acceptance)
+        value = objective_value(self.problem, self.part.counted_whole, acceptance)
         return self.part.confusion(acceptance), value
 
 

@@ -7,7 +7,7 @@ def objective_words(problem: Problem) -> str:
     if isinstance(problem.objective, ErrorCosts):
         return "mean cost of errors"
     name = problem.objective.removesuffix("_score").replace("_", " ")
-    return f"{name} weighted by each case's cost" if problem.has_own_costs else name
+    return f"{name} weighted by each case's cost" if problem.costs is not None else name
 
 
 def amount_text(points: float) -> str:
@@ -22,4 +22,4 @@ def counted(count: float, singular: str, plural: str) -> str:
 
 def cost_unit(problem: Problem) -> str:
     """What follows a mean cost of errors."""
-    return "for each unit of weight" if problem.has_own_costs else "a case"
+    return "for each unit of weight" if problem.costs is not None else "a case"

@@ -4,7 +4,8 @@ import copy
 import time
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import reduce
 from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted
 
+from fair_odt_plugins.estimates import outcomes_by_score
 from fair_odt_plugins.evidence import (
     CrossValidation,
     FixedSequenceTest,
@@ -240,6 +242,26 @@ class PostProcessor(
         scale = ScoreScale.of(fit.rows.kept(scores), fit.rows.weight, lower_is_better, score_range)
         return merit, scale
 
+    def _estimating_outcomes(self, X: MatrixLike, fit: PreparedFit[None]) -> PreparedFit[None]:
+        """`fit`, in which each row without an outcome counts as its chance of each."""
+        if fit.rows.has_outcome is None:
+            return fit
+        merit, scale = self._merit(X, fit)
+        if scale.are_probabilities and scale.lower_is_better:
+            merit = 1 + merit
+        test = fit.certifying_test
+        others = [rows for rows in (fit.spare, test and test.rows) if rows]
+        chance = outcomes_by_score(merit, scale.are_probabilities, fit.rows, others)
+        rows = fit.rows.with_chances(chance)
+        parts = [each.with_chances(chance) for each in others]
+        if test is not None:
+            test = replace(test, rows=parts[-1])
+            test = replace(test, whole=test.whole.on(reduce(Rows.joined, [rows, *parts])))
+        spare = fit.spare and parts[0]
+        return replace(
+            fit, problem=fit.problem.on(rows), rows=rows, spare=spare, certifying_test=test
+        )
+
     def check_direction(self, merit: np.ndarray, problem: Problem, rows: Rows) -> None:
         """Refuse scores that run the wrong way, unless the rule may accept low ones.
 
@@ -384,6 +406,9 @@ class PostProcessor(
             certifying_test=certifying_test,
             parameters=self.get_params(),
         )
+        # A blind method finds its column of precomputed scores in `_count`.
+        if not (self._is_blind and self._is_precomputed()):
+            uncounted = self._estimating_outcomes(X, uncounted)
         return self._count(Cases(X, None, data.sensitive_features, control_features), uncounted)
 
     def _check_data(self, data: FitData) -> None:

@@ -94,6 +94,7 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
             refuse_coded_scores(table, position, self.special_codes)
             unread.add(position)
             fit = replace(fit, scorer=ScoreColumn(table[position].name or position, len(table)))
+            fit = self._estimating_outcomes(X, fit)
         merit, scale = self._merit(X, fit)
 
         test = fit.certifying_test

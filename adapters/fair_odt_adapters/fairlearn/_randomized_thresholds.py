@@ -160,6 +160,8 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
         return self.flip
 
     def _has_own_proof(self, problem: Problem) -> bool:
+        if problem.without_outcome is not None:
+            return False
         return has_own_proof(problem.constraints, self.flip, problem.costs is not None)
 
     def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[list[Curve]]:

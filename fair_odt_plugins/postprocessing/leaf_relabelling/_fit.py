@@ -79,7 +79,7 @@ def fit_leaf_relabelling(
     flipped = members[chosen].indices
     n_bundles = members.shape[0]
     return LeafRelabelRule(
-        _relabelled(tree, flips, flipped, leaves.cells(rows.with_outcomes)),
+        _relabelled(tree, flips, flipped, leaves.cells(rows)),
         flipped=tuple(flipped.tolist()),
         accuracy_changes=tuple(flips.accuracy_changes(flipped).tolist()),
         gap_changes=tuple(flips.gap_changes(flipped).tolist()),

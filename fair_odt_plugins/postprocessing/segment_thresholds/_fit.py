@@ -82,9 +82,7 @@ def _described(
 ) -> Tree:
     """The tree with its rows' counts, and with what its tests reveal of the groups."""
     is_second_class = rows.positive == problem.labels.positive
-    counts = np.bincount(
-        2 * leaf + is_second_class, rows.with_outcomes.weight, minlength=2 * len(tree.splits)
-    )
+    counts = np.bincount(2 * leaf + is_second_class, rows.weight, minlength=2 * len(tree.splits))
     return replace(
         tree,
         counts=tree.sum_upward(counts.reshape(-1, 2)),

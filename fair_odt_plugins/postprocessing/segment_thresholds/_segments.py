@@ -80,7 +80,7 @@ def grow_segments(
 
 def _common_tests(data: ScoredColumns, rows: Rows) -> list[Split]:
     """Without the tests that too few pass to make a segment. Many would shrink the sample."""
-    people = replace(rows, weight=rows.portion)
+    people = replace(rows, weight=rows.part)
     passing = passing_weight(data.features, data.tests, data.values, people).sum(axis=1)
     n_people = len(rows.positions)
     in_sample = min(n_people, _MOST_ROWS)

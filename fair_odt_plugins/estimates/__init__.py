@@ -1,0 +1,3 @@
+"""Models of what the records lack."""
+
+from ._outcomes import outcomes_by_columns, outcomes_by_score
