@@ -149,3 +149,23 @@ def test_a_failed_write_keeps_the_earlier_page(tmp_path, monkeypatch):
         with pytest.raises(OSError, match="no space"):
             result.to_html(tmp_path / "page.html")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("code", [9, "Unknown"])
+def test_a_copy_with_its_own_code_for_a_blank_is_hidden(code):
+    copy = (SEX if code == "Unknown" else pd.Series(MALE)).mask(np.arange(N) % 20 == 0, code)
+    model = OptimalTreeClassifier(depth=1, constraints="demographic_parity")
+    model.fit(X[["pay"]].assign(copy=copy), Y, sensitive_features=SEX)
+    assert model.tree_.features.columns[1].kind == "ignored"
+
+
+@pytest.mark.parametrize("periods", [("202412", "20251"), ("122023", "012024"), ("FY99", "FY00")])
+def test_periods_that_would_sort_wrongly_are_refused(periods):
+    with pytest.raises(ValueError, match="order of the periods"):
+        monitor(Y, sensitive_features=SEX, periods=np.repeat(periods, N // 2))
+
+
+def test_the_suggested_list_has_every_columns_doubtful_word():
+    groups = pd.DataFrame({"sex": SEX.mask(SEX.index < 9, "?"), "race": ["a", "b", "NA"] * 1000})
+    with pytest.raises(ValueError, match=r"missing_groups=\['\?', 'NA'\]"):
+        monitor(Y, sensitive_features=groups)

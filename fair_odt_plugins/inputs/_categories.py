@@ -20,7 +20,7 @@ from ._column_values import (
 from ._columns import Column, Columns, read_columns, select_columns
 from ._group_shares import GroupShares
 from ._parameters import as_list
-from ._unknown import refuse_doubtful
+from ._unknown import doubtful_words, refuse_doubtful
 
 _IF_UNKNOWN = (
     "Where missing_groups is offered, missing_groups={} leaves those rows out of the constraints, "
@@ -67,10 +67,13 @@ class Categories:
         for column, (codes, values) in zip(columns, coded, strict=True):
             _refuse_continuous(column, values, round(n_rows or len(codes)))
             refuse_near_duplicates(column, values)
+            of_rows = codes if n_rows in (None, len(codes)) else None
             if argument == "control_features":
-                refuse_doubtful(column, codes, values, "Fill in or drop those rows.")
+                refuse_doubtful(column, of_rows, values, "Fill in or drop those rows.")
             elif not allow_missing:
-                refuse_doubtful(column, codes, values, _IF_UNKNOWN)
+                # A list that lacked another column's word would leave that one a group.
+                words = doubtful_words(dict.fromkeys(word for _, each in coded for word in each))
+                refuse_doubtful(column, of_rows, values, _IF_UNKNOWN.format(words))
         codes, combinations = _combine(coded)
         if len(combinations) > MAX_CATEGORIES:
             raise ValueError(

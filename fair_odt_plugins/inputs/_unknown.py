@@ -17,9 +17,17 @@ from ._columns import Column, Columns
 _REFUSALS = ("declined", "refused")
 UNKNOWN_PHRASES = (
     *("?", "N/A", "null", "missing", "unknown", "undisclosed", "unspecified", "withheld"),
-    *("not available", "not disclosed", "not known", "not provided", "not recorded"),
+    *(
+        "not applicable",
+        "not available",
+        "not disclosed",
+        "not known",
+        "not provided",
+        "not recorded",
+    ),
     *("not reported", "not specified", "not stated", "no answer", "no response"),
     *("prefer not to answer", "prefer not to say", "decline to answer", "declined to answer"),
+    *("prefer not to disclose", "choose not to disclose", "decline to state", "declined to state"),
     *("decline to self-identify", "I don't wish to answer", "I do not wish to answer"),
     *("race not available", "ethnicity not available", "sex not available", "free form text only"),
     *_REFUSALS,
@@ -139,17 +147,22 @@ class UnknownGroups:
         return found and f"Taken as an unknown group, among all the rows given: {found}."
 
 
-def refuse_doubtful(column: Column, codes: np.ndarray, values: list[Label], remedy: str) -> None:
-    """Refuse a word that may stand for a missing value, unless a Categorical declares it."""
-    is_doubtful = [means_unknown(value) or spelling(value) in PLACEHOLDERS for value in values]
-    if not any(is_doubtful):
+def doubtful_words(values: Iterable[Label]) -> list[Label]:
+    return [value for value in values if means_unknown(value) or spelling(value) in PLACEHOLDERS]
+
+
+def refuse_doubtful(
+    column: Column, codes: np.ndarray | None, values: list[Label], remedy: str
+) -> None:
+    """Refuse a word that may stand for a missing value, unless a Categorical declares it.
+
+    Its rows are counted if there are `codes`, one for each row.
+    """
+    words = doubtful_words(values)
+    if not words:
         return
-    words = [value for value, doubtful in zip(values, is_doubtful, strict=True) if doubtful]
-    n_rows = np.count_nonzero(np.array(is_doubtful)[codes])
-    found = (
-        f"{column.title} is {listing(words)} in {n_rows:,} rows, which looks like a missing value."
-    )
-    remedy = remedy.format(words)
+    rows = "some" if codes is None else f"{np.isin(codes, list(map(values.index, words))).sum():,}"
+    found = f"{column.title} is {listing(words)} in {rows} rows, which looks like a missing value."
     if not column.is_categorical:
         raise ValueError(f"{found} {remedy} If it is meant, you can make it a pandas Categorical.")
     if any(map(means_unknown, words)):

@@ -66,10 +66,11 @@ def read_periods(periods: ArrayLike | Label | None, n_rows: int) -> Periods:
 
 
 def _may_wrap_around(periods: Sequence[Label], keys: list[tuple[float, ...]]) -> bool:
-    """Whether text such as "M12" and "M1" starts at 1 and has a gap, as over the end of a year."""
+    """Whether text starts at 0 or 1 and has a gap, as "M12" and "M1" do, or "FY99" and "FY00"."""
     if not all(isinstance(period, str) for period in periods) or set(map(len, keys)) != {1}:
         return False
-    return min(keys) == (1,) and max(keys) != (len(keys),)
+    (first,), (last,) = min(keys), max(keys)
+    return first <= 1 and last - first >= len(keys)
 
 
 def time_keys(periods: Sequence[Label]) -> list[tuple[float, ...]] | None:
@@ -85,7 +86,17 @@ def time_keys(periods: Sequence[Label]) -> list[tuple[float, ...]] | None:
     n_varying = sum(len(set(place)) > 1 for place in zip(*digits, strict=True))
     if n_varying > 1 and any(len(each[0]) != _DIGITS_OF_A_YEAR for each in digits):
         return None
+    if not all(map(_sorts_by_time, zip(*digits, strict=True))):
+        return None
     return [tuple(map(int, each)) for each in digits]
+
+
+def _sorts_by_time(numbers: Sequence[str]) -> bool:
+    """A year and a month that are run together do so only as "202412", not "122024" or "20251"."""
+    lengths = set(map(len, numbers))
+    if max(lengths) <= _DIGITS_OF_A_YEAR or len(set(numbers)) == 1:
+        return True
+    return len(lengths) == 1 and all(number.startswith(("19", "20")) for number in numbers)
 
 
 def period_name(period: Label) -> str:

@@ -163,7 +163,10 @@ def _copies_of_groups(columns: Iterable[tuple[int, Column]], group: np.ndarray) 
 def _codings(
     column: Column, group: np.ndarray, rows: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Codes of values and of groups: with a blank as a value, as in a flag, and without blanks."""
+    """Codes of values and of groups: with a blank as a value, as in a flag, and without blanks.
+
+    A copy may have its own code for a blank, such as 9, so that is left out as well.
+    """
     try:
         value, _ = factorize(column.take(rows), allow_missing=True)
     except TypeError:
@@ -171,8 +174,26 @@ def _codings(
         return
     yield value + 1, group[rows]
     is_present = value >= 0
-    if not is_present.all():
-        yield value[is_present], group[rows][is_present]
+    value, group = value[is_present], group[rows][is_present]
+    if len(value):
+        is_kept = value != _commonest_stray(value, group)
+        yield value[is_kept], group[is_kept]
+
+
+def _commonest_stray(value: np.ndarray, group: np.ndarray) -> int:
+    """The commonest value that is no group's mode, or -1."""
+    by_value = np.bincount(value)
+    by_value[_modes(value, group)[0]] = 0
+    return int(by_value.argmax()) if by_value.any() else -1
+
+
+def _modes(value: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's commonest value, and its count."""
+    n_values = value.max() + 1
+    pairs, counts = np.unique(group.astype(np.int64) * n_values + value, return_counts=True)
+    commonest_first = np.argsort(-counts)
+    first = np.unique(pairs[commonest_first] // n_values, return_index=True)[1]
+    return pairs[commonest_first[first]] % n_values, counts[commonest_first[first]]
 
 
 def _could_be_copy(value: np.ndarray, group: np.ndarray) -> bool:
@@ -201,12 +222,8 @@ def _modal_errors(value: np.ndarray, group: np.ndarray) -> tuple[int, int]:
     """
     if not len(value):
         return 0, 0
-    by_value = np.bincount(value)
-    pairs, counts = np.unique(group.astype(np.int64) * len(by_value) + value, return_counts=True)
-    modes = np.zeros(group.max() + 1, dtype=np.intp)
-    np.maximum.at(modes, pairs // len(by_value), counts)
-    at_group_mode = int(modes.sum())
-    at_overall_mode = int(by_value.max())
+    at_group_mode = int(_modes(value, group)[1].sum())
+    at_overall_mode = int(np.bincount(value).max())
     return len(value) - at_group_mode, len(value) - at_overall_mode
 
 

@@ -57,7 +57,11 @@ class ScoreScale(NamedTuple):
         fractional = min(1.0, float(np.average((sample > 0) & (sample < 1), weights=weight)))
         scale = cls(low, high, mean * unit, deviation * unit, fractional, lower_is_better)
         scale = scale._replace(score_range=_read_range(score_range))
-        scale.check(np.array([low, high]))
+        least, most = scale.allowed
+        if outside := np.count_nonzero((scores < least) | (scores > most)):
+            raise ValueError(
+                f"The score is outside {least:g} to {most:g}, its score_range, in {outside:,} rows."
+            )
         return scale
 
     @property
@@ -86,7 +90,7 @@ class ScoreScale(NamedTuple):
         if len(outside):
             raise ValueError(
                 f"The score is outside {least:g} to {most:g} in {len(outside):,} rows, such as "
-                f"{outside[0]:g}, and the rule was fitted on scores from {self.low:g} to "
+                f"{outside[0]:.9g}, and the rule was fitted on scores from {self.low:g} to "
                 f"{self.high:g}. Give them on that scale, without codes for a missing score. To "
                 "allow another range, fit with score_range=(low, high)."
             )
