@@ -1,3 +1,4 @@
 """Models of what the records lack."""
 
 from ._outcomes import outcomes_by_columns, outcomes_by_score
+from ._ridge import Ridge, folds

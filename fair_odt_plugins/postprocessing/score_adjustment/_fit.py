@@ -12,12 +12,14 @@ from ...rules import ScoreScale
 from .._scored_columns import ScoredColumns
 from .._time_limit import deadline_after, out_of_time, warn_of_time_limit
 from ._cutoff import Cutoff
+from ._directions import Directions
+from ._limits import Limits
 from ._link import Link
 from ._people import People
 from ._rule import ScoreAdjustmentRule
 from ._search import Search
 from ._table import ColumnPoints, PointsTable
-from ._terms import Binned, Term, free_terms, shrinking_terms
+from ._terms import Binned, Terms
 
 Mode: TypeAlias = Literal["free", "shrink"]
 
@@ -109,14 +111,9 @@ class _Fit:
 
     def rule(self, tests: list[Split]) -> ScoreAdjustmentRule:
         people = self._people(self.rows, tests)
-        sample = people
-        if self.shaping_rows is not self.rows:
-            is_own = np.isin(self.shaping_rows.positions, self.rows.positions, kind="table")
-            sample = self._people(self.shaping_rows, tests).standing_for(people, is_own)
-        terms = self._terms(sample, tests)
-        grid = 10.0**-self.decimals / self.unit
-        search = Search(self.problem, people, sample, terms, grid, self.deadline)
-        search.run()
+        search = Search(self.problem, people, 10.0**-self.decimals / self.unit, self.deadline)
+        if tests and search.needs_points():
+            search.run(self._directions(people, tests, search.limits))
         if search.best is None:
             raise out_of_time() if search.reached_time_limit else self._infeasible(search.closest)
 
@@ -140,21 +137,26 @@ class _Fit:
             min_score,
             optimism,
             reached_time_limit=search.reached_time_limit,
-            has_overfitted=search.limits.has_overfitted(fairness.accepted, optimism),
         )
 
-    def _terms(self, sample: People, tests: list[Split]) -> list[Term]:
+    def _directions(self, people: People, tests: list[Split], limits: Limits) -> Directions:
         """A column that follows the groups' probabilities may only lose its effect on the score."""
-        columns = [bins.column for bins in sample.binned.bins]
-        shrunk = {test.column for test in self.data.following}
-        if self.mode == "shrink":
-            shrunk = set(columns)
-        free = free_terms(sample.binned, tests, sample.weight)
-        terms = [term for term in free if columns[term.place] not in shrunk]
-        if shrunk:
-            shrinking = shrinking_terms(sample.binned, tests, sample.weight, sample.scores)
-            terms += [term for term in shrinking if columns[term.place] in shrunk]
-        return [term for term in terms if columns[term.place] not in self.data.background]
+        sample = people
+        if self.shaping_rows is not self.rows:
+            sample = self._people(self.shaping_rows, tests)
+        columns = np.array([bins.column for bins in sample.binned.bins])
+        is_readable = ~np.isin(columns, list(self.data.background))
+        is_shrunk = np.isin(columns, [test.column for test in self.data.following])
+        is_shrunk |= self.mode == "shrink"
+        terms = Terms.of(sample.binned, tests, sample.weight)
+        return Directions.of(
+            people,
+            sample,
+            terms,
+            limits.of_cells,
+            is_readable & ~is_shrunk,
+            is_readable & is_shrunk,
+        )
 
     def _table(self, people: People, by_column: list[np.ndarray]) -> PointsTable:
         """Without the columns and bins that make no difference."""

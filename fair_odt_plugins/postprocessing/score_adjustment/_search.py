@@ -1,50 +1,42 @@
-"""The search for a table of points: sequential quadratic programming, and an exact last step.
+"""The weights of a few tables of points, and an exact cut-off.
 
-The local models are smooth, but each step aims at the rates that the table really gives on the
-rule's rows. A table is only ever kept with a cut-off at which those rates meet the constraints.
+The weights solve a smooth form of the problem, in which everybody has their points out of fold. A
+table is only ever kept with a cut-off at which the rates that it really gives meet the constraints.
 """
 
-from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from ...problem import ROUNDING, Problem
 from .._time_limit import has_passed
 from ._calibration import Calibration
-from ._limits import Limits
-from ._local_model import Iterate, LocalModel, Setting
+from ._directions import Directions
+from ._limits import Limits, Margins
 from ._people import People
-from ._step import take_step
 from ._sweep import sweep
-from ._terms import Term
 
-# The kernel's scale is this multiple of the distance from the cut-off within which a quarter of the
-# people lie, times the usual n^(-1/5). It is at least so many standard deviations of the score.
-_BANDWIDTH = 3.5
-_NEAR_SHARE = 0.25
-_LEAST_BANDWIDTH = 0.05
-
+# Decisions are smoothed over so many standard deviations of the score, times the usual n^(-1/5).
+_BANDWIDTH = 0.5
 # A start with fewer than this share of the people on one side would give too little to go on.
 _LEAST_SHARE_AT_START = 0.02
+# The objective's range counts for this much, which gives it a curvature of about 1. Missing a bound
+# by 1 costs the second figure, so that the smooth problem always has a solution.
+_OBJECTIVE_SCALE = 5
+_OVERRUN_COST = 100
 
-# The table has its shape once a step moves the points by less than this many bandwidths. No step
-# moves them by more than the second figure.
-_SETTLED = 0.06
-_LONGEST_STEP = 1.5
-_MOST_SHAPING_STEPS = 40
-
-# The penalty on a missed limit starts low, so that the first steps are short.
-_FIRST_STIFFNESS = 4
-_STIFFNESS_GROWTH = 4
-_LAST_STIFFNESS = 1000
-
-# While the last steps miss the limits, they aim further inside, from this share of a rate's
-# standard error upward. They end once so many have met the limits.
+# While the exact rates miss the limits, the aim moves inside, from this share of a rate's standard
+# error upward, and each round stays nearer to the last.
 _FIRST_CAUTION = 0.01
 _CAUTION_GROWTH = 1.4
-_FEASIBLE_STEPS = 3
-_MOST_SETTLING_STEPS = 24
+_FEASIBLE_ROUNDS = 2
+_MOST_ROUNDS = 20
+
+# Weights that part people with the same score, and few others.
+_TIE_BREAK = 0.05
 
 
 class Found(NamedTuple):
@@ -58,7 +50,7 @@ class Found(NamedTuple):
 
 
 class Search:
-    """The `sample` shapes a table whose points are multiples of `grid`, for the `people`.
+    """For a table whose points are multiples of `grid`.
 
     Attributes
     ----------
@@ -68,146 +60,162 @@ class Search:
         The weight accepted by the table that came nearest to them.
     """
 
-    def __init__(
-        self,
-        problem: Problem,
-        people: People,
-        sample: People,
-        terms: Sequence[Term],
-        grid: float,
-        deadline: float,
-    ) -> None:
+    def __init__(self, problem: Problem, people: People, grid: float, deadline: float) -> None:
         self.problem = problem
         self.people = people
         self.grid = grid
         self.deadline = deadline
         self.limits = Limits(problem)
-        self.calibration = Calibration.fit(people.scores, people.costs)
-        self.setting = Setting(people, sample, terms, self.limits, self._gain)
-        self.gains = people.cost * self._gain(people.scores)
-        self.bin_sizes = sample.binned.sizes(sample.weight)
-        self.optimism = np.zeros_like(problem.weight)
-        self.damping = 1.0
+        of_a_negative, of_a_positive = problem.coefficients
+        chance = Calibration.fit(people.scores, people.costs)(people.scores)
+        self.gains = people.cost * (of_a_negative + (of_a_positive - of_a_negative) * chance)
+        self.scores = np.where(people.is_eligible, people.scores, -np.inf)
+        self.bandwidth = _BANDWIDTH * len(people) ** -0.2
         self.best: Found | None = None
         self.closest = np.zeros_like(problem.weight)
         self.reached_time_limit = False
 
-    def _gain(self, scores: np.ndarray) -> np.ndarray:
-        of_a_negative, of_a_positive = self.problem.coefficients
-        return of_a_negative + (of_a_positive - of_a_negative) * self.calibration(scores)
-
-    def run(self) -> None:
         refused = np.mean(self.gains < 0).clip(_LEAST_SHARE_AT_START, 1 - _LEAST_SHARE_AT_START)
-        cutoff = float(np.quantile(self.people.scores, refused))
-        terms = self.setting.terms
-        table = Iterate(np.zeros(len(terms)), -cutoff, np.zeros(len(self.limits.rate)))
-        self._try_cutoffs(table)
-        if self._needs_points() and terms and not self._is_late():
-            self._settle(*self._shape(table))
+        self.first_cutoff = float(np.quantile(people.scores, refused))
+        self._try_cutoffs([], self.scores, self.first_cutoff, np.zeros_like(problem.weight))
 
-    def _needs_points(self) -> bool:
-        sample = self.setting.sample
-        if not all(each.cost[each.is_eligible].any() for each in (self.people, sample)):
-            return False
-        unconstrained = self.gains[self.people.is_eligible].clip(min=0).sum()
+    def needs_points(self) -> bool:
+        is_eligible = self.people.is_eligible
+        unconstrained = self.gains[is_eligible].clip(min=0).sum()
         rounding = ROUNDING * self.problem.objective_range
-        return self.best is None or self.best.gain < unconstrained - rounding
+        may_gain = self.best is None or self.best.gain < unconstrained - rounding
+        return may_gain and self.people.cost[is_eligible].any() and not self._is_late()
 
     def _is_late(self) -> bool:
         self.reached_time_limit |= has_passed(self.deadline)
         return self.reached_time_limit
 
-    def _shape(self, table: Iterate) -> tuple[LocalModel, Iterate]:
-        """Step with a new local model each time, until the table stays as it is."""
-        near = np.quantile(np.abs(self.people.scores + table.intercept), _NEAR_SHARE)
-        bandwidth = max(_BANDWIDTH * len(self.setting.sample) ** -0.2 * near, _LEAST_BANDWIDTH)
-        stiffness = _FIRST_STIFFNESS
-        recent: list[np.ndarray] = []
-        for _ in range(_MOST_SHAPING_STEPS):
-            model = LocalModel(self.setting, table, bandwidth)
-            recent = [*recent[-2:], model.needed]
-            if _swings_back(recent, model.kernel):
-                self.damping *= 2
-            table, distance = self._advance(model, table, stiffness, caution=0)
-            if self._is_late() or (distance < _SETTLED and stiffness == _LAST_STIFFNESS):
-                break
-            if distance < _LONGEST_STEP:
-                stiffness = min(_STIFFNESS_GROWTH * stiffness, _LAST_STIFFNESS)
-        return model, table
+    def run(self, directions: Directions) -> None:
+        bins = self.people.binned.indicators()
+        room = self.limits.room(self.limits.offset, Margins(0, 0))
+        is_short = False
+        while True:
+            if not directions.bounds or self._is_late():
+                return
+            design = np.column_stack([directions.out_of_fold(bins), -np.ones(len(self.people))])
+            start = np.append(np.zeros(len(directions.bounds)), self.first_cutoff)
+            solution = self._solve(design, directions, start, room, stiffness=0)
+            fewer = directions.with_right_signs(solution[:-1])
+            if fewer is directions:
+                if is_short:
+                    break
+                fewer, is_short = directions.shortened(solution[:-1]), True
+            directions = fewer
+        self._settle(design, directions, solution)
+        if self.best is None:
+            points, adjusted = self._rounded(directions, np.full(len(start) - 1, _TIE_BREAK))
+            self._try_cutoffs(points, adjusted, solution[-1], np.zeros_like(self.closest))
 
-    def _settle(self, model: LocalModel, table: Iterate) -> None:
-        """Step with the last local model, to where new people would meet the limits too."""
-        self.optimism = model.optimism()
+    def _settle(self, design: np.ndarray, directions: Directions, solution: np.ndarray) -> None:
+        """Aim at the exact rates, inside the limits by what each row's own say adds to them."""
         caution = _FIRST_CAUTION
         n_feasible = 0
-        for _ in range(_MOST_SETTLING_STEPS):
-            table, _ = self._advance(model, table, _LAST_STIFFNESS, caution)
-            if self._try_cutoffs(table):
+        for stiffness in range(1, _MOST_ROUNDS + 1):
+            points, adjusted = self._rounded(directions, solution[:-1])
+            cutoff = solution[-1]
+            smooth = self._accepted(self._smooth(self.scores + design @ solution))
+            optimism = self._accepted(self._smooth(adjusted - cutoff)) - smooth
+            if self._try_cutoffs(points, adjusted, cutoff, optimism):
                 n_feasible += 1
             else:
                 caution *= _CAUTION_GROWTH
-            if n_feasible == _FEASIBLE_STEPS or self._is_late():
+            if n_feasible == _FEASIBLE_ROUNDS or self._is_late():
                 break
+            rates = self.limits.rates(self._accepted(adjusted >= cutoff))
+            margins = self.limits.margins(rates, optimism, caution)
+            room = self.limits.room(rates - self.limits.of_cells @ smooth.ravel(), margins)
+            solution = self._solve(design, directions, solution, room, stiffness)
 
-    def _advance(
-        self, model: LocalModel, table: Iterate, stiffness: float, caution: float
-    ) -> tuple[Iterate, float]:
-        """The next table, and how far the model would have gone."""
-        _, adjusted, cutoff = self._rounded(table)
-        rates = self._rates(adjusted, cutoff)
-        room = self.limits.room(rates, self.limits.margins(rates, self.optimism, caution))
-        proposed = take_step(model, table, room, stiffness, self.damping)
-        distance = model.distance(table, proposed)
-        if distance <= _LONGEST_STEP:
-            return proposed, distance
-        part = _LONGEST_STEP / distance
-        shorter = Iterate(
-            (1 - part) * table.weights + part * proposed.weights,
-            (1 - part) * table.intercept + part * proposed.intercept,
-            (1 - part) * table.multipliers + part * proposed.multipliers,
+    def _smooth(self, margins: np.ndarray) -> np.ndarray:
+        return expit(margins / self.bandwidth)
+
+    def _accepted(self, acceptance: np.ndarray) -> np.ndarray:
+        return (acceptance @ self.people.cells).reshape(-1, 2)
+
+    def _solve(
+        self,
+        design: np.ndarray,
+        directions: Directions,
+        start: np.ndarray,
+        room: np.ndarray,
+        stiffness: float,
+    ) -> np.ndarray:
+        """The weights and the cut-off of the most smoothed gain, less a pull toward `start`.
+
+        The other variables are the bands' levels, and the overrun.
+        """
+        limits = self.limits
+        n_own = len(start)
+        gains = self.gains * _OBJECTIVE_SCALE / self.problem.objective_range
+        of_others = np.column_stack([-limits.of_levels, np.ones(len(room))])
+        cost = np.append(np.zeros(len(self.problem.bands)), _OVERRUN_COST)
+
+        @lru_cache(maxsize=1)
+        def smoothed(*own: float) -> tuple[np.ndarray, np.ndarray]:
+            """Each person's acceptance, and its gradient."""
+            acceptance = self._smooth(self.scores + design @ own)
+            slope = acceptance * (1 - acceptance) / self.bandwidth
+            return acceptance, slope[:, None] * design
+
+        def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
+            acceptance, gradient = smoothed(*x[:n_own])
+            moved = x[:n_own] - start
+            value = stiffness * moved @ moved / 2 - gains @ acceptance + cost @ x[n_own:]
+            return value, np.append(stiffness * moved - gains @ gradient, cost)
+
+        def slack(x: np.ndarray) -> np.ndarray:
+            accepted = smoothed(*x[:n_own])[0] @ self.people.cells
+            return room - limits.rows_of_cells @ accepted + of_others @ x[n_own:]
+
+        def slack_gradient(x: np.ndarray) -> np.ndarray:
+            by_cell = self.people.cells.T @ smoothed(*x[:n_own])[1]
+            return np.hstack([-limits.rows_of_cells @ by_cell, of_others])
+
+        free = [(-np.inf, np.inf)] * (1 + len(self.problem.bands))
+        found = minimize(
+            loss,
+            np.append(start, np.zeros(len(cost))),
+            jac=True,
+            method="SLSQP",
+            bounds=[*directions.bounds, *free, (0, np.inf)],
+            constraints={"type": "ineq", "fun": slack, "jac": slack_gradient},
+            tol=1e-5,
         )
-        return shorter, distance
+        return found.x[:n_own]
 
-    def _rounded(self, table: Iterate) -> tuple[list[np.ndarray], np.ndarray, float]:
-        """Rounded points that average 0 in each column, the adjusted scores, and the cut-off."""
+    def _rounded(
+        self, directions: Directions, weights: np.ndarray
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """Rounded points that average about 0 in each column, and the adjusted scores."""
+        binned = self.people.binned
         points = []
-        cutoff = -table.intercept
-        for exact, sizes in zip(self.setting.points(table), self.bin_sizes, strict=True):
-            mean = exact @ sizes / sizes.sum()
-            own = np.round((exact - mean) / self.grid) * self.grid
+        by_column = binned.by_column(directions.by_bin(weights))
+        for exact, sizes in zip(by_column, self.people.bin_sizes, strict=True):
+            own = np.round((exact - exact @ sizes / sizes.sum()) / self.grid) * self.grid
             # Nothing is known of a missing value if there was none, so it is neutral.
             own[-1] *= sizes[-1] > 0
             points.append(own)
-            cutoff -= mean
-        adjusted = self.people.scores + self.people.binned.total(points)
-        return points, np.where(self.people.is_eligible, adjusted, -np.inf), cutoff
+        return points, self.scores + binned.total(points)
 
-    def _rates(self, adjusted: np.ndarray, cutoff: float) -> np.ndarray:
-        accepted = (adjusted >= cutoff) @ self.people.cells
-        return self.limits.rates(accepted.reshape(-1, 2))
-
-    def _try_cutoffs(self, table: Iterate) -> bool:
+    def _try_cutoffs(
+        self, points: list[np.ndarray], adjusted: np.ndarray, cutoff: float, optimism: np.ndarray
+    ) -> bool:
         """Keep the table if some cut-off makes it the best. True if one by its own is feasible."""
-        points, adjusted, cutoff = self._rounded(table)
         cuts = sweep(self.people, self.gains, adjusted, cutoff)
         excess = self.problem.excess(cuts.accepted)
         if excess.min() < self.problem.excess(self.closest):
             self.closest = cuts.accepted[excess.argmin()]
-        margins = self.limits.margins(self._rates(adjusted, cutoff), self.optimism, caution=0)
+        rates = self.limits.rates(self._accepted(adjusted >= cutoff))
+        margins = self.limits.margins(rates, optimism, caution=0)
         is_feasible = self.limits.are_met(cuts.accepted, margins) & (excess <= ROUNDING)
         if not is_feasible.any():
             return False
         best = int(np.where(is_feasible, cuts.gain, -np.inf).argmax())
         if self.best is None or cuts.gain[best] > self.best.gain:
-            self.best = Found(
-                points, cuts.below[best], cuts.above[best], self.optimism, cuts.gain[best]
-            )
+            self.best = Found(points, cuts.below[best], cuts.above[best], optimism, cuts.gain[best])
         return bool(is_feasible[cuts.is_close].any())
-
-
-def _swings_back(needed_scores: list[np.ndarray], kernel: np.ndarray) -> bool:
-    """Whether the last of three tables undoes over half of the step before it."""
-    if len(needed_scores) < 3:
-        return False
-    earlier, later = np.diff(needed_scores, axis=0)
-    return bool(kernel @ (earlier * later) < -(kernel @ earlier**2) / 2)
