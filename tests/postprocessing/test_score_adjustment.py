@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.special import expit, logit
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from fair_odt_adapters import tradeoff_curve
 from fair_odt_adapters.fairlearn import ScoreAdjustmentClassifier
@@ -302,15 +304,14 @@ def test_it_comes_close_to_the_best_blind_rule():
     assert (gain @ best - gain @ ours) / len(new) < 0.004
 
 
-def test_a_table_that_would_fit_its_rows_luck_is_set_on_other_rows():
+def test_a_table_does_not_owe_its_bound_to_its_rows_luck():
     new, _, new_group = normal_columns(30_000, 99, 20, 0.3)
-    gaps, n_held_out = [], 0
+    gaps = []
     for seed in range(6):
         X, y, group = normal_columns(2000, seed, 20, 0.3)
         model = adjustment().fit(X, y, sensitive_features=group)
-        n_held_out += "held out from the rule's design" in str(model.rule_)
         gaps.append(np.ptp(rates(model.predict(new), new_group)))
-    assert n_held_out >= 4 and np.mean(gaps) < 0.045
+    assert np.mean(gaps) < 0.045
 
 
 def test_what_earns_nothing_is_left_out():
@@ -379,3 +380,38 @@ def test_what_cannot_be_met_or_read_is_refused_by_name():
         adjustment(mode="soft").fit(**given)
     with pytest.raises(ValueError, match="'town' a direction"):
         adjustment(monotonic_cst={"town": 1}).fit(**given)
+
+
+@pytest.mark.parametrize("mode", ["free", "shrink"])
+def test_noise_and_a_row_number_get_no_points(mode):
+    for seed in range(5):
+        X, y, group = applicants(4000, seed)
+        model = adjustment(mode=mode, tol=0.1, special_codes={"income": [NO_RECORD]})
+        model.fit(X.assign(row=X.index), y, sensitive_features=group)
+        assert "income" in model.rule_.columns and not {"noise", "row"} & set(model.rule_.columns)
+
+
+def test_shrinking_gives_no_points_to_a_column_that_the_model_ignores():
+    X, y, group = normal_columns(20_000, 0, 2, 0.8)
+    X = X.drop(columns="score")
+    X["like"] = X["x0"] + np.random.default_rng(1).normal(size=len(X)) / 2
+    blind = make_pipeline(make_column_transformer(("passthrough", [0, 1])), LogisticRegression())
+    model = ScoreAdjustmentClassifier(blind, mode="shrink", tol=0.2)
+    assert model.fit(X, y, sensitive_features=group).rule_.columns in (["x0"], ["x1"])
+
+
+def test_a_looser_bound_is_not_harder_on_tied_scores(reference_data):
+    people = reference_data("raw/compas.csv.gz").query("race in ['African-American', 'Caucasian']")
+    X = people[["age", "priors_count"]].assign(score=people["decile_score"] * 1.0)
+    for tol in (0.1, 0.2, 0.3, 0.9):
+        asked = [Parity(DP, tol), Capacity(0.55, 0.53)]
+        model = adjustment(constraints=asked, lower_is_better=True, pos_label=0)
+        model.fit(X, people["two_year_recid"], sensitive_features=people["race"])
+        assert 0.53 <= np.mean(model.predict(X) == 0) <= 0.55
+
+
+def test_of_very_many_tests_the_telling_ones_are_kept():
+    X, y, group = normal_columns(3000, 0, 2, 1.0)
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(3000, 80))).add_prefix("noise")
+    model = adjustment().fit(noise.join(X), y, sensitive_features=group)
+    assert model.rule_.columns == ["x0", "x1"]

@@ -203,12 +203,6 @@ class PostProcessor(
         """`prepared`, or its `with_guide` if the rule could otherwise fit its rows' luck."""
         return prepared
 
-    def _after_overfitting(
-        self, prepared: PreparedFit[Counts], rule: FittedRule
-    ) -> PreparedFit[Counts]:
-        """`prepared`, or its `with_guide` if the `rule` has shown that it needs one after all."""
-        return prepared
-
     # What a subclass may use.
 
     @property
@@ -553,10 +547,6 @@ class PostProcessor(
         self._check_prepared(prepared, problem)
         deadline = time.monotonic() + self._optional.time_limit
         rule, reported_rows = self._find_rule(problem, prepared, deadline)
-        if (guided := self._after_overfitting(prepared, rule)) is not prepared:
-            prepared = guided
-            problem = prepared.problem.under(problem.constraints)
-            rule, reported_rows = self._find_rule(problem, prepared, deadline)
         if prepared.scale is not None:
             if prepared.scale.lower_is_better:
                 rule = rule.mirrored()

@@ -64,8 +64,8 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
     def _chosen_columns(self) -> ColumnKeys | None:
         """The only columns that the user lets the rule read, or None for no such limit."""
 
-    def _reads_other_columns(self) -> bool:
-        """Whether fitting also needs the columns that the rule may not read."""
+    def _only_weakens(self) -> bool:
+        """Whether the rule takes away columns' effects, for which it needs all the model's."""
         return False
 
     def _check_parameters(self) -> None:
@@ -100,8 +100,12 @@ class BlindScorePostProcessor(PostProcessor[FittedRule, ScoredColumns]):
         test = fit.certifying_test
         certifying_rows = np.empty(0, dtype=int) if test is None else test.rows.positions
         others = frozenset(range(len(table))) - readable - unread
-        if not self._reads_other_columns():
+        if not self._only_weakens():
             unread |= others
+        elif not self._is_precomputed():
+            # A column that the model ignores would be credited with a like one's effect.
+            each = (Hidden((i,), (table[i].name,), len(table)) for i in readable | others)
+            unread.update(one.positions[0] for one in each if not reads(fit.scorer, one, X))
         columns = ScoredColumns.of(table, unread, merit, certifying_rows, self.special_codes)
         features = replace(columns.features, hidden=hidden.titles)
         columns = replace(columns, features=features, background=others - unread)

@@ -34,7 +34,7 @@ from fair_odt_plugins.support import (
 from ._base import ModelOrScores, PredictMethod
 from ._blind_score_based import BlindScorePostProcessor
 from ._entries import ENTRIES
-from ._prepared import FEWEST_ROWS_FOR_GUIDE, PreparedFit
+from ._prepared import PreparedFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -176,18 +176,9 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
     def _chosen_columns(self) -> ColumnKeys | None:
         return self.adjust_columns
 
-    def _reads_other_columns(self) -> bool:
+    def _only_weakens(self) -> bool:
         # What one column adds to the score can only be told apart from what all the others add.
         return self.mode == "shrink"
-
-    def _with_guide(self, prepared: PreparedFit[ScoredColumns]) -> PreparedFit[ScoredColumns]:
-        # The rules that are tested for a guarantee have too little room to allow for optimism.
-        return prepared if self.confidence is None else _guided(prepared)
-
-    def _after_overfitting(
-        self, prepared: PreparedFit[ScoredColumns], rule: ScoreAdjustmentRule
-    ) -> PreparedFit[ScoredColumns]:
-        return _guided(prepared) if rule.has_overfitted else prepared
 
     def _fit_rule(
         self, problem: Problem, prepared: PreparedFit[ScoredColumns], seconds: float
@@ -200,7 +191,7 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
             prepared.counts,
             prepared.scale,
             rows,
-            prepared.guide or own_and_spare,
+            own_and_spare,
             mode=self.mode,
             time_limit=seconds,
         )
@@ -237,8 +228,3 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
         """
         check_is_fitted(self)
         return plot_points(self.rule_, ax=ax)
-
-
-def _guided(prepared: PreparedFit[ScoredColumns]) -> PreparedFit[ScoredColumns]:
-    """A table has many more points to learn than segments have thresholds, so it gets half."""
-    return prepared.with_guide(FEWEST_ROWS_FOR_GUIDE, one_in=2)

@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
+from scipy.special import chdtri
 
 from ...columns import Split
-from ...problem import InfeasibleConstraintError, Problem, Rows
-from ...proxies import Proxy, close_proxies, find_proxies, strongest_first
+from ...problem import InfeasibleConstraintError, Problem, Rows, share
+from ...proxies import Proxy, close_proxies, find_proxies, passing_weight, strongest_first
 from ...rules import ScoreScale
 from .._scored_columns import ScoredColumns
 from .._time_limit import deadline_after, out_of_time, warn_of_time_limit
@@ -25,6 +26,9 @@ Mode: TypeAlias = Literal["free", "shrink"]
 
 # So many rows shape the table. All the rule's rows set its size and its cut-off.
 _MOST_SHAPING_ROWS = 100_000
+
+# Memory grows with the square of the tests, and time with the cube.
+_MOST_TESTS = 1000
 
 # The search measures scores in standard deviations, without this share at each end. Log-odds
 # count as spread by no more than the second figure, however many probabilities are 0 or 1.
@@ -50,7 +54,7 @@ def fit_score_adjustment(
     same rows, or include them.
     """
     fit = _Fit(problem, data, scale, rows, shaping_rows, mode, deadline_after(time_limit))
-    tests = [*data.tests, *data.following]
+    tests = _shortlist([*data.tests, *data.following], data, fit.shaping_rows)
     shrunk = {data.features.describe(test) for test in data.following}
     passed_over = [proxy for proxy in data.passed_over if proxy.test not in shrunk]
     while True:
@@ -182,6 +186,24 @@ class _Fit:
             "differ. Loosen a bound, merge small groups, or allow more columns."
         )
         return self.problem.infeasible(closest, "Score adjustment", advice)
+
+
+def _shortlist(tests: list[Split], data: ScoredColumns, rows: Rows) -> list[Split]:
+    """First the tests that surely tell the groups apart, and then those that split most evenly.
+
+    To take simply the most telling would take the lucky ones.
+    """
+    if len(tests) <= _MOST_TESTS:
+        return tests
+    passing = passing_weight(data.features, tests, data.values, rows)
+    total = rows.total().sum(axis=1)
+    shares = passing.sum(axis=1) / total.sum()
+    evenness = shares * (1 - shares)
+    deviations = share((passing - np.outer(shares, total)) ** 2, np.outer(evenness, total))
+    chi_squared = deviations.sum(axis=1) * len(rows.positions) / total.sum()
+    is_sure = chi_squared > chdtri(len(total), 1 / len(tests))
+    kept = np.lexsort((evenness, is_sure))[-_MOST_TESTS:]
+    return [tests[i] for i in np.sort(kept)]
 
 
 def _sample(rows: Rows) -> Rows:

@@ -11,10 +11,6 @@ from ...problem import ROUNDING, Problem, share
 # the fitted rows would have to be unfair the other way.
 _MOST_OF_THE_ROOM = 0.8
 
-# In a rate's standard errors: the optimism that a printed figure may have, and how much of it the
-# margins may fail to cover.
-_MOST_OPTIMISM = 0.7
-_MOST_LEFT_OVER = 0.2
 # A rate of 0 or 1 on the rows is still uncertain.
 _LEAST_SHARE = 0.05
 
@@ -22,8 +18,8 @@ _LEAST_SHARE = 0.05
 class Margins(NamedTuple):
     """For each rate, how much higher and how much lower it might be on new people."""
 
-    up: np.ndarray
-    down: np.ndarray
+    up: np.ndarray | float
+    down: np.ndarray | float
 
 
 class Limits:
@@ -59,6 +55,7 @@ class Limits:
         rate, self.coefficient, band_of_row, level, self.slack = np.reshape(rows, (-1, 5)).T
         self.rate = rate.astype(int)
         self.of_levels = level[:, None] * np.eye(len(bands))[band_of_row.astype(int)]
+        self.rows_of_cells = sparse.diags_array(self.coefficient) @ self.of_cells[self.rate]
 
     def rates(self, accepted: np.ndarray) -> np.ndarray:
         """The linear rates, for weight of shape (..., blocks, 2)."""
@@ -71,24 +68,10 @@ class Limits:
         )
         return self.slack - self.coefficient * worst
 
-    def multipliers_of_rates(self, of_rows: np.ndarray) -> np.ndarray:
-        return np.bincount(self.rate, self.coefficient * of_rows, len(self.offset))
-
     def errors(self, rates: np.ndarray) -> np.ndarray:
         """About the standard error of each rate."""
         shares = rates.clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
         return np.sqrt(shares * (1 - shares) * (self.of_cells.power(2) @ self.squares))
-
-    def has_overfitted(self, accepted: np.ndarray, optimism: np.ndarray) -> bool:
-        """Whether some rate is too optimistic to be printed, or for its margins to make up for."""
-        rates = self.rates(accepted)
-        too_high = np.abs(self.of_cells @ optimism.ravel())
-        margins = self.margins(rates, optimism, caution=0)
-        left_over = too_high - margins.up - margins.down
-        errors = self.errors(rates)
-        return bool(
-            ((too_high > _MOST_OPTIMISM * errors) | (left_over > _MOST_LEFT_OVER * errors)).any()
-        )
 
     def margins(self, rates: np.ndarray, optimism: np.ndarray, caution: float) -> Margins:
         """For each cell's `optimism`, and so many standard errors of `caution` on either side."""

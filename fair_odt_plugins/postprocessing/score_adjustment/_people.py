@@ -1,13 +1,13 @@
 """Rows as the search sees them: a score, some bins, a cost, and a share of each cell."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from ...problem import Rows, share
+from ...problem import Rows
 from ._terms import Binned
 
 
@@ -25,10 +25,8 @@ class People:
         Each one's weight in each cell. Only one whose group is uncertain is in several.
     costs : ndarray of shape (people, 2)
         What each counts for in the objective, as a negative and as a positive.
-    person : ndarray of int or None
+    person : ndarray of int
         Rows with the same number are not independent.
-    is_own : ndarray of bool
-        Whether the row is one of those that the rule's figures are from.
     """
 
     binned: Binned
@@ -36,8 +34,7 @@ class People:
     is_eligible: np.ndarray
     cells: sparse.csr_array
     costs: np.ndarray
-    person: np.ndarray | None
-    is_own: np.ndarray
+    person: np.ndarray
 
     @classmethod
     def of(cls, rows: Rows, binned: Binned, scores: np.ndarray, is_eligible: np.ndarray) -> Self:
@@ -48,16 +45,9 @@ class People:
         shape = (n_people, 2 * len(rows.blocks))
         cells = sparse.csr_array((weight, (entry, rows.cell)), shape=shape)
         costs = np.bincount(2 * entry + rows.positive, rows.weighted_cost, 2 * n_people)
-        person = None if rows.person is None else rows.spread(rows.person)[rows.positions]
-        return cls(
-            binned,
-            scores,
-            is_eligible,
-            cells,
-            costs.reshape(-1, 2),
-            person,
-            np.ones(n_people, dtype=bool),
-        )
+        positions = rows.positions
+        person = positions if rows.person is None else rows.spread(rows.person)[positions]
+        return cls(binned, scores, is_eligible, cells, costs.reshape(-1, 2), person)
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -70,13 +60,6 @@ class People:
     def cost(self) -> np.ndarray:
         return self.costs.sum(axis=1)
 
-    def standing_for(self, others: Self, is_own: np.ndarray) -> Self:
-        """With as much weight in each cell, and as much cost for each label, as the `others`."""
-        by_cell = share(others.cells.sum(axis=0), self.cells.sum(axis=0))
-        by_label = share(others.costs.sum(axis=0), self.costs.sum(axis=0))
-        cells = self.cells @ sparse.diags_array(by_cell)
-        return replace(self, cells=cells, costs=self.costs * by_label, is_own=is_own)
-
-    def of_whole_person(self, amounts: np.ndarray) -> np.ndarray:
-        """For each row, the sum of `amounts` over the rows that stand or fall with it."""
-        return amounts if self.person is None else np.bincount(self.person, amounts)[self.person]
+    @cached_property
+    def bin_sizes(self) -> list[np.ndarray]:
+        return self.binned.sizes(self.weight)

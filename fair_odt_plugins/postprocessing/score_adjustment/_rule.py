@@ -48,9 +48,6 @@ class ScoreAdjustmentRule(BlindScoreRule):
     $reached_time_limit
     $fairness
     $scale
-    has_overfitted : bool
-        Whether its optimism is more than sampling error. The estimator then fits it again with rows
-        held out, unless there are too few. It is not stored.
 
     See Also
     --------
@@ -81,7 +78,6 @@ class ScoreAdjustmentRule(BlindScoreRule):
     optimism: np.ndarray
     reached_time_limit: bool = False
     scale: ScoreScale | None = None
-    has_overfitted: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", self.problem.labels.classes)

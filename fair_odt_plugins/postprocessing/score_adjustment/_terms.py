@@ -7,24 +7,11 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
-from scipy.sparse.linalg import lsqr
 
 from ...columns import ColumnValues, Features, Split
+from ...problem import share
 from ._bins import Bins
-
-# A trend over so many bins keeps six sevenths of what a straight line would tell.
-_RAMP_BINS = 4
-
-# Points for leaving a field blank are hard to defend, so they need strong evidence.
-_ERRORS_FOR_MISSING = 3
-
-# In the additive surrogate of the score, each bin's effect is shrunk as if by so many more rows
-# with none. It is then rounded to this share of the score's standard deviation, which merges bins.
-_SURROGATE_PRIOR_ROWS = 10
-_SURROGATE_STEP = 0.03
-_SURROGATE_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -81,120 +68,58 @@ class Binned:
         return total
 
 
-class Term(NamedTuple):
-    """A value for each bin of the column at `place` in `Binned`, and the limits of its weight.
+class Terms(NamedTuple):
+    """A step at each threshold, and an indicator of each category, code and missing value.
 
-    `sign` is 1 or -1 if the weight must have that sign. Of the terms that are `exclusive`, which
-    are much alike, only one in each column enters the table at a time. A term enters only if
-    its gradient is more than `least_errors` standard errors.
+    Attributes
+    ----------
+    matrix : sparse array of shape (bins, terms)
+        Each term's value in each bin.
+    place : ndarray
+        The position of its column in `Binned`.
+    sign : ndarray
+        1 or -1 if its weight must have that sign, and otherwise 0.
+    is_step, is_blank : ndarray of bool
+        Whether it is a step, and whether it marks a missing value.
     """
 
-    place: int
-    values: np.ndarray
-    sign: int = 0
-    most: float = np.inf
-    exclusive: bool = False
-    least_errors: float = 1
+    matrix: sparse.csc_array
+    place: np.ndarray
+    sign: np.ndarray
+    is_step: np.ndarray
+    is_blank: np.ndarray
+
+    @classmethod
+    def of(cls, binned: Binned, tests: Iterable[Split], weight: np.ndarray) -> Self:
+        allowed = set(tests)
+        blocks = []
+        facts = []
+        for place, (bins, size) in enumerate(zip(binned.bins, binned.sizes(weight), strict=True)):
+            feature = binned.features.columns[bins.column]
+            steps = _steps(bins, size)
+            facts += [(place, feature.direction, True, False)] * steps.shape[1]
+            singles = []
+            for position, test in enumerate(bins.singles, bins.n_intervals):
+                if test in allowed:
+                    singles.append(position)
+                    # A direction orders False and True. It says nothing of codes and blanks.
+                    is_flag = test.operator == "=" and bool(feature.categories)
+                    sign = is_flag * (feature.direction if test.value else -feature.direction)
+                    facts.append((place, sign, False, test.operator == "is missing"))
+            indicators = sparse.eye_array(bins.size, format="csc")[:, singles]
+            blocks.append(sparse.hstack([sparse.csc_array(steps), indicators]))
+        place, sign, is_step, is_blank = np.transpose(facts)
+        return cls(sparse.block_diag(blocks, "csc"), place, sign, is_step > 0, is_blank > 0)
+
+    @property
+    def sets(self) -> np.ndarray:
+        """Points for a blank are hard to defend, so they need evidence apart from their column."""
+        return 2 * self.place + self.is_blank
 
 
-def free_terms(binned: Binned, tests: Iterable[Split], weight: np.ndarray) -> list[Term]:
-    """A step at each threshold, and an indicator of each category, code and missing value."""
-    allowed = set(tests)
-    terms: list[Term] = []
-    for place, (bins, size) in enumerate(zip(binned.bins, binned.sizes(weight), strict=True)):
-        direction = binned.features.columns[bins.column].direction
-        steps = _steps(bins, size)
-        terms += [Term(place, step, direction, exclusive=True) for step in steps.values()]
-        if (ramp := _ramp(steps)) is not None:
-            terms.append(Term(place, ramp, direction, exclusive=True))
-        # The identity matrix as views of one array, since a column may have many categories.
-        indicators = sliding_window_view(np.arange(1 - bins.size, bins.size) == 0, bins.size)[::-1]
-        for position, test in enumerate(bins.singles, bins.n_intervals):
-            if test not in allowed or not size[position]:
-                continue
-            # A direction orders False and True. It says nothing of codes and missing values.
-            is_flag = test.operator == "=" and binned.features.columns[bins.column].categories
-            sign = (direction if test.value else -direction) if is_flag else 0
-            least_errors = _ERRORS_FOR_MISSING if test.operator == "is missing" else 1
-            terms.append(Term(place, indicators[position], sign, least_errors=least_errors))
-    return terms
-
-
-def _steps(bins: Bins, size: np.ndarray) -> dict[float, np.ndarray]:
-    """A step up at each threshold, by the share of the ordinary numbers that are above it.
-
-    Each averages 0 over those numbers, so that a special code or a missing value is neutral.
-    """
-    intervals = np.arange(bins.n_intervals)
-    steps = {}
-    for first_above in intervals[1:]:
-        is_above = intervals >= first_above
-        if size[intervals][is_above].any() and size[intervals][~is_above].any():
-            share_above = float(np.average(is_above, weights=size[intervals]))
-            steps[share_above] = np.pad(is_above - share_above, (0, bins.size - bins.n_intervals))
-    return steps
-
-
-def _ramp(steps: dict[float, np.ndarray]) -> np.ndarray | None:
-    """Equal steps between a few bins of about equal size: a trend for the price of one weight."""
-    if len(steps) < 2:
-        return None
-    shares = np.array(list(steps))
-    wanted = np.arange(1, _RAMP_BINS) / _RAMP_BINS
-    nearest = np.unique(shares[np.abs(shares - wanted[:, None]).argmin(axis=1)])
-    return np.mean([steps[share] for share in nearest], axis=0) if len(nearest) > 1 else None
-
-
-def shrinking_terms(
-    binned: Binned, tests: Iterable[Split], weight: np.ndarray, scores: np.ndarray
-) -> list[Term]:
-    """Minus each column's effect in an additive surrogate of the score, with a weight of 0 to 1."""
-    if not binned.bins:
-        return []
-    root = np.sqrt(weight / weight.mean())
-    centred = scores - np.average(scores, weights=weight)
-    design = sparse.diags_array(root) @ binned.indicators()
-    # Scaling each bin by its size makes the solver converge in few steps.
-    size = root @ design
-    scale = 1 / np.sqrt(size + _SURROGATE_PRIOR_ROWS)
-    prior = sparse.diags_array(np.sqrt(_SURROGATE_PRIOR_ROWS) * scale)
-    system = sparse.vstack([design @ sparse.diags_array(scale), prior], format="csr")
-    target = np.pad(root * centred, (0, len(scale)))
-    effects = scale * lsqr(system, target, atol=_SURROGATE_TOLERANCE, btol=_SURROGATE_TOLERANCE)[0]
-
-    step = _SURROGATE_STEP * np.sqrt(np.average(centred**2, weights=weight)) or 1.0
-    allowed = set(tests)
-    terms = []
-    for place, effect in enumerate(binned.by_column(effects)):
-        bins = binned.bins[place]
-        removal = -step * np.round(effect / step)
-        # A close proxy gets no points of its own, but those of the column's ordinary values.
-        sizes = np.bincount(binned.found[place], weight, bins.size)[: bins.n_intervals]
-        ordinary = np.average(removal[: bins.n_intervals], weights=sizes if sizes.any() else None)
-        for position, test in enumerate(bins.singles, bins.n_intervals):
-            if test not in allowed:
-                removal[position] = ordinary
-        if np.ptp(removal) and _keeps_direction(binned.features, bins, removal):
-            terms.append(Term(place, removal, sign=1, most=1))
-    return terms
-
-
-def _keeps_direction(features: Features, bins: Bins, points: np.ndarray) -> bool:
-    feature = features.columns[bins.column]
-    if not feature.direction:
-        return True
-    ordered = points[: bins.n_intervals]
-    if feature.kind == "category":
-        ordered = points[bins.locate(features, np.arange(len(feature.categories), dtype=float))]
-    return bool((feature.direction * np.diff(ordered) >= 0).all())
-
-
-def term_matrix(binned: Binned, terms: Sequence[Term]) -> sparse.csc_array:
-    """Of shape (bins, terms)."""
-    starts = binned.starts
-    used = [np.flatnonzero(term.values) for term in terms]
-    values = [term.values[bins] for term, bins in zip(terms, used, strict=True)]
-    indices = [starts[term.place] + bins for term, bins in zip(terms, used, strict=True)]
-    layout = (np.concatenate([[], *values]), np.concatenate([[], *indices]).astype(int))
-    pointers = np.cumsum([0, *map(len, used)])
-    return sparse.csc_array((*layout, pointers), shape=(starts[-1], len(terms)))
+def _steps(bins: Bins, size: np.ndarray) -> np.ndarray:
+    """Each averages 0 over the ordinary numbers, so that a code or a missing value is neutral."""
+    is_above = np.tri(bins.n_intervals, bins.n_intervals - 1, -1)
+    ordinary = size[: bins.n_intervals]
+    steps = is_above - share(ordinary @ is_above, ordinary.sum())
+    return np.pad(steps, [(0, bins.size - bins.n_intervals), (0, 0)])
