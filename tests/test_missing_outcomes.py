@@ -237,3 +237,13 @@ def test_one_periods_gaps_change_no_other():
     assert both.by_period["status"].tolist() == ["broken", "broken"] and both.status == "broken"
     assert both.by_period_and_constraint[:1].equals(january.by_period_and_constraint)
     assert both.by_group["true_positive_rate"].equals(january.by_group["true_positive_rate"])
+
+
+def test_a_new_cut_off_is_not_judged_by_the_old_ones_loans():
+    terms = {"constraints": MinimumRate("precision", 0.89, overall=True), **IGNORE}
+    old, new = X["score"] >= 0.8, X["score"] >= 0.5
+    assert Y[new].mean() < 0.89 < Y[old].mean()
+    report = monitor(new, y=RECORDED, scores=X["score"], pos_label=1, **terms)
+    assert report.status == "undecided" and "known outcomes are not used" in report.summary()
+    late = np.where(X.index % 3 == 0, RECORDED, np.nan)
+    assert monitor(old, y=late, scores=X["score"], pos_label=1, **terms).status == "held"

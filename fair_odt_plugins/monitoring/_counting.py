@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ..evidence import is_worse_than_chance
 from ..problem import NO_OUTCOME, Blocks, Rows, share
@@ -11,6 +12,9 @@ from ._decisions import Batch, People
 from ._periods import Periods
 from ._tally import Tally
 from ._terms import Terms
+
+# About how often outcomes that are missing by chance are taken to be unlike the known ones.
+_BY_CHANCE = 1e-7
 
 
 def count(
@@ -40,6 +44,25 @@ def count(
     if batch.medians is not None:
         tally = replace(tally, medians=batch.medians)
     return tally
+
+
+def unlike_the_known(
+    acceptance: np.ndarray, has_outcome: np.ndarray, scores: np.ndarray, periods: Periods
+) -> np.ndarray:
+    """The rows of each period and decision whose known outcomes cannot stand for the others.
+
+    That is so if too many of the others score beyond all the known rows, as when a new rule accepts
+    people whom the old one never did.
+    """
+    is_unlike = np.zeros(len(scores), dtype=bool)
+    for has_decision in (acceptance > 0, acceptance < 1):
+        cell = np.where(has_decision, periods.of_row, -1)
+        known = pd.Series(np.where(has_outcome, scores, np.nan)).groupby(cell)
+        is_beyond = (scores < known.transform("min")) | (scores > known.transform("max"))
+        n_beyond = is_beyond.groupby(cell).transform("sum")
+        share_unknown = pd.Series(~has_outcome).groupby(cell).transform("mean")
+        is_unlike |= has_decision & (share_unknown**n_beyond < _BY_CHANCE).to_numpy()
+    return is_unlike
 
 
 def score_sums(periods: Periods, scores: np.ndarray, squares: np.ndarray) -> np.ndarray:

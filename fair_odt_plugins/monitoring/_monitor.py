@@ -17,7 +17,7 @@ from ..inputs import (
 from ..problem import Constraints, needs_groups
 from ..rules import Rule
 from ..support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, MissingLabels
-from ._counting import check_coding, count, score_sums
+from ._counting import check_coding, count, score_sums, unlike_the_known
 from ._decisions import (
     Batch,
     above_medians,
@@ -143,7 +143,8 @@ def monitor(
     elif is_record:
         batch = _without_a_model(rule, scores, y, periods, pos_label)
     else:
-        batch = decided_by_model(rule, X, y, people, pos_label, with_scores=periods is not None)
+        with_scores = periods is not None or has_outcome is not None
+        batch = decided_by_model(rule, X, y, people, pos_label, with_scores=with_scores)
     if not len(batch.acceptance):
         raise ValueError("The batch is empty.")
     fitted = own_rule.fairness if own_rule else None
@@ -157,8 +158,17 @@ def monitor(
     if fitted is not None and not UnknownGroups.of(missing_groups).are_allowed:
         missing_groups = fitted.problem.unknown.missing_groups
     when = read_periods(periods, len(batch.acceptance))
-    tally = count(batch, y, has_outcome, people, when, missing_groups, blocks=known)
     scored = batch.scores if scores is None else read_finite(scores, "scores")
+    notes = list(batch.notes)
+    if scored is not None and has_outcome is not None:
+        set_aside = has_outcome & unlike_the_known(batch.acceptance, has_outcome, scored, when)
+        has_outcome = has_outcome & ~set_aside
+        if set_aside.any():
+            notes.append(
+                f"{set_aside.sum():,} known outcomes are not used. Others with the same decision "
+                "have scores at which no outcome is known, so the known ones cannot stand for them."
+            )
+    tally = count(batch, y, has_outcome, people, when, missing_groups, blocks=known)
     if scored is not None:
         tally = replace(tally, score_sums=score_sums(when, scored, scored**2))
 
@@ -170,7 +180,7 @@ def monitor(
         is_swapped = batch.labels.positive != fitted.problem.labels.positive
         in_fit = Tally.of_fit(fitted, swap_labels=is_swapped)
     shifts = own_rule.shifts(cases) if own_rule else []
-    notes = [*batch.notes, *check_coding(tally, terms, is_settled=pos_label is not None)]
+    notes += check_coding(tally, terms, is_settled=pos_label is not None)
     return MonitorReport(terms, tally, in_fit, notes, shifts)
 
 

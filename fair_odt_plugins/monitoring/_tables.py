@@ -99,10 +99,8 @@ class ReportTables:
         if constraint.compares_groups and max(map(len, constraint.sides(blocks))) < 2:
             return "there are no two groups to compare"
         if lacks_outcomes(constraint, blocks, confusion):
-            when = " of some period" if self.tally.periods[1:] else ""
-            return (
-                f"it needs the outcomes of a group's accepted or refused{when}, and none is known"
-            )
+            when = " in one of the periods" if self.tally.periods[1:] else ""
+            return f"it needs outcomes for each group and decision, and for one none is known{when}"
         is_constant_rule = self.fitted and decides_all_alike(self.fitted.counts.sum(axis=0))
         if is_constant_rule or not decides_all_alike(confusion.counts):
             return ""
