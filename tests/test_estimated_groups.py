@@ -102,3 +102,16 @@ def test_beside_another_attribute_the_estimated_one_has_a_name_and_one_count():
     assert "Too uncertain to judge: ('b', " in report.summary() and "with their rows" not in str(
         report
     )
+
+
+def test_everybodys_true_group_settles_what_the_estimates_miss():
+    rng = np.random.default_rng(0)
+    chance = rng.beta(0.5, 1, 50_000)
+    is_b = rng.random(50_000) < chance
+    decisions = rng.random(50_000) < 0.6 - 0.3 * is_b + 0.3 * chance
+    shares = GroupShares({"a": 1 - chance, "b": chance})
+    assert "each rate lies between" in monitor(decisions, sensitive_features=shares).summary()
+    shares["race"] = np.where(is_b, "b", "a")
+    report = monitor(decisions, sensitive_features=shares)
+    ratio = decisions[is_b].mean() / decisions[~is_b].mean()
+    assert report.status == "broken" and report.bounds["estimate"].item() == pytest.approx(ratio)

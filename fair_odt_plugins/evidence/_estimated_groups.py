@@ -13,11 +13,12 @@ import numpy as np
 
 from ..problem import SELECTION_RATE, Blocks, Confusion, Constraint
 
-Check = Literal["none", "narrowed", "agrees", "unlike", "failed", "theirs", "open"]
+Check = Literal["none", "everybody", "narrowed", "agrees", "unlike", "failed", "theirs", "open"]
 """What the people whose true group is known show.
 
-There are "none"; or they agree with the two estimates, and have "narrowed" the interval, or merely
-"agrees"; or they are decided "unlike" the others, and so show nothing; or the assumptions have
+There are "none"; or they are "everybody"; or they agree with the two estimates, and have "narrowed"
+the interval, or merely "agrees";
+or they are decided "unlike" the others, and so show nothing; or the assumptions have
 "failed", and the interval is widened to take in theirs.
 
 A rate that needs the outcomes also needs the probabilities to be calibrated within each outcome.
@@ -68,8 +69,11 @@ def span_of(
         return span._replace(check="open", **open_end)
 
     low, high = constraint.interval(blocks.as_if_known, known, tail, n_constraints)
+    theirs = span._replace(estimate=span.known, low=low, high=high)
+    if np.isclose(known.counts.sum(), confusion.counts.sum(), rtol=1e-12):
+        return theirs._replace(check="everybody")
     if constraint.needs_labels:
-        return span._replace(estimate=span.known, low=low, high=high, check="theirs")
+        return theirs._replace(check="theirs")
     if not blocks.overlap.is_calibrated or high < span.low or low > span.high:
         return span._replace(low=min(low, span.low), high=max(high, span.high), check="failed")
     if not span.low <= span.known <= span.high:

@@ -14,18 +14,19 @@ from ._intervals import Finding
 VERDICTS = {"held": "met", "broken": "not met", "undecided": "not settled"}
 
 _CHECKS = {
-    "none": "The truth lies between the two if the probabilities are calibrated. Nobody's true "
-    "group was given to check that.",
+    "none": "The truth lies outside the two if, within a true group, a higher probability of it "
+    "works against the group's own effect. Nobody's true group was given to check that.",
+    "everybody": "Everybody's true group was given, so the verdict is on those.",
     "theirs": "A rate that needs the outcomes can lie outside both estimates, so it is judged on "
     "the people whose group is known.",
     "open": "A rate that needs the outcomes can lie outside both estimates. Only the true groups "
     "of a fair sample of the people could show that it meets its bound.",
-    "narrowed": "The people whose group is known agree with the estimates, and narrow the range.",
+    "narrowed": "The people whose group is known agree, so the range is what both allow.",
     "agrees": "The people whose group is known do not contradict the estimates.",
     "unlike": "The people whose group is known are accepted more or less often than the others, so "
     "they can neither check the estimates nor narrow the range.",
-    "failed": "The people whose group is known contradict the probabilities, so the range is "
-    "widened to take in theirs, and may still miss the truth.",
+    "failed": "The people whose group is known contradict the probabilities, or that the truth "
+    "lies between the estimates. So the range is widened to take in theirs, and may still miss the truth.",
 }
 
 
@@ -108,5 +109,5 @@ def assumption_text(blocks: Blocks, confusion: Confusion) -> str:
     shares = (f"{size / sizes.sum():.1%} {name}" for name, size in sizes.items())
     return (
         "assuming that the probabilities of the groups are calibrated for these people, whom they "
-        f"make {listing(shares, show=str)}"
+        f"make {listing(shares, show=str)}, and that each rate lies between its two estimates"
     )
