@@ -115,6 +115,14 @@ def test_a_bound_that_rests_on_estimated_outcomes_is_never_confirmed():
     assert result.conclusion.meeting == [] and result.table["error"].isna().all()
     figures = result.table.loc["randomized_thresholds"]
     assert figures["gap"] < 0.1 < figures["gap_high"] and "gap" in figures["estimated"]
+    decisions = result.models["randomized_thresholds"].predict_proba(
+        X.iloc[result.test_rows], sensitive_features=GROUP[result.test_rows]
+    )[:, 1]
+    today = ACCEPTED[result.test_rows]
+    for unknown in (0, 1):
+        good = np.where(ACCEPTED, Y, unknown)[result.test_rows] == 1
+        change = ((decisions - today)[good].mean() - (decisions - today)[~good].mean()) / 2
+        assert figures["difference_low"] <= change <= figures["difference_high"]
     assert "the unknown outcomes allow either verdict" in str(result)
 
 

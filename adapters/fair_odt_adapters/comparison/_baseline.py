@@ -1,7 +1,8 @@
 """The present model's decisions on some rows, against which an option's cost is measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -97,20 +98,30 @@ class Baseline:
     def most_loss(self, losses: Losses, tail: float) -> float:
         """An upper bound on both losses, which is wrong with probability `tail`."""
         # One more person who is decided differently, so that a few changes never look certain.
-        unseen = np.sqrt(np.mean(self._gains[1] ** 2))
+        unseen = np.sqrt(np.mean(self._gains(self.part.positive) ** 2))
         widened = (loss._replace(error=float(np.hypot(loss.error, unseen))) for loss in losses)
         return max(loss.estimate(tail).high for loss in widened)
 
-    @cached_property
-    def _gains(self) -> np.ndarray:
-        """What accepting each row adds to the objective, for each of the part's `positive`."""
-        of_negative, of_positive = self.problem.coefficients
-        by_outcome = of_negative + self.part.positive * (of_positive - of_negative)
-        return by_outcome * self.part.whole.weighted_cost
+    def _gains(self, positive: np.ndarray) -> np.ndarray:
+        """What accepting each row adds to the objective, if these are the outcomes.
+
+        In balanced accuracy, that depends on everybody's outcome.
+        """
+        cost = self.part.whole.weighted_cost
+        totals = np.array([cost @ (1 - positive), cost @ positive])
+        of_negative, of_positive = replace(self.problem, costs=totals).coefficients
+        return (of_negative + positive * (of_positive - of_negative)) * cost
 
     def _loss(self, acceptance: np.ndarray, other: np.ndarray) -> Loss:
-        by_outcome = self._gains * (other - acceptance)
-        least, each, most = by_outcome.min(axis=0), by_outcome[1], by_outcome.max(axis=0)
+        change = other - acceptance
+        least = each = most = self._gains(self.part.positive) * change
+        if self.part.chance is not None:
+            # At the extremes, the unknown outcomes are alike among the rows that move one way.
+            way = np.sign(change).astype(int)
+            fillings = (self.part.filled(np.take(f, way)) for f in product((0, 1), repeat=3))
+            least, *_, most = sorted(
+                [each, *(self._gains(y) * change for y in fillings)], key=np.sum
+            )
         error = max(self._error(least), self._error(most))
         return Loss(
             float(each.sum()), error, float((each - least).sum()), float((most - each).sum())

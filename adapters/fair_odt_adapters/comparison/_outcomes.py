@@ -30,9 +30,10 @@ def totals(part: Part, acceptance: np.ndarray) -> dict[str, float]:
         return {}
     cost = part.whole.weighted_cost
     figures = {"total_accepted": float(cost @ acceptance)}
+    positive = np.array([part.filled(0), part.positive, part.filled(1)])
     by_outcome = {
-        "total_bad_accepted": (1 - part.positive[::-1]) @ (cost * acceptance),
-        "total_good_refused": part.positive @ (cost * (1 - acceptance)),
+        "total_bad_accepted": (1 - positive[::-1]) @ (cost * acceptance),
+        "total_good_refused": positive @ (cost * (1 - acceptance)),
     }
     for name, (low, value, high) in by_outcome.items():
         figures[name] = value

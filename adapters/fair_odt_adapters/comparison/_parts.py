@@ -164,11 +164,13 @@ class Part:
 
     @cached_property
     def positive(self) -> np.ndarray:
-        """Each row's outcome as the least that it may be, its estimate, and the most."""
-        known = self.whole.positive
-        if self.chance is None or self.whole.has_outcome is None:
-            return np.tile(known.astype(float), (3, 1))
-        return np.array([np.where(self.whole.has_outcome, known, p) for p in (0, self.chance, 1)])
+        """Each row's outcome, or else its estimate."""
+        return self.filled(0 if self.chance is None else self.chance)
+
+    def filled(self, unknown: np.ndarray | float) -> np.ndarray:
+        """Each row's outcome, or else its entry of `unknown`."""
+        has_outcome = True if self.whole.has_outcome is None else self.whole.has_outcome
+        return np.where(has_outcome, self.whole.positive, unknown).astype(float)
 
     def confusion(self, acceptance: np.ndarray) -> Confusion:
         return Confusion.of(self.counted, self.counted.kept(acceptance))

@@ -441,12 +441,13 @@ class Writer:
         row = self.review.table.loc[name]
         if "bad_rate" not in self.review.estimated_figures(name):
             return ""
+        today = "an estimated " if "bad_rate" in self.review.estimated_figures(BASELINE) else ""
         return (
             f"Of the {row.newly_accepted:,.0f} test cases that are newly {self.accepted}, "
             f"{row.without_outcome:,.0f} have no known outcome. The share of bad outcomes among "
             f"all those {self.accepted} is an estimated {row.bad_rate:.1%} (between "
             f"{row.bad_rate_low:.1%} and {row.bad_rate_high:.1%}), against "
-            f"{self.review.table.loc[BASELINE, 'bad_rate']:.1%} today."
+            f"{today}{self.review.table.loc[BASELINE, 'bad_rate']:.1%} today."
         )
 
     def cost(self, name: str) -> str:
@@ -513,10 +514,10 @@ class Writer:
             }
             yield from estimates_in_words(spans, lambda c: f"present {self._name_of(c)}")
         if today.part.chance is not None:
-            n_missing = np.count_nonzero(np.ptp(today.part.positive, axis=0))
+            n_missing = np.count_nonzero(today.part.filled(1) - today.part.filled(0))
             yield (
                 f"{n_missing:,} test cases have no outcome. Each counts as its chance of either, "
-                "estimated from how the known outcomes rise with the present score. The options "
+                "estimated from the present score and the columns of the known cases. The options "
                 "are ranked by such estimates. Nothing that depends on those outcomes is confirmed."
             )
 
@@ -540,7 +541,7 @@ class Writer:
         """A 1 often marks a default, and is then the rarer label."""
         labels = self.problem.labels
         part = self.study.on_test.part
-        share = part.mean(part.positive[1])
+        share = part.mean(part.positive)
         if labels.chosen and not self.study.question.names_pos_label and share < 0.5:
             yield (
                 f"This takes {labels.pos_label!r}, the outcome of {share:.0%} of the cases, as the "

@@ -17,7 +17,7 @@ def amount_text(points: float) -> str:
 
 
 def counted(count: float, singular: str, plural: str) -> str:
-    return f"{count:,g} {singular if count == 1 else plural}"
+    return f"{count:,g} {singular if round(count, 9) == 1 else plural}"
 
 
 def cost_unit(problem: Problem) -> str:
