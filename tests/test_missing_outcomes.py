@@ -75,8 +75,7 @@ def test_every_method_finds_about_the_rule_that_it_finds_with_all_the_outcomes(n
         model.fit(X[columns], y, sensitive_features=YOUNG)
         accepted = model.predict_proba(X[columns], sensitive_features=YOUNG)[:, 1]
         bad_rates.append(np.average(1 - Y, weights=accepted))
-    # Without a score, the records show that the late are below the cut-off, but not how far.
-    assert bad_rates[1] == pytest.approx(bad_rates[0], abs=0.015 if name == "tree" else 0.01)
+    assert bad_rates[1] == pytest.approx(bad_rates[0], abs=0.01)
     rule = getattr(model, "rule_", None) or model.tree_
     save_rule(rule, tmp_path / "rule.json")
     assert str(load_rule(tmp_path / "rule.json")) == str(rule)

@@ -83,8 +83,14 @@ class Indicators:
         return total
 
     @property
+    def is_step(self) -> np.ndarray:
+        """Whether each column of the design is a threshold."""
+        of_tests = np.array([test.operator == "<=" for test in self.tests], dtype=bool)
+        return np.pad(of_tests, (0, self.ranks.shape[1]))
+
+    @property
     def _scale(self) -> np.ndarray:
-        return np.array([_STEP_SCALE if test.operator == "<=" else 1 for test in self.tests])
+        return np.where(self.is_step[: len(self.tests)], _STEP_SCALE, 1)
 
 
 def _can_be_tested(column: Column) -> bool:

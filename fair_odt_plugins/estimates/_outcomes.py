@@ -8,13 +8,13 @@ from collections.abc import Collection
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import Bounds, minimize
-from scipy.special import expit, log_expit, logit
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 from ..columns import Indicators
 from ..problem import Rows
 from ..support import MatrixLike
+from ._logistic import logistic
 
 # Probabilities are kept this far from 0 and 1, for their log-odds.
 _LEAST_PROBABILITY = 1e-4
@@ -27,6 +27,9 @@ _LEAST_SLOPE = 0.01
 
 # The same for each column of the design.
 _COLUMN_PRIOR = 0.2
+# A cut-off on a score parts the known rows perfectly. Steps could trace it, and would then say
+# nothing of who is far below it. So the other columns are this much larger, and less penalised.
+_TREND_SCALE = 10
 
 
 def outcomes_by_score(
@@ -47,7 +50,7 @@ def outcomes_by_score(
     centre = np.append([0, 1], np.zeros(n_groups))
     spread = np.append([np.inf, _SLOPE_PRIOR], np.full(n_groups, _GROUP_PRIOR))
     least = np.append([-np.inf, _LEAST_SLOPE], np.full(n_groups, -np.inf))
-    change = _logistic(design, _known_weights(fitted), design @ centre, spread, least - centre)
+    change = logistic(design, _known_weights(fitted), design @ centre, spread, least - centre)
     return expit(design @ (centre + change))
 
 
@@ -66,36 +69,14 @@ def outcomes_by_columns(
     if by_score is None:
         propensity = np.zeros(rows.n_given)
         if design.size and is_known.any() and not is_known.all():
-            model = LogisticRegression(solver="newton-cg").fit(design, is_known)
-            propensity = indicators.times(model.coef_[0])
+            scale = np.where(indicators.is_step, 1, _TREND_SCALE)
+            model = LogisticRegression(solver="newton-cg").fit(design * scale, is_known)
+            propensity = indicators.times(model.coef_[0] * scale)
         by_score = outcomes_by_score(propensity, False, rows)
     offset = _log_odds(by_score)
     known = indicators.sample[is_known]
-    change = _logistic(design[is_known], weights[:, is_known], offset[known], _COLUMN_PRIOR)
+    change = logistic(design[is_known], weights[:, is_known], offset[known], _COLUMN_PRIOR)
     return expit(offset + indicators.times(change))
-
-
-def _logistic(
-    design: np.ndarray | sparse.csr_array,
-    weights: np.ndarray,
-    offset: np.ndarray,
-    spread: np.ndarray | float,
-    least: np.ndarray | float = -np.inf,
-) -> np.ndarray:
-    """The likeliest coefficients, under normal priors about 0. scikit-learn takes no `offset`."""
-    negatives, positives = weights
-
-    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds = offset + design @ coefficients
-        pull = coefficients / spread**2
-        value = -positives @ log_expit(log_odds) - negatives @ log_expit(-log_odds)
-        residuals = (negatives + positives) * expit(log_odds) - positives
-        return value + pull @ coefficients / 2, design.T @ residuals + pull
-
-    start = np.zeros(design.shape[1])
-    if not start.size:
-        return start
-    return minimize(loss, start, jac=True, bounds=Bounds(least), method="L-BFGS-B", tol=1e-10).x
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:

@@ -26,7 +26,8 @@ _CHECKS = {
     "unlike": "The people whose group is known are accepted more or less often than the others, so "
     "they can neither check the estimates nor narrow the range.",
     "failed": "The people whose group is known contradict the probabilities, or that the truth "
-    "lies between the estimates. So the range is widened to take in theirs, and may still miss the truth.",
+    "lies between the estimates. So the range is widened to take in theirs, and may still miss "
+    "the truth.",
 }
 
 
