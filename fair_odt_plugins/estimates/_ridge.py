@@ -1,15 +1,19 @@
-"""Ridge regression of several targets on one sparse design, in and out of fold.
+"""Ridge regression of several targets on one design, in and out of fold.
 
 Everything is computed from each fold's Gram matrix, so the rows are read only once.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy import linalg, sparse
 from scipy.special import chdtri
+from sklearn.utils.extmath import safe_sparse_dot
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 N_FOLDS = 10
 
@@ -37,9 +41,9 @@ class Ridge:
     @classmethod
     def of(
         cls,
-        bins: sparse.csr_array,
+        bins: Matrix,
         terms: sparse.csc_array,
-        targets: sparse.csr_array,
+        targets: Matrix,
         weight: np.ndarray,
         person: np.ndarray,
     ) -> Self:
@@ -47,12 +51,16 @@ class Ridge:
         by_person = np.bincount(person, weight)
         n_rows = by_person.sum() ** 2 / (by_person @ by_person)
         root = sparse.diags_array(np.sqrt(weight * n_rows / weight.sum()))
-        columns = root @ sparse.hstack([np.ones((len(weight), 1)), bins, targets], format="csr")
+        hstack = partial(sparse.hstack, format="csr") if sparse.issparse(bins) else np.hstack
+        columns = root @ hstack([np.ones((len(weight), 1)), bins, targets])
         same = sparse.eye_array
         to_terms = sparse.block_diag([same(1), terms, same(targets.shape[1])], "csc")
         fold = folds(person)
         parts = (columns[fold == k] for k in range(N_FOLDS))
-        by_fold = [(to_terms.T @ (part.T @ part) @ to_terms).toarray() for part in parts]
+        by_fold = [
+            safe_sparse_dot(to_terms.T @ (part.T @ part), to_terms, dense_output=True)
+            for part in parts
+        ]
         whole = np.sum(by_fold, axis=0)
         grams = [_centred(whole - part) for part in (0, *by_fold)]
         return cls(np.array(grams), terms.shape[1], n_rows, np.arange(terms.shape[1]))
@@ -102,8 +110,8 @@ class Ridge:
         return found
 
     def in_target_units(self) -> np.ndarray:
-        """The coefficients from all the rows, of shape (terms, targets), for the given targets."""
-        return self.coefficients[0] @ np.linalg.pinv(self._whitening)
+        """The `coefficients` for the targets as they were given."""
+        return self.coefficients @ np.linalg.pinv(self._whitening)
 
     @cached_property
     def penalty(self) -> float:
@@ -132,8 +140,8 @@ class Ridge:
 
 
 def folds(person: np.ndarray) -> np.ndarray:
-    """Each row's fold."""
-    return np.random.default_rng(0).permutation(person.max() + 1)[person] % N_FOLDS
+    """Each row's fold, by a hash of its person, so that a sample keeps the folds of the whole."""
+    return (pd.util.hash_array(person.astype(np.int64)) % N_FOLDS).astype(np.int8)
 
 
 def _centred(gram: np.ndarray) -> np.ndarray:

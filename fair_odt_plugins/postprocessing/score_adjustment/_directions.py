@@ -66,7 +66,7 @@ class Directions:
         shrinking = np.zeros((len(terms.place), 0))
         if is_shrunk.any():
             additive = ridge(sparse.csr_array(sample.scores[:, None]), sample.weight)
-            effects = additive.telling(terms.sets).in_target_units()
+            effects = additive.telling(terms.sets).in_target_units()[0]
             shrinking = -effects * (terms.place[:, None] == np.flatnonzero(is_shrunk))
             shrinking *= terms.sign[:, None] * shrinking >= 0
             shrinking = shrinking[:, shrinking.any(axis=0)]
