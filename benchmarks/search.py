@@ -59,6 +59,7 @@ def fair():
             depth=3,
             constraints="demographic_parity",
             tol=0.01,
+            expected_groups=False,
             num_threads=1,
             max_proxy_strength=None,
         )
@@ -94,7 +95,7 @@ def prove(name, columns, constraint, depth, tol):
     warnings.simplefilter("ignore")
     X, y, groups = load(f"fair/{name}", columns)
     model = OptimalTreeClassifier(
-        depth=depth, constraints=constraint, tol=tol, max_proxy_strength=None
+        depth=depth, constraints=constraint, tol=tol, max_proxy_strength=None, expected_groups=False
     )
     model.fit(X[::500], y[::500], sensitive_features=np.arange(len(y[::500])) % 2)
     time = seconds(partial(model.fit, X, y, sensitive_features=groups))

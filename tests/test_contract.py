@@ -163,7 +163,9 @@ METHODS = {
     "reject option, auto": lambda case: reject_option(case, "auto"),
     "relabelling": relabelling,
     "segments": segments,
-    "search": lambda case: tree(case, OptimalTreeClassifier(max_proxy_strength=None)),
+    "search": lambda case: tree(
+        case, OptimalTreeClassifier(max_proxy_strength=None, expected_groups=False)
+    ),
     "flow": lambda case: tree(
         case, FlowOCT(accelerate=False, solver="highs", max_proxy_strength=None)
     ),

@@ -136,7 +136,9 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         # A proof can take minutes with many groups, and a review has other methods to try.
         review_settings={"depth": 3, "time_limit": 8},
         reads_columns=True,
-        optimal_among="tree of depth 3, made of the candidate tests,",
+        optimal_among=(
+            "tree of depth 3, made of the candidate tests and held to the expected groups too,"
+        ),
     )
 
     probabilities_are_decisions = True
@@ -259,6 +261,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         check_aligned(**data._asdict())
         sample = self._read_sample(data)
         candidates = self._find_candidates(data.X, sample)
+        sample = self._expecting(candidates, sample)
         candidates, screen = self._narrowed(
             candidates, sample, self._first_screen(candidates, sample)
         )
@@ -268,6 +271,10 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return PreparedTree(
             sample, candidates, task, kept, seconds, self.get_params(), screen=screen
         )
+
+    def _expecting(self, candidates: Candidates, sample: Sample) -> Sample:
+        """With the expected groups, if the bounds must hold on those too."""
+        return sample
 
     def _narrowed(
         self, candidates: Candidates, sample: Sample, screen: ProxyScreen | None
@@ -330,6 +337,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         tree, value = rescore(plan_on_candidates, prepared.candidates, sample, self._lambda)
         tree = replace(tree, maximised=f"{self._objective_name}, _lambda={self._lambda:g}")
         tree = replace(tree, passed_over_proxies=tuple(prepared.passed_over.values()))
+        tree = replace(tree, on_expected_groups=outcome.on_expected)
         if task.is_proved(outcome._replace(plan=plan)):
             return Solved(tree, value, value, "optimal", limit, prepared, plan)
         bound = task.reachable(outcome.bound) * task.unit + (1 - self._lambda) * sample.offset

@@ -42,6 +42,7 @@ def reduce_to_task(
     floor = sample.floor
     if floor is not None:
         floor = floor._replace(surplus=np.bincount(pattern, floor.surplus))
+    cells, expected_cells = _cells(sample, pattern, n_patterns)
     task = Task(
         answers=answers,
         gain=gain,
@@ -50,7 +51,8 @@ def reduce_to_task(
         depth=min(int(depth), len(kept)),
         size=np.bincount(pattern, sample.size),
         problem=sample.problem,
-        cells=_cells(sample, pattern, n_patterns),
+        cells=cells,
+        expected_cells=expected_cells,
         floor=floor,
     )
     return task, kept.tolist()
@@ -72,11 +74,17 @@ def _penalty(split_cost: float, unit: float, gain: np.ndarray) -> float:
     return float(split_cost / unit if split_cost < prohibitive * unit else prohibitive)
 
 
-def _cells(sample: Sample, pattern: np.ndarray, n_patterns: int) -> sparse.csr_array | None:
-    """Each pattern's weight in each cell, if there are constraints."""
+def _cells(
+    sample: Sample, pattern: np.ndarray, n_patterns: int
+) -> tuple[sparse.csr_array | None, sparse.csr_array | None]:
+    """Each pattern's weight in each cell, and its expected weight, as far as they are asked for."""
     rows = sample.rows
     if rows is None:
-        return None
+        return None, None
     weight = sample.size if rows.weight is None else rows.weight
-    places = (sample.in_cells(pattern), rows.cell)
-    return sparse.csr_array((weight, places), shape=(n_patterns, 2 * len(rows.blocks)))
+    pattern = sample.in_cells(pattern)
+    cells = sparse.csr_array((weight, (pattern, rows.cell)), (n_patterns, 2 * len(rows.blocks)))
+    if sample.expected is None:
+        return cells, None
+    members = sparse.csr_array((weight, (pattern, np.arange(len(weight)))))
+    return cells, members @ sample.expected

@@ -1,4 +1,7 @@
-"""Better thresholds, from around a tree that is optimal on the present ones."""
+"""Better thresholds, from around a tree that is optimal on the present ones.
+
+It is only for trees without constraints. A fair tree would use them to fit the luck of its rows.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -28,16 +31,9 @@ _FARTHEST_ONE_IN = 6
 _LEAST_IMPROVEMENT = 1e-9
 
 
-class _Budget(NamedTuple):
-    """What keeps a round to a fraction of a second. See `_room_for_tests` for the unit of work."""
-
-    work: float
-    most_tests: int
-
-
-_UNCONSTRAINED_BUDGET = _Budget(2e11, 800)
-# A fair search lists subtrees under each root test in Python, so there the tests cost more.
-_FAIR_BUDGET = _Budget(1e10, 100)
+# What keeps a round to a fraction of a second. See `_room_for_tests` for the unit of work.
+_MOST_WORK = 2e11
+_MOST_TESTS = 800
 
 
 def refine(
@@ -115,12 +111,7 @@ class _Refinement:
         for tests, is_complete in self._rounds():
             if self._is_settled and self.is_late():
                 return False
-            prepared = self._prepared_with(tests)
-            if prepared is None:
-                return False
-            found = self.solve(prepared)
-            if not found.prepared.allows(found.plan):
-                continue  # It has a close proxy, so the round counts for nothing.
+            found = self.solve(self._prepared_with(tests))
             is_better = found.value > self.best.value + _LEAST_IMPROVEMENT * abs(self.best.value)
             if is_complete and found.status == "optimal":
                 self.result = found
@@ -150,29 +141,18 @@ class _Refinement:
         elif not self._is_settled:
             yield _Round(first, is_complete=True)
 
-    def _prepared_with(self, tests: list[Split]) -> PreparedTree | None:
-        """The same rows with the best tree's tests and these, and with that tree to beat.
-
-        It is None if these tests cast doubt on one of the tree's columns, as they can under
-        `GroupShares`. Finer thresholds would then only make more of that column.
-        """
+    def _prepared_with(self, tests: list[Split]) -> PreparedTree:
+        """The same rows with the best tree's tests and these, and with that tree to beat."""
         tree = self.best.tree
         features, _, bits, values, _ = self.prepared.candidates
         assert values is not None
         # The tree's come first, so that they are the ones kept among equals.
         tests = [*tree.tests, *sorted(set(tests) - set(tree.tests), key=features.order)]
         candidates = Candidates.of(features, tests, len(bits), values)
-        prepared = self.prepared._replace(candidates=candidates)
-        if prepared.screen is not None:
-            prepared = prepared._replace(screen=prepared.screen.after_tests(candidates))
-        if any(test in prepared.passed_over for test in tree.tests):
-            return None
-        task, kept = reduce_to_task(
-            candidates, prepared.sample, self.depth, self.split_cost, prepared.passed_over
-        )
+        task, kept = reduce_to_task(candidates, self.prepared.sample, self.depth, self.split_cost)
         start = _as_plan(tree, {tests[i]: place for place, i in enumerate(kept)})
         task = replace(task, start=start)
-        return prepared._replace(task=task, kept=kept)
+        return self.prepared._replace(candidates=candidates, task=task, kept=kept)
 
 
 class _SortedColumn(NamedTuple):
@@ -291,10 +271,9 @@ def _room_for_tests(depth: int, task: Task) -> int:
     The work of a search is taken to be ``(rows / 16 + 250) * 4 ** (d - 3) * tests ** d``, where d
     is the depth, or 3 if that is less. The numbers are rough: they set only how far a round looks.
     """
-    budget = _UNCONSTRAINED_BUDGET if task.problem is None else _FAIR_BUDGET
     depth = max(depth, 3)
     work_for_each_tree = (len(task.answers) / 16 + 250) * 4 ** (depth - 3)
-    return int(min(budget.most_tests, (budget.work / work_for_each_tree) ** (1 / depth)))
+    return int(min(_MOST_TESTS, (_MOST_WORK / work_for_each_tree) ** (1 / depth)))
 
 
 def _as_plan(tree: Tree, places: dict[Split, int], node: int = 0) -> Plan:

@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..inputs import BinaryLabels, encode_classes, read_weights
 from ..problem import Problem, Rows, share
@@ -62,6 +63,8 @@ class Sample:
         The class that the user named as the favourable one, if any.
     chances, share_estimated
         If some rows lack an outcome: each row's chance of each class, and their share of all.
+    expected
+        Each entry of `rows`' expected share of each cell, if the bounds must hold for those too.
     """
 
     classes: tuple[Label, ...]
@@ -78,6 +81,7 @@ class Sample:
     pos_label: Label | None = None
     chances: np.ndarray | None = None
     share_estimated: float = 0.0
+    expected: sparse.csr_array | None = None
 
     def favouring(self, pos_label: Label | None) -> "Sample":
         """With this class as the favourable one. With only one class, there is no choice."""

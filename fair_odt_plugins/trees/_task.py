@@ -56,13 +56,15 @@ class Outcome(NamedTuple):
     """The best feasible plan found, if any, and a bound on every feasible plan's value.
 
     A bound of minus infinity proves that there is none. `root_bounds` has a bound for each test
-    at the root, and `stopped_by` names the limit that cut the work short.
+    at the root, and `stopped_by` names the limit that cut the work short. If it is `on_expected`
+    groups, only plans that also meet the bounds on those count as feasible.
     """
 
     plan: Plan | None
     bound: float
     root_bounds: np.ndarray | None = None
     stopped_by: Limit = "time_limit"
+    on_expected: bool = False
 
 
 class Floor(NamedTuple):
@@ -81,7 +83,8 @@ class Task:
 
     A *pattern* is a distinct row of `answers`. `gain[pattern, class]` is in whole numbers, each
     worth `unit` of the user's objective. `size` is each pattern's sample weight, and `cells` its
-    weight in each cell of `problem`. `start` is a tree to beat, if it is feasible.
+    weight in each cell of `problem`. `start` is a tree to beat, if it is feasible. An optimiser
+    does not read `expected_cells`.
     """
 
     answers: np.ndarray
@@ -94,6 +97,7 @@ class Task:
     max_splits: int = UNLIMITED
     problem: Problem | None = None
     cells: sparse.csr_array | None = None
+    expected_cells: sparse.csr_array | None = None
     floor: Floor | None = None
     start: Plan | None = None
 

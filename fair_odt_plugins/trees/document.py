@@ -21,6 +21,8 @@ def write_tree(tree: Any) -> dict[str, object]:
         document["pos_label"] = write_value(tree.pos_label)
     if tree.share_estimated:
         document["share_estimated"] = float(tree.share_estimated)
+    if tree.on_expected_groups:
+        document["on_expected_groups"] = True
     if tree.size_choice:
         document["size_choice"] = tree.size_choice
     if tree.passed_over_proxies:
@@ -99,6 +101,7 @@ class TreeDocument(FeaturesDocument):
     passed_over: list[dict[str, object]] = Field(default_factory=list)
     maximised: str = ""
     size_choice: str = ""
+    on_expected_groups: bool = False
     share_estimated: Share = 0.0
     pos_label: Value = None
     input: Literal["raw", "transformed"] = "raw"
@@ -141,6 +144,7 @@ class TreeDocument(FeaturesDocument):
             "reads_groups": tuple(self.reads_groups),
             "maximised": self.maximised,
             "size_choice": self.size_choice,
+            "on_expected_groups": self.on_expected_groups,
             "share_estimated": self.share_estimated,
             "pos_label": self.pos_label,
             "proxies": self._proxies(features),

@@ -20,7 +20,8 @@ from ..columns import (
     read_table,
     with_codes,
 )
-from ..inputs import Columns, check_number
+from ..estimates import expected_cells, with_expected_groups
+from ..inputs import Columns, check_flag, check_number
 from ..problem import InfeasibleConstraintError, Problem, pose
 from ..proxies import ProxyScreen
 from ..support import ArrayLike, MatrixLike, shared_entries
@@ -86,6 +87,10 @@ class OptimalTreeClassifier(FairOptimalTree):
     $max_splits
     $max_thresholds
     $special_codes
+    expected_groups : bool, default=True
+        Whether the constraints must also hold on the groups that X leads one to expect, so that a
+        tree cannot meet them by the luck of its rows. If no tree meets both, the true groups alone
+        count. False solves the plain problem, as `FlowOCT` does.
 
     Attributes
     ----------
@@ -130,10 +135,12 @@ class OptimalTreeClassifier(FairOptimalTree):
     max_splits: int | Literal["auto"] | None = None
     max_thresholds: int = 10
     special_codes: SpecialCodes | None = None
+    expected_groups: bool = True
 
     def _check_parameters(self) -> None:
         check_number("depth", self.depth, 0, MAX_DEPTH, whole=True)
         super()._check_parameters()
+        check_flag("expected_groups", self.expected_groups)
         check_number("min_samples_leaf", self.min_samples_leaf, 1, np.inf, whole=True)
         check_number("max_thresholds", self.max_thresholds, 1, MAX_TESTS, whole=True)
         if self.max_splits not in (None, "auto"):
@@ -174,6 +181,12 @@ class OptimalTreeClassifier(FairOptimalTree):
         limit = min(MAX_TESTS, _MOST_PACKED_ANSWERS // n_rows)
         check_number_of_tests(features, tests, limit, "max_thresholds")
         return Candidates.of(features.noting_missing(values), tests, n_rows, values)
+
+    def _expecting(self, candidates: Candidates, sample: Sample) -> Sample:
+        if sample.rows is None or not self.expected_groups:
+            return sample
+        answers = sample.in_cells(candidates.answers(candidates.tests))
+        return replace(sample, expected=expected_cells(answers, sample.rows))
 
     def _narrowed(
         self, candidates: Candidates, sample: Sample, screen: ProxyScreen | None
@@ -250,18 +263,24 @@ class OptimalTreeClassifier(FairOptimalTree):
     def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
         deadline = working_time() + seconds
         first = super()._solve(prepared, problem, seconds)
-        if prepared.candidates.are_final:
+        if problem is not None or prepared.candidates.are_final:
             return first
 
         def solve(prepared: PreparedTree) -> Solved:
-            task = replace(prepared.task, problem=problem)
+            task = prepared.task
             return self._solved(prepared, task, *self._run(task, deadline - working_time()))
 
         depth = min(self.depth, self._most_splits)
         return refine(solve, first, depth, self._lambda, deadline)
 
     def _optimise(self, task: Task, clock: Clock) -> Outcome:
-        return search(self._limited(task), clock, self.num_threads)
+        task = self._limited(task)
+        if task.problem and task.cells is not None and task.expected_cells is not None:
+            problem, cells = with_expected_groups(task.problem, task.cells, task.expected_cells)
+            with suppress(InfeasibleConstraintError):
+                both = replace(task, problem=problem, cells=cells)
+                return search(both, clock, self.num_threads)._replace(on_expected=True)
+        return search(task, clock, self.num_threads)
 
     def _limited(self, task: Task) -> Task:
         """The task with this estimator's limits on a tree's size."""

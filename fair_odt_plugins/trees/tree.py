@@ -36,6 +36,11 @@ _ROUNDING_ERROR = 1e-9
 # Half a row is added to each class, so that a pure leaf has finite log-odds.
 _SMOOTHING = 0.5
 
+_ON_EXPECTED_GROUPS = (
+    "It was chosen among the trees that also meet the bounds on the groups that X leads one to "
+    "expect."
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree(Rule):
@@ -66,6 +71,8 @@ class Tree(Rule):
         The objective of an optimal tree, as its parameters gave it.
     size_choice : str, default=""
         How its size was chosen, in words, if that was on held-out rows.
+    on_expected_groups : bool, default=False
+        Whether it was chosen among the trees that meet its bounds on the expected groups too.
     proxies : tuple of Proxy, default=()
         How well each test reveals the group, strongest first. `stand_ins` has them as a table.
     beyond_float32 : tuple of str, default=()
@@ -105,6 +112,7 @@ class Tree(Rule):
     reads_groups: tuple[str, ...] = ()
     maximised: str = ""
     size_choice: str = ""
+    on_expected_groups: bool = False
     proxies: tuple[Proxy, ...] = ()
     beyond_float32: tuple[str, ...] = ()
     pos_label: Label | None = None
@@ -422,11 +430,13 @@ class Tree(Rule):
         figures = "" if self.fairness is None else self.figures
         if self.share_estimated and not figures:
             figures = estimated_outcomes_text(self.share_estimated)
-        return "\n".join(filter(None, [size, self.size_choice, figures]))
+        among = _ON_EXPECTED_GROUPS if self.on_expected_groups else ""
+        return "\n".join(filter(None, [size, self.size_choice, among, figures]))
 
     @property
     def n_choices(self) -> int:
-        return len(self.leaves)
+        # A split that was searched for is worth about three (Friedman, 1991).
+        return len(self.leaves) + 3 * self.n_splits * bool(self.maximised)
 
     def to_frame(self) -> pd.DataFrame:
         """List the leaves.

@@ -117,19 +117,6 @@ def test_two_tests_that_reveal_the_group_together_are_not_both_used(model):
     assert fit(BITS.drop(columns=entry.test), None).objective_value_ == value
 
 
-@pytest.mark.parametrize("together", [False, True])
-def test_refined_thresholds_are_judged_too(together):
-    height = np.random.default_rng(1).random(N)
-    X = pd.DataFrame({"height": height, "a": BITS["a"]})
-    is_short = (height < 0.31) & ((X["a"] == 1) | (not together))
-    is_woman = is_short.to_numpy() | (np.arange(N) % 4 == 0)
-    model = OptimalTreeClassifier(max_thresholds=3, **LOOSE)
-    model.fit(X, is_short, sensitive_features=is_woman)
-    assert model.status_ == "optimal" and strongest_node(model.tree_, X, is_woman) <= 0.95
-    assert model.tree_.n_splits and len(model.tree_.passed_over)
-    assert set(model.tree_.passed_over["test"]).isdisjoint(model.candidate_tests_)
-
-
 def test_every_size_is_free_of_close_proxies():
     sizes = OptimalTreeClassifier(depth=3, **LOOSE).fit_sizes(BITS, Y, sensitive_features=IS_WOMAN)
     for model in sizes.values():

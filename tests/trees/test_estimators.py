@@ -135,6 +135,9 @@ def test_custom_weights_favour_the_minority_class(kind):
 def test_integer_weights_equal_repeated_rows(fair_kind, obj_mode):
     times = np.random.default_rng(1).integers(0, 4, 80)
     model = fair_kind(constraints="equalized_odds", tol=0.2, obj_mode=obj_mode)
+    if hasattr(model, "expected_groups"):
+        # Out of fold, a row is one observation, and its copies would be others.
+        model.set_params(expected_groups=False)
     weighted = clone(model).fit(X, Y, sample_weight=times, sensitive_features=GROUPS)
     rows = np.arange(80).repeat(times)
     model.fit(X.iloc[rows], Y[rows], sensitive_features=GROUPS[rows])

@@ -98,7 +98,7 @@ def test_search(seed, monkeypatch):
         min_leaf,
         params.get("max_splits"),
     )
-    model = OptimalTreeClassifier(max_proxy_strength=None, **params)
+    model = OptimalTreeClassifier(expected_groups=False, max_proxy_strength=None, **params)
     assert_is_optimal(model.fit(X, y, **fit), X, y, params, fit, expected)
 
 
@@ -116,7 +116,9 @@ def test_fair_search(seed, monkeypatch):
         monkeypatch.setattr(_side_tables, "FEWEST_PATTERNS", 0)
     if seed % 7 == 0:
         monkeypatch.setattr(_fair, "_SLOW_SECONDS", 0)
-    check_against_brute_force(OptimalTreeClassifier(**params), X, y, params, fit)
+    check_against_brute_force(
+        OptimalTreeClassifier(expected_groups=False, **params), X, y, params, fit
+    )
 
 
 def every_tree(X, rows, depth):
@@ -138,7 +140,11 @@ def small_case(seed):
     group, size = (rng.random(rows) < 0.2 + 0.6 * X[:, 0]) * 1, rng.integers(1, 4, size=rows)
     tenths, least, positive = rng.choice([3, 5, 6, 7]), rng.choice([1, 1, 12]), rng.integers(2)
     model = OptimalTreeClassifier(
-        depth=depth, min_precision=tenths / 10, min_samples_leaf=least, pos_label=positive
+        expected_groups=False,
+        depth=depth,
+        min_precision=tenths / 10,
+        min_samples_leaf=least,
+        pos_label=positive,
     )
     fit, trees = {"sample_weight": size}, []
     if seed % 3:
@@ -185,7 +191,7 @@ def test_a_floor_that_rules_out_a_minimum_rate_is_named():
 def test_the_search_and_the_flow_model_agree(seed):
     X, y, params, fit = fair_case(np.random.default_rng(1000 + seed), 60, 6, 2)
     params["constraints"] = params["constraints"][:1]
-    search = OptimalTreeClassifier(**params).fit(X, y, **fit)
+    search = OptimalTreeClassifier(expected_groups=False, **params).fit(X, y, **fit)
     flow = FlowOCT(solver="gurobi", accelerate=False, **params).fit(X, y, **fit)
     assert search.objective_value_ == pytest.approx(flow.objective_value_)
 

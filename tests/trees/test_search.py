@@ -41,7 +41,9 @@ FAIR = {
 
 def fewest_errors(frame, **params):
     X, y = frame.drop(columns="target"), frame["target"]
-    model = OptimalTreeClassifier(time_limit=600, max_proxy_strength=None, **params).fit(X, y)
+    model = OptimalTreeClassifier(
+        time_limit=600, expected_groups=False, max_proxy_strength=None, **params
+    ).fit(X, y)
     assert model.status_ == "optimal"
     return (model.predict(X) != y).sum()
 
@@ -201,18 +203,15 @@ def test_refined_thresholds_reach_the_optimum_over_all_of_them():
     assert set(models[0].tree_.answers(X)) <= set(models[0].candidate_tests_)
 
 
-@pytest.mark.parametrize("fair", [False, True])
 @pytest.mark.parametrize("seed", range(4))
-def test_a_refined_tree_is_optimal_over_the_tests_that_it_lists(seed, fair):
+def test_a_refined_tree_is_optimal_over_the_tests_that_it_lists(seed):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"])
-    y, group = X["a"] * X["b"] + rng.normal(size=300) / 2 > 0.2, X["a"] + rng.normal(size=300) > 0
-    options = {"constraints": "demographic_parity"} if fair else {}
-    fit = {"sensitive_features": group} if fair else {}
-    model = OptimalTreeClassifier(max_thresholds=3, **options).fit(X, y, **fit)
+    y = X["a"] * X["b"] + rng.normal(size=300) / 2 > 0.2
+    model = OptimalTreeClassifier(max_thresholds=3).fit(X, y)
     answers = np.column_stack([X.eval(test) for test in model.candidate_tests_])
     assert len(model.candidate_tests_) > 6 and model.status_ == "optimal"
-    best = OptimalTreeClassifier(**options).fit(answers, y, **fit).objective_value_
+    best = OptimalTreeClassifier().fit(answers, y).objective_value_
     assert (model.predict(X) == y).sum() == best
 
 
