@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from fair_odt_plugins import MinimumRate, Parity
+from fair_odt_adapters.fairlearn import RandomizedThresholdClassifier
+from fair_odt_plugins import MaximumRate, MinimumRate, Parity, load_rule, save_rule
 from fair_odt_plugins.problem import Blocks, Confusion
 
 
@@ -62,3 +63,19 @@ def test_a_rate_of_two_parts():
     found = ends(Parity("average_odds", 0.1), [[2, 6], [4, 3]])
     truths = product([0.01, 0.2, 0.5, 0.9], repeat=4)
     assert worst_misses(found, truths, lambda a, b, c, d: abs(a + b - c - d) / 2).max() <= 0.025
+
+
+def test_a_maximum_rate_is_a_floor_on_the_opposite_one(tmp_path):
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=2000)
+    scores = rng.beta(2 + 2 * group, 2)
+    y = rng.random(2000) < scores
+    values = []
+    for asked in (MinimumRate("true_negative_rate", 0.9), MaximumRate("false_positive_rate", 0.1)):
+        model = RandomizedThresholdClassifier("precomputed", constraints=asked)
+        values.append(model.fit(scores, y, sensitive_features=group).rule_.objective_value)
+    accepted = model.predict_proba(scores, sensitive_features=group)[:, 1]
+    assert max(accepted[~y & (group == each)].mean() for each in (0, 1)) == pytest.approx(0.1)
+    assert values[0] == pytest.approx(values[1])
+    save_rule(model.rule_, tmp_path / "rule.json")
+    assert load_rule(tmp_path / "rule.json").problem.constraints == (asked,)

@@ -17,7 +17,7 @@ from ._constraint import Constraint, Need
 from ._disparity import Disparity, Estimate, Paired, Side
 from ._errors import InfeasibleConstraintError, UndefinedRateWarning, UnsupportedConstraintError
 from ._levels import fit_at_best_level, searched_parity
-from ._limits import Capacity, MinimumRate
+from ._limits import Capacity, MaximumRate, MinimumRate
 from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
 from ._overlap import NO_OUTCOME, Overlap
 from ._parity import Parity, parities_behind

@@ -14,7 +14,23 @@ _MOST_OF_A_WINDOW = 0.45
 
 
 @dataclass(frozen=True)
-class MinimumRate(Constraint):
+class _OnOneRate(Constraint):
+    rate: str | Rate
+
+    def __post_init__(self) -> None:
+        if isinstance(self.rate, Rate):
+            check_own_rate(self.rate)
+        else:
+            check_choice("rate", self.rate, RATES)
+        check_flag("overall", self.overall)
+
+    @property
+    def rates(self) -> tuple[Rate, ...]:
+        return (self.rate if isinstance(self.rate, Rate) else RATES[self.rate],)
+
+
+@dataclass(frozen=True)
+class MinimumRate(_OnOneRate):
     """A floor on a rate in every group, so that parity is not reached by levelling down.
 
     Parameters
@@ -45,23 +61,14 @@ class MinimumRate(Constraint):
     precision >= 0.8 overall
     """
 
-    rate: str | Rate
     floor: float
     overall: bool = field(default=False, kw_only=True)
 
     kind = "minimum_rate"
 
     def __post_init__(self) -> None:
-        if isinstance(self.rate, Rate):
-            check_own_rate(self.rate)
-        else:
-            check_choice("rate", self.rate, RATES)
+        super().__post_init__()
         check_number("floor", self.floor, 0, 1)
-        check_flag("overall", self.overall)
-
-    @property
-    def rates(self) -> tuple[Rate, ...]:
-        return (self.rate if isinstance(self.rate, Rate) else RATES[self.rate],)
 
     @property
     def allowed(self) -> tuple[float, float]:
@@ -69,6 +76,50 @@ class MinimumRate(Constraint):
 
     def with_bound(self, bound: float) -> Self:
         return replace(self, floor=bound)
+
+
+@dataclass(frozen=True)
+class MaximumRate(_OnOneRate):
+    """A ceiling on a rate in every group.
+
+    Parameters
+    ----------
+    rate : str or Rate
+        ``"false_positive_rate"``, ``"error_rate"`` and so on, or a rate of your own.
+    ceiling : float
+        The most that the rate may be.
+    overall : bool, default=False
+        Whether the ceiling is for everybody together, and not for each group.
+
+    See Also
+    --------
+    MinimumRate : A floor on a rate.
+
+    Examples
+    --------
+    >>> print(MaximumRate("false_positive_rate", 0.1))
+    false_positive_rate <= 0.1 in every group
+    """
+
+    ceiling: float
+    overall: bool = field(default=False, kw_only=True)
+
+    kind = "maximum_rate"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("ceiling", self.ceiling, 0, 1)
+
+    @property
+    def allowed(self) -> tuple[float, float]:
+        return 0, self.ceiling
+
+    @property
+    def _has_ceiling(self) -> bool:
+        return True
+
+    def with_bound(self, bound: float) -> Self:
+        return replace(self, ceiling=bound)
 
 
 @dataclass(frozen=True)
