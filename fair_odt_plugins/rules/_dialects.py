@@ -74,7 +74,7 @@ class Dialect:
         return text if "e" in text else f"{text}e0"
 
     def as_text(self, column: str) -> str:
-        return self._cast(column, "text")
+        return self.cast(column, "text")
 
     def as_number(self, column: str) -> str:
         """A double, which is 1 or 0 for a boolean, and NULL for NaN."""
@@ -105,12 +105,12 @@ class Dialect:
         return exp.Trim(this=text, expression=spaces).sql(self._sqlglot)
 
     def _as_double(self, column: str) -> str:
-        return self._cast(column, "double")
+        return self.cast(column, "double")
 
     def natural_log(self, number: str) -> str:
         return exp.Ln(this=exp.var(number)).sql(self._sqlglot)
 
-    def _cast(self, column: str, type_name: str) -> str:
+    def cast(self, column: str, type_name: str) -> str:
         return exp.cast(exp.var(column), type_name).sql(self._sqlglot)
 
 

@@ -57,7 +57,9 @@ def _points(writer: Writer, column: ColumnPoints) -> str:
         f"WHEN {all_of(writer.tests(Clause((condition,), 0)))} THEN {double(points)}"
         for condition, points in others
     ]
-    return "\n      ".join(["CASE", *branches, f"ELSE {double(otherwise)} END"])
+    # PostgreSQL takes any literal for a decimal, and would add those more exactly than Python does.
+    case = "\n      ".join(["CASE", *branches, f"ELSE {double(otherwise)} END"])
+    return writer.engine.cast(case, "double")
 
 
 def _log_odds(engine: Dialect, score: str, clip: float) -> str:

@@ -158,6 +158,17 @@ def test_sql_decides_as_predict_does(engine, fit, numbers):
     assert engine.decide(rule) == expected
 
 
+def test_points_decide_as_predict_does_at_each_persons_own_threshold(engine):
+    table, y = people(0, 800)
+    table["score"] = table["score"] * 7.3 + 1
+    model = ScoreAdjustmentClassifier("precomputed", score_column="score", **FAIR)
+    rule = model.fit(table[[*COLUMNS, "score"]], y, sensitive_features=table["sex"]).rule_
+    table["score"] = rule.explain(table[COLUMNS], scores=table["score"])["threshold"]
+    table.loc[::2, "score"] = np.nextafter(table["score"][::2], -np.inf)
+    table = engine.store(table[:400], **dict.fromkeys(["a b", "select", "score"], "double"))
+    assert engine.decide(rule) == rule.predict(table[COLUMNS], scores=table["score"]).tolist()
+
+
 def tree_for(values, decisions):
     """A tree on the column x that gives each value its decision."""
     tree = OptimalTreeClassifier(depth=3).fit(pd.DataFrame({"x": values}), decisions).tree_
