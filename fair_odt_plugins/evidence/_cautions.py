@@ -76,6 +76,12 @@ def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> Non
     true = problem.weight.sum(axis=0)[in_class_order]
     decided = counts.sum(axis=(0, 1))[in_class_order]
     warn_if_constant(problem.labels.classes, true, decided, causes)
+    # A group's precision can be levelled by accepting hardly any of it.
+    if any(not rate.is_linear for each in problem.constraints for rate in each.rates):
+        for block, own in enumerate(counts):
+            true, decided = (own.sum(axis=axis)[in_class_order] for axis in (1, 0))
+            rows_of = f"rows of {problem.blocks.describe(block)}"
+            warn_if_constant(problem.labels.classes, true, decided, causes, rows_of)
 
 
 def _asks_for_a_nearly_constant_rule(problem: Problem) -> bool:
@@ -84,7 +90,11 @@ def _asks_for_a_nearly_constant_rule(problem: Problem) -> bool:
 
 
 def warn_if_constant(
-    classes: Sequence[Label], true: np.ndarray, decided: np.ndarray, causes: list[str]
+    classes: Sequence[Label],
+    true: np.ndarray,
+    decided: np.ndarray,
+    causes: list[str],
+    rows: str = "rows",
 ) -> None:
     """`true` and `decided` have the weight of each class, among the labels and the decisions."""
     usual = int(decided.argmax())
@@ -98,7 +108,7 @@ def warn_if_constant(
         causes = [*causes, cause] if others > _RARE_LABEL * total else [cause, *causes]
     causes = causes or ["the objective gains no more from the model, so change one of them"]
     warn(
-        f"The best rule decides {classes[usual]!r} for {decided[usual]:,.0f} of {total:,.0f} rows. "
-        f"Likeliest causes first: {'; '.join(causes)}.",
+        f"The best rule decides {classes[usual]!r} for {decided[usual]:,.0f} of {total:,.0f} "
+        f"{rows}. Likeliest causes first: {'; '.join(causes)}.",
         ConstantRuleWarning,
     )
