@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import oracles
@@ -17,10 +18,12 @@ from fair_odt_adapters.fairlearn import (
     SegmentThresholdClassifier,
 )
 from fair_odt_plugins import (
+    ConstantRuleWarning,
     FlowOCT,
     InfeasibleConstraintError,
     OptimalTreeClassifier,
     Parity,
+    Rate,
     load_rule,
     monitor,
     save_rule,
@@ -139,3 +142,16 @@ def test_more_than_one_level_is_refused_by_name():
     model = RandomizedThresholdClassifier("precomputed", constraints=PP)
     with pytest.raises(ValueError, match=r"predictive_parity .* within strata"):
         model.fit(X["score"], y, sensitive_features=group, control_features=X["town"] > 0.7)
+
+
+def test_on_adult_parity_in_the_false_omission_rate_gives_a_rule(adult):
+    columns = adult.X[["age", "education_num", "hours_per_week", "capital_gain"]]
+    model = HistGradientBoostingClassifier(random_state=0).fit(columns, adult.y)
+    scores, sex = model.predict_proba(columns)[:, 1], adult.X["sex"]
+    missed = Rate("false_omission_rate", ["fn"], ["fn", "tn"])
+    model = RandomizedThresholdClassifier("precomputed", constraints=Parity(missed, 0.02))
+    with pytest.warns(ConstantRuleWarning, match="rows of 'Female'"):
+        model.fit(scores, adult.y, sensitive_features=sex)
+    refused = model.predict_proba(scores, sensitive_features=sex)[:, 0]
+    rates = (adult.y * refused).groupby(sex).sum() / pd.Series(refused).groupby(sex).sum()
+    assert np.ptp(rates) <= 0.02 + 1e-6

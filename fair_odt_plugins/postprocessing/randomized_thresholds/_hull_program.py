@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ...problem import InfeasibleConstraintError, Problem
-from ...solvers import Settings, Solution, solve
+from ...solvers import Settings, Solution, SolverError, solve
 from .._curves import Curve
 from .._program import OBJECTIVE_SCALE, MixtureProgram, part_of_each_option
 from .._steps import accepted_weight
@@ -63,7 +63,14 @@ def best_in_hulls(
         return program, solve(program.builder.build(), Settings(deadline))
 
     gains = share_gains(problem)
-    program, solution = solved(gains.ravel())
+    try:
+        program, solution = solved(gains.ravel())
+    except SolverError:
+        # HiGHS can fail to prove that a program is just infeasible. The least overrun settles it.
+        program, solution = solved(None)
+        if solution.x is None or solution.bound >= 0:
+            raise
+        solution = Solution(solution.solver, "infeasible", None, -np.inf)
     if solution.x is not None:
         return HullOptimum(
             mixtures_of(vertices, program.weights(solution)),
