@@ -146,16 +146,12 @@ def _sklearn_threshold(features: Features, split: Split) -> float:
 
 
 def _sklearn_values(tree: Tree) -> np.ndarray:
-    """Each node's class shares, of shape (nodes, 1, classes).
+    """Each node's class shares, of shape (nodes, 1, classes), but a leaf's are its decision.
 
-    scikit-learn decides by the largest, so a leaf that decides otherwise shows its decision.
+    scikit-learn decides by the largest share, which a fair leaf's decision need not have.
     """
-    size = tree.counts.sum(axis=1)
-    values = share(tree.counts, size[:, None])
-    overruled = [
-        leaf for leaf in tree.leaves if not size[leaf] or values[leaf].argmax() != tree.label[leaf]
-    ]
-    values[overruled] = np.eye(len(tree.classes))[tree.label[overruled]]
+    values = share(tree.counts, tree.counts.sum(axis=1, keepdims=True))
+    values[tree.leaves] = np.eye(len(tree.classes))[tree.label[tree.leaves]]
     return np.ascontiguousarray(values[:, None, :])
 
 
