@@ -158,20 +158,6 @@ def lenders():
         yield name, scored, y[~is_old].to_numpy(), groups[~is_old].to_numpy()
 
 
-def methods(numbers):
-    """Each method, with the columns that it is given."""
-    on_both = {"estimator": "precomputed", "score_column": "score"}
-    tree = DecisionTreeClassifier(max_leaf_nodes=32, min_samples_leaf=100, random_state=0)
-    return {
-        "reject option": (RejectOptionClassifier("precomputed", threshold="auto"), "score"),
-        "randomized thresholds": (RandomizedThresholdClassifier("precomputed"), "score"),
-        "score adjustment": (ScoreAdjustmentClassifier(**on_both), slice(None)),
-        "segment thresholds": (SegmentThresholdClassifier(**on_both), slice(None)),
-        "leaf relabelling": (LeafRelabelClassifier(tree, prefit=True), numbers),
-        "optimal tree": (OptimalTreeClassifier(depth=2, time_limit=20), slice(None, "score")),
-    }
-
-
 def bad_rate_errors(X, y, groups, share_accepted, cost_ratio, approval_rate):
     """For each method, how far its real bad rate is from that of its rule on all the outcomes, and
     how far the bad rate that a review prints is from the real one. Both are in points.
@@ -213,9 +199,8 @@ def bad_rate_errors(X, y, groups, share_accepted, cost_ratio, approval_rate):
         try:
             bad_rates = []
             for outcomes in (y, recorded):
-                accepted = model.fit(data, outcomes, **by_group).predict_proba(data, **by_group)[
-                    :, 1
-                ]
+                model.fit(data, outcomes, **by_group)
+                accepted = model.predict_proba(data, **by_group)[:, 1]
                 bad_rates.append(np.average(1 - y, weights=accepted))
         except InfeasibleConstraintError:
             continue

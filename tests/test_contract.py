@@ -17,6 +17,7 @@ from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    ScoreAdjustmentClassifier,
     SegmentThresholdClassifier,
     make_group_scorer,
 )
@@ -170,6 +171,25 @@ METHODS = {
         case, FlowOCT(accelerate=False, solver="highs", max_proxy_strength=None)
     ),
 }
+
+
+@pytest.mark.parametrize("name", CONSTRAINTS)
+def test_score_adjustment_meets_any_bound_that_one_cut_off_can(name):
+    """Its search is local, so it has no oracle for the objective."""
+    case = Case(name, 0)
+    X = np.column_stack([case.scores, case.bits])
+    model = ScoreAdjustmentClassifier("precomputed", score_column=0, max_proxy_strength=None)
+    model.set_params(constraints=case.constraints, objective=case.objective)
+    try:
+        model.fit(X, case.y, sample_weight=case.w, weights=case.cost, **case.people)
+    except InfeasibleConstraintError:
+        assert case.best_of(oracles.threshold_choices(case.scores, np.ones(48, dtype=bool))) is None
+        return
+    p = model.predict_proba(X)[:, 1]
+    assert oracles.excess(case.constraints, p, *case.terms[2:]) <= 1e-9
+    stake = case.w * (1 if case.cost is None else case.cost)
+    value = oracles.objective_value(case.objective, p, case.y, stake)
+    assert value == pytest.approx(model.rule_.objective_value)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -13,6 +13,8 @@ from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    ScoreAdjustmentClassifier,
+    SegmentThresholdClassifier,
 )
 from fair_odt_plugins import UndefinedRateWarning
 
@@ -24,6 +26,8 @@ X, Y = SCORES[:, None], (rng.random(120) < SCORES) * 1
 MAKERS = {
     "reject": lambda **params: RejectOptionClassifier("precomputed", **params),
     "thresholds": lambda **params: RandomizedThresholdClassifier("precomputed", **params),
+    "points": lambda **params: ScoreAdjustmentClassifier("precomputed", **params),
+    "segments": lambda **params: SegmentThresholdClassifier("precomputed", **params),
     "relabel": lambda **params: LeafRelabelClassifier(
         DecisionTreeClassifier(max_depth=4, random_state=0), **params
     ),

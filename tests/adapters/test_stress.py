@@ -12,6 +12,8 @@ from fair_odt_adapters.fairlearn import (
     LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
+    ScoreAdjustmentClassifier,
+    SegmentThresholdClassifier,
 )
 from fair_odt_plugins import (
     FlowOCT,
@@ -28,6 +30,8 @@ MODELS = {
     "reject": RejectOptionClassifier("precomputed", threshold="auto"),
     "thresholds": RandomizedThresholdClassifier("precomputed"),
     "relabel": LeafRelabelClassifier(DecisionTreeClassifier(max_depth=4, random_state=0)),
+    "points": ScoreAdjustmentClassifier("precomputed", score_column=0),
+    "segments": SegmentThresholdClassifier("precomputed", score_column=0),
     "search": OptimalTreeClassifier(constraints=DP),
     "flow": FlowOCT(constraints=DP),
 }
@@ -43,6 +47,8 @@ def case(model, seed, rows=200, n_groups=3):
     groups = rng.permutation(rows) % n_groups
     scores = rng.random(rows) * 0.7 + 0.3 * groups / n_groups
     X = scores[:, None] > [0.2, 0.4, 0.6, 0.8] if isinstance(model, FlowOCT) else scores[:, None]
+    if hasattr(model, "score_column"):
+        X = np.column_stack([scores, groups + rng.normal(size=rows)])
     return X * 1.0, (rng.random(rows) < scores) * 1, groups
 
 
@@ -169,7 +175,8 @@ def test_compas_by_race_and_sex_has_a_group_of_one_class(model, compas):
         model.set_params(constraints=asked).fit(X, y, sensitive_features=groups)
     p = model.predict_proba(X, sensitive_features=groups)[:, 1]
     codes = groups.groupby(["race", "sex"]).ngroup().to_numpy()
-    assert excess(asked, p, y, codes, np.ones(len(p))) <= 1e-9
+    rows = model.rule_rows_ if isinstance(model, SegmentThresholdClassifier) else slice(None)
+    assert excess(asked, p[rows], y[rows], codes[rows], np.ones(len(p))[rows]) <= 1e-9
 
 
 def test_a_failed_refit_leaves_the_fitted_model_alone(model):

@@ -177,7 +177,12 @@ def test_group_shares_are_checked_sliced_and_refused_where_the_group_decides():
             "scoring": make_group_scorer(DP),
             "cv": 2,
         }
-        assert (cross_validate(model, X, Y, **given)["test_score"] > -0.2).all()
+        found = cross_validate(model, X, Y, return_estimator=True, return_indices=True, **given)
+    assert (found["test_score"] > -0.2).all()
+    for fold, rows in enumerate(found["indices"]["test"]):
+        decisions = found["estimator"][fold].predict(X.iloc[rows])
+        linear = np.linalg.lstsq(shares.iloc[rows], decisions * 1.0)[0]
+        assert -found["test_score"][fold] == pytest.approx(np.ptp(linear))
     with pytest.raises(ValueError, match="sum to 1"):
         metric_frame(Y, Y, sensitive_features=shares * 100)
     with pytest.raises(ValueError, match="cannot take GroupShares"):
