@@ -415,3 +415,13 @@ def test_of_very_many_tests_the_telling_ones_are_kept():
     noise = pd.DataFrame(np.random.default_rng(1).normal(size=(3000, 80))).add_prefix("noise")
     model = adjustment().fit(noise.join(X), y, sensitive_features=group)
     assert model.rule_.columns == ["x0", "x1"]
+
+
+@pytest.mark.parametrize("asked", [Parity(DP, ratio=0.8), [Parity(DP, 0.05), Capacity(0.405, 0.4)]])
+def test_on_adult_the_small_races_leave_a_useful_rule(asked, adult):
+    columns = ["age", "education_num", "hours_per_week", "occupation", "native_country"]
+    X = adult.X[columns].assign(score=adult.scores)
+    for rows in (slice(0, None, 4), slice(1, None, 4), slice(2, None, 4)):
+        model = adjustment(constraints=asked)
+        model.fit(X[rows], adult.y[rows], sensitive_features=adult.X["race"][rows])
+        assert model.predict(X).mean() > 0.05 and model.score(X, adult.y) > 0.7

@@ -89,12 +89,17 @@ class Directions:
         n_free = self.tables.shape[2] - n_shrinking
         return [(-_MOST_SPREAD, _MOST_SPREAD)] * n_free + [(0, 1)] * n_shrinking
 
-    def out_of_fold(self, bins: sparse.csr_array) -> np.ndarray:
-        """Each person's points in each table, had their fold had no say in it. They average 0."""
+    def points(self, bins: sparse.csr_array) -> np.ndarray:
+        """Each person's points in each table, which average 0."""
+        points = bins @ (self.terms.matrix @ self.tables[0])
+        return points - points.mean(axis=0)
+
+    def own_say(self, bins: sparse.csr_array) -> np.ndarray:
+        """How many of those points they would not have, had their fold had no say in the tables."""
         points = np.empty((bins.shape[0], self.tables.shape[2]))
         shares = bins.mean(axis=0)
-        for k, tables in enumerate(self.tables[1:]):
-            by_bin = self.terms.matrix @ tables
+        for k, without in enumerate(self.tables[1:]):
+            by_bin = self.terms.matrix @ (self.tables[0] - without)
             points[self.fold == k] = bins[self.fold == k] @ by_bin - shares @ by_bin
         return points
 

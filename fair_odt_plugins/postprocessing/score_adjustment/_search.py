@@ -1,7 +1,8 @@
 """The weights of a few tables of points, and an exact cut-off.
 
-The weights solve a smooth form of the problem, in which everybody has their points out of fold. A
-table is only ever kept with a cut-off at which the rates that it really gives meet the constraints.
+The weights solve a smooth form of the problem. A table is only ever kept with a cut-off at which
+the rates that it really gives meet the constraints, with room for its *optimism*: how much they
+change if everybody gets their points out of fold.
 """
 
 from functools import lru_cache
@@ -27,6 +28,9 @@ _LEAST_SHARE_AT_START = 0.02
 # by 1 costs the second figure, so that the smooth problem always has a solution.
 _OBJECTIVE_SCALE = 5
 _OVERRUN_COST = 100
+
+# A pull toward no points keeps the first step short of a constant rule, from which no slope leads.
+_FIRST_STIFFNESS = 0.3
 
 # While the exact rates miss the limits, the aim moves inside, from this share of a rate's standard
 # error upward, and each round stays nearer to the last.
@@ -77,7 +81,7 @@ class Search:
 
         refused = np.mean(self.gains < 0).clip(_LEAST_SHARE_AT_START, 1 - _LEAST_SHARE_AT_START)
         self.first_cutoff = float(np.quantile(people.scores, refused))
-        self._try_cutoffs([], self.scores, self.first_cutoff, np.zeros_like(problem.weight))
+        self._try_cutoffs([], self.scores, self.first_cutoff, own_say=0)
 
     def needs_points(self) -> bool:
         is_eligible = self.people.is_eligible
@@ -97,39 +101,44 @@ class Search:
         while True:
             if not directions.bounds or self._is_late():
                 return
-            design = np.column_stack([directions.out_of_fold(bins), -np.ones(len(self.people))])
+            design = np.column_stack([directions.points(bins), -np.ones(len(self.people))])
             start = np.append(np.zeros(len(directions.bounds)), self.first_cutoff)
-            solution = self._solve(design, directions, start, room, stiffness=0)
+            solution = self._solve(design, directions, start, room, _FIRST_STIFFNESS)
             fewer = directions.with_right_signs(solution[:-1])
             if fewer is directions:
                 if is_short:
                     break
                 fewer, is_short = directions.shortened(solution[:-1]), True
             directions = fewer
-        self._settle(design, directions, solution)
+        self._settle(design, directions.own_say(bins), directions, solution)
         if self.best is None:
             points, adjusted = self._rounded(directions, np.full(len(start) - 1, _TIE_BREAK))
-            self._try_cutoffs(points, adjusted, solution[-1], np.zeros_like(self.closest))
+            self._try_cutoffs(points, adjusted, solution[-1], own_say=0)
 
-    def _settle(self, design: np.ndarray, directions: Directions, solution: np.ndarray) -> None:
-        """Aim at the exact rates, inside the limits by what each row's own say adds to them."""
+    def _settle(
+        self, design: np.ndarray, own_say: np.ndarray, directions: Directions, solution: np.ndarray
+    ) -> None:
+        """Solve again and again, with the smooth rates corrected to the exact ones."""
         caution = _FIRST_CAUTION
         n_feasible = 0
         for stiffness in range(1, _MOST_ROUNDS + 1):
-            points, adjusted = self._rounded(directions, solution[:-1])
-            cutoff = solution[-1]
-            smooth = self._accepted(self._smooth(self.scores + design @ solution))
-            optimism = self._accepted(self._smooth(adjusted - cutoff)) - smooth
-            if self._try_cutoffs(points, adjusted, cutoff, optimism):
+            weights, cutoff = solution[:-1], solution[-1]
+            points, adjusted = self._rounded(directions, weights)
+            if self._try_cutoffs(points, adjusted, cutoff, own_say @ weights):
                 n_feasible += 1
             else:
                 caution *= _CAUTION_GROWTH
             if n_feasible == _FEASIBLE_ROUNDS or self._is_late():
                 break
             rates = self.limits.rates(self._accepted(adjusted >= cutoff))
+            optimism = self._optimism(adjusted - cutoff, own_say @ weights)
             margins = self.limits.margins(rates, optimism, caution)
+            smooth = self._accepted(self._smooth(self.scores + design @ solution))
             room = self.limits.room(rates - self.limits.of_cells @ smooth.ravel(), margins)
             solution = self._solve(design, directions, solution, room, stiffness)
+
+    def _optimism(self, margins: np.ndarray, own_say: np.ndarray | float) -> np.ndarray:
+        return self._accepted(self._smooth(margins) - self._smooth(margins - own_say))
 
     def _smooth(self, margins: np.ndarray) -> np.ndarray:
         return expit(margins / self.bandwidth)
@@ -203,7 +212,11 @@ class Search:
         return points, self.scores + binned.total(points)
 
     def _try_cutoffs(
-        self, points: list[np.ndarray], adjusted: np.ndarray, cutoff: float, optimism: np.ndarray
+        self,
+        points: list[np.ndarray],
+        adjusted: np.ndarray,
+        cutoff: float,
+        own_say: np.ndarray | float,
     ) -> bool:
         """Keep the table if some cut-off makes it the best. True if one by its own is feasible."""
         cuts = sweep(self.people, self.gains, adjusted, cutoff)
@@ -211,11 +224,12 @@ class Search:
         if excess.min() < self.problem.excess(self.closest):
             self.closest = cuts.accepted[excess.argmin()]
         rates = self.limits.rates(self._accepted(adjusted >= cutoff))
-        margins = self.limits.margins(rates, optimism, caution=0)
+        margins = self.limits.margins(rates, self._optimism(adjusted - cutoff, own_say), caution=0)
         is_feasible = self.limits.are_met(cuts.accepted, margins) & (excess <= ROUNDING)
         if not is_feasible.any():
             return False
         best = int(np.where(is_feasible, cuts.gain, -np.inf).argmax())
         if self.best is None or cuts.gain[best] > self.best.gain:
+            optimism = self._optimism(adjusted - cuts.above[best], own_say)
             self.best = Found(points, cuts.below[best], cuts.above[best], optimism, cuts.gain[best])
         return bool(is_feasible[cuts.is_close].any())
