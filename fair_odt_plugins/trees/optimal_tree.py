@@ -277,9 +277,16 @@ class OptimalTreeClassifier(FairOptimalTree):
         task = self._limited(task)
         if task.problem and task.cells is not None and task.expected_cells is not None:
             problem, cells = with_expected_groups(task.problem, task.cells, task.expected_cells)
+            both = replace(task, problem=problem, cells=cells)
             with suppress(InfeasibleConstraintError):
-                both = replace(task, problem=problem, cells=cells)
-                return search(both, clock, self.num_threads)._replace(on_expected=True)
+                if both.first_plan is None:
+                    # If no tree turns up, half of the time is left for the plain problem.
+                    first = search(both, clock, self.num_threads, time_share=0.5)
+                    if both.is_proved(first):
+                        return first._replace(on_expected=True)
+                    both = replace(both, start=first.plan)
+                if both.first_plan is not None:
+                    return search(both, clock, self.num_threads)._replace(on_expected=True)
         return search(task, clock, self.num_threads)
 
     def _limited(self, task: Task) -> Task:
