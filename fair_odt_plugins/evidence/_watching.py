@@ -16,7 +16,6 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ..problem import Band, Blocks, Confusion, Constraint, Shares, share
 
@@ -155,8 +154,9 @@ class _Bets(NamedTuple):
             stake = np.where(is_open[:, None], np.log(each), -np.inf)
             wealth = np.logaddexp(wealth, stake) + gain
             growth = growth.clip(min=0) + gain
-            by_pair = logsumexp(wealth[:, :, is_open], axis=(0, 1))
-            evidence[:, period] = logsumexp([by_pair.min(axis=1), by_pair.max(axis=1)], axis=1)
+            by_pair = np.logaddexp.reduce(wealth[:, :, is_open], axis=(0, 1))
+            ends = [by_pair.min(axis=1), by_pair.max(axis=1)]
+            evidence[:, period] = np.logaddexp.reduce(ends, axis=1)
             recent[period] = growth[:, :, is_open].max()
         return evidence, recent
 
