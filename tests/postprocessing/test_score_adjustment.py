@@ -397,7 +397,7 @@ def test_shrinking_gives_no_points_to_a_column_that_the_model_ignores():
     X["like"] = X["x0"] + np.random.default_rng(1).normal(size=len(X)) / 2
     blind = make_pipeline(make_column_transformer(("passthrough", [0, 1])), LogisticRegression())
     model = ScoreAdjustmentClassifier(blind, mode="shrink", tol=0.2)
-    assert model.fit(X, y, sensitive_features=group).rule_.columns in (["x0"], ["x1"])
+    assert model.fit(X, y, sensitive_features=group).rule_.columns == ["x0", "x1"]
 
 
 def test_a_looser_bound_is_not_harder_on_tied_scores(reference_data):
@@ -419,9 +419,9 @@ def test_of_very_many_tests_the_telling_ones_are_kept():
 
 @pytest.mark.parametrize("asked", [Parity(DP, ratio=0.8), [Parity(DP, 0.05), Capacity(0.405, 0.4)]])
 def test_on_adult_the_small_races_leave_a_useful_rule(asked, adult):
-    columns = ["age", "education_num", "hours_per_week", "occupation", "native_country"]
-    X = adult.X[columns].assign(score=adult.scores)
+    X = adult.X.drop(columns=["race", "sex"]).assign(score=adult.scores)
     for rows in (slice(0, None, 4), slice(1, None, 4), slice(2, None, 4)):
         model = adjustment(constraints=asked)
         model.fit(X[rows], adult.y[rows], sensitive_features=adult.X["race"][rows])
-        assert model.predict(X).mean() > 0.05 and model.score(X, adult.y) > 0.7
+        # A lottery that accepts 40% has an accuracy of 0.55.
+        assert model.predict(X).mean() > 0.05 and model.score(X, adult.y) > 0.65

@@ -49,7 +49,7 @@ class OptimalTreeInprocessing(GroupTransformer[OptimalTreeClassifier]):
     >>> from aif360.datasets import BinaryLabelDataset
     >>> frame = pd.DataFrame({"x": [0.9, 0.6, 0.4, 0.1], "sex": [1, 1, 0, 0], "y": [1, 0, 1, 0]})
     >>> true = BinaryLabelDataset(df=frame, label_names=["y"], protected_attribute_names=["sex"])
-    >>> algorithm = OptimalTreeInprocessing([{"sex": 0}], [{"sex": 1}])
+    >>> algorithm = OptimalTreeInprocessing([{"sex": 0}], [{"sex": 1}], expected_groups=False)
     >>> algorithm.fit_predict(true).labels[:, 0].tolist()
     [1.0, 0.0, 1.0, 0.0]
     """

@@ -37,7 +37,7 @@ _FIRST_STIFFNESS = 0.3
 _FIRST_CAUTION = 0.01
 _CAUTION_GROWTH = 1.4
 _FEASIBLE_ROUNDS = 2
-_MOST_ROUNDS = 20
+_MOST_ROUNDS = 24
 
 # Weights that part people with the same score, and few others.
 _TIE_BREAK = 0.05
@@ -78,6 +78,7 @@ class Search:
         self.best: Found | None = None
         self.closest = np.zeros_like(problem.weight)
         self.reached_time_limit = False
+        self.allows_for_optimism = True
 
         refused = np.mean(self.gains < 0).clip(_LEAST_SHARE_AT_START, 1 - _LEAST_SHARE_AT_START)
         self.first_cutoff = float(np.quantile(people.scores, refused))
@@ -124,21 +125,31 @@ class Search:
         for stiffness in range(1, _MOST_ROUNDS + 1):
             weights, cutoff = solution[:-1], solution[-1]
             points, adjusted = self._rounded(directions, weights)
+            # In a small group, there may be no room for optimism. It is then only reported.
+            self.allows_for_optimism = stiffness <= _MOST_ROUNDS / 2
             if self._try_cutoffs(points, adjusted, cutoff, own_say @ weights):
                 n_feasible += 1
             else:
                 caution *= _CAUTION_GROWTH
-            if n_feasible == _FEASIBLE_ROUNDS or self._is_late():
+            is_enough = n_feasible == _FEASIBLE_ROUNDS or (
+                n_feasible and 2 * stiffness >= _MOST_ROUNDS
+            )
+            if is_enough or self._is_late():
                 break
             rates = self.limits.rates(self._accepted(adjusted >= cutoff))
-            optimism = self._optimism(adjusted - cutoff, own_say @ weights)
-            margins = self.limits.margins(rates, optimism, caution)
+            margins = self._margins(adjusted - cutoff, own_say @ weights, caution)
             smooth = self._accepted(self._smooth(self.scores + design @ solution))
             room = self.limits.room(rates - self.limits.of_cells @ smooth.ravel(), margins)
             solution = self._solve(design, directions, solution, room, stiffness)
 
-    def _optimism(self, margins: np.ndarray, own_say: np.ndarray | float) -> np.ndarray:
-        return self._accepted(self._smooth(margins) - self._smooth(margins - own_say))
+    def _margins(self, above: np.ndarray, own_say: np.ndarray | float, caution: float) -> Margins:
+        """For people who are so far `above` the cut-off."""
+        rates = self.limits.rates(self._accepted(above >= 0))
+        optimism = self._optimism(above, own_say) * self.allows_for_optimism
+        return self.limits.margins(rates, optimism, caution)
+
+    def _optimism(self, above: np.ndarray, own_say: np.ndarray | float) -> np.ndarray:
+        return self._accepted(self._smooth(above) - self._smooth(above - own_say))
 
     def _smooth(self, margins: np.ndarray) -> np.ndarray:
         return expit(margins / self.bandwidth)
@@ -223,8 +234,7 @@ class Search:
         excess = self.problem.excess(cuts.accepted)
         if excess.min() < self.problem.excess(self.closest):
             self.closest = cuts.accepted[excess.argmin()]
-        rates = self.limits.rates(self._accepted(adjusted >= cutoff))
-        margins = self.limits.margins(rates, self._optimism(adjusted - cutoff, own_say), caution=0)
+        margins = self._margins(adjusted - cutoff, own_say, caution=0)
         is_feasible = self.limits.are_met(cuts.accepted, margins) & (excess <= ROUNDING)
         if not is_feasible.any():
             return False
