@@ -158,6 +158,11 @@ def lenders():
         yield name, scored, y[~is_old].to_numpy(), groups[~is_old].to_numpy()
 
 
+def bad_rate(y, accepted):
+    """A rule that accepts nobody has none."""
+    return np.average(1 - y, weights=accepted) if accepted.any() else np.nan
+
+
 def bad_rate_errors(X, y, groups, share_accepted, cost_ratio, approval_rate):
     """For each method, how far its real bad rate is from that of its rule on all the outcomes, and
     how far the bad rate that a review prints is from the real one. Both are in points.
@@ -201,7 +206,7 @@ def bad_rate_errors(X, y, groups, share_accepted, cost_ratio, approval_rate):
             for outcomes in (y, recorded):
                 model.fit(data, outcomes, **by_group)
                 accepted = model.predict_proba(data, **by_group)[:, 1]
-                bad_rates.append(np.average(1 - y, weights=accepted))
+                bad_rates.append(bad_rate(y, accepted))
         except InfeasibleConstraintError:
             continue
         errors[name, "rule"] = 100 * (bad_rates[1] - bad_rates[0])
@@ -213,7 +218,7 @@ def bad_rate_errors(X, y, groups, share_accepted, cost_ratio, approval_rate):
     rows = review.test_rows
     for name in review.models.keys() & names:
         accepted = review.models[name].predict_proba(X.iloc[rows], sensitive_features=groups[rows])
-        real = np.average(1 - y[rows], weights=accepted[:, 1])
+        real = bad_rate(y[rows], accepted[:, 1])
         errors[name.replace("_", " "), "printed"] = 100 * (
             review.table.loc[name, "bad_rate"] - real
         )
