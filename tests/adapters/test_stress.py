@@ -90,9 +90,10 @@ def test_a_million_distinct_groups_are_refused(model):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.slow
 def test_a_thousand_groups(model):
     if hasattr(model, "time_limit"):
-        model.set_params(time_limit=2)
+        model.set_params(time_limit=1)
     fair_decisions(model.set_params(tol=0.3), *case(model, 0, rows=20_000, n_groups=1000))
 
 

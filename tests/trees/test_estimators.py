@@ -219,6 +219,7 @@ def test_the_time_limit_gives_a_valid_tree_and_bound(kind, params, time_limit):
         "OptimalTreeClassifier(depth=8)",
     ],
 )
+@pytest.mark.slow
 def test_ctrl_c_stops_a_fit(model):
     script = f"""
 import signal, numpy as np

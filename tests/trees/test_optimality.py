@@ -52,6 +52,7 @@ def check_against_brute_force(model, X, y, params, fit):
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("kind", [FlowOCT, BendersOCT])
 @pytest.mark.parametrize("seed", range(24))
+@pytest.mark.slow
 def test_integer_programs(kind, solver, seed):
     rng = np.random.default_rng(seed)
     depth = [1, 2, 2, 3][seed % 4]
@@ -64,6 +65,7 @@ def test_integer_programs(kind, solver, seed):
 
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_fair_flow(solver, seed):
     X, y, params, fit = fair_case(np.random.default_rng(seed), 40, 4, 1 + (seed % 4 > 0))
     model = FlowOCT(solver=solver, accelerate=seed >= 32, **params)

@@ -220,6 +220,7 @@ def test_a_refined_tree_is_optimal_over_the_tests_that_it_lists(seed):
     assert (model.predict(X) == y).sum() == best
 
 
+@pytest.mark.slow
 def test_a_deep_fair_search_that_is_cut_short_beats_a_proved_shallow_one(monkeypatch):
     X, y, sex = raw_adult(4000)
     model = OptimalTreeClassifier(depth=3, constraints="demographic_parity")
