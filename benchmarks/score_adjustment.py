@@ -142,6 +142,11 @@ def accuracy():
         for setting, strength in (("every test", None), ("default", 0.95)):
             curves = [curve(name, s, tols, max_proxy_strength=strength) for s in range(N_SPLITS)]
             accuracies, gaps = np.mean(curves, axis=0).T
+            if gaps[0] > 0:
+                # Below our tightest rule there is only the constant one.
+                base_rate = DATA[name]()[1].mean()
+                accuracies = np.append(max(base_rate, 1 - base_rate), accuracies)
+                gaps = np.append(0, gaps)
             for peer, (their_accuracy, gap) in theirs.items():
                 assert gaps[0] <= gap <= gaps[-1], (name, peer, gap, gaps)
                 ours = np.interp(gap, gaps, accuracies)
