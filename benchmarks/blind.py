@@ -1,8 +1,8 @@
 """Whether a blind post-processor's bound carries over to new people, on known populations.
 
-    python benchmarks/blind.py [carry_over] [no_rule]
+    python benchmarks/blind.py [carry_over] [trees] [no_rule]
 
-Both functions also take the methods, populations, sizes and number of runs, for a shorter trial.
+The functions also take the populations, sizes and number of runs, for a shorter trial.
 """
 
 import sys
@@ -24,7 +24,7 @@ from fair_odt_adapters.fairlearn import (
     ScoreAdjustmentClassifier,
     SegmentThresholdClassifier,
 )
-from fair_odt_plugins import InfeasibleConstraintError
+from fair_odt_plugins import InfeasibleConstraintError, OptimalTreeClassifier
 
 N_PEOPLE = 100_000
 N_TRAINING_ROWS = 20_000
@@ -155,6 +155,30 @@ def carry_over(methods=METHODS, names=POPULATIONS, sizes=SIZES, prefits=(True, F
     return table
 
 
+def trees(names=POPULATIONS, sizes=(1_500, 6_000), runs=8):
+    """The mean population gap and accuracy of a depth-3 tree, without and with expected groups."""
+    tol = 0.05
+    table = {}
+    for name, n_rows, expected_groups in product(names, sizes, (False, True)):
+        people = population(name)
+        model = OptimalTreeClassifier(
+            depth=3, constraints="demographic_parity", tol=tol, expected_groups=expected_groups
+        )
+        figures = []
+        for seed in range(runs):
+            X, y, groups = people.sample(n_rows, seed)
+            with warnings.catch_warnings(action="ignore"):
+                accepts = model.fit(X, y, sensitive_features=groups).predict(people.X)
+            figures.append((np.ptp(people.rates(accepts)), people.accuracy(accepts)))
+        gap, accuracy = np.mean(figures, axis=0)
+        error = np.hypot(*np.sort(rate_errors(people, n_rows))[-2:])
+        excess = (gap - sampling_alone(people, n_rows, tol)) / error
+        table[expected_groups, name, n_rows] = {"gap": gap, "excess": excess, "accuracy": accuracy}
+    table = pd.DataFrame(table).T.sort_index()
+    print(table.round(3).to_string())
+    report("Greatest excess of a tree", table["excess"][True].max(), at_most=1)
+
+
 def no_rule(methods=METHODS, names=("two groups", "many weak columns"), runs=50):
     """With confidence=0.95, the shares of fits that end with no rule, and that break the bound."""
     tol = 0.05
@@ -184,5 +208,5 @@ def no_rule(methods=METHODS, names=("two groups", "many weak columns"), runs=50)
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["carry_over", "no_rule"]:
+    for part in sys.argv[1:] or ["carry_over", "trees", "no_rule"]:
         globals()[part]()

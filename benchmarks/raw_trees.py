@@ -153,10 +153,7 @@ def held_out():
         for name, data in sets.items():
             X, X_test, y, y_test = train_test_split(*data, test_size=0.3, random_state=seed)
             row[name] = OptimalTreeClassifier(depth=3).fit(X, y).score(X_test, y_test)
-        X, X_test, y, y_test, sex, sex_test = adult("sex", seed)
-        fair = OptimalTreeClassifier(depth=3, constraints=DP).fit(X, y, sensitive_features=sex)
-        gap = np.ptp(pd.Series(fair.predict(X_test)).groupby(sex_test.to_numpy()).mean())
-        rows.append(row | {"fair adult": fair.score(X_test, y_test), "its gap": gap})
+        rows.append(row)
     print(pd.DataFrame(rows).groupby("refined").mean().round(4).to_string())
 
 
