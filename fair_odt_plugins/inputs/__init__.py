@@ -44,7 +44,7 @@ from ._encoding import (
     read_weights,
 )
 from ._group_shares import GroupShares, split_columns, split_rows
-from ._hidden import NOTHING_HIDDEN, Hidden, indexable_rows
+from ._hidden import NOTHING_HIDDEN, Hidden, indexable_rows, take_input
 from ._models import (
     Precomputed,
     ScoreColumn,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, indexable
 
 from ..support import MatrixLike, listing
 from ._column_values import factorize, sort_order
@@ -108,3 +108,11 @@ NOTHING_HIDDEN = Hidden()
 def indexable_rows(X: MatrixLike) -> MatrixLike:
     """X, in a format whose rows and columns can be selected."""
     return X.tocsr() if isinstance(X, sparse.sparray | sparse.spmatrix) else X
+
+
+def take_input(X: MatrixLike, rows: np.ndarray) -> MatrixLike:
+    """Some rows of a model's input, in its own container."""
+    if nw.dependencies.is_pyarrow_table(X):
+        # scikit-learn cannot index one before 1.7.
+        return X.take(rows)
+    return _safe_indexing(indexable(X)[0], rows)

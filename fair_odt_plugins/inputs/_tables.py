@@ -36,6 +36,13 @@ def open_table(
             first = read_column(frame[name].head(1).to_native(), name).values
             if isinstance(first, pd.Categorical) and first.ordered:
                 schema = nw.Schema({**schema, name: nw.Enum(first.categories)})
+            column = frame[name].to_native()
+            if isinstance(first, pd.Categorical) and isinstance(
+                getattr(column, "dtype", None), pd.ArrowDtype
+            ):
+                # pandas 2 drops the nulls of an Arrow dictionary from a group-by.
+                categorical = {name: read_column(column, name).values}
+                frame = nw.from_native(frame.to_native().assign(**categorical))
     return frame, schema
 
 

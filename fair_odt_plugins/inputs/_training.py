@@ -7,12 +7,12 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import indexable
 from sklearn.utils.validation import _check_method_params, check_is_fitted
 
 from ..support import ArrayLike, Estimator, MatrixLike, warn
 from ._encoding import BinaryLabels, read_weights
-from ._hidden import NOTHING_HIDDEN, Hidden
+from ._hidden import NOTHING_HIDDEN, Hidden, take_input
 from ._models import Scorer, unwrap
 from ._routing import (
     declines_weights,
@@ -96,7 +96,7 @@ class Trainer:
 
     def take(self, rows: np.ndarray) -> MatrixLike:
         """These rows of X."""
-        return _safe_indexing(self.X, rows)
+        return take_input(self.X, rows)
 
     def fit(self, rows: np.ndarray | None = None) -> Scorer:
         """A trained copy. Score through the result, which masks the hidden columns in X."""

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 
-from ..inputs import Constant, Hidden, has_columns, indexable_rows
+from ..inputs import Constant, Hidden, has_columns, indexable_rows, take_input
 from ..support import MatrixLike
 from ._copies import joint_codes, sample_evenly
 
@@ -36,7 +35,7 @@ def reads(score: Callable[[MatrixLike], np.ndarray], columns: Hidden, X: MatrixL
     if len(sizes) < 2:
         return True
     # A rare group is sampled as much as a common one.
-    sample = _safe_indexing(X, sample_evenly(combination, _ROWS_TO_TRY / len(sizes)))
+    sample = take_input(X, sample_evenly(combination, _ROWS_TO_TRY / len(sizes)))
     scores = score(sample)
     for tried in _codes_to_try(sizes):
         row = int(np.argmax(combination == tried))

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import _safe_indexing
 
 from fair_odt_plugins.estimates import outcomes_by_columns, outcomes_by_score
 from fair_odt_plugins.evidence import assign_parts
@@ -23,6 +23,7 @@ from fair_odt_plugins.inputs import (
     known_outcomes,
     read_columns,
     read_weights,
+    take_input,
 )
 from fair_odt_plugins.problem import Blocks, Confusion, Problem, Rows
 from fair_odt_plugins.support import ArrayLike, MatrixLike, MissingLabels, listing
@@ -245,10 +246,6 @@ def _whole(rows: Rows) -> Rows:
 def _take(values: ArrayLike, index: np.ndarray) -> ArrayLike:
     taken = _safe_indexing(values, index)
     return taken.reset_index(drop=True) if isinstance(taken, pd.DataFrame) else taken
-
-
-def take_input(X: MatrixLike, index: np.ndarray) -> MatrixLike:
-    return _safe_indexing(indexable(X)[0], index)
 
 
 def _as_table(categories: Categories | None, codes: np.ndarray) -> pd.DataFrame | None:
