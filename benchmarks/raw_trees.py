@@ -79,7 +79,11 @@ def gaps():
     X, _, y, _, sex, _ = adult("sex")
     for strength in (None, 0.95):
         model = OptimalTreeClassifier(
-            depth=5, constraints=DP, time_limit=90, max_proxy_strength=strength
+            depth=5,
+            constraints=DP,
+            time_limit=90,
+            max_proxy_strength=strength,
+            expected_groups=False,
         )
         took = seconds(partial(model.fit, X, y, sensitive_features=sex))
         what = f"Depth 5, max_proxy_strength={strength}: {model.status_}"

@@ -115,7 +115,7 @@ class Ridge:
 
     @cached_property
     def penalty(self) -> float:
-        """The one of least error by generalized cross-validation (Golub, Heath and Wahba, 1979)."""
+        """The one of least error by generalized cross-validation."""
         spectrum, basis = np.linalg.eigh(self.grams[0][np.ix_(self.used, self.used)])
         moments = np.sum((basis.T @ self._moments(0)) ** 2, axis=1)
         shrunk = 1 / (spectrum.clip(min=0) + _PENALTIES[:, None])

@@ -435,7 +435,7 @@ class Tree(Rule):
 
     @property
     def n_choices(self) -> int:
-        # A split that was searched for is worth about three (Friedman, 1991).
+        # A split that was searched for fits more luck than a leaf, and counts as three.
         return len(self.leaves) + 3 * self.n_splits * bool(self.maximised)
 
     def to_frame(self) -> pd.DataFrame:
