@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -53,6 +54,14 @@ class Found(NamedTuple):
     gain: float
 
 
+class _Start(NamedTuple):
+    """`solution` is the tables' weights and then the cut-off. `design` has a column for each."""
+
+    directions: Directions
+    design: np.ndarray
+    solution: np.ndarray
+
+
 class Search:
     """For a table whose points are multiples of `grid`.
 
@@ -78,11 +87,10 @@ class Search:
         self.best: Found | None = None
         self.closest = np.zeros_like(problem.weight)
         self.reached_time_limit = False
-        self.allows_for_optimism = True
 
         refused = np.mean(self.gains < 0).clip(_LEAST_SHARE_AT_START, 1 - _LEAST_SHARE_AT_START)
         self.first_cutoff = float(np.quantile(people.scores, refused))
-        self._try_cutoffs([], self.scores, self.first_cutoff, own_say=0)
+        self._try_cutoffs([], self.scores, self.first_cutoff)
 
     def needs_points(self) -> bool:
         is_eligible = self.people.is_eligible
@@ -97,56 +105,66 @@ class Search:
 
     def run(self, directions: Directions) -> None:
         bins = self.people.binned.indicators()
+        first = self._first_solution(directions, bins)
+        if first is None:
+            return
+        shortened = first.directions.shortened(first.solution[:-1])
+        second = self._first_solution(shortened, bins)
+        if second is None:
+            return
+        directions, design, solution = second
+        self._settle(design, directions.own_say(bins), directions, solution)
+        if self.best is None:
+            points, adjusted = self._rounded(directions, np.full(len(solution) - 1, _TIE_BREAK))
+            self._try_cutoffs(points, adjusted, solution[-1])
+
+    def _first_solution(self, directions: Directions, bins: sparse.csr_array) -> _Start | None:
+        """Solve the smooth problem until no term has the wrong sign, while tables and time last."""
         room = self.limits.room(self.limits.offset, Margins(0, 0))
-        is_short = False
-        while True:
-            if not directions.bounds or self._is_late():
-                return
+        while directions.bounds and not self._is_late():
             design = np.column_stack([directions.points(bins), -np.ones(len(self.people))])
             start = np.append(np.zeros(len(directions.bounds)), self.first_cutoff)
             solution = self._solve(design, directions, start, room, _FIRST_STIFFNESS)
             fewer = directions.with_right_signs(solution[:-1])
             if fewer is directions:
-                if is_short:
-                    break
-                fewer, is_short = directions.shortened(solution[:-1]), True
+                return _Start(directions, design, solution)
             directions = fewer
-        self._settle(design, directions.own_say(bins), directions, solution)
-        if self.best is None:
-            points, adjusted = self._rounded(directions, np.full(len(start) - 1, _TIE_BREAK))
-            self._try_cutoffs(points, adjusted, solution[-1], own_say=0)
+        return None
 
     def _settle(
-        self, design: np.ndarray, own_say: np.ndarray, directions: Directions, solution: np.ndarray
+        self, design: np.ndarray, by_table: np.ndarray, directions: Directions, solution: np.ndarray
     ) -> None:
-        """Solve again and again, with the smooth rates corrected to the exact ones."""
+        """Solve again and again, with the smooth rates corrected to the exact ones.
+
+        `by_table` is each person's own say in each table.
+        """
         caution = _FIRST_CAUTION
         n_feasible = 0
-        for stiffness in range(1, _MOST_ROUNDS + 1):
-            weights, cutoff = solution[:-1], solution[-1]
+        for round_number in range(1, _MOST_ROUNDS + 1):
+            weights = solution[:-1]
+            cutoff = solution[-1]
             points, adjusted = self._rounded(directions, weights)
+            own_say = by_table @ weights
             # In a small group, there may be no room for optimism. It is then only reported.
-            self.allows_for_optimism = stiffness <= _MOST_ROUNDS / 2
-            if self._try_cutoffs(points, adjusted, cutoff, own_say @ weights):
+            allowed_for = own_say if round_number <= _MOST_ROUNDS / 2 else 0
+            if self._try_cutoffs(points, adjusted, cutoff, own_say, allowed_for):
                 n_feasible += 1
             else:
                 caution *= _CAUTION_GROWTH
-            is_enough = n_feasible == _FEASIBLE_ROUNDS or (
-                n_feasible and 2 * stiffness >= _MOST_ROUNDS
-            )
-            if is_enough or self._is_late():
+            n_wanted = _FEASIBLE_ROUNDS if round_number < _MOST_ROUNDS / 2 else 1
+            if n_feasible >= n_wanted or self._is_late():
                 break
-            rates = self.limits.rates(self._accepted(adjusted >= cutoff))
-            margins = self._margins(adjusted - cutoff, own_say @ weights, caution)
+            rates, margins = self._rates_and_margins(adjusted - cutoff, allowed_for, caution)
             smooth = self._accepted(self._smooth(self.scores + design @ solution))
             room = self.limits.room(rates - self.limits.of_cells @ smooth.ravel(), margins)
-            solution = self._solve(design, directions, solution, room, stiffness)
+            solution = self._solve(design, directions, solution, room, stiffness=round_number)
 
-    def _margins(self, above: np.ndarray, own_say: np.ndarray | float, caution: float) -> Margins:
+    def _rates_and_margins(
+        self, above: np.ndarray, own_say: np.ndarray | float, caution: float
+    ) -> tuple[np.ndarray, Margins]:
         """For people who are so far `above` the cut-off."""
         rates = self.limits.rates(self._accepted(above >= 0))
-        optimism = self._optimism(above, own_say) * self.allows_for_optimism
-        return self.limits.margins(rates, optimism, caution)
+        return rates, self.limits.margins(rates, self._optimism(above, own_say), caution)
 
     def _optimism(self, above: np.ndarray, own_say: np.ndarray | float) -> np.ndarray:
         return self._accepted(self._smooth(above) - self._smooth(above - own_say))
@@ -227,14 +245,18 @@ class Search:
         points: list[np.ndarray],
         adjusted: np.ndarray,
         cutoff: float,
-        own_say: np.ndarray | float,
+        own_say: np.ndarray | float = 0,
+        allowed_for: np.ndarray | float = 0,
     ) -> bool:
-        """Keep the table if some cut-off makes it the best. True if one by its own is feasible."""
+        """Keep the table if some cut-off makes it the best. True if one by its own is feasible.
+
+        The limits leave room for as much of the `own_say` as is `allowed_for`.
+        """
         cuts = sweep(self.people, self.gains, adjusted, cutoff)
         excess = self.problem.excess(cuts.accepted)
         if excess.min() < self.problem.excess(self.closest):
             self.closest = cuts.accepted[excess.argmin()]
-        margins = self._margins(adjusted - cutoff, own_say, caution=0)
+        _, margins = self._rates_and_margins(adjusted - cutoff, allowed_for, caution=0)
         is_feasible = self.limits.are_met(cuts.accepted, margins) & (excess <= ROUNDING)
         if not is_feasible.any():
             return False
