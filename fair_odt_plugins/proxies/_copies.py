@@ -174,7 +174,8 @@ def _codings(
         return
     yield value + 1, group[rows]
     is_present = value >= 0
-    value, group = value[is_present], group[rows][is_present]
+    value = value[is_present]
+    group = group[rows][is_present]
     if len(value):
         is_kept = value != _commonest_stray(value, group)
         yield value[is_kept], group[is_kept]

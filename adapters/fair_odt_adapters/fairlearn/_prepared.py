@@ -110,8 +110,8 @@ class PreparedFit(Generic[Counts]):
         others = {name: value for name, value in vars(self).items() if name != "counts"}
         return PreparedFit(counts=counts, **others)
 
-    def with_guide(self, fewest_rows: int, one_in: int = _GUIDE_IS_ONE_IN) -> "PreparedFit[Counts]":
-        """With the spare rows as the `guide`, or else with `one_in` of the rule's own.
+    def with_guide(self, fewest_rows: int) -> "PreparedFit[Counts]":
+        """With the spare rows as the `guide`, or else with a third of the rule's own.
 
         There is none if the two together are fewer than `fewest_rows`.
         """
@@ -120,7 +120,7 @@ class PreparedFit(Generic[Counts]):
             return self
         if self.spare is not None:
             return replace(self, guide=self.spare)
-        divided = hold_out_from_guide(self.problem, self.rows, one_in)
+        divided = hold_out_from_guide(self.problem, self.rows, _GUIDE_IS_ONE_IN)
         if divided is None:
             return self
         problem, rows, guide = divided
