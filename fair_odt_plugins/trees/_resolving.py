@@ -87,6 +87,8 @@ def _repaired(
     The outcome's bound holds for it, as that is over more tests.
     """
     plan = outcome.plan
+    # The leaves are labelled again for the true groups alone.
+    outcome = outcome._replace(on_expected=False)
     while plan is not None:
         task = replace(prepared.task, problem=problem)
         solved = model._solved(prepared, task, outcome._replace(plan=plan), limit="")
