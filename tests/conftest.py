@@ -55,3 +55,9 @@ def compas(reference_data):
     frame = reference_data("raw/compas.csv.gz")
     X = frame[["sex", "race", "age", "priors_count", "juv_fel_count", "c_charge_degree"]]
     return _scored(X, 1 - frame["two_year_recid"])
+
+
+@pytest.fixture
+def drive_clock(monkeypatch):
+    """Call it with a function, which every `Deadline` then reads in place of the time."""
+    return lambda now: monkeypatch.setattr("fair_odt_plugins.support._deadline.monotonic", now)

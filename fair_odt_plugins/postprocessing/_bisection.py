@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ._time_limit import has_passed
+from ..support import Deadline
 
 
 def closest_by_bisection(
@@ -12,7 +12,7 @@ def closest_by_bisection(
     excess: Callable[[np.ndarray], float],
     find_within: Callable[[float], np.ndarray | None],
     precision: float,
-    deadline: float,
+    deadline: Deadline,
 ) -> np.ndarray:
     """The rule that misses the bounds by least, by bisection on how far they are loosened.
 
@@ -26,13 +26,13 @@ def closest_by_bisection(
         Any rule that misses them by at most the given amount, or None.
     precision : float
         By how much the result's excess may be above the least.
-    deadline : float
+    deadline : Deadline
         When to return the closest rule so far.
     """
     closest = start
     too_tight = 0.0
     enough = excess(closest)
-    while enough > too_tight + precision and not has_passed(deadline):
+    while enough > too_tight + precision and not deadline.has_passed:
         middle = (too_tight + enough) / 2
         found = find_within(middle)
         if found is None:

@@ -16,10 +16,11 @@ from scipy import sparse
 
 from ..problem import Problem
 from ..solvers import Cuts, Settings, Solution, SolverError, solve
+from ..support import Deadline, out_of_time
 from ._column_generation import Relaxation, best_mixture
 from ._curves import Options
 from ._program import MixtureProgram, best_options, first_options, part_of_each_option
-from ._time_limit import advice_on_closest, check_deadline, out_of_time
+from ._time_limit import advice_on_closest
 
 # The solver cannot be trusted with a smaller share of a cell than this.
 _SMALLEST_SHARE = 1e-6
@@ -74,12 +75,12 @@ class Choices:
     part: np.ndarray
     cells: sparse.csr_array
     gain: np.ndarray
-    deadline: float
+    deadline: Deadline
     limits: sparse.csr_array | None = None
     most_nodes: int | None = None
 
     @classmethod
-    def of(cls, problem: Problem, parts: Sequence[Options], deadline: float) -> "Choices":
+    def of(cls, problem: Problem, parts: Sequence[Options], deadline: Deadline) -> "Choices":
         """From each part's options."""
         return cls(
             problem,
@@ -208,7 +209,7 @@ class Choices:
         start: np.ndarray | None,
     ) -> tuple[np.ndarray | None, Solution]:
         """The `kept` options' pick of the greatest `gain`, or without one the closest, if found."""
-        check_deadline(self.deadline)
+        self.deadline.check()
         loosened, shares = self._without_tiny_shares(kept)
         program = MixtureProgram(loosened, self.part[kept], shares, gain, integer=True)
         if self.limits is not None:

@@ -12,8 +12,8 @@ from scipy import sparse
 
 from ..problem import Problem
 from ..solvers import Settings, SolverError, solve
+from ..support import Deadline, out_of_time
 from ._program import OBJECTIVE_SCALE, MixtureProgram, best_options, first_options, last_options
-from ._time_limit import check_deadline, has_passed, out_of_time
 
 # On the solver's scale: a smaller improvement is rounding, and so is a smaller miss of the bounds.
 _LEAST_IMPROVEMENT = 1e-9
@@ -43,13 +43,17 @@ class Relaxation(NamedTuple):
 
 
 def best_mixture(
-    problem: Problem, part: np.ndarray, cells: sparse.csr_array, gain: np.ndarray, deadline: float
+    problem: Problem,
+    part: np.ndarray,
+    cells: sparse.csr_array,
+    gain: np.ndarray,
+    deadline: Deadline,
 ) -> Relaxation:
     """The best feasible mixture by the deadline. If none is found by then, a `TimeoutError`.
 
     Option i belongs to `part[i]`, accepts the weight `cells[i]`, and adds `gain[i]`.
     """
-    check_deadline(deadline)
+    deadline.check()
     generation = _ColumnGeneration(problem, part, cells, gain, deadline)
 
     # The first phase looks for any feasible mixture.
@@ -79,7 +83,7 @@ class _ColumnGeneration:
         part: np.ndarray,
         cells: sparse.csr_array,
         gain: np.ndarray,
-        deadline: float,
+        deadline: Deadline,
     ) -> None:
         self.problem = problem
         self.part = part
@@ -122,7 +126,7 @@ class _ColumnGeneration:
             None if gain is None else gain[columns],
         )
         solution = solve(program.builder.build(), Settings(self.deadline))
-        if solution.status == "time_limit" or has_passed(self.deadline):
+        if solution.status == "time_limit" or self.deadline.has_passed:
             raise out_of_time()
         if solution.x is None:
             raise SolverError("HiGHS lost a feasible mixture. Narrow the range of the weights.")

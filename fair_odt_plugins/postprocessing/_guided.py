@@ -14,9 +14,9 @@ from scipy import sparse
 
 from ..problem import Rows, share
 from ..solvers import Settings, Solution, solve
+from ..support import out_of_time
 from ._choices import Choices
 from ._program import OBJECTIVE_SCALE, MixtureProgram
-from ._time_limit import out_of_time
 
 # Missing a bound by a third costs the whole objective, so that the program always has a solution.
 OVERRUN_COST = 3 * OBJECTIVE_SCALE

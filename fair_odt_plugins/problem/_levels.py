@@ -8,13 +8,13 @@ parity, the interval is split at a level that rules it out on both sides.
 """
 
 import heapq
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
+from ..support import Deadline
 from ._cells import Blocks
 from ._constraint import Constraint, Need
 from ._errors import InfeasibleConstraintError, UnsupportedConstraintError
@@ -96,16 +96,20 @@ def searched_parity(problem: Problem) -> Parity | None:
 
 
 def fit_at_best_level(
-    problem: Problem, fit: Callable[[Problem, float], Fitted], seconds: float, *, is_exact: bool
+    problem: Problem,
+    fit: Callable[[Problem, Deadline], Fitted],
+    deadline: Deadline,
+    *,
+    is_exact: bool,
 ) -> Fitted:
-    """The best rule for the problem, from a `fit` that takes linear constraints and seconds.
+    """The best rule for the problem, from a `fit` that takes linear constraints and a deadline.
 
     The rule records how much another level could add, which is unknown unless `fit` `is_exact`.
     """
     parity = searched_parity(problem)
     if parity is None:
-        return fit(problem, seconds)
-    return _LevelSearch(problem, parity, fit, seconds, is_exact).run()
+        return fit(problem, deadline)
+    return _LevelSearch(problem, parity, fit, deadline, is_exact).run()
 
 
 class _LevelSearch(Generic[Fitted]):
@@ -113,14 +117,14 @@ class _LevelSearch(Generic[Fitted]):
         self,
         problem: Problem,
         parity: Parity,
-        fit: Callable[[Problem, float], Fitted],
-        seconds: float,
+        fit: Callable[[Problem, Deadline], Fitted],
+        deadline: Deadline,
         is_exact: bool,
     ) -> None:
         self.problem = problem
         self.parity = parity
         self.fit = fit
-        self.deadline = time.monotonic() + seconds
+        self.deadline = deadline
         self.is_proved = is_exact
         tolerance, self.fits_left = _EXACT_LIMITS if is_exact else _INEXACT_LIMITS
         self.tolerance = tolerance * problem.objective_range
@@ -131,7 +135,7 @@ class _LevelSearch(Generic[Fitted]):
 
     def run(self) -> Fitted:
         self._explore(0, 1)
-        while self._room() > self.tolerance and self.fits_left > 0 and self._seconds_left() > 0:
+        while self._room() > self.tolerance and self.fits_left > 0 and not self.deadline.has_passed:
             _, low, high, middle = heapq.heappop(self.waiting)
             # A single level gives a rule that meets the parity, which then prunes the others.
             self._explore(middle, middle)
@@ -142,9 +146,6 @@ class _LevelSearch(Generic[Fitted]):
         level_gap = self._room() if self.is_proved else np.inf
         problem = replace(self.best.problem.under(self.problem.constraints), level_gap=level_gap)
         return self.best.with_fairness(Fairness(problem, self.best.accepted, self.best_value))
-
-    def _seconds_left(self) -> float:
-        return max(0.0, self.deadline - time.monotonic())
 
     def _room(self) -> float:
         """The most that a level which is still open could add."""
@@ -167,14 +168,13 @@ class _LevelSearch(Generic[Fitted]):
 
     def _fit_between(self, low: float, high: float) -> Fitted | None:
         self.fits_left -= 1
-        seconds = self._seconds_left() / 2
-        own_deadline = time.monotonic() + seconds
+        deadline = self.deadline.part(0.5)
         try:
-            return self.fit(self.problem.under(self._linear_constraints(low, high)), seconds)
+            return self.fit(self.problem.under(self._linear_constraints(low, high)), deadline)
         except (InfeasibleConstraintError, TimeoutError):
             return None
         finally:
-            self.is_proved &= time.monotonic() < own_deadline
+            self.is_proved &= not deadline.has_passed
 
     def _linear_constraints(self, low: float, high: float) -> Sequence[Constraint]:
         parity = self.parity
@@ -192,7 +192,7 @@ class _LevelSearch(Generic[Fitted]):
 
     def _failure(self) -> Exception:
         asked = " and ".join(map(str, self.problem.constraints))
-        if self._seconds_left() <= 0:
+        if self.deadline.has_passed:
             return TimeoutError(
                 f"No rule that meets {asked} was found within time_limit. Raise time_limit, or "
                 "loosen a bound."

@@ -130,7 +130,7 @@ class _Solve:
 
     def run(self) -> Solution:
         gurobi = self.gurobi
-        gurobi.Params.TimeLimit = min(self.settings.seconds_left, gurobi.Params.TimeLimit)
+        gurobi.Params.TimeLimit = min(self.settings.deadline.seconds_left, gurobi.Params.TimeLimit)
         gurobi.optimize(self._callback)
         if self.error is not None:
             raise self.error

@@ -5,7 +5,6 @@ one, the cuts are added as ordinary rows, and the next run starts from the best 
 """
 
 import threading
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -45,8 +44,8 @@ def solve(model: Model, settings: Settings) -> Solution:
         return _solve_linear(model, settings)
     # HiGHS would apply its own limit afresh at every restart.
     seconds = settings.parameters.get("time_limit")
-    if isinstance(seconds, int | float):
-        settings = replace(settings, deadline=min(settings.deadline, time.monotonic() + seconds))
+    if isinstance(seconds, int | float) and seconds < settings.deadline.seconds_left:
+        settings = replace(settings, deadline=settings.deadline.moved_to(seconds))
     return _IntegerSolve(model, settings).run()
 
 
@@ -84,7 +83,7 @@ def _solve_linear(model: Model, settings: Settings) -> Solution:
         "solver": "simplex",
         "presolve": "off",
         "primal_feasibility_tolerance": TIGHT_TOLERANCE,
-        "time_limit": settings.seconds_left,
+        "time_limit": settings.deadline.seconds_left,
     }
     highs = _load(model, {**options, **settings.parameters})
     try:
@@ -131,7 +130,7 @@ class _IntegerSolve:
     def run(self) -> Solution:
         threading.Thread(target=self._work, name="highs").start()
         try:
-            while not self.done.wait(_POLL_SECONDS) and self.settings.seconds_left > 0:
+            while not self.done.wait(_POLL_SECONDS) and self.settings.deadline.seconds_left:
                 if self.settings.report is not None:
                     self.settings.report(self.model.value(self.best), self.bound)
         finally:
@@ -155,11 +154,11 @@ class _IntegerSolve:
         highs = _load(self.model, self._options())
         highs.cbMipImprovingSolution.subscribe(self._on_solution)
         highs.cbMipInterrupt.subscribe(self._on_poll)
-        while self.error is None and not self.stop.is_set() and settings.seconds_left > 0:
+        while self.error is None and not self.stop.is_set() and settings.deadline.seconds_left:
             start = settings.start if self.best is None else self.best
             if start is not None:
                 highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start)
-            highs.setOptionValue("time_limit", settings.seconds_left)
+            highs.setOptionValue("time_limit", settings.deadline.seconds_left)
             highs.run()
             final_status = self._read_result(highs)
             if final_status is not None:

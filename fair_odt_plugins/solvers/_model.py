@@ -1,12 +1,13 @@
 """What goes into a solver and what comes out."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from scipy import sparse
+
+from ..support import NO_DEADLINE, Deadline
 
 if TYPE_CHECKING:
     import gurobipy
@@ -90,8 +91,8 @@ class Settings:
 
     Attributes
     ----------
-    deadline : float
-        When to stop, on the clock of `time.monotonic`.
+    deadline : Deadline
+        When to stop.
     threads : int or None
         How many threads to use. With None, the solver chooses.
     start : ndarray or None
@@ -111,7 +112,7 @@ class Settings:
         The Gurobi environment. With None, a silent one is made for this solve.
     """
 
-    deadline: float = np.inf
+    deadline: Deadline = NO_DEADLINE
     threads: int | None = None
     start: np.ndarray | None = None
     separate: Callable[[np.ndarray], Cuts | None] | None = None
@@ -120,10 +121,6 @@ class Settings:
     precise: bool = False
     parameters: Mapping[str, object] = field(default_factory=dict)
     gurobi_env: "gurobipy.Env | None" = None
-
-    @property
-    def seconds_left(self) -> float:
-        return max(0.0, self.deadline - time.monotonic())
 
 
 Limit = Literal[

@@ -29,15 +29,16 @@ from ..support import (
     ArrayLike,
     Canvas,
     ColumnKeys,
+    Deadline,
     Label,
     MatrixLike,
     MethodInfo,
     shared_entries,
     warn,
 )
-from ._clock import Clock, working_time
 from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
 from ._plan import Plan, renumber, splits_of
+from ._progress import Progress
 from ._reducing import reduce_to_task
 from ._rescoring import rescore
 from ._sample import FitData, ObjectiveMode, Sample, read_sample
@@ -155,7 +156,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         """X's columns, the candidate tests, and the answers of the rows that count."""
 
     @abstractmethod
-    def _optimise(self, task: Task, clock: Clock) -> Outcome:
+    def _optimise(self, task: Task, progress: Progress) -> Outcome:
         """The best plan for the task that can be found in time."""
 
     @property
@@ -243,7 +244,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             The fitted estimator.
         """
         self._check_prepared(prepared)
-        solved = self._solve_prepared(prepared, self.time_limit - prepared.seconds)
+        solved = self._solve_prepared(prepared, Deadline.after(self.time_limit - prepared.seconds))
         return self._conclude(solved, prepared)
 
     def _check_parameters(self) -> None:
@@ -256,18 +257,18 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             check_number("num_threads", self.num_threads, 1, _MOST_THREADS, whole=True)
 
     def _prepare(self, data: FitData) -> PreparedTree:
-        start = working_time()
+        deadline = Deadline.after(self.time_limit)
         self._check_parameters()
         check_aligned(**data._asdict())
         sample = self._read_sample(data)
         candidates = self._find_candidates(data.X, sample)
         sample = self._expecting(candidates, sample)
         candidates, screen = self._narrowed(
-            candidates, sample, self._first_screen(candidates, sample)
+            candidates, sample, self._first_screen(candidates, sample), deadline
         )
         barred = () if screen is None else screen.passed_over
         task, kept = reduce_to_task(candidates, sample, self.depth, self._lambda, barred)
-        seconds = working_time() - start
+        seconds = deadline.seconds_used
         return PreparedTree(
             sample, candidates, task, kept, seconds, self.get_params(), screen=screen
         )
@@ -277,7 +278,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return sample
 
     def _narrowed(
-        self, candidates: Candidates, sample: Sample, screen: ProxyScreen | None
+        self, candidates: Candidates, sample: Sample, screen: ProxyScreen | None, deadline: Deadline
     ) -> tuple[Candidates, ProxyScreen | None]:
         """Fewer or better candidates, once the close proxies among them are known."""
         return candidates, screen
@@ -299,23 +300,23 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         check_unchanged(prepared.parameters, parameters, may_change)
         self._check_parameters()
 
-    def _solve_prepared(self, prepared: PreparedTree, seconds: float) -> Solved:
+    def _solve_prepared(self, prepared: PreparedTree, deadline: Deadline) -> Solved:
         """The tree for this estimator's own constraints. Here there are none."""
-        return self._solve(prepared, None, seconds)
+        return self._solve(prepared, None, deadline)
 
-    def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
-        """The best tree for this problem that can be found in so many seconds."""
+    def _solve(self, prepared: PreparedTree, problem: Problem | None, deadline: Deadline) -> Solved:
+        """The best tree for this problem that can be found by the deadline."""
         task = replace(prepared.task, problem=problem)
-        return self._solved(prepared, task, *self._run(task, seconds))
+        return self._solved(prepared, task, *self._run(task, deadline))
 
     def _run(
-        self, task: Task, seconds: float, is_refused: Callable[[Plan], bool] | None = None
+        self, task: Task, deadline: Deadline, is_refused: Callable[[Plan], bool] | None = None
     ) -> tuple[Outcome, str]:
         """One run of the optimiser, and the limit that may have stopped it."""
-        with Clock(max(0, seconds), self.verbose, unit=task.unit, is_refused=is_refused) as clock:
-            outcome = self._optimise(task, clock)
-            clock.show(task.value(outcome.plan), outcome.bound)
-            limit = self._limit(outcome, in_time=clock.seconds_left > _SECONDS_TO_SPARE)
+        with Progress(deadline, self.verbose, unit=task.unit, is_refused=is_refused) as progress:
+            outcome = self._optimise(task, progress)
+            progress.show(task.value(outcome.plan), outcome.bound)
+            limit = self._limit(outcome, in_time=progress.deadline.seconds_left > _SECONDS_TO_SPARE)
         return outcome, limit
 
     def _limit(self, outcome: Outcome, in_time: bool) -> str:

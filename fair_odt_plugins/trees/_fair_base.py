@@ -33,6 +33,7 @@ from ..proxies import MAX_PROXY_STRENGTH, ProxyScreen, check_max_proxy_strength,
 from ..support import (
     ArrayLike,
     ColumnKeys,
+    Deadline,
     Label,
     MatrixLike,
     MissingGroups,
@@ -41,7 +42,6 @@ from ..support import (
     warn,
 )
 from ._base import OptimalTree, PreparedTree, Solved
-from ._clock import working_time
 from ._entries import TREE_ENTRIES
 from ._resolving import solve_without_close_proxies
 from ._sample import FitData, ObjectiveMode, Sample, read_sample
@@ -167,10 +167,10 @@ class FairOptimalTree(OptimalTree):
         sample_row = sample.in_cells(np.arange(len(sample.label)))
         return ProxyScreen(rows, sample_row, self.max_proxy_strength).after_tests(candidates)
 
-    def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
+    def _solve(self, prepared: PreparedTree, problem: Problem | None, deadline: Deadline) -> Solved:
         if prepared.screen is None:
-            return super()._solve(prepared, problem, seconds)
-        return solve_without_close_proxies(self, prepared, problem, working_time() + seconds)
+            return super()._solve(prepared, problem, deadline)
+        return solve_without_close_proxies(self, prepared, problem, deadline)
 
     def _problem_of(self, prepared: PreparedTree) -> Problem | None:
         """The prepared rows under this estimator's own constraints."""
@@ -180,15 +180,13 @@ class FairOptimalTree(OptimalTree):
         check_supported(type(self).__name__, problem.constraints, _SUPPORTED)
         return problem
 
-    def _solve_prepared(self, prepared: PreparedTree, seconds: float) -> Solved:
+    def _solve_prepared(self, prepared: PreparedTree, deadline: Deadline) -> Solved:
         problem = self._problem_of(prepared)
         if problem is None:
-            return super()._solve_prepared(prepared, seconds)
-        deadline = working_time() + seconds
+            return super()._solve_prepared(prepared, deadline)
 
         def solve(constraints: Sequence[Constraint], time_share: float) -> Solved:
-            its_seconds = (deadline - working_time()) * time_share
-            return self._solve(prepared, problem.under(constraints), its_seconds)
+            return self._solve(prepared, problem.under(constraints), deadline.part(time_share))
 
         def acceptance(solved: Solved) -> np.ndarray:
             return solved.tree.predict_proba(prepared.X)[:, problem.labels.positive]

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..columns import Candidates, Split, even_thresholds, is_whole, threshold_between
+from ..support import Deadline
 from ._base import PreparedTree, Solved
-from ._clock import working_time
 from ._plan import Branch, Plan
 from ._reducing import reduce_to_task
 from ._sample import Sample
@@ -41,17 +41,17 @@ def refine(
     first: Solved,
     depth: int,
     split_cost: float,
-    deadline: float,
+    deadline: Deadline,
 ) -> Solved:
     """After the `first` solve, solve again on better thresholds until the tree stops improving.
 
     A round has as many tests as keep it quick. The last one has all the first tests and the
-    tree's, so that the proof covers them. The `deadline` is in `working_time`.
+    tree's, so that the proof covers them.
     """
 
     def is_late() -> bool:
         """Laying out the last round takes about as long as preparing the first did."""
-        return working_time() + first.prepared.seconds >= deadline
+        return deadline.seconds_left <= first.prepared.seconds
 
     if first.status != "optimal" or not depth or is_late():
         return first

@@ -10,8 +10,8 @@ from functools import cache
 from ..columns import Path
 from ..problem import InfeasibleConstraintError, Problem
 from ..proxies import passed_over_text
+from ..support import Deadline
 from ._base import OptimalTree, PreparedTree, Solved
-from ._clock import working_time
 from ._plan import Branch, Plan, renumber, splits_of, tests_in
 from ._reducing import reduce_to_task
 from ._task import Outcome, Task
@@ -19,9 +19,9 @@ from .search import best_relabelling
 
 
 def solve_without_close_proxies(
-    model: OptimalTree, prepared: PreparedTree, problem: Problem | None, deadline: float
+    model: OptimalTree, prepared: PreparedTree, problem: Problem | None, deadline: Deadline
 ) -> Solved:
-    """The best tree of the tests that are not passed over. `deadline` is in `working_time`."""
+    """The best tree of the tests that are not passed over."""
     spares: list[Solved] = []
     while True:
         task = replace(prepared.task, problem=problem)
@@ -44,14 +44,14 @@ def solve_without_close_proxies(
 
 
 def _run(
-    model: OptimalTree, prepared: PreparedTree, task: Task, deadline: float
+    model: OptimalTree, prepared: PreparedTree, task: Task, deadline: Deadline
 ) -> tuple[Outcome, str]:
     @cache
     def is_refused(plan: Plan) -> bool:
         return not prepared.allows(task.simplified(plan))
 
     try:
-        return model._run(task, deadline - working_time(), is_refused)
+        return model._run(task, deadline, is_refused)
     except InfeasibleConstraintError as error:
         if not prepared.passed_over:
             raise

@@ -9,8 +9,8 @@ import pandas as pd
 
 from ..evidence import assign_parts, judge
 from ..problem import Confusion, Problem, share
+from ..support import Deadline
 from ._base import PreparedTree
-from ._clock import working_time
 from ._plan import Plan, decide
 from ._reducing import reduce_to_task
 from ._sample import Sample
@@ -24,8 +24,8 @@ class PlansBySize(NamedTuple):
     is_cut_short: bool = False
 
 
-FoldSearch = Callable[[Task, Sequence[int], float], PlansBySize]
-"""From a fold's task, the sizes, and the seconds for them all."""
+FoldSearch = Callable[[Task, Sequence[int], Deadline], PlansBySize]
+"""From a fold's task, the sizes, and the deadline of them all."""
 
 _SIZES = (0, 1, 2, 3, 4, 5, 6, 7, 9, 11, 15, 20, 26, 31, 40, 50, 63, 90, 127, 180, 255)
 
@@ -70,7 +70,7 @@ def choose_size(
     problem: Problem | None,
     split_cost: float,
     search_fold: FoldSearch,
-    deadline: float,
+    deadline: Deadline,
 ) -> SizeChoice:
     """The smallest size that does about as well on held-out rows as any."""
     sample = replace(prepared.sample, problem=problem)
@@ -88,8 +88,8 @@ def choose_size(
             prepared.passed_over,
         )
         # Two folds that end are worth more than many that do not.
-        seconds = (deadline - working_time()) / min(2, len(folds) - number)
-        found = search_fold(task, sizes, seconds) if seconds > 0 else PlansBySize([], True)
+        own = deadline.part(1 / min(2, len(folds) - number))
+        found = PlansBySize([], True) if own.has_passed else search_fold(task, sizes, own)
         is_cut_short |= found.is_cut_short
         if not any(plan is not None for plan in found.plans):
             break

@@ -24,13 +24,13 @@ from ..estimates import expected_cells, with_expected_groups
 from ..inputs import Columns, check_flag, check_number
 from ..problem import InfeasibleConstraintError, Problem, pose
 from ..proxies import ProxyScreen
-from ..support import ArrayLike, MatrixLike, shared_entries
+from ..support import ArrayLike, Deadline, MatrixLike, shared_entries
 from ._base import PreparedTree, Solved
 from ._boosting import most_important
-from ._clock import Clock, OutOfTime, working_time
 from ._entries import TREE_ENTRIES
 from ._fair_base import FairOptimalTree
 from ._plan import Plan, count_splits, tests_in
+from ._progress import Progress
 from ._reducing import reduce_to_task
 from ._refining import refine
 from ._sample import FitData, Sample
@@ -189,7 +189,7 @@ class OptimalTreeClassifier(FairOptimalTree):
         return replace(sample, expected=expected_cells(answers, sample.rows))
 
     def _narrowed(
-        self, candidates: Candidates, sample: Sample, screen: ProxyScreen | None
+        self, candidates: Candidates, sample: Sample, screen: ProxyScreen | None, deadline: Deadline
     ) -> tuple[Candidates, ProxyScreen | None]:
         is_deep = min(self.depth, self._most_splits) >= _DEEP and len(candidates.tests) > _FEW_TESTS
         if not is_deep or candidates.values is None:
@@ -200,47 +200,46 @@ class OptimalTreeClassifier(FairOptimalTree):
         # Boosting is greedy, and would miss tests that tell nothing alone.
         depth = 3 if len(candidates.tests) <= _MOST_TESTS_AT_DEPTH_3 else 2
         task, kept = reduce_to_task(candidates, sample, depth, self._lambda, barred)
-        shallow = self._run(replace(task, problem=None), self.time_limit / 4)[0].plan
+        shallow = self._run(replace(task, problem=None), deadline.part(1 / 4))[0].plan
         needed = [candidates.tests[kept[test]] for test in sorted(tests_in(shallow or 0))]
         candidates = most_important(candidates, sample, barred, needed, most)
         return candidates, screen and screen.after_tests(candidates)
 
-    def _solve_prepared(self, prepared: PreparedTree, seconds: float) -> Solved:
+    def _solve_prepared(self, prepared: PreparedTree, deadline: Deadline) -> Solved:
         self.size_scores_ = None
         if self.max_splits != "auto":
-            return super()._solve_prepared(prepared, seconds)
-        deadline = working_time() + seconds
+            return super()._solve_prepared(prepared, deadline)
         problem = self._problem_of(prepared)
-        choice_deadline = deadline - seconds * (1 - _SHARE_OF_TIME_FOR_SIZE)
+        choice_deadline = deadline.part(_SHARE_OF_TIME_FOR_SIZE)
         choice = choose_size(prepared, problem, self._lambda, self._search_fold, choice_deadline)
         sized = copy.copy(self).set_params(max_splits=choice.size)
-        solved = sized._solve_prepared(prepared, deadline - working_time())
+        solved = sized._solve_prepared(prepared, deadline)
         self.size_scores_ = choice.scores
         return solved._replace(tree=replace(solved.tree, size_choice=str(choice)))
 
-    def _search_fold(self, task: Task, sizes: Sequence[int], seconds: float) -> PlansBySize:
+    def _search_fold(self, task: Task, sizes: Sequence[int], deadline: Deadline) -> PlansBySize:
         # A fold has fewer rows to fill its leaves with.
         least_leaf = max(1, self.min_samples_leaf * (N_FOLDS - 1) // N_FOLDS)
         on_fold = copy.copy(self).set_params(min_samples_leaf=least_leaf, verbose=False)
         if task.problem is None:
-            with suppress(OutOfTime), Clock(seconds) as clock:
-                plans = search_sizes(on_fold._limited(task), clock, self.num_threads, sizes)
+            with suppress(TimeoutError), Progress(deadline) as progress:
+                plans = search_sizes(on_fold._limited(task), progress, self.num_threads, sizes)
                 return PlansBySize(plans)
             return PlansBySize([], is_cut_short=True)
-        return on_fold._search_fair_fold(task, sizes, seconds)
+        return on_fold._search_fair_fold(task, sizes, deadline)
 
-    def _search_fair_fold(self, task: Task, sizes: Sequence[int], seconds: float) -> PlansBySize:
-        deadline = working_time() + seconds
+    def _search_fair_fold(
+        self, task: Task, sizes: Sequence[int], deadline: Deadline
+    ) -> PlansBySize:
         stopped = []
 
         def search_within(size: int, share_of_time: float) -> Plan | None:
             sized = copy.copy(self).set_params(max_splits=size)
-            its_seconds = (deadline - working_time()) * share_of_time
-            if its_seconds <= 0:
+            if deadline.has_passed:
                 stopped.append(size)
                 return None
             try:
-                outcome, _ = sized._run(task, its_seconds)
+                outcome, _ = sized._run(task, deadline.part(share_of_time))
             except InfeasibleConstraintError:
                 return None
             if outcome.plan is None or not task.is_proved(outcome):
@@ -260,20 +259,19 @@ class OptimalTreeClassifier(FairOptimalTree):
                 )
         return PlansBySize([*plans, last], is_cut_short=bool(stopped))
 
-    def _solve(self, prepared: PreparedTree, problem: Problem | None, seconds: float) -> Solved:
-        deadline = working_time() + seconds
-        first = super()._solve(prepared, problem, seconds)
+    def _solve(self, prepared: PreparedTree, problem: Problem | None, deadline: Deadline) -> Solved:
+        first = super()._solve(prepared, problem, deadline)
         if problem is not None or prepared.candidates.are_final:
             return first
 
         def solve(prepared: PreparedTree) -> Solved:
             task = prepared.task
-            return self._solved(prepared, task, *self._run(task, deadline - working_time()))
+            return self._solved(prepared, task, *self._run(task, deadline))
 
         depth = min(self.depth, self._most_splits)
         return refine(solve, first, depth, self._lambda, deadline)
 
-    def _optimise(self, task: Task, clock: Clock) -> Outcome:
+    def _optimise(self, task: Task, progress: Progress) -> Outcome:
         task = self._limited(task)
         if task.problem and task.cells is not None and task.expected_cells is not None:
             problem, cells = with_expected_groups(task.problem, task.cells, task.expected_cells)
@@ -281,13 +279,13 @@ class OptimalTreeClassifier(FairOptimalTree):
             with suppress(InfeasibleConstraintError):
                 if both.first_plan is None:
                     # If no tree turns up, half of the time is left for the plain problem.
-                    first = search(both, clock, self.num_threads, time_share=0.5)
+                    first = search(both, progress, self.num_threads, time_share=0.5)
                     if both.is_proved(first):
                         return first._replace(on_expected=True)
                     both = replace(both, start=first.plan)
                 if both.first_plan is not None:
-                    return search(both, clock, self.num_threads)._replace(on_expected=True)
-        return search(task, clock, self.num_threads)
+                    return search(both, progress, self.num_threads)._replace(on_expected=True)
+        return search(task, progress, self.num_threads)
 
     def _limited(self, task: Task) -> Task:
         """The task with this estimator's limits on a tree's size."""
@@ -356,7 +354,7 @@ class OptimalTreeClassifier(FairOptimalTree):
                 "confidence holds for one tree, and not for the pick of many. Choose max_splits "
                 "without it, and then fit with both."
             )
-        deadline = working_time() + self.time_limit
+        deadline = Deadline.after(self.time_limit)
         prepared = self.prepare(
             X,
             y,
@@ -369,14 +367,14 @@ class OptimalTreeClassifier(FairOptimalTree):
         largest = min(self._most_splits, 2**self.depth - 1)
         for size in range(largest + 1):
             sizes_left = range(size, largest + 1)
-            if fitted and working_time() >= deadline:
+            if fitted and deadline.has_passed:
                 return fitted | self._without_search(prepared, sizes_left)
             model = clone(self).set_params(max_splits=size)
-            seconds = (deadline - working_time()) / min(_MOST_SHARES_OF_TIME, len(sizes_left))
+            own = deadline.part(1 / min(_MOST_SHARES_OF_TIME, len(sizes_left)))
             try:
-                solved = model._solve(prepared, prepared.sample.problem, seconds)
+                solved = model._solve(prepared, prepared.sample.problem, own)
             except (InfeasibleConstraintError, TimeoutError) as error:
-                is_out_of_time = isinstance(error, TimeoutError) and working_time() >= deadline
+                is_out_of_time = isinstance(error, TimeoutError) and deadline.has_passed
                 if size == largest or is_out_of_time:
                     raise
                 continue

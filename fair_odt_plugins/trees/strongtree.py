@@ -10,9 +10,9 @@ from ..inputs import check_choice, check_flag
 from ..solvers import SOLVERS, Settings
 from ..support import MatrixLike, shared_entries
 from ._base import OptimalTree
-from ._clock import Clock
 from ._entries import TREE_ENTRIES
 from ._fair_base import FairOptimalTree
+from ._progress import Progress
 from ._sample import Sample
 from ._task import Outcome, Task
 from .mip import BendersModel, FlowModel, TreeModel, solve_tree
@@ -42,14 +42,14 @@ class _StrongTree(OptimalTree):
         assert candidates is not None
         return candidates
 
-    def _optimise(self, task: Task, clock: Clock) -> Outcome:
+    def _optimise(self, task: Task, progress: Progress) -> Outcome:
         settings = Settings(
             threads=self.num_threads,
             parameters=dict(self.solver_params or {}),
             gurobi_env=self.gurobi_env,
         )
         outcome, self.solver_, self.n_lazy_cuts_ = solve_tree(
-            self._formulation, task, clock, self.solver, settings, accelerate=self.accelerate
+            self._formulation, task, progress, self.solver, settings, accelerate=self.accelerate
         )
         return outcome
 

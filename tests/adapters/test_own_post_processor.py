@@ -37,8 +37,8 @@ class OwnThresholds(PostProcessor):
     def _count(self, cases, fit):
         return replace(fit, counts=score_curves(fit.scorer(cases.X), fit.rows))
 
-    def _fit_rule(self, problem, prepared, seconds):
-        return fit_thresholds(problem, prepared.counts, time_limit=seconds)
+    def _fit_rule(self, problem, prepared, deadline):
+        return fit_thresholds(problem, prepared.counts, deadline=deadline)
 
     def predict_proba(self, X, *, sensitive_features=None, control_features=None):
         return self.rule_.predict_proba(self.model_scores(X), sensitive_features=sensitive_features)

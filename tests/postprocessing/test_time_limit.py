@@ -2,7 +2,6 @@
 
 import warnings
 from itertools import count
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,6 @@ from fair_odt_adapters.fairlearn import (
     fit_lazy,
 )
 from fair_odt_plugins import Capacity, InfeasibleConstraintError, Parity, load_rule, save_rule
-from fair_odt_plugins.postprocessing import _time_limit
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_odt_plugins.SmallGroupWarning")
 DP = "demographic_parity"
@@ -54,20 +52,18 @@ PATHS = {
 }
 
 
-@pytest.fixture
-def ticking_clock(monkeypatch):
-    """It starts far ahead of the real clock, which the solver reads, so the solver never stops."""
-    monkeypatch.setattr(_time_limit, "time", SimpleNamespace(monotonic=count(10**9).__next__))
+# So many seconds that HiGHS, which is handed the time left, never stops by its own clock.
+TICK = 1000
 
 
-@pytest.mark.usefixtures("ticking_clock")
 @pytest.mark.parametrize("path", PATHS)
-def test_a_rule_is_feasible_and_says_if_it_is_not_proved_best(path, tmp_path):
+def test_a_rule_is_feasible_and_says_if_it_is_not_proved_best(path, tmp_path, drive_clock):
+    drive_clock(count(step=TICK).__next__)
     data = X if path in ("segments", "leaves") else SCORES
     cost = 1 + np.arange(400) % 7 if path == "stakes" else None
     hurried = []
-    for ticks in (0, 2, 3, 5, 8, 13, 21, 34, 55, np.inf):
-        model = clone(PATHS[path]).set_params(time_limit=ticks)
+    for ticks in (0, 2, 3, 5, 8, 13, 21, 34, 55, 89, np.inf):
+        model = clone(PATHS[path]).set_params(time_limit=ticks * TICK)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ConvergenceWarning)
             try:

@@ -16,7 +16,7 @@ from fair_odt_plugins import (
     save_rule,
 )
 from fair_odt_plugins.datasets import load_adult
-from fair_odt_plugins.trees import _clock
+from fair_odt_plugins.trees import _progress
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_odt_plugins.SmallGroupWarning")
 
@@ -126,9 +126,9 @@ def test_every_size_is_free_of_close_proxies():
 
 def test_with_no_time_to_solve_again_the_first_tree_is_pruned():
     class Slow(OptimalTreeClassifier):
-        def _run(self, task, seconds, is_refused=None):
+        def _run(self, task, deadline, is_refused=None):
             is_first = task.answers.shape[1] == BITS.shape[1]
-            return super()._run(task, seconds if is_first else 0, is_refused)
+            return super()._run(task, deadline if is_first else deadline.moved_to(0), is_refused)
 
     with pytest.warns(ConvergenceWarning):
         model = Slow(depth=4, **LOOSE).fit(BITS, Y, sensitive_features=IS_WOMAN)
@@ -138,7 +138,7 @@ def test_with_no_time_to_solve_again_the_first_tree_is_pruned():
 
 
 def test_a_search_that_gives_way_is_run_again(monkeypatch):
-    monkeypatch.setattr(_clock, "_SHARE_FOR_A_REFUSED_TREE", 0)
+    monkeypatch.setattr(_progress, "_SHARE_FOR_THE_NEXT_SEARCH", 1)
     model = OptimalTreeClassifier(depth=3, **LOOSE).fit(BITS, Y, sensitive_features=IS_WOMAN)
     assert model.status_ == "optimal" and strongest_node(model.tree_, BITS, IS_WOMAN) < 0.95
 

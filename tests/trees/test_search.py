@@ -1,8 +1,6 @@
 """OptimalTreeClassifier on real data: reference optima, raw columns and its limits."""
 
 from itertools import count
-from time import monotonic
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +13,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fair_odt_plugins import BendersOCT, OptimalTreeClassifier, TooLargeError
 from fair_odt_plugins.datasets import load_adult, load_german_credit
 from fair_odt_plugins.metrics import parity_gap
-from fair_odt_plugins.trees import _clock
 from fair_odt_plugins.trees.search import _fair, _listing
 
 DP, TPR, EO = "demographic_parity", "true_positive_rate_parity", "equalized_odds"
@@ -221,16 +218,14 @@ def test_a_refined_tree_is_optimal_over_the_tests_that_it_lists(seed):
 
 
 @pytest.mark.slow
-def test_a_deep_fair_search_that_is_cut_short_beats_a_proved_shallow_one(monkeypatch):
+def test_a_deep_fair_search_that_is_cut_short_beats_a_proved_shallow_one(drive_clock):
     X, y, sex = raw_adult(4000)
     model = OptimalTreeClassifier(depth=3, constraints="demographic_parity")
     shallow = model.fit(X, y, sensitive_features=sex).objective_value_
-    # Each look at the clock takes a millisecond, so the search stops at one place on any machine.
-    # It starts far ahead, so that HiGHS, which reads the real one, never stops.
-    ticks = count(start=monotonic() + 1e6, step=0.001)
-    monkeypatch.setattr(_clock, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    # Each look at the clock takes 100 s, so the search stops at one place on any machine.
+    drive_clock(count(step=100).__next__)
     with pytest.warns(ConvergenceWarning):
-        model.set_params(depth=7, time_limit=5, num_threads=1).fit(X, y, sensitive_features=sex)
+        model.set_params(depth=7, time_limit=5e5, num_threads=1).fit(X, y, sensitive_features=sex)
     assert model.objective_bound_ > model.objective_value_ > shallow
     assert np.ptp(pd.Series(model.predict(X)).groupby(sex).mean()) <= 0.02
 

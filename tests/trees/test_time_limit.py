@@ -1,13 +1,11 @@
 """No work starts once the time is up. The work is counted, so that nothing here is timed."""
 
-import time
-
 import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from fair_odt_plugins import MinimumRate, OptimalTreeClassifier
-from fair_odt_plugins.trees._clock import Clock, working_time
+from fair_odt_plugins.support import Deadline
 
 rng = np.random.default_rng(0)
 X = rng.random((400, 8))
@@ -19,17 +17,16 @@ class Counting(OptimalTreeClassifier):
 
     searches = 0
 
-    def _optimise(self, task, clock):
-        outcome = super()._optimise(task, clock)
+    def _optimise(self, task, progress):
+        outcome = super()._optimise(task, progress)
         Counting.searches += 1
         return outcome
 
 
 @pytest.fixture(autouse=True)
-def slow_searches(monkeypatch):
+def slow_searches(drive_clock):
     Counting.searches = 0
-    real = time.monotonic
-    monkeypatch.setattr(time, "monotonic", lambda: real() + 60 * Counting.searches)
+    drive_clock(lambda: 60 * Counting.searches)
 
 
 def test_sizes_that_time_does_not_reach_get_the_best_tree_so_far():
@@ -59,7 +56,9 @@ def test_refinement_ends_with_one_last_search():
 
 
 def test_compiling_does_not_count_as_working_time():
-    start = working_time()
-    with Clock(10).paused():
+    deadline = Deadline.after(100)
+    with deadline.part(0.5).paused():
         Counting.searches += 1
-    assert working_time() - start < 30
+    assert deadline.seconds_left == 100
+    Counting.searches += 1
+    assert (deadline.seconds_left, deadline.seconds_used) == (40, 60)

@@ -9,8 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fair_odt_plugins.problem import InfeasibleConstraintError, UnsupportedConstraintError
-from fair_odt_plugins.support import Estimator
-from fair_odt_plugins.trees import working_time
+from fair_odt_plugins.support import Deadline, Estimator
 
 from ._group_use import GroupUse
 from ._study import CannotDo, Entry, Study
@@ -99,7 +98,7 @@ class Fitter:
 
     def __init__(self, study: Study, seconds: float) -> None:
         self.study = study
-        self.deadline = working_time() + seconds
+        self.deadline = Deadline.after(seconds)
         self.errors: list[Exception] = []
 
     def __call__(self, entry: Entry, share_of_time: float = 1) -> Candidate | None:
@@ -107,7 +106,7 @@ class Fitter:
             warnings.simplefilter("ignore")
             warnings.simplefilter("always", UserWarning)
             try:
-                seconds = (self.deadline - working_time()) * share_of_time
+                seconds = self.deadline.seconds_left * share_of_time
                 if seconds <= 0:
                     raise TimeoutError("The review's time_limit was used up before its turn.")
                 candidate = fit_candidate(entry, self.study, seconds)

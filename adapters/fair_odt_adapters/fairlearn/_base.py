@@ -1,7 +1,6 @@
 """What the post-processors share as scikit-learn classifiers."""
 
 import copy
-import time
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -74,6 +73,7 @@ from fair_odt_plugins.rules import ANY_SCORE, Cases, Rule, ScoreRange, ScoreScal
 from fair_odt_plugins.support import (
     ArrayLike,
     ColumnKeys,
+    Deadline,
     Estimator,
     Label,
     MatrixLike,
@@ -175,7 +175,7 @@ class PostProcessor(
 
     @abstractmethod
     def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[Counts], seconds: float
+        self, problem: Problem, prepared: PreparedFit[Counts], deadline: Deadline
     ) -> FittedRule:
         """The best rule for the problem, whose constraints are all linear."""
 
@@ -545,7 +545,7 @@ class PostProcessor(
         )
         check_supported(type(self).__name__, problem.constraints, self._supports)
         self._check_prepared(prepared, problem)
-        deadline = time.monotonic() + self._optional.time_limit
+        deadline = Deadline.after(self._optional.time_limit)
         rule, reported_rows = self._find_rule(problem, prepared, deadline)
         if prepared.scale is not None:
             if prepared.scale.lower_is_better:
@@ -570,17 +570,19 @@ class PostProcessor(
             )
 
     def _find_rule(
-        self, problem: Problem, prepared: PreparedFit[Counts], deadline: float
+        self, problem: Problem, prepared: PreparedFit[Counts], deadline: Deadline
     ) -> tuple[FittedRule, Rows]:
         """The best rule, certified if that is asked, and the rows that its figures are from."""
 
-        def fit_linear(linear: Problem, seconds: float) -> FittedRule:
-            return self._fit_rule(linear, prepared, seconds)
+        def fit_linear(linear: Problem, deadline: Deadline) -> FittedRule:
+            return self._fit_rule(linear, prepared, deadline)
 
         def fit_under(constraints: Sequence[Constraint], time_share: float) -> FittedRule:
-            seconds = max(0, deadline - time.monotonic()) * time_share
             rule = fit_at_best_level(
-                problem.under(constraints), fit_linear, seconds, is_exact=self._is_exact
+                problem.under(constraints),
+                fit_linear,
+                deadline.part(time_share),
+                is_exact=self._is_exact,
             )
             # A certificate is about the population, and not about the fitted rows.
             if rule.confidence is None:

@@ -24,6 +24,7 @@ from fair_odt_plugins.rules import Cases
 from fair_odt_plugins.support import (
     ArrayLike,
     ColumnKeys,
+    Deadline,
     Estimator,
     Label,
     MatrixLike,
@@ -194,7 +195,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         return prepared.with_guide(FEWEST_ROWS_FOR_GUIDE)
 
     def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[LeafCounts], seconds: float
+        self, problem: Problem, prepared: PreparedFit[LeafCounts], deadline: Deadline
     ) -> LeafRelabelRule:
         return fit_leaf_relabelling(
             problem,
@@ -202,7 +203,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
             prepared.rows,
             prepared.guide,
             is_greedy=self.method == "greedy",
-            time_limit=seconds,
+            deadline=deadline,
         )
 
     @property

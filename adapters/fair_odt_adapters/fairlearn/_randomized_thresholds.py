@@ -20,6 +20,7 @@ from fair_odt_plugins.rules import Cases, ScoreRange, rows_differ
 from fair_odt_plugins.support import (
     ArrayLike,
     ColumnKeys,
+    Deadline,
     Label,
     MatrixLike,
     MissingLabels,
@@ -182,7 +183,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
         return hidden if rows_differ(hidden.drop(X), rows) else None
 
     def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[list[Curve]], seconds: float
+        self, problem: Problem, prepared: PreparedFit[list[Curve]], deadline: Deadline
     ) -> ThresholdRule:
         # If rows were set aside, their test gives the guarantee, and the fit needs no proof.
         confidence = self.confidence if prepared.certifying_test is None else None
@@ -192,7 +193,7 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
             flip=self.flip,
             confidence=confidence,
             draw_key=self.draw_key,
-            time_limit=seconds,
+            deadline=deadline,
         )
 
     @shared_entries(ENTRIES, DECIDING_ENTRIES)

@@ -18,6 +18,7 @@ from fair_odt_plugins.rules import ScoreRange
 from fair_odt_plugins.support import (
     ArrayLike,
     ColumnKeys,
+    Deadline,
     Label,
     MatrixLike,
     MissingLabels,
@@ -165,7 +166,7 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
         return landmarks(self.theta, self.threshold, self.lower_is_better)
 
     def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[list[Curve]], seconds: float
+        self, problem: Problem, prepared: PreparedFit[list[Curve]], deadline: Deadline
     ) -> RejectOptionRule:
         return fit_reject_option(
             problem,
@@ -176,7 +177,7 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
             lowered_groups=self.lowered_groups,
             log_odds=prepared.scorer.method == "decision_function",
             negated=self.lower_is_better,
-            time_limit=seconds,
+            deadline=deadline,
         )
 
     @shared_entries(ENTRIES, DECIDING_ENTRIES)

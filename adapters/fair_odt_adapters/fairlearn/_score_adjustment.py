@@ -24,6 +24,7 @@ from fair_odt_plugins.support import (
     Canvas,
     ColumnKey,
     ColumnKeys,
+    Deadline,
     Label,
     MatrixLike,
     MissingGroups,
@@ -181,7 +182,7 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
         return self.mode == "shrink"
 
     def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[ScoredColumns], seconds: float
+        self, problem: Problem, prepared: PreparedFit[ScoredColumns], deadline: Deadline
     ) -> ScoreAdjustmentRule:
         assert prepared.scale is not None
         rows = prepared.rows
@@ -193,7 +194,7 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
             rows,
             own_and_spare,
             mode=self.mode,
-            time_limit=seconds,
+            deadline=deadline,
         )
 
     @shared_entries(ENTRIES)

@@ -22,6 +22,7 @@ from fair_odt_plugins.rules import ScoreRange
 from fair_odt_plugins.support import (
     ColumnKey,
     ColumnKeys,
+    Deadline,
     Label,
     MissingGroups,
     MissingLabels,
@@ -177,7 +178,7 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
         return prepared.with_guide(FEWEST_ROWS_FOR_GUIDE if is_auto else _MOST_ROWS_FOR_PROOF + 1)
 
     def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[ScoredColumns], seconds: float
+        self, problem: Problem, prepared: PreparedFit[ScoredColumns], deadline: Deadline
     ) -> SegmentRule:
         return fit_segment_thresholds(
             problem,
@@ -185,7 +186,7 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
             prepared.rows,
             prepared.guide,
             max_segments=self.max_segments,
-            time_limit=seconds,
+            deadline=deadline,
         )
 
     @shared_entries(ENTRIES)

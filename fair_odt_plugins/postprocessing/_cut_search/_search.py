@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._time_limit import has_passed
+from ...support import Deadline
 from ._capacity import CapacityBounds
 from ._links import Link
 from ._range_argmax import RangeArgmax
@@ -127,8 +127,8 @@ class CutSearch:
         """The most that other cuts could add."""
         return max(0.0, float(self._open.bounds.max(initial=-np.inf) - self.value))
 
-    def run(self, deadline: float) -> "CutSearch":
-        while not self.is_finished and not has_passed(deadline):
+    def run(self, deadline: Deadline) -> "CutSearch":
+        while not self.is_finished and not deadline.has_passed:
             self.step()
         return self
 
@@ -199,7 +199,7 @@ def search_within_capacity(
     links: Sequence[Link],
     capacity: CapacityBounds,
     resolution: float,
-    deadline: float,
+    deadline: Deadline,
 ) -> CutSearch:
     """The search, set up with multipliers around the one that gives the root its tightest bound.
 
@@ -210,7 +210,7 @@ def search_within_capacity(
     high = _LARGEST_MULTIPLIER
     multiplier = 0.0
     seen = []
-    while high - low > _MULTIPLIER_PRECISION and not has_passed(deadline):
+    while high - low > _MULTIPLIER_PRECISION and not deadline.has_passed:
         relaxed = CutSearch(capacity.lagrangian(values, multiplier), links, resolution=resolution)
         cuts = relaxed.run(deadline).cuts
         if cuts is None:

@@ -5,9 +5,9 @@ from contextlib import suppress
 import numpy as np
 from scipy import sparse
 
+from ...support import Deadline
 from .._choices import Choices
 from .._guided import guided_pick
-from .._time_limit import halfway_to, has_passed
 from ._flips import Flips
 from ._greedy import closest_greedy_flips
 
@@ -15,7 +15,7 @@ _METHOD = "Leaf relabelling"
 _ADVICE = "Loosen a bound."
 
 
-def exact_flips(flips: Flips, deadline: float) -> tuple[np.ndarray, bool, float]:
+def exact_flips(flips: Flips, deadline: Deadline) -> tuple[np.ndarray, bool, float]:
     """The leaves to flip, whether they are proved best, and how much more others could add."""
     pick, finished, optimality_gap = _choices(flips, deadline).best_or_raise(
         _METHOD, _ADVICE, _known_picks(flips, deadline)
@@ -24,7 +24,9 @@ def exact_flips(flips: Flips, deadline: float) -> tuple[np.ndarray, bool, float]
     return chosen, finished, optimality_gap
 
 
-def guided_flips(flips: Flips, expected: Flips, deadline: float) -> tuple[np.ndarray, bool, float]:
+def guided_flips(
+    flips: Flips, expected: Flips, deadline: Deadline
+) -> tuple[np.ndarray, bool, float]:
     """As `exact_flips`, for the feasible flips that come nearest to the best `expected` ones."""
     pick, finished, optimality_gap = guided_pick(
         _choices(flips, deadline),
@@ -36,7 +38,7 @@ def guided_flips(flips: Flips, expected: Flips, deadline: float) -> tuple[np.nda
     return np.flatnonzero(pick % 2), finished, optimality_gap
 
 
-def _choices(flips: Flips, deadline: float) -> Choices:
+def _choices(flips: Flips, deadline: Deadline) -> Choices:
     """Option 2i keeps leaf i, and option 2i + 1 flips it."""
     leaf_of_option = np.arange(len(flips.accepts)).repeat(2)
     accepts = np.column_stack([flips.accepts, ~flips.accepts]).reshape(-1, 1)
@@ -46,22 +48,22 @@ def _choices(flips: Flips, deadline: float) -> Choices:
     return Choices(flips.problem, leaf_of_option, cells, gain, deadline)
 
 
-def _known_picks(flips: Flips, deadline: float) -> list[np.ndarray]:
+def _known_picks(flips: Flips, deadline: Deadline) -> list[np.ndarray]:
     """Rejecting everybody, accepting everybody, or the greedy rule may give a feasible start."""
     leaves = np.arange(len(flips.accepts))
     starts = [flips.accepts, ~flips.accepts]
     with suppress(TimeoutError):
-        greedy, _ = closest_greedy_flips(flips, halfway_to(deadline))
+        greedy, _ = closest_greedy_flips(flips, deadline.part(0.5))
         starts.append(np.isin(leaves, greedy))
     return [2 * leaves + is_flipped for is_flipped in starts]
 
 
-def _without_idle_flips(flips: Flips, chosen: np.ndarray, deadline: float) -> np.ndarray:
+def _without_idle_flips(flips: Flips, chosen: np.ndarray, deadline: Deadline) -> np.ndarray:
     """Undo the flips that neither the objective nor the constraints need, while time lasts."""
     accepted = flips.after(chosen)
     kept = []
     for leaf in chosen:
-        if flips.gain[leaf] <= 0 and not has_passed(deadline):
+        if flips.gain[leaf] <= 0 and not deadline.has_passed:
             undone = accepted - flips.change_of(leaf)
             if flips.problem.is_met(undone):
                 accepted = undone

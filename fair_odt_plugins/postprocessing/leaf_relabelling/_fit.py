@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from ...problem import Problem, Rows, share
-from ...support import listing
+from ...support import Deadline, listing
 from ...trees import Tree
 from .._guided import block_probabilities, expected_cells
-from .._time_limit import deadline_after, warn_of_time_limit
+from .._time_limit import warn_of_time_limit
 from ._bundles import bundle_leaves
 from ._exact import exact_flips, guided_flips
 from ._flips import Flips
@@ -43,13 +43,12 @@ def fit_leaf_relabelling(
     guide: Rows | None,
     *,
     is_greedy: bool,
-    time_limit: float,
+    deadline: Deadline,
 ) -> LeafRelabelRule:
     """Flip leaves of the tree until the problem's constraints hold on the `rows`.
 
     With a `guide`, its groups say which flips narrow a gap. Without one, those of the rows do.
     """
-    deadline = deadline_after(time_limit)
     tree = leaves.tree
     accepts = _accepting_nodes(tree, problem)
     flips = Flips(problem, leaves.cells(rows), leaves.costs(rows), accepts)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...problem import ROUNDING, SELECTION_RATE, Band, Constraint, UnsupportedConstraintError
-from .._time_limit import check_deadline
+from ...support import Deadline
 from ._flips import Flips
 
 
@@ -20,7 +20,7 @@ def check_greedy(constraints: Iterable[Constraint]) -> None:
             )
 
 
-def greedy_flips(flips: Flips, deadline: float) -> np.ndarray:
+def greedy_flips(flips: Flips, deadline: Deadline) -> np.ndarray:
     """The leaves to flip, in order, or an error if the greedy rule cannot meet the bound."""
     problem = flips.problem
     check_greedy(problem.constraints)
@@ -31,7 +31,7 @@ def greedy_flips(flips: Flips, deadline: float) -> np.ndarray:
     return chosen
 
 
-def closest_greedy_flips(flips: Flips, deadline: float) -> tuple[np.ndarray, bool]:
+def closest_greedy_flips(flips: Flips, deadline: Deadline) -> tuple[np.ndarray, bool]:
     """The flips up to the point that came closest, and whether the constraints hold there."""
     problem = flips.problem
     bands = problem.bands
@@ -49,7 +49,7 @@ def closest_greedy_flips(flips: Flips, deadline: float) -> tuple[np.ndarray, boo
         if excesses[worst] <= ROUNDING:
             return np.array(chosen, dtype=int), True
         excess_by_step.append(excesses[worst])
-        check_deadline(deadline)
+        deadline.check()
         leaf = _next_flip(bands[worst], rates[worst], moves[worst], flips.gain, unused)
         if leaf is None:
             return np.array(chosen[: np.argmin(excess_by_step)], dtype=int), False

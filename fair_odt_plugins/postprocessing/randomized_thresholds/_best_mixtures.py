@@ -11,11 +11,11 @@ from scipy import sparse
 
 from ...problem import Problem
 from ...solvers import SolverError
+from ...support import Deadline
 from .._choices import Choices
 from .._curves import Curve, Options
 from .._program import OBJECTIVE_SCALE
 from .._steps import Steps, accepted_weight
-from .._time_limit import has_passed
 from ._hull_program import best_in_hulls, mixtures_of, share_gains
 from ._least_random import least_random
 from ._mixtures import Mixture, hull_vertices
@@ -26,7 +26,7 @@ _SOLVER_ROUNDING = 1e-9
 
 
 def best_steps(
-    problem: Problem, curves: Sequence[Curve], flip: bool, deadline: float
+    problem: Problem, curves: Sequence[Curve], flip: bool, deadline: Deadline
 ) -> tuple[list[Steps], bool]:
     """The best mixture of thresholds for each block, and whether the search finished.
 
@@ -44,11 +44,11 @@ def best_steps(
     # The objective is at its best now. What time is left goes to randomizing less.
     steps = []
     for mixture, curve in zip(optimum.mixtures, curves, strict=True):
-        simplest = mixture if has_passed(deadline) else least_random(mixture, curve, flip)
+        simplest = mixture if deadline.has_passed else least_random(mixture, curve, flip)
         steps.append(simplest.steps(curve))
     if not any(constraint.needs for constraint in problem.constraints):
         steps = with_plain_ties(problem, curves, steps, optimum.lagrangian, deadline)
-    finished = not has_passed(deadline)
+    finished = not deadline.has_passed
 
     accepted = accepted_weight(steps, curves)
     shortfall = optimum.value - (share_gains(problem) * problem.shares(accepted)).sum()
@@ -61,7 +61,7 @@ def best_steps(
 
 
 def _best_with_costs(
-    problem: Problem, curves: Sequence[Curve], flip: bool, deadline: float
+    problem: Problem, curves: Sequence[Curve], flip: bool, deadline: Deadline
 ) -> tuple[list[Steps], bool] | None:
     """With costs, a cut inside the hull can be the best, so all are offered. None if infeasible."""
     parts = []

@@ -13,10 +13,10 @@ import numpy as np
 
 from ...problem import Problem
 from ...solvers import SolverError
+from ...support import Deadline
 from .._bisection import largest_that_holds
 from .._curves import Curve
 from .._steps import Steps, accepted_weight
-from .._time_limit import check_deadline
 from ._error_bounds import N_HALVINGS, ErrorBounds, margins_for, rooms_of
 from ._hull_program import best_in_hulls
 from ._mixtures import Mixture
@@ -46,7 +46,7 @@ def at_chosen_thresholds(
     choosing: Sequence[Curve],
     unseen: Sequence[Curve],
     risk: float,
-    deadline: float,
+    deadline: Deadline,
 ) -> list[Steps]:
     """Each block mixes one threshold, which the `choosing` rows fix, with constant decisions."""
     on_choosing = replace(problem, weight=np.array([curve.weight for curve in choosing]))
@@ -81,7 +81,7 @@ def _smoothed_best_cut(problem: Problem, curve: Curve) -> int:
 
 
 def _caps_and_margins(
-    problem: Problem, points: np.ndarray, risk: float, deadline: float
+    problem: Problem, points: np.ndarray, risk: float, deadline: Deadline
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each block's cap and each band's margin, from each chosen threshold's two rates."""
     false_positive_rate, true_positive_rate = points.T
@@ -106,7 +106,7 @@ def _error_bounds(problem: Problem, caps: np.ndarray) -> list[ErrorBounds]:
 
 
 def _safe_caps(
-    problem: Problem, proportions: np.ndarray, rooms: np.ndarray, risk: float, deadline: float
+    problem: Problem, proportions: np.ndarray, rooms: np.ndarray, risk: float, deadline: Deadline
 ) -> np.ndarray:
     """The largest caps, in these proportions and at most 1, whose errors fit in the rooms."""
 
@@ -114,7 +114,7 @@ def _safe_caps(
         return np.minimum(1, scale * proportions)
 
     def is_safe(scale: float) -> bool:
-        check_deadline(deadline)
+        deadline.check()
         by_band = zip(_error_bounds(problem, caps_at(scale)), rooms, strict=True)
         return sum(errors.risk(room) for errors, room in by_band) <= risk
 

@@ -15,8 +15,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from ...problem import Band, Problem
+from ...support import Deadline
 from .._bisection import largest_that_holds
-from .._time_limit import check_deadline
 
 # A margin is shared between two errors in these steps. A finer grid gains next to nothing.
 _GRID = np.linspace(0, 1, 301)
@@ -32,7 +32,7 @@ _MOST_OF_THE_ROOM = 0.9
 _TYPICAL_RATE = 0.3
 
 
-def uniform_margins(problem: Problem, risk: float, deadline: float) -> np.ndarray | None:
+def uniform_margins(problem: Problem, risk: float, deadline: Deadline) -> np.ndarray | None:
     """Each band's margin, which holds at every threshold at once; None if it leaves no room."""
     caps = np.ones(len(problem.blocks))
     errors = [ErrorBounds(band, caps, uniform=True) for band in problem.bands]
@@ -54,11 +54,11 @@ def rooms_of(bands: Sequence[Band], rate: float) -> np.ndarray:
     return np.array(rooms)
 
 
-def margins_for(errors: Sequence["ErrorBounds"], risk: float, deadline: float) -> np.ndarray:
+def margins_for(errors: Sequence["ErrorBounds"], risk: float, deadline: Deadline) -> np.ndarray:
     """Each band's margin, if the bands share the risk equally."""
     margins = []
     for of_band in errors:
-        check_deadline(deadline)
+        deadline.check()
         margins.append(of_band.margin(risk / len(errors)))
     return np.array(margins)
 

@@ -8,10 +8,10 @@ import numpy as np
 from ...inputs import check_flag, check_number
 from ...problem import Fairness, Problem
 from ...rules import key_for
-from ...support import EXACT_INTEGER_LIMIT
+from ...support import EXACT_INTEGER_LIMIT, NO_DEADLINE, Deadline
 from .._curves import Curve
 from .._steps import outcome
-from .._time_limit import DEFAULT_TIME_LIMIT, deadline_after, warn_of_time_limit
+from .._time_limit import warn_of_time_limit
 from ._best_mixtures import best_steps
 from ._guarantee import guaranteed_steps
 from ._rule import ThresholdRule
@@ -27,13 +27,12 @@ def fit_thresholds(
     flip: bool = False,
     confidence: float | None = None,
     draw_key: int | None = None,
-    time_limit: float = DEFAULT_TIME_LIMIT,
+    deadline: Deadline = NO_DEADLINE,
 ) -> ThresholdRule:
     """The best mixture of thresholds for each group. `flip` also allows accepting *low* scores.
 
     With `confidence`, the constraints hold in the population with that probability.
     """
-    deadline = deadline_after(time_limit)
     check_flag("flip", flip)
     if confidence is None:
         steps, finished = best_steps(problem, curves, flip, deadline)

@@ -19,7 +19,7 @@ from ...problem import (
     Problem,
     rates_of,
 )
-from ...support import warn
+from ...support import Deadline, warn
 from .._curves import Curve
 from .._steps import Steps
 from ._best_mixtures import best_steps
@@ -46,7 +46,7 @@ def has_own_proof(constraints: Sequence[Constraint], flip: bool, has_costs: bool
 
 
 def guaranteed_steps(
-    problem: Problem, curves: Sequence[Curve], confidence: float, flip: bool, deadline: float
+    problem: Problem, curves: Sequence[Curve], confidence: float, flip: bool, deadline: Deadline
 ) -> tuple[list[Steps], Certificate, bool]:
     """The steps, their certificate, and whether the search finished.
 
@@ -69,7 +69,7 @@ def guaranteed_steps(
 
 
 def _by_sharpest_argument(
-    problem: Problem, curves: Sequence[Curve], confidence: float, deadline: float
+    problem: Problem, curves: Sequence[Curve], confidence: float, deadline: Deadline
 ) -> tuple[list[Steps], Certificate, bool]:
     risk = 1 - confidence
     by_rank = _ranks_suffice(problem, curves)

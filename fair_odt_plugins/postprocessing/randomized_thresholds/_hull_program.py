@@ -8,10 +8,10 @@ from scipy import sparse
 
 from ...problem import InfeasibleConstraintError, Problem
 from ...solvers import Settings, Solution, SolverError, solve
+from ...support import Deadline, out_of_time
 from .._curves import Curve
 from .._program import OBJECTIVE_SCALE, MixtureProgram, part_of_each_option
 from .._steps import accepted_weight
-from .._time_limit import check_deadline, out_of_time
 from ._mixtures import Mixture
 
 
@@ -43,14 +43,14 @@ def best_in_hulls(
     problem: Problem,
     curves: Sequence[Curve],
     vertices: Sequence[Mixture],
-    deadline: float,
+    deadline: Deadline,
     caps: np.ndarray | None = None,
 ) -> HullOptimum:
     """The best feasible mixture of each block's vertices, or the error that says why there is none.
 
     `caps` bound the weight that each block puts on real thresholds, as against constant decisions.
     """
-    check_deadline(deadline)
+    deadline.check()
     by_block = list(zip(vertices, curves, strict=True))
     block = part_of_each_option([len(own.cuts) for own in vertices])
     shares = _share_matrix(block, np.hstack([own.points(curve) for own, curve in by_block]))

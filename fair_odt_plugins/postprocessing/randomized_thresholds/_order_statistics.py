@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import betainc
 
 from ...problem import ROUNDING, Band, InfeasibleConstraintError, Problem
+from ...support import Deadline
 from .._bisection import largest_that_holds
 from .._curves import Curve
 from .._steps import Steps
-from .._time_limit import check_deadline
 from ._hull_program import best_in_hulls
 from ._mixtures import hull_vertices
 
@@ -53,7 +53,7 @@ def by_order_statistics(
     unseen: Sequence[Curve],
     risk: float,
     rng: np.random.Generator,
-    deadline: float,
+    deadline: Deadline,
 ) -> list[Steps]:
     """Until the design is fixed, only the number of the `unseen` rows is read."""
     # Whether the negatives, and the positives, are in the rate's denominator.
@@ -77,7 +77,7 @@ class _Designer:
         counted: np.ndarray,
         rows: np.ndarray,
         risk: float,
-        deadline: float,
+        deadline: Deadline,
     ) -> None:
         self.problem = problem
         self.curves = curves
@@ -149,7 +149,7 @@ class _Designer:
         return RankDesign(base, reliance, rank, self.rows)
 
     def _is_safe(self, design: RankDesign) -> bool:
-        check_deadline(self.deadline)
+        self.deadline.check()
         return sum(risk_of_breach(band, design) for band in self.problem.bands) <= self.risk
 
     def _furthest(self, design_at: Callable[[float], RankDesign]) -> RankDesign:

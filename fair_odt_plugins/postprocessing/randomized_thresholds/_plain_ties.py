@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...problem import ROUNDING, Band, Problem
+from ...support import Deadline
 from .._curves import Curve
 from .._cut_search import CutSearch, Link
 from .._steps import Steps, accepted_weight
-from .._time_limit import has_passed
 from ._hull_program import share_gains
 from ._mixtures import Mixture
 
@@ -22,7 +22,7 @@ def with_plain_ties(
     curves: Sequence[Curve],
     steps: Sequence[Steps],
     lagrangian: np.ndarray,
-    deadline: float,
+    deadline: Deadline,
 ) -> list[Steps]:
     """The optimal `steps`, with plain thresholds in each stratum where some tie with them.
 
@@ -32,7 +32,7 @@ def with_plain_ties(
     gains = share_gains(problem)
     reached = (gains * problem.shares(accepted_weight(steps, curves))).sum(axis=1)
     for members in problem.blocks.by_stratum():
-        if has_passed(deadline):
+        if deadline.has_passed:
             break
         if not any(steps[block].randomized_share(curves[block]) for block in members):
             continue

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import logit
 
 from ...problem import Problem, check_supported
+from ...support import NO_DEADLINE, Deadline
 from .._curves import Curve
 from .._steps import Steps, outcome
-from .._time_limit import DEFAULT_TIME_LIMIT, advice_on_closest, deadline_after, warn_of_time_limit
+from .._time_limit import advice_on_closest, warn_of_time_limit
 from ._margins import Margins, MarginSearch
 from ._placement import Placement
 from ._region import USUAL_CENTRE, check_region, critical_region, just_above
@@ -38,14 +39,13 @@ def fit_reject_option(
     lowered_groups: GroupNames | None = None,
     log_odds: bool = False,
     negated: bool = False,
-    time_limit: float = DEFAULT_TIME_LIMIT,
+    deadline: Deadline = NO_DEADLINE,
 ) -> RejectOptionRule:
     """The published rule for a given `theta`, or else the best feasible one.
 
     With `log_odds`, the scores are log-odds, while `theta` and `threshold` stay probabilities.
     If the curves are of `negated` scores, those two stay on the user's scale.
     """
-    deadline = deadline_after(time_limit)
     check_region(theta, threshold, log_odds)
     sign = -1 if negated else 1
     if not log_odds and (theta is not None or threshold == USUAL_CENTRE):

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...problem import ROUNDING, Band, Problem
+from ...support import Deadline, out_of_time
 from .._bisection import closest_by_bisection
 from .._choices import Choices, objective_steps
 from .._curves import Curve, Options
@@ -25,7 +26,6 @@ from .._cut_search import (
     is_link,
     search_within_capacity,
 )
-from .._time_limit import check_deadline, halfway_to, has_passed, out_of_time
 from ._ordered import Order, best_in_order, closest_in_order
 from ._placement import Placement, ScoreGaps
 from ._region import just_above
@@ -62,7 +62,7 @@ class MarginSearch:
     roles: np.ndarray
     centre: float
     searches_centre: bool
-    deadline: float
+    deadline: Deadline
 
     def run(self) -> Margins:
         """The best feasible margins or, if there are proved to be none, the closest."""
@@ -143,7 +143,7 @@ class MarginSearch:
         searches = list(map(self._cut_search, strata, bands))
         # The strata take turns, so that a hard one leaves the others their share of the time.
         unfinished = [search for search in searches if not search.is_finished]
-        while unfinished and not has_passed(self.deadline):
+        while unfinished and not self.deadline.has_passed:
             for search in unfinished:
                 search.step()
             unfinished = [search for search in unfinished if not search.is_finished]
@@ -167,9 +167,7 @@ class MarginSearch:
         # Very many cuts tie under a capacity, so no tie is broken here.
         gains = [self._gains(curve) for curve in self.curves]
         _, resolution = objective_steps(np.concatenate([gain.max() - gain for gain in gains]))
-        return search_within_capacity(
-            values, links, capacity, resolution, halfway_to(self.deadline)
-        )
+        return search_within_capacity(values, links, capacity, resolution, self.deadline.part(0.5))
 
     def _closest_cuts(self, members: np.ndarray, bands: list[Band]) -> np.ndarray:
         """The cuts that miss the bounds by least."""
@@ -261,7 +259,7 @@ class MarginSearch:
         """That each stratum has a centre, in terms of all the blocks' cuts, laid end to end."""
         orders = []
         for members in strata:
-            check_deadline(self.deadline)
+            self.deadline.check()
             for link in self._links_to_any_centre(members):
                 needs = []
                 has = []

@@ -15,7 +15,6 @@ import numpy as np
 
 from .._bisection import closest_by_bisection
 from .._choices import Choices, Found
-from .._time_limit import check_deadline, halfway_to
 
 # Gains closer than this are equal.
 _TIE = 1e-12
@@ -78,7 +77,7 @@ class _OrderSearch:
         """Search, and say whether that finished. At the deadline it may raise `TimeoutError`."""
         self._add([np.arange(len(self.choices.gain))], bound=np.inf)
         while self._open and -self._open[0][0] > self.value + _TIE:
-            check_deadline(self.choices.deadline)
+            self.choices.deadline.check()
             _, _, kept = heapq.heappop(self._open)
             if not self._explore(kept):
                 return False
@@ -124,7 +123,7 @@ class _OrderSearch:
             level = needs[pick].max() / 2 + has[pick].min() / 2
             fits &= (needs <= level) & (level <= has)
         kept = np.flatnonzero(fits)
-        narrowed = replace(choices.only(kept), deadline=halfway_to(choices.deadline))
+        narrowed = replace(choices.only(kept), deadline=choices.deadline.part(0.5))
         found = narrowed.best(within=_FIRST_PICK_TOLERANCE * np.ptp(choices.gain)).pick
         return None if found is None else kept[found]
 

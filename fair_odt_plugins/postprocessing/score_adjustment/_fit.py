@@ -10,8 +10,9 @@ from ...columns import Split
 from ...problem import InfeasibleConstraintError, Problem, Rows, share
 from ...proxies import Proxy, close_proxies, find_proxies, passing_weight, strongest_first
 from ...rules import ScoreScale
+from ...support import Deadline, out_of_time
 from .._scored_columns import ScoredColumns
-from .._time_limit import deadline_after, out_of_time, warn_of_time_limit
+from .._time_limit import warn_of_time_limit
 from ._cutoff import Cutoff
 from ._directions import Directions
 from ._limits import Limits
@@ -46,14 +47,14 @@ def fit_score_adjustment(
     shaping_rows: Rows,
     *,
     mode: Mode,
-    time_limit: float,
+    deadline: Deadline,
 ) -> ScoreAdjustmentRule:
     """A table of points and a cut-off that meet the constraints on the `rows`.
 
     The `shaping_rows` say which bins get points, and how many beside the others. They may be the
     same rows, or include them.
     """
-    fit = _Fit(problem, data, scale, rows, shaping_rows, mode, deadline_after(time_limit))
+    fit = _Fit(problem, data, scale, rows, shaping_rows, mode, deadline)
     tests = _shortlist([*data.tests, *data.following], data, fit.shaping_rows)
     shrunk = {data.features.describe(test) for test in data.following}
     passed_over = [proxy for proxy in data.passed_over if proxy.test not in shrunk]
@@ -86,7 +87,7 @@ class _Fit:
         rows: Rows,
         shaping_rows: Rows,
         mode: Mode,
-        deadline: float,
+        deadline: Deadline,
     ) -> None:
         self.problem = problem
         self.data = data

@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from ...problem import ROUNDING, Problem
-from .._time_limit import has_passed
+from ...support import Deadline
 from ._calibration import Calibration
 from ._directions import Directions
 from ._limits import Limits, Margins
@@ -73,7 +73,7 @@ class Search:
         The weight accepted by the table that came nearest to them.
     """
 
-    def __init__(self, problem: Problem, people: People, grid: float, deadline: float) -> None:
+    def __init__(self, problem: Problem, people: People, grid: float, deadline: Deadline) -> None:
         self.problem = problem
         self.people = people
         self.grid = grid
@@ -100,7 +100,7 @@ class Search:
         return may_gain and self.people.cost[is_eligible].any() and not self._is_late()
 
     def _is_late(self) -> bool:
-        self.reached_time_limit |= has_passed(self.deadline)
+        self.reached_time_limit |= self.deadline.has_passed
         return self.reached_time_limit
 
     def run(self, directions: Directions) -> None:

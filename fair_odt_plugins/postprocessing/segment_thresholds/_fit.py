@@ -8,9 +8,10 @@ from ...inputs import check_number
 from ...problem import InfeasibleConstraintError, Problem, Rows
 from ...proxies import find_proxies
 from ...solvers import SolverError
+from ...support import Deadline, out_of_time
 from ...trees import Tree
 from .._scored_columns import ScoredColumns
-from .._time_limit import deadline_after, halfway_to, out_of_time, warn_of_time_limit
+from .._time_limit import warn_of_time_limit
 from ._monotone import ordered_pairs
 from ._rule import SegmentRule
 from ._segments import grow_segments
@@ -34,17 +35,16 @@ def fit_segment_thresholds(
     guide: Rows | None,
     *,
     max_segments: int | str,
-    time_limit: float,
+    deadline: Deadline,
 ) -> SegmentRule:
     """Grow the segments, which may take half of the time, and choose a threshold for each.
 
     With a `guide`, the segments grow on its rows, and the thresholds follow its groups, so that
     neither can fit the luck of the rule's own `rows`. Without one, they are the best on those.
     """
-    deadline = deadline_after(time_limit)
     most = None if max_segments == "auto" else int(max_segments)
     growing_rows = rows if guide is None else guide
-    tree, is_grown = grow_segments(problem, data, growing_rows, most, rows, halfway_to(deadline))
+    tree, is_grown = grow_segments(problem, data, growing_rows, most, rows, deadline.part(0.5))
 
     leaf = tree.route(len(data.scores), data.values)
     segment = np.searchsorted(tree.leaves, leaf)

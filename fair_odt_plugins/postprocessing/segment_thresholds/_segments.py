@@ -9,6 +9,7 @@ import numpy as np
 from ...columns import Split
 from ...problem import Problem, Rows
 from ...proxies import passing_weight, strongest_first
+from ...support import Deadline
 from ...trees import Tree
 from .._scored_columns import ScoredColumns
 from ._monotone import passing_leniency
@@ -50,7 +51,7 @@ def grow_segments(
     growing_rows: Rows,
     max_segments: int | None,
     rule_rows: Rows,
-    deadline: float,
+    deadline: Deadline,
 ) -> tuple[Tree, bool]:
     """A tree of up to `max_segments` leaves or, without that, of as many as gain beyond noise.
 
@@ -89,7 +90,7 @@ def _common_tests(data: ScoredColumns, rows: Rows) -> list[Split]:
 
 
 def _finder_on_sample(
-    problem: Problem, data: ScoredColumns, rows: Rows, deadline: float
+    problem: Problem, data: ScoredColumns, rows: Rows, deadline: Deadline
 ) -> SplitFinder:
     sample = rows.positions
     most_rows = min(_MOST_ROWS, _MOST_ANSWERS // max(1, len(data.tests)))

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from ...problem import Problem, Rows
 from ...solvers import Settings, solve
+from ...support import Deadline, out_of_time
 from .._guided import OVERRUN_COST
 from .._program import OBJECTIVE_SCALE, MixtureProgram, part_of_each_option
-from .._time_limit import check_deadline, out_of_time
 
 # Coarse thresholds are enough to compare tests. Cut k accepts the first k bins.
 _N_BINS = 24
@@ -55,7 +55,7 @@ class SplitFinder:
         Whether each person passes each test.
     leniency : ndarray of shape (tests,)
         Each test's `passing_leniency`.
-    deadline : float
+    deadline : Deadline
         When to raise `TimeoutError`.
     """
 
@@ -67,7 +67,7 @@ class SplitFinder:
         least_score: float,
         answers: np.ndarray,
         leniency: np.ndarray,
-        deadline: float,
+        deadline: Deadline,
     ) -> None:
         self.problem = problem.on(rows)
         self.rows = rows
@@ -133,7 +133,7 @@ class SplitFinder:
 
         It is a share of the objective's range, or minus infinity for a test that is of no use.
         """
-        check_deadline(self.deadline)
+        self.deadline.check()
         passing, whole = self._sums_by_cut(members, gain)
         common_cut = whole[0].argmax()
         gains = np.zeros(self.answers.shape[1])

@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.optimize import isotonic_regression
 
 from ...problem import InfeasibleConstraintError, Problem, Rows, share
+from ...support import Deadline
 from .._choices import Choices
 from .._curves import threshold_between
 from .._guided import best_value, block_probabilities, expected_cells, guided_pick
@@ -62,7 +63,7 @@ class ThresholdSearch:
     segment: np.ndarray
     scores: np.ndarray
     pairs: list[tuple[int, int]]
-    deadline: float
+    deadline: Deadline
 
     def best(self, least_score: float, *, is_cautious: bool) -> Thresholds:
         """No threshold is below `least_score`. A cautious search avoids very low ones too."""

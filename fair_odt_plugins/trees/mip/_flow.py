@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from ...solvers import Cuts
-from .._clock import Clock
+from .._progress import Progress
 from .._task import Task
 from ._structure import TreeModel, children
 
@@ -35,9 +35,9 @@ class FlowModel(TreeModel):
     With `closest`, the constraints may be violated, at a cost in the objective.
     """
 
-    def __init__(self, task: Task, clock: Clock, *, closest: bool = False) -> None:
+    def __init__(self, task: Task, progress: Progress, *, closest: bool = False) -> None:
         self.closest = closest
-        super().__init__(task, clock)
+        super().__init__(task, progress)
 
     @classmethod
     def count_coefficients(cls, task: Task) -> int:
@@ -72,7 +72,7 @@ class FlowModel(TreeModel):
         passed = sparse.csr_array(answers)
         failed = sparse.csr_array(~answers)
         for node in range(self.n_nodes):
-            self.clock.check()
+            self.progress.check()
             outflows = [builder.pick(to_sink[node])]
             if node < self.n_inner:
                 for child, tests in zip(children(node), (passed, failed), strict=True):

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...solvers import Settings, Solution, SolverError, solve
-from .._clock import Clock, OutOfTime
 from .._plan import Plan
+from .._progress import Progress
 from .._task import Outcome, Task, TooLargeError
 from ..search import limit_passed, search
 from ._flow import FlowModel
@@ -34,7 +34,7 @@ _PRECISE_BELOW = 1e-4
 def solve_tree(
     formulation: type[TreeModel],
     task: Task,
-    clock: Clock,
+    progress: Progress,
     solver: str,
     settings: Settings,
     *,
@@ -49,22 +49,22 @@ def solve_tree(
     known = Outcome(task.best_leaf, task.first_bound)
     accelerate = accelerate and not limit_passed(task)
     if accelerate:
-        known = search(task, clock, settings.threads, time_share=_SEARCH_TIME_SHARE)
-    seconds = clock.seconds_left
+        known = search(task, progress, settings.threads, time_share=_SEARCH_TIME_SHARE)
+    seconds = progress.deadline.seconds_left
     if accelerate and task.is_proved(known):
         seconds = min(seconds, _CONFIRMING_SECONDS)
 
-    with clock.allowing(seconds):
+    with progress.allowing(seconds):
         try:
-            model = formulation(task, clock)
-        except OutOfTime:
+            model = formulation(task, progress)
+        except TimeoutError:
             solver_name = "gurobi" if solver == "gurobi" else "highs"
             return known, solver_name, 0
         solution = _run(model, known if accelerate else None, solver, settings)
     if solution.status == "infeasible":
         if known.plan is not None:
             raise SolverError(f"{solution.solver} calls the model infeasible, but a tree fits it.")
-        raise _infeasible_error(task, clock, solution.solver, settings)
+        raise _infeasible_error(task, progress, solution.solver, settings)
     return _read_outcome(model, solution, known), solution.solver, solution.lazy_cuts
 
 
@@ -83,13 +83,13 @@ def _run(model: TreeModel, known: Outcome | None, solver: str, settings: Setting
             start = model.encode(known.plan)
 
     def report(value: float, bound: float) -> None:
-        model.clock.show(
+        model.progress.show(
             max(known_value, value / model.scale), min(known_bound, bound / model.scale)
         )
 
     settings = replace(
         settings,
-        deadline=model.clock.deadline,
+        deadline=model.progress.deadline,
         start=start,
         separate=model.separate if model.is_lazy else None,
         report=report,
@@ -133,14 +133,16 @@ def _refuse_if_too_large(formulation: type[TreeModel], task: Task) -> None:
         )
 
 
-def _infeasible_error(task: Task, clock: Clock, solver: str, settings: Settings) -> ValueError:
+def _infeasible_error(
+    task: Task, progress: Progress, solver: str, settings: Settings
+) -> ValueError:
     """The error when no tree is feasible. It describes the tree that violates the bounds least."""
     assert task.problem is not None
     plans: list[Plan] = [0, 1]  # The two trees that are a single leaf.
-    with suppress(OutOfTime):
+    with suppress(TimeoutError):
         no_objective = replace(task, gain=np.zeros_like(task.gain), penalty=0.0)
-        model = FlowModel(no_objective, clock, closest=True)
-        solution = solve(model.build(), replace(settings, deadline=clock.deadline), solver)
+        model = FlowModel(no_objective, progress, closest=True)
+        solution = solve(model.build(), replace(settings, deadline=progress.deadline), solver)
         if solution.x is not None:
             plans.append(model.decode(solution.x))
-    return task.infeasible(plans, complete=clock.seconds_left > 0)
+    return task.infeasible(plans, complete=progress.deadline.seconds_left > 0)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from ...solvers import Cuts, Model, ModelBuilder
-from .._clock import Clock
 from .._plan import Branch, Plan
+from .._progress import Progress
 from .._task import Task
 
 # Solvers' tolerances are absolute, so a larger total gain is scaled down to this.
@@ -33,9 +33,9 @@ class TreeModel(ABC):
     Aghaei, Gómez and Vayanos, "Strong optimal classification trees", arXiv:2103.15965.
     """
 
-    def __init__(self, task: Task, clock: Clock) -> None:
+    def __init__(self, task: Task, progress: Progress) -> None:
         self.task = task
-        self.clock = clock
+        self.progress = progress
         self.scale = min(1.0, _LARGEST_TOTAL / max(1.0, task.gain.sum()))
         self.n_inner = 2**task.depth - 1
         self.n_nodes = 2 ** (task.depth + 1) - 1

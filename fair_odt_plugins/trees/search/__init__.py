@@ -19,8 +19,9 @@ import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from .._clock import Clock
+from ...support import Deadline
 from .._plan import Plan
+from .._progress import Progress
 from .._task import Outcome, Task
 from ._relabelling import best_relabelling
 from ._workers import Workers
@@ -55,7 +56,9 @@ def limit_passed(task: Task) -> str | None:
     return None
 
 
-def search(task: Task, clock: Clock, threads: int | None, *, time_share: float = 1) -> Outcome:
+def search(
+    task: Task, progress: Progress, threads: int | None, *, time_share: float = 1
+) -> Outcome:
     """The best plan that can be found in a share of the time left, and a bound.
 
     Raises `InfeasibleConstraintError` if it proves that no tree meets the constraints.
@@ -64,15 +67,15 @@ def search(task: Task, clock: Clock, threads: int | None, *, time_share: float =
         single_leaf = Outcome(task.best_leaf, task.first_bound)
         if task.is_proved(single_leaf):
             return single_leaf
-    with clock.paused():
+    with progress.deadline.paused():
         from ._fair import search_fair
         from ._sampling import fallback_plan, pass_seconds
         from ._unconstrained import search_unconstrained
 
-    with _workers(clock, threads, time_share) as workers:
+    with _workers(progress, threads, time_share) as workers:
         run = search_unconstrained if task.problem is None else search_fair
         fallback = fallback_plan(task, workers, run)
-        if fallback is not None and clock.seconds_left < pass_seconds(task):
+        if fallback is not None and progress.deadline.seconds_left < pass_seconds(task):
             return Outcome(task.best_of(task.first_plan, fallback), task.first_bound)
         outcome = run(task, workers)
         # The fallback depends on the clock, so it has no part in a search that finishes.
@@ -81,12 +84,14 @@ def search(task: Task, clock: Clock, threads: int | None, *, time_share: float =
         return outcome._replace(plan=task.best_of(outcome.plan, fallback))
 
 
-def search_sizes(task: Task, clock: Clock, threads: int | None, sizes: Sequence[int]) -> list[Plan]:
-    """A good plan within each number of splits, without constraints. It may raise `OutOfTime`."""
-    with clock.paused():
+def search_sizes(
+    task: Task, progress: Progress, threads: int | None, sizes: Sequence[int]
+) -> list[Plan]:
+    """A good plan within each number of splits, without constraints, or a `TimeoutError`."""
+    with progress.deadline.paused():
         from ._unconstrained import plans_by_size
 
-    with _workers(clock, threads, time_share=1) as workers:
+    with _workers(progress, threads, time_share=1) as workers:
         return plans_by_size(task, workers, sizes)
 
 
@@ -96,17 +101,17 @@ def _thread_pools() -> ThreadpoolController:
 
 
 @contextmanager
-def _workers(clock: Clock, threads: int | None, time_share: float) -> Iterator[Workers]:
+def _workers(progress: Progress, threads: int | None, time_share: float) -> Iterator[Workers]:
     threads = threads or cpu_count()
     # BLAS's own threads would compete with the search's.
     one_each = _thread_pools().limit(limits=1, user_api="blas")
     with (
         one_each,
-        clock.allowing(clock.seconds_left * time_share),
+        progress.allowing(progress.deadline.seconds_left * time_share),
         ThreadPoolExecutor(threads) as pool,
     ):
         try:
-            yield Workers(clock, threads, pool if threads > 1 else None)
+            yield Workers(progress, threads, pool if threads > 1 else None)
         finally:
             # After Ctrl-C, this is what stops the threads.
-            clock.deadline = -np.inf
+            progress.deadline = Deadline.after(0)

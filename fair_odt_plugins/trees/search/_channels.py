@@ -180,7 +180,7 @@ class Channels:
         has_leaf_channels = self.entries.n_channels > self.width
         if not is_close or has_leaf_channels:
             return self.subproblem(coefficients, workers)
-        with workers.clock.paused():
+        with workers.progress.deadline.paused():
             compile_kernels(np.float32, self.task.depth)
         subtrees = self.subproblem(rounded, workers)
         # One entry for each pattern, and not for each of its channels, is less to count.

@@ -13,7 +13,6 @@ from functools import partial
 import numpy as np
 
 from ...solvers import Limit, SolverError
-from .._clock import OutOfTime
 from .._plan import Branch, Plan
 from .._task import Outcome, Task
 from ._channels import Channels
@@ -59,7 +58,7 @@ def search_fair(task: Task, workers: Workers) -> Outcome:
 
     Raises `InfeasibleConstraintError` if it proves that there is none.
     """
-    with workers.clock.paused():
+    with workers.progress.deadline.paused():
         compile_kernels(np.float64, task.depth)
         compile_joining()
         compile_pairing()
@@ -132,13 +131,13 @@ class _FairSearch:
         try:
             if not self.is_done:
                 self._search()
-        except OutOfTime:
+        except TimeoutError:
             stopped_by = "time_limit"
         bound = self.value if self.is_done else self.bound
         return Outcome(self.plan, bound, stopped_by=stopped_by)
 
     def _search(self) -> None:
-        self.workers.clock.check()
+        self.workers.progress.check()
         self.channels = Channels(self.task, self.workers)
         if self._column_generation_seconds() > _SLOW_SECONDS:
             self._grow()
@@ -157,8 +156,8 @@ class _FairSearch:
             if value > self.value and self.task.is_feasible(plan):
                 self.plan = plan
                 self.value = value
-        self.workers.clock.best_plan = self.plan
-        self.workers.clock.show(self.value, self.bound)
+        self.workers.progress.best_plan = self.plan
+        self.workers.progress.show(self.value, self.bound)
 
     def _column_generation_seconds(self) -> float:
         """A rough estimate, which counts one round for each channel."""
@@ -244,7 +243,7 @@ class _FairSearch:
     def _close_gap(self, relaxation: Relaxation) -> None:
         """Search all trees within a margin of the bound, and widen it down to the incumbent."""
         sieve = Sieve(self.channels, relaxation.multipliers, self.tried)
-        roots = Roots(self.channels, relaxation, sieve, self.workers.clock)
+        roots = Roots(self.channels, relaxation, sieve, self.workers.progress)
         self.bound = min(self.bound, roots.bounds.max(initial=-np.inf))
         margin = max(self.task.resolution, _FIRST_MARGIN * self.task.gain.sum())
         level = np.inf

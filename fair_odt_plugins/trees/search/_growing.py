@@ -166,7 +166,7 @@ class Grower:
         added_stumps: set[int] = set()
         master_value = -np.inf
         for _ in range(_MOST_ROUNDS):
-            self.workers.clock.check()
+            self.workers.progress.check()
             coefficients, constant = channels.relax(self.multipliers)
             promising, best_lagrangian = stumps.most_promising(coefficients)
             columns += [stumps.columns[i] for i in promising if i not in added_stumps]
@@ -216,7 +216,7 @@ class Grower:
         start = np.zeros(len(columns))
         start[:n_slots] = 1
         settings = Settings(
-            deadline=self.workers.clock.deadline,
+            deadline=self.workers.progress.deadline,
             threads=1,
             start=start,
             resolution=_CLOSE_ENOUGH * OBJECTIVE_SCALE,

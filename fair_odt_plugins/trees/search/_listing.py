@@ -80,7 +80,7 @@ class Lister:
 
     def unjoined(self, mask: np.ndarray, depth: int, budget: int, cutoff: float) -> Unjoined:
         """The first half of `list`, which is far the shorter."""
-        self.subtrees.workers.clock.check()
+        self.subtrees.workers.progress.check()
         leaves = self._leaves(mask, cutoff)
         depth = min(depth, budget)
         sides_cutoff = cutoff + self.subtrees.penalty

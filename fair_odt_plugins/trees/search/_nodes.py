@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from ...columns import bytes_for, chunks, distinct_columns, pack_rows
-from .._clock import Clock
+from .._progress import Progress
 from . import _kernels
 from ._kernels import LeafRule, Packed, Scratch
 from ._lanes import LANES
@@ -291,7 +291,7 @@ def compile_kernels(dtype: DTypeLike, depth: int) -> None:
     entries = Entries.of(np.ones((3, 1)), dtype)
     node = Node(AnswerBits.of(answers), entries, answers[:, 0], reduce=True)
     for each_depth in range(2, deepest + 1):
-        node.solve(entries, each_depth, LeafRule(0.0, 0.0), Workers(Clock(np.inf)))
+        node.solve(entries, each_depth, LeafRule(0.0, 0.0), Workers(Progress()))
     if np.dtype(dtype) == np.float64 and depth == 3:
-        node.yes_tables(entries, Workers(Clock(np.inf)))
+        node.yes_tables(entries, Workers(Progress()))
     _compiled.add(key)

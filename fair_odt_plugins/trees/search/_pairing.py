@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...problem import ROUNDING
-from .._clock import Clock
+from .._progress import Progress
 from ._channels import Channels
 from ._lanes import helper, kernel
 from ._listing import SubtreeList
@@ -87,8 +87,8 @@ class Pairing:
     `origin` has the rates' offsets, which are added to one point of each pair.
     """
 
-    def __init__(self, channels: Channels, clock: Clock) -> None:
-        self.clock = clock
+    def __init__(self, channels: Channels, progress: Progress) -> None:
+        self.progress = progress
         problem = channels.problem
         block_weight = problem.weight.sum(axis=1)
 
@@ -147,7 +147,7 @@ class Pairing:
         state[N_BOXES] = 0
         state[N_WAITING] = 1
         while state[N_WAITING]:
-            self.clock.check()
+            self.progress.check()
             pair_boxes(tree, goal, waiting, state, _STEPS_PER_CALL)
         if state[BEST_YES] < 0:
             return None

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._clock import Clock
 from .._plan import Branch, Plan
+from .._progress import Progress
 from ._channels import Channels
 from ._column_generation import Relaxation
 from ._listing import Lister, ListTooLong
@@ -22,7 +22,7 @@ class Roots:
     """
 
     def __init__(
-        self, channels: Channels, relaxation: Relaxation, sieve: Sieve, clock: Clock
+        self, channels: Channels, relaxation: Relaxation, sieve: Sieve, progress: Progress
     ) -> None:
         self.channels = channels
         self.sieve = sieve
@@ -36,7 +36,7 @@ class Roots:
         subtrees.workers = subtrees.workers.serial()
 
         self.lister = Lister(channels, relaxation.coefficients, subtrees)
-        self.pairing = Pairing(channels, clock)
+        self.pairing = Pairing(channels, progress)
         # A feasible tree is worth at most its two sides' Lagrangian values plus this.
         self.offset = (
             relaxation.constant - task.penalty + channels.rounding_margin(relaxation.coefficients)

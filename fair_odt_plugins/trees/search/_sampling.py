@@ -47,11 +47,14 @@ def fallback_plan(
 
     None if the table is small, if time is ample, or if the sample gives no usable tree.
     """
-    clock = workers.clock
+    progress = workers.progress
     expected_seconds = 2 * pass_seconds(task) * _SLOWDOWN_PER_LEVEL ** max(0, task.depth - 2)
-    if len(task.answers) < MANY_PATTERNS or expected_seconds < clock.seconds_left * _TIME_SHARE:
+    if (
+        len(task.answers) < MANY_PATTERNS
+        or expected_seconds < progress.deadline.seconds_left * _TIME_SHARE
+    ):
         return None
-    with clock.allowing(max(_LEAST_SECONDS, clock.seconds_left * _TIME_SHARE)):
+    with progress.allowing(max(_LEAST_SECONDS, progress.deadline.seconds_left * _TIME_SHARE)):
         try:
             plan = search(_sampled(task), workers).plan
         except InfeasibleConstraintError:

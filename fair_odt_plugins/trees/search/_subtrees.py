@@ -222,7 +222,7 @@ class Subtrees:
         return known.result() if isinstance(known, Future) else known
 
     def _run_kernels(self, mask: np.ndarray, depth: int, workers: Workers) -> _KernelResult:
-        workers.clock.check()
+        workers.progress.check()
         if self.tables is not None and (side := self.tables.side_of(mask)) is not None:
             return _KernelResult(self.tables.tests, self.tables.solve(side, depth, self.rule))
         if mask is self.everyone and self.root is not None:

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._clock import OutOfTime
 from .._plan import Plan
 from .._task import UNLIMITED, Outcome, Task
 from ._kernels import FORBIDDEN, LeafRule
@@ -25,14 +24,14 @@ _SLOW_SECONDS = 1
 def search_unconstrained(task: Task, workers: Workers) -> Outcome:
     """The best tree found by the deadline, and an upper bound on every tree's value."""
     subtrees = _make_subtrees(task, workers)
-    with workers.clock.paused():
+    with workers.progress.deadline.paused():
         compile_kernels(subtrees.entries.weight.dtype, task.depth)
     search = _Search(task, subtrees)
     try:
         search.run()
-    except OutOfTime:
+    except TimeoutError:
         if len(task.answers) < MANY_PATTERNS:
-            with suppress(OutOfTime), workers.clock.allowing(_GRACE_SECONDS):
+            with suppress(TimeoutError), workers.progress.allowing(_GRACE_SECONDS):
                 search.try_greedy(lookahead=1)
                 search.try_greedy(lookahead=2)
     return search.outcome
@@ -44,7 +43,7 @@ def plans_by_size(task: Task, workers: Workers, sizes: Sequence[int]) -> list[Pl
     They are the best ones if the kernels reach the task's depth in a short time, and else good.
     """
     subtrees = _make_subtrees(task, workers)
-    with workers.clock.paused():
+    with workers.progress.deadline.paused():
         compile_kernels(subtrees.entries.weight.dtype, task.depth)
     depth = min(task.depth, subtrees.kernel_depth)
     while (
@@ -146,12 +145,12 @@ class _Search:
         if value > self.value:
             self.outcome = self.outcome._replace(plan=plan)
             self.value = value
-        self.subtrees.workers.clock.show(self.value, self.outcome.bound)
+        self.subtrees.workers.progress.show(self.value, self.outcome.bound)
 
     def _on_progress(self, best: Choice, tests: np.ndarray, bounds: np.ndarray) -> None:
         bound = min(self.outcome.bound, bounds.max(initial=best.value) + self.offset)
         root_bounds = np.full(self.task.answers.shape[1], bound)
         root_bounds[tests] = bounds + self.offset
         self.outcome = self.outcome._replace(bound=bound, root_bounds=root_bounds)
-        self.subtrees.workers.clock.show(self.value, bound)
+        self.subtrees.workers.progress.show(self.value, bound)
         self._offer_choice(best)

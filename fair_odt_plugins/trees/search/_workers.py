@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._clock import Clock
+from .._progress import Progress
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -27,7 +27,7 @@ _SLICES_PER_THREAD = 6
 class Workers:
     """Threads for independent pieces of work. Without a `pool`, the caller's thread does it all."""
 
-    clock: Clock
+    progress: Progress
     n_threads: int = 1
     pool: Executor | None = None
 
@@ -35,7 +35,7 @@ class Workers:
         """The result for each piece, in order. The clock is checked before each one."""
 
         def timed(piece: Piece) -> Result:
-            self.clock.check()
+            self.progress.check()
             return work(piece)
 
         pieces = list(pieces)
@@ -55,4 +55,4 @@ class Workers:
 
     def serial(self) -> "Workers":
         """The same clock without the threads, for work that already runs in one of them."""
-        return Workers(self.clock)
+        return Workers(self.progress)
