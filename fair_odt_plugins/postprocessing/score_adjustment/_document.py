@@ -10,7 +10,7 @@ from ...columns.document import Column, FeaturesDocument, write_features
 from ...proxies import read_passed_over, write_passed_over
 from ...rules import write_values
 from ...rules.schema import Position, Strict, Threshold, Value, Weight, require
-from ._bins import Bins
+from ..correction import Bins
 from ._table import ColumnPoints, PointsTable
 
 

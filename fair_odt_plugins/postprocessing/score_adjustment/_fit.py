@@ -13,15 +13,9 @@ from ...rules import ScoreScale
 from ...support import Deadline, out_of_time
 from .._scored_columns import ScoredColumns
 from .._time_limit import warn_of_time_limit
-from ._cutoff import Cutoff
-from ._directions import Directions
-from ._limits import Limits
-from ._link import Link
-from ._people import People
+from ..correction import Binned, Cutoff, Directions, Limits, Link, People, Search, Terms
 from ._rule import ScoreAdjustmentRule
-from ._search import Search
 from ._table import ColumnPoints, PointsTable
-from ._terms import Binned, Terms
 
 Mode: TypeAlias = Literal["free", "shrink"]
 

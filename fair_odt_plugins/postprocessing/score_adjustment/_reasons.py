@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...columns import ColumnValues
 from ...rules import ScoreScale, Span, joined, score_changes, score_facts
-from ._cutoff import Cutoff
+from ..correction import Cutoff
 from ._table import ColumnPoints, PointsTable
 
 # A letter with more reasons than this helps nobody. Nor does one that is worth less than this share

@@ -16,8 +16,7 @@ from ...support import ArrayLike, ColumnKey, Label, MatrixLike, shared_entries, 
 from .._blind_score_rule import BlindScoreRule
 from .._entries import BLIND_RULE_ENTRIES, RULE_ENTRIES
 from .._time_limit import STOPPED_EARLY
-from ._cutoff import Cutoff
-from ._link import Link
+from ..correction import Cutoff, Link
 from ._reasons import reasons
 from ._table import Entry, PointsTable
 

@@ -10,7 +10,7 @@ from ...columns import ColumnValues, Features, Split
 from ...proxies import Proxy
 from ...rules import Condition
 from ...support import MatrixLike
-from ._bins import Bins
+from ..correction import Bins
 
 
 class ColumnPoints(NamedTuple):
