@@ -159,9 +159,7 @@ class FixedSequenceTest:
             chance = acceptance(best)
             # A constant is a fair answer only if it is also the best rule without a guarantee.
             if np.ptp(chance) > 0 or np.ptp(acceptance(fit(list(constraints), 1))) == 0:
-                chance = self.rows.kept(chance)
-                accepted_cost = self.rows.accepted_cost(chance)
-                return best, problem.outcome(self.rows.total(chance), accepted_cost)
+                return best, problem.outcome_on(self.rows, chance)
         else:
             fit(list(constraints), 1)  # If the bounds themselves cannot be met, this says why.
         cause = shortfalls(whole, self.confidence, base_rate, randomized=False)

@@ -285,6 +285,11 @@ class Problem:
                 f"{self.reached(constraint, accepted):.6g}."
             )
 
+    def outcome_on(self, rows: Rows, acceptance: np.ndarray) -> "Fairness":
+        """What a rule reaches on the `rows`, from its chance of accepting each given row."""
+        acceptance = rows.kept(acceptance)
+        return self.outcome(rows.total(acceptance), rows.accepted_cost(acceptance))
+
     def gap(self, accepted: np.ndarray) -> float:
         """The largest difference between two groups, over the constrained rates."""
         counts = self.counts(accepted)

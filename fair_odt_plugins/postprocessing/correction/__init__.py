@@ -4,10 +4,7 @@ Score adjustment gives it the shape of a table of points, and segment thresholds
 """
 
 from ._bins import Bins
+from ._correction import Correction
 from ._cutoff import Cutoff
-from ._directions import Directions
-from ._limits import Limits
 from ._link import Link
-from ._people import People
-from ._search import Search
-from ._terms import Binned, Terms
+from ._terms import Binned

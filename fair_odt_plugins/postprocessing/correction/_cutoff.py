@@ -46,7 +46,7 @@ class Cutoff(NamedTuple):
         """The worst score that is accepted with each sum of points; infinite for all or none."""
         totals, inverse = np.unique(points, return_inverse=True)
         if self.link.clip is not None:
-            centre, reach = np.full(len(totals), 0.5), 0.5
+            centre, reach = np.full(len(totals), self.link.sign / 2), 0.5
         elif np.isfinite(self.cutoff):
             centre = self.cutoff - totals
             reach = _ROUNDING * (abs(self.cutoff) + np.abs(totals).max(initial=0)) or _ROUNDING

@@ -14,8 +14,7 @@ from scipy import sparse
 
 from ...estimates import Ridge, folds
 from ...problem import share
-from ._people import People
-from ._terms import Terms
+from ._terms import Binned, Terms
 
 # The most that one table may spread the points, in standard deviations of the score.
 _MOST_SPREAD = 5.0
@@ -27,50 +26,42 @@ _LEAST_SHARE = 5e-4
 _MOST_RATES = 200
 
 
+def groups_model(binned: Binned, terms: Terms, rates: sparse.csr_array) -> Ridge:
+    """Of each person's share in each rate, for what they cost. `rates` takes cells to rates."""
+    people = binned.people
+    shares = sparse.diags_array(share(1, people.cost)) @ people.cells @ rates.T
+    sizes = np.sqrt(share(people.cost @ shares.power(2), people.cost.sum()))
+    targets = (shares @ sparse.diags_array(share(1, sizes)))[:, sizes.argsort()[:_MOST_RATES]]
+    return Ridge.of(binned.indicators, terms.matrix, targets, people.cost, people.person)
+
+
+def shrinking_tables(binned: Binned, terms: Terms, is_shrunk: np.ndarray) -> np.ndarray:
+    """For each column that is shrunk, minus its effect in an additive model of the score."""
+    if not is_shrunk.any():
+        return np.zeros((len(is_shrunk), 0))
+    people = binned.people
+    scores = sparse.csr_array(people.scores[:, None])
+    additive = Ridge.of(binned.indicators, terms.matrix, scores, people.weight, people.person)
+    effects = additive.telling(terms.sets).in_target_units()[0]
+    tables = -effects * (terms.place[:, None] == np.unique(terms.place[is_shrunk]))
+    tables *= terms.sign[:, None] * tables >= 0
+    return tables[:, tables.any(axis=0)]
+
+
 @dataclass(frozen=True)
 class Directions:
     """Tables for the terms that are used in the `groups` model, and then the `shrinking` ones.
 
     `shrinking` has the shape (terms, tables). `is_shown` is by fold and term, as `tables` is.
+    They were `learnt_from` these of the given rows.
     """
 
+    binned: Binned
     terms: Terms
     groups: Ridge
     shrinking: np.ndarray
-    fold: np.ndarray
+    learnt_from: np.ndarray
     is_shown: np.ndarray | bool = True
-
-    @classmethod
-    def of(
-        cls,
-        people: People,
-        sample: People,
-        terms: Terms,
-        rates: sparse.csr_array,
-        is_free: np.ndarray,
-        is_shrunk: np.ndarray,
-    ) -> Self:
-        """The `sample` shapes them. `rates` takes cells to rates; the masks are by column."""
-
-        def ridge(targets: sparse.csr_array, weight: np.ndarray) -> Ridge:
-            bins = sample.binned.indicators()
-            return Ridge.of(bins, terms.matrix, targets, weight, sample.person)
-
-        # A share in a rate is weighed against what the row costs.
-        shares = sparse.diags_array(share(1, sample.cost)) @ sample.cells @ rates.T
-        sizes = np.sqrt(share(sample.cost @ shares.power(2), sample.cost.sum()))
-        targets = (shares @ sparse.diags_array(share(1, sizes)))[:, sizes.argsort()[:_MOST_RATES]]
-        groups = ridge(targets, sample.cost)
-        groups = groups.only(is_free[terms.place]).telling(terms.sets)
-
-        shrinking = np.zeros((len(terms.place), 0))
-        if is_shrunk.any():
-            additive = ridge(sparse.csr_array(sample.scores[:, None]), sample.weight)
-            effects = additive.telling(terms.sets).in_target_units()[0]
-            shrinking = -effects * (terms.place[:, None] == np.flatnonzero(is_shrunk))
-            shrinking *= terms.sign[:, None] * shrinking >= 0
-            shrinking = shrinking[:, shrinking.any(axis=0)]
-        return cls(terms, groups, shrinking, folds(people.person))
 
     @cached_property
     def tables(self) -> np.ndarray:
@@ -89,24 +80,25 @@ class Directions:
         n_free = self.tables.shape[2] - n_shrinking
         return [(-_MOST_SPREAD, _MOST_SPREAD)] * n_free + [(0, 1)] * n_shrinking
 
-    def points(self, bins: sparse.csr_array) -> np.ndarray:
+    def points(self) -> np.ndarray:
         """Each person's points in each table, which average 0."""
-        points = bins @ (self.terms.matrix @ self.tables[0])
+        points = self.binned.indicators @ (self.terms.matrix @ self.tables[0])
         return points - points.mean(axis=0)
 
-    def own_say(self, bins: sparse.csr_array) -> np.ndarray:
+    def own_say(self) -> np.ndarray:
         """How many of those points they would not have, had their fold had no say in the tables."""
+        bins = self.binned.indicators
+        fold = folds(self.binned.people.person)
         points = np.empty((bins.shape[0], self.tables.shape[2]))
         shares = bins.mean(axis=0)
         for k, without in enumerate(self.tables[1:]):
             by_bin = self.terms.matrix @ (self.tables[0] - without)
-            points[self.fold == k] = bins[self.fold == k] @ by_bin - shares @ by_bin
-        return points
+            points[fold == k] = bins[fold == k] @ by_bin - shares @ by_bin
+        return points * np.isin(self.binned.people.positions, self.learnt_from)[:, None]
 
-    def by_bin(self, weights: np.ndarray) -> np.ndarray:
-        """The weighted sum of the tables, less any term that has the wrong sign."""
-        by_term = self.tables[0] @ weights
-        return self.terms.matrix @ np.where(self.terms.sign * by_term < 0, 0, by_term)
+    def rounded(self, weights: np.ndarray, grid: float) -> list[np.ndarray]:
+        """The weighted sum of the tables, as the points of each column's bins."""
+        return self.binned.rounded(self.terms.by_bin(self.tables[0] @ weights), grid)
 
     def with_right_signs(self, weights: np.ndarray) -> Self:
         """Without the terms that run against `monotonic_cst`; itself if there are none."""

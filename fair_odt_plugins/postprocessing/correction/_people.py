@@ -1,4 +1,4 @@
-"""Rows as the search sees them: a score, some bins, a cost, and a share of each cell."""
+"""Rows as the search sees them: a score, a cost, and a share of each cell."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from ...problem import Rows
-from ._terms import Binned
 
 
 @dataclass(frozen=True)
@@ -17,6 +16,8 @@ class People:
 
     Attributes
     ----------
+    positions : ndarray of int
+        Their places among the given rows.
     scores : ndarray
         On the scale that points are added on, in standard deviations, and higher is better.
     is_eligible : ndarray of bool
@@ -29,7 +30,7 @@ class People:
         Rows with the same number are not independent.
     """
 
-    binned: Binned
+    positions: np.ndarray
     scores: np.ndarray
     is_eligible: np.ndarray
     cells: sparse.csr_array
@@ -37,7 +38,7 @@ class People:
     person: np.ndarray
 
     @classmethod
-    def of(cls, rows: Rows, binned: Binned, scores: np.ndarray, is_eligible: np.ndarray) -> Self:
+    def of(cls, rows: Rows, scores: np.ndarray, is_eligible: np.ndarray) -> Self:
         """The arrays have an entry for each of `rows.positions`."""
         n_people = len(scores)
         entry = rows.kept(np.cumsum(rows.spread(np.ones(len(rows.block), dtype=int))) - 1)
@@ -47,7 +48,7 @@ class People:
         costs = np.bincount(2 * entry + rows.positive, rows.weighted_cost, 2 * n_people)
         positions = rows.positions
         person = positions if rows.person is None else rows.spread(rows.person)[positions]
-        return cls(binned, scores, is_eligible, cells, costs.reshape(-1, 2), person)
+        return cls(positions, scores, is_eligible, cells, costs.reshape(-1, 2), person)
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -59,7 +60,3 @@ class People:
     @cached_property
     def cost(self) -> np.ndarray:
         return self.costs.sum(axis=1)
-
-    @cached_property
-    def bin_sizes(self) -> list[np.ndarray]:
-        return self.binned.sizes(self.weight)

@@ -9,11 +9,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ...problem import ROUNDING, Problem
+from ...problem import ROUNDING
 from ...support import Deadline
 from ._calibration import Calibration
 from ._directions import Directions
@@ -73,12 +72,12 @@ class Search:
         The weight accepted by the table that came nearest to them.
     """
 
-    def __init__(self, problem: Problem, people: People, grid: float, deadline: Deadline) -> None:
-        self.problem = problem
+    def __init__(self, limits: Limits, people: People, grid: float, deadline: Deadline) -> None:
+        self.problem = problem = limits.problem
         self.people = people
         self.grid = grid
         self.deadline = deadline
-        self.limits = Limits(problem)
+        self.limits = limits
         of_a_negative, of_a_positive = problem.coefficients
         chance = Calibration.fit(people.scores, people.costs)(people.scores)
         self.gains = people.cost * (of_a_negative + (of_a_positive - of_a_negative) * chance)
@@ -104,25 +103,24 @@ class Search:
         return self.reached_time_limit
 
     def run(self, directions: Directions) -> None:
-        bins = self.people.binned.indicators()
-        first = self._first_solution(directions, bins)
+        first = self._first_solution(directions)
         if first is None:
             return
         shortened = first.directions.shortened(first.solution[:-1])
-        second = self._first_solution(shortened, bins)
+        second = self._first_solution(shortened)
         if second is None:
             return
         directions, design, solution = second
-        self._settle(design, directions.own_say(bins), directions, solution)
+        self._settle(design, directions.own_say(), directions, solution)
         if self.best is None:
             points, adjusted = self._rounded(directions, np.full(len(solution) - 1, _TIE_BREAK))
             self._try_cutoffs(points, adjusted, solution[-1])
 
-    def _first_solution(self, directions: Directions, bins: sparse.csr_array) -> _Start | None:
+    def _first_solution(self, directions: Directions) -> _Start | None:
         """Solve the smooth problem until no term has the wrong sign, while tables and time last."""
         room = self.limits.room(self.limits.offset, Margins(0, 0))
         while directions.bounds and not self._is_late():
-            design = np.column_stack([directions.points(bins), -np.ones(len(self.people))])
+            design = np.column_stack([directions.points(), -np.ones(len(self.people))])
             start = np.append(np.zeros(len(directions.bounds)), self.first_cutoff)
             solution = self._solve(design, directions, start, room, _FIRST_STIFFNESS)
             fewer = directions.with_right_signs(solution[:-1])
@@ -229,16 +227,9 @@ class Search:
     def _rounded(
         self, directions: Directions, weights: np.ndarray
     ) -> tuple[list[np.ndarray], np.ndarray]:
-        """Rounded points that average about 0 in each column, and the adjusted scores."""
-        binned = self.people.binned
-        points = []
-        by_column = binned.by_column(directions.by_bin(weights))
-        for exact, sizes in zip(by_column, self.people.bin_sizes, strict=True):
-            own = np.round((exact - exact @ sizes / sizes.sum()) / self.grid) * self.grid
-            # Nothing is known of a missing value if there was none, so it is neutral.
-            own[-1] *= sizes[-1] > 0
-            points.append(own)
-        return points, self.scores + binned.total(points)
+        """Each column's rounded points, and the adjusted scores."""
+        points = directions.rounded(weights, self.grid)
+        return points, self.scores + directions.binned.indicators @ np.concatenate(points)
 
     def _try_cutoffs(
         self,
