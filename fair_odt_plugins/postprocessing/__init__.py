@@ -11,4 +11,9 @@ from .leaf_relabelling import LeafCounts, LeafRelabelRule, check_greedy, fit_lea
 from .randomized_thresholds import ThresholdRule, fit_thresholds, has_own_proof, hull_vertices
 from .reject_option import RejectOptionRule, fit_reject_option, landmarks
 from .score_adjustment import Mode, ScoreAdjustmentRule, fit_score_adjustment
-from .segment_thresholds import SegmentRule, check_segments, fit_segment_thresholds
+from .segment_thresholds import (
+    SegmentRule,
+    check_segments,
+    fit_segment_thresholds,
+    proves_thresholds,
+)

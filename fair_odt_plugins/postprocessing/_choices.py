@@ -123,6 +123,13 @@ class Choices:
         """The best mixture of the options."""
         return best_mixture(self.problem, self.part, self.cells, self.gain, self.deadline)
 
+    def bound(self) -> float:
+        """No feasible pick gains more than this."""
+        bound = self.total_gain(self.best_by(self.gain))
+        with suppress(TimeoutError):
+            bound = min(bound, self.relaxation.bound)
+        return bound
+
     def best(
         self, known: Sequence[np.ndarray] = (), within: float = 0, above: float = -np.inf
     ) -> Found:

@@ -15,6 +15,7 @@ from fair_odt_plugins.postprocessing import (
     SegmentRule,
     check_segments,
     fit_segment_thresholds,
+    proves_thresholds,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem
 from fair_odt_plugins.proxies import MAX_PROXY_STRENGTH
@@ -32,13 +33,10 @@ from fair_odt_plugins.support import (
 from ._base import ModelOrScores, PredictMethod
 from ._blind_score_based import BlindScorePostProcessor
 from ._entries import ENTRIES
-from ._prepared import FEWEST_ROWS_FOR_GUIDE, PreparedFit
+from ._prepared import PreparedFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# With a given number of segments, the best thresholds are found and proved up to this many rows.
-_MOST_ROWS_FOR_PROOF = 1000
 
 
 @shared_entries(ENTRIES)
@@ -174,17 +172,24 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
         return self.segment_columns
 
     def _with_guide(self, prepared: PreparedFit[ScoredColumns]) -> PreparedFit[ScoredColumns]:
-        is_auto = self.max_segments == "auto"
-        return prepared.with_guide(FEWEST_ROWS_FOR_GUIDE if is_auto else _MOST_ROWS_FOR_PROOF + 1)
+        every_row = (
+            prepared.rows if prepared.spare is None else prepared.rows.joined(prepared.spare)
+        )
+        return (
+            prepared if proves_thresholds(self.max_segments, every_row) else prepared.with_guide(0)
+        )
 
     def _fit_rule(
         self, problem: Problem, prepared: PreparedFit[ScoredColumns], deadline: Deadline
     ) -> SegmentRule:
+        assert prepared.scale is not None
+        rows = prepared.rows
         return fit_segment_thresholds(
             problem,
             prepared.counts,
-            prepared.rows,
-            prepared.guide,
+            prepared.scale,
+            rows,
+            prepared.guide or rows,
             max_segments=self.max_segments,
             deadline=deadline,
         )

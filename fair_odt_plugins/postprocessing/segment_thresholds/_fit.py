@@ -3,22 +3,37 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse.csgraph import shortest_path
+from scipy.special import expit
 
 from ...inputs import check_number
 from ...problem import InfeasibleConstraintError, Problem, Rows
 from ...proxies import find_proxies
-from ...solvers import SolverError
+from ...rules import ScoreScale
 from ...support import Deadline, out_of_time
-from ...trees import Tree
+from .._choices import Choices
+from .._program import last_options
 from .._scored_columns import ScoredColumns
 from .._time_limit import warn_of_time_limit
-from ._monotone import ordered_pairs
+from ..correction import Correction
+from ._monotone import order_of
 from ._rule import SegmentRule
-from ._segments import grow_segments
-from ._thresholds import ThresholdSearch
+from ._segments import Growth
+from ._thresholds import MOST_CUTS, threshold_choices
 
 # More segments than this would have only a few candidate thresholds each.
 _LARGEST_MAX_SEGMENTS = 256
+
+# Unless a number is asked for, growth stops at a table that a person can still read, or once the
+# best split would explain less than this share of the correction's variance.
+_MOST_SEGMENTS = 32
+_LEAST_GAIN = 0.003
+
+# The tree fits best the people within about so many standard deviations of the common cut-off.
+_NEARNESS = 0.4
+
+# Unless it is to prove its result, the solver stops within this share of the objective's range.
+_CLOSE_ENOUGH = 5e-4
 
 
 def check_segments(max_segments: int | str) -> None:
@@ -28,64 +43,92 @@ def check_segments(max_segments: int | str) -> None:
         check_number(name, max_segments, 1, _LARGEST_MAX_SEGMENTS, whole=True)
 
 
+def proves_thresholds(max_segments: int | str, rows: Rows) -> bool:
+    """Whether the rule is simply the best on these rows, so that none need be held out."""
+    return max_segments != "auto" and len(rows.positions) <= MOST_CUTS
+
+
 def fit_segment_thresholds(
     problem: Problem,
     data: ScoredColumns,
+    scale: ScoreScale,
     rows: Rows,
-    guide: Rows | None,
+    shaping_rows: Rows,
     *,
     max_segments: int | str,
     deadline: Deadline,
 ) -> SegmentRule:
     """Grow the segments, which may take half of the time, and choose a threshold for each.
 
-    With a `guide`, the segments grow on its rows, and the thresholds follow its groups, so that
-    neither can fit the luck of the rule's own `rows`. Without one, they are the best on those.
+    A tree fits the luck of its `shaping_rows`, so the constraints are met on other `rows`. The
+    integer program is for `proves_thresholds`, and for a problem that no correction meets.
     """
-    most = None if max_segments == "auto" else int(max_segments)
-    growing_rows = rows if guide is None else guide
-    tree, is_grown = grow_segments(problem, data, growing_rows, most, rows, deadline.part(0.5))
-
+    correction = Correction(problem, data, scale, rows, shaping_rows, deadline)
+    search = correction.search()
+    is_proved = proves_thresholds(max_segments, rows) and shaping_rows is rows
+    growth = _growth(correction, needs_points=search.needs_points(), cutoff=search.first_cutoff)
+    if max_segments == "auto":
+        is_grown = growth.run(_MOST_SEGMENTS, _LEAST_GAIN, deadline.part(0.5))
+    else:
+        is_grown = growth.run(int(max_segments), -np.inf if is_proved else 0, deadline.part(0.5))
+    tree = growth.tree(problem.labels.classes)
     leaf = tree.route(len(data.scores), data.values)
     segment = np.searchsorted(tree.leaves, leaf)
-    search = ThresholdSearch(
-        problem, rows, guide, segment, data.scores, ordered_pairs(tree), deadline
+    is_below = order_of(tree)
+
+    if tree.n_splits and not is_proved:
+        search.run(correction.by_segments(segment, shortest_path(is_below) < np.inf))
+    choices, candidates = threshold_choices(problem, data, rows, segment, is_below, deadline)
+    finished = is_grown and not search.reached_time_limit
+    if search.best is None or is_proved:
+        pick, is_solved, optimality_gap = _solved(choices, data, is_proved, finished)
+        thresholds = candidates[pick]
+        finished &= is_solved
+    else:
+        (points,) = search.best.points or [np.zeros(len(is_below))]
+        thresholds = correction.cutoff(search.best).needed_scores(correction.in_score_units(points))
+        optimality_gap = None
+
+    fairness = problem.outcome_on(rows, data.scores >= thresholds[segment])
+    if optimality_gap is None:
+        gain = fairness.value - problem.outcome_on(rows, np.zeros(rows.n_given)).value
+        optimality_gap = max(0.0, choices.bound() - gain)
+    if not finished:
+        warn_of_time_limit("Segment thresholds", optimality_gap if is_grown else np.inf)
+    is_second_class = rows.positive == problem.labels.positive
+    counts = np.bincount(2 * rows.kept(leaf) + is_second_class, rows.weight, 2 * len(tree.splits))
+    tree = replace(
+        tree,
+        counts=tree.sum_upward(counts.reshape(-1, 2)),
+        proxies=find_proxies(tree.features, tree.tests, data.values, rows),
     )
+    return SegmentRule(fairness, tree, tuple(thresholds.tolist()), optimality_gap, not finished)
+
+
+def _growth(correction: Correction, needs_points: bool, cutoff: float) -> Growth:
+    """A tree that is to explain what the columns say of the groups."""
+    data = correction.data
+    people = correction.sample
+    groups = np.zeros((len(people), 0))
+    if data.tests and needs_points:
+        groups = correction.by_columns(correction.shortlist(data.tests), people).points()
+    is_above = expit((people.scores - cutoff) / _NEARNESS)
+    weight = is_above * (1 - is_above) * people.cost
+    return Growth(data, correction.rows, people.positions, groups, weight)
+
+
+def _solved(
+    choices: Choices, data: ScoredColumns, is_proved: bool, is_grown: bool
+) -> tuple[np.ndarray, bool, float]:
+    advice = "Loosen a bound, or raise max_segments."
+    if choices.limits is not None or data.least_score > -np.inf:
+        advice = "Loosen a bound, min_score or monotonic_cst, or raise max_segments."
+    constants = [choices.starts, last_options(choices.part)]
+    within = 0.0 if is_proved else _CLOSE_ENOUGH * choices.problem.objective_range
     try:
-        thresholds, is_solved, optimality_gap = search.best(
-            data.least_score, is_cautious=most is None or guide is not None
-        )
+        return choices.best_or_raise("Segment thresholds", advice, constants, within)
     except InfeasibleConstraintError as error:
         if is_grown:
             raise
         # The segments that there was no time to grow might have met the bounds.
         raise out_of_time() from error
-    finished = is_grown and is_solved
-    if not finished:
-        warn_of_time_limit("Segment thresholds", optimality_gap if is_grown else np.inf)
-
-    accepts = rows.kept(data.scores >= thresholds[segment])
-    fairness = problem.outcome(rows.total(accepts), rows.accepted_cost(accepts))
-    if not problem.is_met(fairness.accepted):
-        raise SolverError("The thresholds that were found miss the constraints on the data.")
-    return SegmentRule(
-        fairness,
-        _described(tree, problem, data, rows, rows.kept(leaf)),
-        thresholds=tuple(thresholds.tolist()),
-        optimality_gap=optimality_gap,
-        reached_time_limit=not finished,
-    )
-
-
-def _described(
-    tree: Tree, problem: Problem, data: ScoredColumns, rows: Rows, leaf: np.ndarray
-) -> Tree:
-    """The tree with its rows' counts, and with what its tests reveal of the groups."""
-    is_second_class = rows.positive == problem.labels.positive
-    counts = np.bincount(2 * leaf + is_second_class, rows.weight, minlength=2 * len(tree.splits))
-    return replace(
-        tree,
-        counts=tree.sum_upward(counts.reshape(-1, 2)),
-        proxies=find_proxies(tree.features, tree.tests, data.values, rows),
-        reads_groups=data.reads_groups,
-    )

@@ -9,8 +9,8 @@ from ...columns import Features, Split
 from ...trees import Tree
 
 
-def ordered_pairs(tree: Tree) -> list[tuple[int, int]]:
-    """Pairs of segments, such that the second's threshold may not be above the first's.
+def order_of(tree: Tree) -> np.ndarray:
+    """For each pair of segments, whether the second's threshold may not be above the first's.
 
     A person moves from the first to the second if one column's ordinary value changes in its
     direction. That takes only that the two segments overlap in every other column.
@@ -18,8 +18,9 @@ def ordered_pairs(tree: Tree) -> list[tuple[int, int]]:
     features = tree.features
     columns = sorted({test.column for test in tree.tests})
     directed = [column for column in columns if features.columns[column].direction]
+    is_below = np.zeros((len(tree.leaves),) * 2, dtype=bool)
     if not directed:
-        return []
+        return is_below
     paths = dict(tree.walk())
     holds = {}
     amounts = {}
@@ -31,17 +32,16 @@ def ordered_pairs(tree: Tree) -> list[tuple[int, int]]:
                 if test.column == column:
                     holds[column][segment] &= features.passes(test, values) == answer
 
-    is_below = np.zeros((len(tree.leaves),) * 2, dtype=bool)
     for first, second in permutations(range(len(tree.leaves)), 2):
         apart = [c for c in columns if not (holds[c][first] & holds[c][second]).any()]
         if len(apart) == 1 and apart[0] in directed:
             (column,) = apart
-            merit = amounts[column] * features.columns[column].direction
+            better = amounts[column] * features.columns[column].direction
             # A value that is not ordinary is NaN, and so is below nothing.
             is_below[first, second] = np.less.outer(
-                merit[holds[column][first]], merit[holds[column][second]]
+                better[holds[column][first]], better[holds[column][second]]
             ).any()
-    return [(first, second) for first, second in np.argwhere(is_below).tolist()]
+    return is_below
 
 
 def _distinct_cases(
@@ -65,26 +65,13 @@ def _distinct_cases(
     return values, feature.amounts(values)
 
 
-def order_limits(pairs: list[tuple[int, int]], n_segments: int, n_cuts: int) -> sparse.csr_array:
-    """The pairs as `Choices.limits`, if every segment has the same falling thresholds.
+def order_limits(is_below: np.ndarray, n_cuts: int) -> sparse.csr_array:
+    """The order as `Choices.limits`, if every segment has the same falling thresholds.
 
     For each pair and cut: if the first segment accepts that far, then so does the second.
     """
-    difference = np.zeros((len(pairs), n_segments))
-    for row, (first, second) in zip(difference, pairs, strict=True):
-        row[first] = 1
-        row[second] = -1
+    first, second = np.eye(len(is_below))[np.argwhere(is_below).T]
     reaches_cut = np.triu(np.ones((n_cuts, n_cuts)))[1:]
-    return sparse.kron(sparse.csr_array(difference), sparse.csr_array(reaches_cut), format="csr")
-
-
-def passing_leniency(features: Features, test: Split) -> int:
-    """1 if those who pass the test may not get the higher threshold, -1 if those who fail, or 0."""
-    feature = features.columns[test.column]
-    if test.operator == "<=":
-        return -feature.direction
-    if test.operator == "is true":
-        return feature.direction
-    if test.operator == "=" and feature.kind == "category":
-        return feature.direction if test.value else -feature.direction
-    return 0
+    return sparse.kron(
+        sparse.csr_array(first - second), sparse.csr_array(reaches_cut), format="csr"
+    )

@@ -1,153 +1,112 @@
-"""Growing the tree whose leaves are the segments, best split first."""
-
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from itertools import compress
+"""Growing the segments: a regression tree of the expected groups, best split first."""
 
 import numpy as np
 
-from ...columns import Split
-from ...problem import Problem, Rows
-from ...proxies import passing_weight, strongest_first
-from ...support import Deadline
+from ...columns import Path, Split, by_levels
+from ...problem import Rows, share
+from ...proxies import Proxy, close_nodes, strongest_first
+from ...support import Deadline, Label
 from ...trees import Tree
 from .._scored_columns import ScoredColumns
-from ._monotone import passing_leniency
-from ._split_finder import SplitFinder, fewest_people
-from ._split_screen import SplitScreen
 
-# Unless a number is asked for, growth stops at a table that a person can still read, or once the
-# best split would add less than this share of the objective's range.
-_MOST_SEGMENTS = 32
-_LEAST_GAIN = 1e-4
+# The tree grows on a sample of the people, which bounds its time.
+_MOST_PEOPLE = 60_000
 
-# The tree grows on a sample of the rows, which bounds its time and the memory for the answers.
-_MOST_ROWS = 60_000
-_MOST_ANSWERS = 30_000_000
-
-_NO_CHILDREN = (-1, -1)
+# A segment needs this share of them, or this many: a rare group needs small ones.
+_SMALLEST_SHARE = 0.005
+_ENOUGH_PEOPLE = 25
 
 
-@dataclass
-class _Nodes:
-    """A tree in the making, laid out as `Tree` has it."""
+class Growth:
+    """A tree of the candidate tests that explains the `targets`, by least squares under `weight`.
 
-    splits: list[Split | None] = field(default_factory=list)
-    children: list[tuple[int, int]] = field(default_factory=list)
-
-    def add_leaf(self) -> int:
-        self.splits.append(None)
-        self.children.append(_NO_CHILDREN)
-        return len(self.splits) - 1
-
-    def split(self, node: int, test: Split, yes: int, no: int) -> None:
-        self.splits[node] = test
-        self.children[node] = (yes, no)
-
-
-def grow_segments(
-    problem: Problem,
-    data: ScoredColumns,
-    growing_rows: Rows,
-    max_segments: int | None,
-    rule_rows: Rows,
-    deadline: Deadline,
-) -> tuple[Tree, bool]:
-    """A tree of up to `max_segments` leaves or, without that, of as many as gain beyond noise.
-
-    Every leaf has some of the `rule_rows`, to set its threshold. Labels and counts are blank.
-    The second result is whether the tree finished growing by the `deadline`.
+    Those are for the given rows at these `positions`. Every segment has some of the rule's `rows`,
+    and none is a close proxy as a whole.
     """
-    data = replace(data, tests=_common_tests(data, growing_rows))
-    finder = _finder_on_sample(problem, data, growing_rows, deadline)
-    screen = SplitScreen(data, rule_rows)
-    nodes = _Nodes()
-    finished = False
-    with suppress(TimeoutError):
-        _grow(nodes, finder, screen, data.tests, max_segments)
-        finished = True
-    n_nodes = len(nodes.splits)
-    tree = Tree(
-        data.features,
-        problem.labels.classes,
-        tuple(nodes.splits),
-        np.array(nodes.children),
-        label=np.zeros(n_nodes, dtype=int),
-        counts=np.zeros((n_nodes, 2)),
-        passed_over_proxies=strongest_first([*data.passed_over, *screen.passed_over]),
-    )
-    return tree, finished
 
+    def __init__(
+        self,
+        data: ScoredColumns,
+        rows: Rows,
+        positions: np.ndarray,
+        targets: np.ndarray,
+        weight: np.ndarray,
+    ) -> None:
+        self.data = data
+        self.rows = rows
+        sample = np.sort(np.random.default_rng(0).permutation(len(positions))[:_MOST_PEOPLE])
+        self.values = {column: values[positions[sample]] for column, values in data.values.items()}
+        self.columns = list(by_levels(data.features, data.tests, self.values))
+        self.fewest_people = np.clip(_SMALLEST_SHARE * len(sample), 1, _ENOUGH_PEOPLE)
+        weight = weight[sample]
+        targets = targets[sample] - share(weight @ targets[sample], weight.sum())
+        targets = share(targets, np.sqrt(np.sum(weight @ targets**2)))
+        self.amounts = np.array([np.ones(len(sample)), weight, *(weight * targets.T)])
+        self.splits: list[Split | None] = []
+        self.children: list[tuple[int, int]] = []
+        self.paths: list[Path] = []
+        self.gains: dict[int, np.ndarray] = {}
+        self.passed_over: list[Proxy] = list(data.passed_over)
+        self._add_leaf(())
 
-def _common_tests(data: ScoredColumns, rows: Rows) -> list[Split]:
-    """Without the tests that too few pass to make a segment. Many would shrink the sample."""
-    people = replace(rows, weight=rows.part)
-    passing = passing_weight(data.features, data.tests, data.values, people).sum(axis=1)
-    n_people = len(rows.positions)
-    in_sample = min(n_people, _MOST_ROWS)
-    is_common = passing.round() * in_sample / n_people >= fewest_people(in_sample)
-    return list(compress(data.tests, is_common))
+    def run(self, max_segments: int, least_gain: float, deadline: Deadline) -> bool:
+        """Split while that explains over `least_gain` of the variance. False if time ran out."""
+        while self.data.tests and len(self.gains) < max_segments:
+            leaf = max(self.gains, key=lambda leaf: self.gains[leaf].max())
+            test = int(self.gains[leaf].argmax())
+            if self.gains[leaf][test] <= least_gain:
+                break
+            if deadline.has_passed:
+                return False
+            self.gains[leaf][test] = -np.inf
+            self._split_if_allowed(leaf, self.data.tests[test])
+        return True
 
+    def tree(self, classes: tuple[Label, ...]) -> Tree:
+        """Its labels and counts are blank."""
+        return Tree(
+            self.data.features,
+            classes,
+            tuple(self.splits),
+            np.array(self.children),
+            label=np.zeros(len(self.splits), dtype=int),
+            counts=np.zeros((len(self.splits), 2)),
+            reads_groups=self.data.reads_groups,
+            passed_over_proxies=strongest_first(self.passed_over),
+        )
 
-def _finder_on_sample(
-    problem: Problem, data: ScoredColumns, rows: Rows, deadline: Deadline
-) -> SplitFinder:
-    sample = rows.positions
-    most_rows = min(_MOST_ROWS, _MOST_ANSWERS // max(1, len(data.tests)))
-    if len(sample) > most_rows:
-        sample = np.sort(np.random.default_rng(0).choice(sample, most_rows, replace=False))
-        rows = rows.only(np.isin(np.arange(rows.n_given), sample))
-    values = {column: own[sample] for column, own in data.values.items()}
-    answers = data.features.answer_values(data.tests, len(sample), values)
-    leniency = np.array([passing_leniency(data.features, test) for test in data.tests])
-    return SplitFinder(
-        problem, rows, data.scores[sample], data.least_score, answers, leniency, deadline
-    )
-
-
-def _grow(
-    nodes: _Nodes,
-    finder: SplitFinder,
-    screen: SplitScreen,
-    tests: list[Split],
-    max_segments: int | None,
-) -> None:
-    """Grow `nodes` in place, so that what is there at the deadline can be used."""
-    members = {nodes.add_leaf(): np.arange(len(finder.answers))}
-    least_gain = -np.inf if max_segments else _LEAST_GAIN
-    test_gains: dict[int, np.ndarray] = {}
-    while tests and len(members) < (max_segments or _MOST_SEGMENTS):
-        # New multipliers outdate every leaf's gains, so they wait until the leaves double.
-        if len(members).bit_count() == 1:
-            gain = finder.lagrangian_gain(list(members.values()))
-            test_gains = {}
-        for leaf in members:
-            if leaf not in test_gains:
-                test_gains[leaf] = finder.test_gains(members[leaf], gain)
-        best = _best_allowed(test_gains, least_gain, screen, tests)
-        if best is None:
+    def _split_if_allowed(self, leaf: int, test: Split) -> None:
+        data = self.data
+        yes, no = branches = [(*self.paths[leaf], (test, answer)) for answer in (True, False)]
+        if not all(self.rows.kept(data.features.on_path(b, data.values)).any() for b in branches):
             return
-        node, test = best
-        del test_gains[node]
-        people = members.pop(node)
-        passes = finder.answers[people, test] > 0
-        yes = nodes.add_leaf()
-        no = nodes.add_leaf()
-        nodes.split(node, tests[test], yes, no)
-        screen.split(node, tests[test], yes, no)
-        members[yes] = people[passes]
-        members[no] = people[~passes]
+        rows = data.judged_rows or self.rows
+        close = close_nodes(data.features, branches, data.values, rows, data.max_proxy_strength)
+        self.passed_over += close
+        if not close:
+            del self.gains[leaf]
+            self.splits[leaf] = test
+            self.children[leaf] = self._add_leaf(yes), self._add_leaf(no)
 
+    def _add_leaf(self, path: Path) -> int:
+        leaf = len(self.splits)
+        self.splits.append(None)
+        self.children.append((-1, -1))
+        self.paths.append(path)
+        self.gains[leaf] = self._test_gains(path)
+        return leaf
 
-def _best_allowed(
-    test_gains: dict[int, np.ndarray], least_gain: float, screen: SplitScreen, tests: list[Split]
-) -> tuple[int, int] | None:
-    """The leaf and test of the best split that is allowed. It strikes out the others."""
-    while True:
-        leaf = max(test_gains, key=lambda leaf: test_gains[leaf].max())
-        test = int(test_gains[leaf].argmax())
-        if test_gains[leaf][test] <= least_gain:
-            return None
-        if screen.allows(leaf, tests[test]):
-            return leaf, test
-        test_gains[leaf][test] = -np.inf
+    def _test_gains(self, path: Path) -> np.ndarray:
+        """The share of the variance that each test explains, if both its branches are large."""
+        members = self.data.features.on_path(path, self.values) if path else slice(None)
+        amounts = self.amounts[:, members]
+        passing = np.empty((len(self.data.tests), len(amounts)))
+        for places, answers, level in self.columns:
+            by_level = [np.bincount(level[members], each, answers.shape[1]) for each in amounts]
+            passing[places] = answers @ np.transpose(by_level)
+        whole = amounts.sum(axis=1)
+        sums = np.array([passing, whole - passing]).transpose(2, 0, 1)
+        people, weight = sums[:2]
+        gains = share(sums[2:] ** 2, weight).sum(axis=(0, 1))
+        gains -= share(whole[2:] @ whole[2:], whole[1])
+        return np.where(people.min(axis=0) >= self.fewest_people, gains, -np.inf)
