@@ -36,8 +36,8 @@ def expected_cells(answers: np.ndarray, rows: Rows) -> sparse.csr_array | None:
     blocks = rows.blocks
     if len(blocks.groups) < 2 or blocks.overlap is not None or not answers.size:
         return None
-    weight = np.ones(len(rows.block)) if rows.weight is None else rows.weight
-    person = rows.kept(np.arange(rows.n_given)) if rows.person is None else rows.person
+    weight = rows.weight_or_ones
+    person = rows.given_row if rows.person is None else rows.person
     group = blocks.group[rows.block]
     largest = np.argsort(-np.bincount(group, weight), kind="stable")[:_MOST_GROUPS]
     is_member = group[:, None] == largest

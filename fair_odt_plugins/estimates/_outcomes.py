@@ -86,13 +86,13 @@ def _log_odds(probabilities: np.ndarray) -> np.ndarray:
 def _group_shares(rows: Rows) -> sparse.csr_array:
     """Each given row's share of each group, whatever its stratum."""
     share = np.ones(len(rows.block)) if rows.part is None else rows.part
-    places = rows.kept(np.arange(rows.n_given)), rows.blocks.group[rows.block]
+    places = rows.given_row, rows.blocks.group[rows.block]
     return sparse.csr_array((share, places), shape=(rows.n_given, len(rows.blocks.groups)))
 
 
 def _known_weights(rows: Rows) -> np.ndarray:
     """Each given row's weight as a known negative and positive, scaled so that a row is about 1."""
     known = rows.with_outcomes
-    key = rows.positive * rows.n_given + rows.kept(np.arange(rows.n_given))
+    key = rows.positive * rows.n_given + rows.given_row
     weights = np.bincount(key, known.weight, 2 * rows.n_given).reshape(2, -1)
     return weights * (np.count_nonzero(weights) / (weights.sum() or 1))

@@ -210,7 +210,7 @@ class FixedSequenceTest:
         """A randomized decision is really drawn, so that every count is binomial."""
         rng = np.random.default_rng(self.rows.total().astype(int).ravel())
         # The pieces of one row share a draw.
-        _, row = np.unique(self.rows.kept(np.arange(self.rows.n_given)), return_inverse=True)
+        _, row = np.unique(self.rows.given_row, return_inverse=True)
         counts = problem.counts(self.rows.total(rng.random(row.max() + 1)[row] < chance))
         return all(passes(band, counts, risk) for band in problem.bands)
 

@@ -84,7 +84,7 @@ class Splitting:
         The last folds are held out, as many as come nearest to the wanted share. The model gets the
         rows that all those splits train on.
         """
-        size = np.bincount(rows.kept(np.arange(rows.n_given)), rows.weight, rows.n_given)
+        size = np.bincount(rows.given_row, rows.weight, rows.n_given)
         person = None if self.groups is None else factorize(read_column(self.groups, "groups"))[0]
         wanted = size.sum() / self._one_in
         train = size > 0

@@ -68,7 +68,6 @@ class Choices:
 
     A *pick* is an array with one option for each part. `part` is sorted. All work stops at the
     `deadline`. If there are `limits`, a pick's 0/1 vector x must also have ``limits @ x <= 0``.
-    A search that has visited `most_nodes` counts as finished, though it has proved nothing.
     """
 
     problem: Problem
@@ -77,7 +76,6 @@ class Choices:
     gain: np.ndarray
     deadline: Deadline
     limits: sparse.csr_array | None = None
-    most_nodes: int | None = None
 
     @classmethod
     def of(cls, problem: Problem, parts: Sequence[Options], deadline: Deadline) -> "Choices":
@@ -161,8 +159,6 @@ class Choices:
                         "HiGHS ruled out a rule that fits. Narrow the range of the weights."
                     )
                 bound = min(bound, max(bound_inside, bound_outside))
-                if solution.status == "node_limit":
-                    return Found(pick, True, max(0.0, float(bound) - reached))
                 if solution.status not in ("optimal", "infeasible"):
                     break
                 if bound_outside <= max(reached, above) + max(within, resolution):
@@ -234,14 +230,11 @@ class Choices:
             return Cuts(picked, upper=np.array([len(pick) - 1.0]))
 
         # Presolve spends seconds probing the long rows of options, and removes nothing.
-        parameters: dict[str, str | int] = {"presolve": "off"}
-        if self.most_nodes is not None:
-            parameters["mip_max_nodes"] = self.most_nodes
         settings = replace(
             settings,
             separate=rule_out_if_infeasible,
             start=None if start is None else np.isin(kept, start).astype(float),
-            parameters=parameters,
+            parameters={"presolve": "off"},
         )
         solution = solve(program.builder.build(), settings)
         return None if solution.x is None else pick_of(solution.x), solution

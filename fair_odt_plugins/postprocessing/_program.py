@@ -20,7 +20,7 @@ _LARGEST_OVERRUN = 2
 class MixtureProgram:
     """With a weight x[i] ≥ 0 for each option i:
 
-        maximise    gain @ x − overrun_cost × overrun
+        maximise    gain @ x, or without a gain, − overrun
         subject to  the weights of each part's options sum to 1,
                     every band, loosened by overrun, holds at the cells' shares, shares @ x.
 
@@ -39,8 +39,6 @@ class MixtureProgram:
         are then variables of their own, which keeps the bands' rows short.
     integer : bool, default=False
         Whether each part must pick a single option.
-    overrun_cost : float, default=None
-        The penalty for missing the bounds by 1. With None and a `gain`, they may not be missed.
     """
 
     def __init__(
@@ -52,11 +50,8 @@ class MixtureProgram:
         *,
         by_shares: bool = False,
         integer: bool = False,
-        overrun_cost: float | None = None,
     ) -> None:
         objective = 0.0 if gain is None else gain
-        if gain is None:
-            overrun_cost = OBJECTIVE_SCALE
         self._problem = problem
         self._part = part
         self.builder = ModelBuilder()
@@ -70,9 +65,9 @@ class MixtureProgram:
             shares = self._add_share_variables(shares, objective)
         self.builder.add_rows(self._sum_by_part(np.ones(len(part))), lower=1, upper=1)
         overrun = None
-        if overrun_cost is not None:
+        if gain is None:
             (overrun,) = self.builder.add_variables(
-                1, objective=-overrun_cost, upper=_LARGEST_OVERRUN
+                1, objective=-OBJECTIVE_SCALE, upper=_LARGEST_OVERRUN
             )
         self._rate_multipliers = problem.constrain(self.builder, shares, overrun=overrun)
 

@@ -306,7 +306,7 @@ class Rows:
         """For groups that are probabilities, the M of `Overlap` over the rows of each `kind`."""
         assert self.portion is not None and self.weight is not None
         # The pieces of one given row and one label share an entry.
-        entry = 2 * self.kept(np.arange(self.n_given)) + self.positive
+        entry = 2 * self.given_row + self.positive
         shape = 2 * self.n_given, len(self.blocks)
         shares = sparse.csr_array((self.portion, (entry, self.block)), shape=shape)
         weight, kinds = np.zeros((2, shape[0]))
@@ -388,7 +388,7 @@ class Rows:
         return self._take(np.flatnonzero(self.kept(marked)))._with_own_overlap()
 
     def _take(self, index: np.ndarray) -> "Rows":
-        origin = self.kept(np.arange(self.n_given))
+        origin = self.given_row
         return replace(self, **{name: each[index] for name, each in self._arrays(origin).items()})
 
     def _arrays(self, origin: np.ndarray | None) -> dict[str, Any]:
@@ -402,6 +402,15 @@ class Rows:
             for name, values in self._arrays(self.origin).items()
         }
         return replace(self, **arrays)._with_own_overlap()
+
+    @property
+    def weight_or_ones(self) -> np.ndarray:
+        return np.ones(len(self.block)) if self.weight is None else self.weight
+
+    @property
+    def given_row(self) -> np.ndarray:
+        """Each row's position among the given ones."""
+        return np.arange(self.n_given) if self.origin is None else self.origin
 
     @property
     def cell(self) -> np.ndarray:
@@ -448,7 +457,7 @@ class Rows:
         """
         if self.are_plain:
             return self.total(factor)
-        weight = np.ones(len(self.block)) if self.weight is None else self.weight
+        weight = self.weight_or_ones
         whole = self.of_whole_person(weight)
         return self.total(whole if factor is None else whole * factor)
 
@@ -461,7 +470,7 @@ class Rows:
     @property
     def weighted_cost(self) -> np.ndarray:
         """What each row counts for in the objective."""
-        weight = np.ones(len(self.block)) if self.weight is None else self.weight
+        weight = self.weight_or_ones
         return weight if self.cost is None else weight * self.cost
 
     def accepted_cost(self, acceptance: np.ndarray | float = 1) -> np.ndarray:

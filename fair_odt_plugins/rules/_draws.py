@@ -133,7 +133,7 @@ def rows_differ(X: MatrixLike, rows: Rows) -> bool:
     people = np.ones(len(rows.block))
     if rows.weight is not None and not (rows.weight % 1).any():
         people = rows.weight
-    positions = rows.kept(np.arange(rows.n_given))
+    positions = rows.given_row
     cell = rows.cell
     rng = np.random.default_rng(0)
     for members in pd.Series(cell).groupby(cell).indices.values():

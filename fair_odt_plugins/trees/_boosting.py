@@ -59,7 +59,7 @@ def most_important(
     by_group = []
     if (rows := sample.rows) is not None and len(rows.blocks) > 1:
         row = sample.in_cells(np.arange(n_rows))
-        weight = np.ones(len(row)) if rows.weight is None else rows.weight
+        weight = rows.weight_or_ones
         in_cells = {i: column[row] for i, column in values.items()}
         by_group = _ranked(
             _importance(features, tests, in_cells, rows.blocks.group[rows.block], weight)

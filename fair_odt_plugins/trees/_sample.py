@@ -106,7 +106,7 @@ class Sample:
     def maximising(self, problem: Problem, rows: Rows, scale: float = 1) -> "Sample":
         """With `scale` times the problem's own objective, which is linear in who is accepted."""
         positive = problem.labels.positive
-        given_row = rows.kept(np.arange(rows.n_given))
+        given_row = rows.given_row
         gains = scale * problem.coefficients[rows.positive.astype(int)] * rows.weighted_cost
         gain_if_accepted = np.bincount(given_row, gains, rows.n_given)[self.keep]
         accepting_nobody = scale * problem.outcome(np.zeros_like(problem.weight)).value
@@ -120,7 +120,7 @@ class Sample:
     def estimating(self, labels: BinaryLabels, rows: Rows) -> "Sample":
         """With the chances in these `rows`. The likelier class stands for a missing label."""
         assert rows.part is not None and rows.has_outcome is not None
-        given_row = rows.kept(np.arange(rows.n_given))
+        given_row = rows.given_row
         chances = labels.both_columns(
             np.bincount(given_row, rows.part * rows.positive, rows.n_given)
         )
@@ -168,7 +168,7 @@ class Sample:
         assert self.rows is not None
         if self.rows.part is None:
             return values
-        given_row = self.rows.kept(np.arange(self.rows.n_given))
+        given_row = self.rows.given_row
         _, sample_row = np.unique(given_row, return_inverse=True)
         return values[sample_row]
 

@@ -26,8 +26,8 @@ from .tree import Tree
 
 def read_tree(
     model: Estimator, X: MatrixLike, hidden: Hidden, groups: ArrayLike | None, rows: Rows
-) -> tuple[Tree, np.ndarray]:
-    """The tree of a model that was fitted with the `hidden` columns masked, and each row's leaf."""
+) -> tuple[Tree, ColumnValues, np.ndarray]:
+    """The tree of a model fitted with the `hidden` columns masked, its input, and the leaves."""
     transformers, final = unwrap(model)
     raw = hidden.mask(X)
     seen = transform(transformers, raw)
@@ -53,7 +53,7 @@ def read_tree(
     )
     if not transformers:
         tree = _with_ignored(tree, hidden)
-    return tree, final.apply(seen)
+    return tree, values, final.apply(seen)
 
 
 def _output_names(transformers: list[Estimator]) -> list[str] | None:

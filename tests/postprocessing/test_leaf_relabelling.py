@@ -108,6 +108,7 @@ def test_exact_equals_brute_force(seed):
     labellings = np.array(list(product([0, 1], repeat=leaf.max() + 1)))[:, leaf]
     best = oracles.best_of(labellings, constraints, objective, y, groups, w, strata)
     model = LeafRelabelClassifier(tree, prefit=True, constraints=constraints, objective=objective)
+    model.set_params(method="exact")
     given = {"sensitive_features": groups, "sample_weight": w, "control_features": strata}
     if best is None:
         with pytest.raises(InfeasibleConstraintError, match="closest reachable"):

@@ -196,7 +196,7 @@ class Drivers:
         weights = []
         for rows in (self.fitted.part.counted, self.judged.part.counted):
             weight = side.cells.ravel()[rows.cell] * (1.0 if rows.weight is None else rows.weight)
-            weights.append(np.bincount(rows.kept(np.arange(rows.n_given)), weight))
+            weights.append(np.bincount(rows.given_row, weight))
         return np.concatenate(weights)
 
 

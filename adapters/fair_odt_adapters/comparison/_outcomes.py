@@ -45,7 +45,7 @@ def totals(part: Part, acceptance: np.ndarray) -> dict[str, float]:
 def changes(today: Baseline, acceptance: np.ndarray, lower_is_better: bool) -> dict[str, float]:
     """How many it decides otherwise than today, each way, and their mean present score."""
     rows = today.part.whole
-    weight = np.ones(len(acceptance)) if rows.weight is None else rows.weight
+    weight = rows.weight_or_ones
     newly = {
         "newly_accepted": weight * acceptance * (1 - today.acceptance),
         "newly_refused": weight * (1 - acceptance) * today.acceptance,

@@ -37,13 +37,10 @@ from fair_odt_plugins.trees.conversion import to_sklearn
 
 from ._base import PostProcessor
 from ._entries import BLIND_ENTRIES, ENTRIES
-from ._prepared import FEWEST_ROWS_FOR_GUIDE, PreparedFit
+from ._prepared import PreparedFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# So few leaves have too few labellings to fit the rows' luck.
-_MOST_LEAVES_WITHOUT_GUIDE = 8
 
 _TREE_INPUT = {
     "X": """array-like of shape (n_samples, n_features)
@@ -66,10 +63,10 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
     $tol
     $objective
     method : {"auto", "exact", "greedy"}, default="auto"
-        ``"auto"`` learns from some rows which flips narrow the gap, and meets the bound on the
-        others, so that it carries over to new people. With few leaves or few rows it is
-        ``"exact"``, which finds the best feasible labelling on the rule's rows. ``"greedy"`` is the
-        published algorithm, which takes demographic parity only.
+        ``"exact"`` finds the best labelling that meets the constraints on the rule's rows.
+        ``"auto"`` also meets them on the groups that the tree's tests lead one to expect, if any
+        labelling can, so that they carry over to new people. ``"greedy"`` is the published
+        algorithm, which takes demographic parity only.
     time_limit : float, default=30
         Seconds for the search, which then returns its best feasible labelling and warns.
     $confidence
@@ -87,9 +84,8 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
     ----------
     rule_ : LeafRelabelRule
         The flipped leaves and what each did. Print it, or call ``to_frame()``.
-    status_ : {"optimal", "guided", "time_limit", "greedy"}
-        Whether the labelling is proved best on its rows, was guided by other rows, was cut short,
-        or is the greedy algorithm's.
+    status_ : {"optimal", "time_limit", "greedy"}
+        Whether the labelling is proved best on its rows, was cut short, or is the greedy one.
     optimality_gap_ : float or None
         The most that another labelling could add to the objective, on the rule's rows.
     estimator_ : classifier
@@ -181,30 +177,17 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         # Refitting the original later would renumber the leaves under the rule.
         scorer = copy.deepcopy(fit.scorer)
         fit = replace(fit, scorer=scorer)
-        tree, leaves = read_tree(
+        tree, values, leaves = read_tree(
             scorer.model, cases.X, scorer.hidden, cases.sensitive_features, fit.rows
         )
         if fit.certifying_test is not None:
             fit = replace(fit, cases=Cases(_tree_input(scorer, tree, cases.X)))
-        return fit.with_counts(LeafCounts(tree, leaves))
-
-    def _with_guide(self, prepared: PreparedFit[LeafCounts]) -> PreparedFit[LeafCounts]:
-        n_leaves = len(prepared.counts.tree.leaves)
-        if self.method != "auto" or n_leaves <= _MOST_LEAVES_WITHOUT_GUIDE:
-            return prepared
-        return prepared.with_guide(FEWEST_ROWS_FOR_GUIDE)
+        return fit.with_counts(LeafCounts(tree, fit.rows, values, leaves))
 
     def _fit_rule(
         self, problem: Problem, prepared: PreparedFit[LeafCounts], deadline: Deadline
     ) -> LeafRelabelRule:
-        return fit_leaf_relabelling(
-            problem,
-            prepared.counts,
-            prepared.rows,
-            prepared.guide,
-            is_greedy=self.method == "greedy",
-            deadline=deadline,
-        )
+        return fit_leaf_relabelling(problem, prepared.counts, self.method, deadline)
 
     @property
     def status_(self) -> str:

@@ -42,7 +42,7 @@ class People:
         """The arrays have an entry for each of `rows.positions`."""
         n_people = len(scores)
         entry = rows.kept(np.cumsum(rows.spread(np.ones(len(rows.block), dtype=int))) - 1)
-        weight = np.ones(len(entry)) if rows.weight is None else rows.weight
+        weight = rows.weight_or_ones
         shape = (n_people, 2 * len(rows.blocks))
         cells = sparse.csr_array((weight, (entry, rows.cell)), shape=shape)
         costs = np.bincount(2 * entry + rows.positive, rows.weighted_cost, 2 * n_people)

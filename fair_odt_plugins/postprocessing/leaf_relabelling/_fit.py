@@ -1,84 +1,101 @@
 """Fitting leaf relabelling."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from ...problem import Problem, Rows, share
+from ...columns import ColumnValues
+from ...estimates import expected_cells
+from ...problem import Problem, Rows
 from ...support import Deadline, listing
 from ...trees import Tree
-from .._guided import block_probabilities, expected_cells
 from .._time_limit import warn_of_time_limit
 from ._bundles import bundle_leaves
-from ._exact import exact_flips, guided_flips
+from ._exact import exact_flips
 from ._flips import Flips
 from ._greedy import greedy_flips
 from ._rule import LeafRelabelRule, Status
 
+Method: TypeAlias = Literal["auto", "exact", "greedy"]
 
-class LeafCounts(NamedTuple):
-    """A tree, and the node number of each given row's `leaf`."""
+# The model of the groups reads so many of a large tree's tests: those that part the most rows.
+_MOST_TESTS = 200
+
+
+@dataclass(frozen=True)
+class LeafCounts:
+    """A tree, the rule's `rows`, and for each given row its tested columns and its `leaf`."""
 
     tree: Tree
+    rows: Rows
+    values: ColumnValues
     leaf: np.ndarray
 
-    def cells(self, rows: Rows) -> sparse.csr_array:
-        """The rows' weight in each node and cell."""
-        weight = np.ones(len(rows.block)) if rows.weight is None else rows.weight
-        shape = (len(self.tree.splits), 2 * len(rows.blocks))
-        return sparse.csr_array((weight, (rows.kept(self.leaf), rows.cell)), shape=shape)
+    @cached_property
+    def _members(self) -> sparse.csr_array:
+        """The weight of each of the rows in each node."""
+        rows = self.rows
+        places = rows.kept(self.leaf), np.arange(len(rows.block))
+        shape = len(self.tree.splits), len(rows.block)
+        return sparse.csr_array((rows.weight_or_ones, places), shape=shape)
 
-    def costs(self, rows: Rows) -> np.ndarray:
+    @cached_property
+    def cells(self) -> sparse.csr_array:
+        """The weight in each node and cell."""
+        return (
+            self._members
+            @ sparse.eye_array(2 * len(self.rows.blocks), format="csr")[self.rows.cell]
+        )
+
+    @cached_property
+    def expected(self) -> sparse.csr_array | None:
+        """The same for the groups that the tree's tests lead one to expect, if there are any."""
+        tree = self.tree
+        largest_first = np.argsort(-tree.counts.sum(axis=1), kind="stable")
+        tests = list(dict.fromkeys(filter(None, (tree.splits[node] for node in largest_first))))
+        values = {i: self.rows.kept(column) for i, column in self.values.items()}
+        answers = tree.features.answer_values(tests[:_MOST_TESTS], len(self.rows.block), values)
+        by_row = expected_cells(answers, self.rows)
+        return None if by_row is None else self._members @ by_row
+
+    @cached_property
+    def costs(self) -> np.ndarray:
         """What the negatives, and the positives, of each node count for in the objective."""
-        key = 2 * rows.kept(self.leaf) + rows.positive
-        return np.bincount(key, rows.weighted_cost, 2 * len(self.tree.splits)).reshape(-1, 2)
+        key = 2 * self.rows.kept(self.leaf) + self.rows.positive
+        return np.bincount(key, self.rows.weighted_cost, 2 * len(self.tree.splits)).reshape(-1, 2)
 
 
 def fit_leaf_relabelling(
-    problem: Problem,
-    leaves: LeafCounts,
-    rows: Rows,
-    guide: Rows | None,
-    *,
-    is_greedy: bool,
-    deadline: Deadline,
+    problem: Problem, leaves: LeafCounts, method: Method, deadline: Deadline
 ) -> LeafRelabelRule:
-    """Flip leaves of the tree until the problem's constraints hold on the `rows`.
-
-    With a `guide`, its groups say which flips narrow a gap. Without one, those of the rows do.
-    """
-    tree = leaves.tree
+    """Flip leaves of the tree until the problem's constraints hold."""
+    tree = replace(leaves.tree, on_expected_groups=False)
     accepts = _accepting_nodes(tree, problem)
-    flips = Flips(problem, leaves.cells(rows), leaves.costs(rows), accepts)
-    every_row = rows if guide is None else rows.joined(guide)
-    size = leaves.cells(every_row).sum(axis=1)
-    members = bundle_leaves(tree, accepts, size, len(every_row.positions))
+    flips = Flips(problem, leaves.cells, leaves.costs, accepts)
+    members = bundle_leaves(tree, accepts, leaves.cells.sum(axis=1), len(leaves.rows.positions))
     bundled = flips.bundled(members)
 
-    status: Status
-    finished = True
+    status: Status = "greedy"
     optimality_gap = None
-    if is_greedy:
-        status = "greedy"
+    if method == "greedy":
         chosen = greedy_flips(bundled, deadline)
-    elif guide is None:
-        status = "optimal"
-        chosen, finished, optimality_gap = exact_flips(bundled, deadline)
     else:
-        status = "guided"
-        expected = _expected(bundled, members, leaves, rows, guide)
-        chosen, finished, optimality_gap = guided_flips(bundled, expected, deadline)
-    if not finished:
-        assert optimality_gap is not None
-        status = "time_limit"
-        warn_of_time_limit("Leaf relabelling", optimality_gap)
+        expected = leaves.expected if method == "auto" else None
+        chosen, finished, optimality_gap, on_expected = exact_flips(
+            bundled, None if expected is None else members @ expected, deadline
+        )
+        tree = replace(tree, on_expected_groups=on_expected)
+        status = "optimal" if finished else "time_limit"
+        if not finished:
+            warn_of_time_limit("Leaf relabelling", optimality_gap)
 
     flipped = members[chosen].indices
     n_bundles = members.shape[0]
     return LeafRelabelRule(
-        _relabelled(tree, flips, flipped, leaves.cells(rows)),
+        _relabelled(tree, flips, flipped),
         flipped=tuple(flipped.tolist()),
         accuracy_changes=tuple(flips.accuracy_changes(flipped).tolist()),
         gap_changes=tuple(flips.gap_changes(flipped).tolist()),
@@ -86,19 +103,6 @@ def fit_leaf_relabelling(
         optimality_gap=optimality_gap,
         bundles=n_bundles if members.nnz > n_bundles else None,
     )
-
-
-def _expected(
-    bundled: Flips, members: sparse.csr_array, leaves: LeafCounts, rows: Rows, guide: Rows
-) -> Flips:
-    """The bundles with the groups that the guide predicts, and with the labels of all the rows."""
-    n_bundles = members.shape[0]
-    bundle = (np.arange(n_bundles) @ members).astype(int)[leaves.leaf]
-    kind, table = block_probabilities(bundle, rows, guide)
-    cells = expected_cells(rows.kept(bundle), n_bundles, rows, kind, table)
-    costs = bundled.costs + members @ leaves.costs(guide)
-    costs *= share(bundled.costs.sum(axis=0), costs.sum(axis=0))
-    return replace(bundled, cells=sparse.csr_array(cells), costs=costs)
 
 
 def _accepting_nodes(tree: Tree, problem: Problem) -> np.ndarray:
@@ -113,13 +117,13 @@ def _accepting_nodes(tree: Tree, problem: Problem) -> np.ndarray:
     return is_favourable[tree.label]
 
 
-def _relabelled(tree: Tree, flips: Flips, flipped: np.ndarray, cells: sparse.csr_array) -> Tree:
-    """The tree with its new decisions, and its figures, and its counts from these `cells`."""
+def _relabelled(tree: Tree, flips: Flips, flipped: np.ndarray) -> Tree:
+    """The tree with its new decisions, and its figures and its counts."""
     problem = flips.problem
     labels = problem.labels
     accepts = flips.accepts.copy()
     accepts[flipped] ^= True
-    by_label = cells @ np.tile(np.eye(2), (len(problem.blocks), 1))
+    by_label = flips.cells @ np.tile(np.eye(2), (len(problem.blocks), 1))
     by_class = by_label if labels.positive == 1 else by_label[:, ::-1]
     return replace(
         tree,

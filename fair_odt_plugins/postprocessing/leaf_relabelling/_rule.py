@@ -31,9 +31,9 @@ class LeafRelabelRule(RuleOnTree):
     gap_changes : tuple of float
         What each flip added to the `gap`: the largest difference between two groups in a
         constrained rate. The flips are taken in order, so these add up to the whole change.
-    status : {"optimal", "guided", "time_limit", "greedy"}
-        Whether the labelling is proved to be the best feasible one on its rows, was guided by
-        other rows so that its bound carries over, was cut short, or is the greedy algorithm's.
+    status : {"optimal", "time_limit", "greedy", "guided"}
+        Whether the labelling is proved to be the best feasible one on its rows, was cut short, or
+        is the greedy algorithm's. Only a file of rules format 3 can have the last.
     optimality_gap : float or None
         The most that another labelling could add to the objective. None for the greedy method.
     bundles : int or None
@@ -130,6 +130,8 @@ class LeafRelabelRule(RuleOnTree):
             proof = "guided by other rows"
         if self.bundles:
             proof += f", over {self.bundles} bundles of leaves"
+        if self.tree.on_expected_groups:
+            proof += ", among those that also meet the bounds on the expected groups"
         return (
             f"Leaf relabelling ({proof}): {len(self.flipped)} of {len(self.tree.leaves)} leaves "
             f"flipped.{self.tree.caveats}\n{self.figures}"
