@@ -141,7 +141,11 @@ def relabelling(case):
     tree = DecisionTreeClassifier(random_state=0).fit(case.bits, case.y)
     leaf = np.unique(tree.apply(case.bits), return_inverse=True)[1]
     labellings = np.arange(2 ** (leaf.max() + 1))[:, None] >> leaf & 1
-    return LeafRelabelClassifier(tree, prefit=True, method="exact"), case.bits, case.best_of(labellings)
+    return (
+        LeafRelabelClassifier(tree, prefit=True, method="exact"),
+        case.bits,
+        case.best_of(labellings),
+    )
 
 
 def segments(case):

@@ -143,7 +143,7 @@ def test_relabelling_is_optimal_under_weights_of_any_range(seed):
     tree = cart(None).fit(X, y)
     leaf = np.unique(tree.apply(X), return_inverse=True)[1]
     labellings = np.arange(2 ** (leaf.max() + 1))[:, None] >> leaf & 1
-    model = LeafRelabelClassifier(tree, prefit=True)
+    model = LeafRelabelClassifier(tree, prefit=True, method="exact")
     model.fit(X, y, sensitive_features=groups, sample_weight=w)
     best = oracles.best_of(labellings, constraints, "accuracy_score", y, groups, w)
     assert model.score(X, y, w) == pytest.approx(best, abs=1e-8)

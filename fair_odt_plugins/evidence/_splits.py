@@ -138,21 +138,20 @@ def train_on_part(
     return scorer, *restrict(problem, rows, held, source), rows.only(train)
 
 
-def hold_out_from_guide(
-    problem: Problem, rows: Rows, one_in: int
-) -> tuple[Problem, Rows, Rows] | None:
-    """The problem on the rows for a blind rule, those rows, and the one in so many that guide it.
+def hold_out_from_design(problem: Problem, rows: Rows) -> tuple[Problem, Rows, Rows | None]:
+    """The problem on the rows that a rule is to meet it on, those rows, and the rest, to shape it.
 
-    It is None if that would leave the rule without some cell, or the guide without a class.
+    A third shapes it, which adds under a quarter to its sampling error. None do if that would leave
+    the rule without some cell, or them without a class.
     """
     person = None if rows.person is None else rows.spread(rows.person + 1)
-    part = assign_parts([one_in - 1, 1], rows.spread(rows.cell + 1), seed=2, person=person)
+    part = assign_parts([2, 1], rows.spread(rows.cell + 1), seed=2, person=person)
     own = rows.only(part == 0)
-    guide = rows.only(part == 1)
-    if not own.total()[problem.weight > 0].all() or not guide.total().any(axis=0).all():
-        return None
+    rest = rows.only(part == 1)
+    if not own.total()[problem.weight > 0].all() or not rest.total().any(axis=0).all():
+        return problem, rows, None
     source = f"the {len(own.positions):,} rows held out from the rule's design"
-    return replace(problem.on(own), source=source), own, guide
+    return replace(problem.on(own), source=source), own, rest
 
 
 def restrict(problem: Problem, rows: Rows, marked: np.ndarray, source: str) -> tuple[Problem, Rows]:

@@ -16,7 +16,7 @@ from ._confusion import Confusion, all_together
 from ._constraint import Constraint, Need
 from ._disparity import Disparity, Estimate, Paired, Side
 from ._errors import InfeasibleConstraintError, UndefinedRateWarning, UnsupportedConstraintError
-from ._levels import fit_at_best_level, searched_parity
+from ._levels import HasFairness, fit_at_best_level, searched_parity
 from ._limits import Capacity, MaximumRate, MinimumRate
 from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
 from ._overlap import NO_OUTCOME, Overlap

@@ -36,13 +36,7 @@ _ROUNDING = 1e-9
 
 class HasFairness(Protocol):
     @property
-    def problem(self) -> Problem: ...
-
-    @property
-    def accepted(self) -> np.ndarray: ...
-
-    @property
-    def objective_value(self) -> float: ...
+    def fairness(self) -> Fairness | None: ...
 
     def with_fairness(self, fairness: Fairness) -> Self: ...
 
@@ -144,8 +138,10 @@ class _LevelSearch(Generic[Fitted]):
         if self.best is None:
             raise self._failure()
         level_gap = self._room() if self.is_proved else np.inf
-        problem = replace(self.best.problem.under(self.problem.constraints), level_gap=level_gap)
-        return self.best.with_fairness(Fairness(problem, self.best.accepted, self.best_value))
+        fairness = self.best.fairness
+        assert fairness is not None
+        problem = replace(fairness.problem.under(self.problem.constraints), level_gap=level_gap)
+        return self.best.with_fairness(fairness._replace(problem=problem))
 
     def _room(self) -> float:
         """The most that a level which is still open could add."""
@@ -153,18 +149,19 @@ class _LevelSearch(Generic[Fitted]):
 
     def _explore(self, low: float, high: float) -> None:
         rule = self._fit_between(low, high)
-        if rule is None or rule.objective_value <= self.best_value:
+        if rule is None or rule.fairness is None or rule.fairness.value <= self.best_value:
             return
-        shortfall = self.parity.shortfall(self.problem.reached(self.parity, rule.accepted))
+        _, accepted, value = rule.fairness
+        shortfall = self.parity.shortfall(self.problem.reached(self.parity, accepted))
         if shortfall <= _ROUNDING or low == high:
             self.best = rule
-            self.best_value = rule.objective_value
+            self.best_value = value
             return
         (band,) = self.parity.bands(self.problem.blocks, self.problem.weight)
-        smallest, largest = band.extremes(band.values(self.problem.counts(rule.accepted)))
+        smallest, largest = band.extremes(band.values(self.problem.counts(accepted)))
         # Below this level the largest rate is too high, and above it the smallest is too low.
         middle = (smallest + band.slope * largest - band.slack) / 2
-        heapq.heappush(self.waiting, (-rule.objective_value, low, high, middle))
+        heapq.heappush(self.waiting, (-value, low, high, middle))
 
     def _fit_between(self, low: float, high: float) -> Fitted | None:
         self.fits_left -= 1

@@ -3,7 +3,7 @@
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, Self, get_args
+from typing import TYPE_CHECKING, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,18 +13,19 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..columns import Candidates, Split
-from ..evidence import FixedSequenceTest, warn_if_constant, warn_of_weak_rule
+from .. import fitting
+from ..columns import Candidates
+from ..evidence import warn_if_constant, warn_of_weak_rule
+from ..fitting import FitData, FitOptions, Posed
 from ..inputs import (
-    check_aligned,
     check_choice,
     check_flag,
     check_number,
     check_rows,
-    check_unchanged,
 )
-from ..problem import Problem
-from ..proxies import Proxy, ProxyScreen
+from ..problem import Need, Problem
+from ..proxies import ProxyScreen
+from ..rules import Cases
 from ..support import (
     ArrayLike,
     Canvas,
@@ -37,12 +38,13 @@ from ..support import (
     warn,
 )
 from ._entries import PREDICT_ENTRIES, TREE_ENTRIES
-from ._plan import Plan, renumber, splits_of
+from ._plan import Plan
+from ._prepared import PreparedTree, Solved
 from ._progress import Progress
 from ._reducing import reduce_to_task
-from ._rescoring import rescore
-from ._sample import FitData, ObjectiveMode, Sample, read_sample
-from ._task import UNLIMITED, Outcome, Task
+from ._resolving import solve_without_close_proxies
+from ._sample import ObjectiveMode, Sample, read_sample
+from ._task import Outcome, Task
 from .conversion import to_sklearn
 from .drawing import plot_tree
 from .tree import Tree
@@ -51,20 +53,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # The parameters that may change after `prepare`, because only the optimiser reads them.
-_SEARCH_PARAMETERS = frozenset(
-    {
-        "constraints",
-        "tol",
-        "max_splits",
-        "min_samples_leaf",
-        "time_limit",
-        "num_threads",
-        "verbose",
-        "solver",
-        "solver_params",
-        "gurobi_env",
-        "accelerate",
-    }
+_SOLVER_PARAMETERS = (
+    "max_splits",
+    "min_samples_leaf",
+    "num_threads",
+    "verbose",
+    "solver",
+    "solver_params",
+    "gurobi_env",
+    "accelerate",
 )
 
 # A full tree of this depth has about `UNLIMITED` splits.
@@ -73,51 +70,6 @@ _MOST_DEPTH = 30
 _MOST_THREADS = 1024
 # A solver that stops for time with more seconds left than this had a limit of its own.
 _SECONDS_TO_SPARE = 0.1
-
-
-class PreparedTree(NamedTuple):
-    """All of a tree's fit that does not depend on its bounds, and the `seconds` that it took.
-
-    `kept` says which of the candidate tests the task has. Under `confidence`, `certifier` holds
-    the rows that are set aside, and `X` is kept to decide on them. The task has none of the tests
-    that `screen` passes over.
-    """
-
-    sample: Sample
-    candidates: Candidates
-    task: Task
-    kept: list[int]
-    seconds: float
-    parameters: Mapping[str, object]
-    certifier: FixedSequenceTest | None = None
-    X: MatrixLike | None = None
-    screen: ProxyScreen | None = None
-
-    @property
-    def passed_over(self) -> Mapping[Split, Proxy]:
-        return {} if self.screen is None else self.screen.passed_over
-
-    def allows(self, plan: Plan) -> bool:
-        """Whether no node of a plan for the task is a close proxy."""
-        if self.screen is None:
-            return True
-        splits = splits_of(renumber(plan, self.kept), self.candidates.tests)
-        return self.screen.allows(splits, self.candidates)
-
-
-class Solved(NamedTuple):
-    """An optimiser's result, with the `value` and `bound` in the user's units.
-
-    `limit` names, for a message, what stopped the search unless the `status` is "optimal".
-    """
-
-    tree: Tree
-    value: float
-    bound: float
-    status: str
-    limit: str
-    prepared: PreparedTree
-    plan: Plan
 
 
 # The estimators are dataclasses only so that each parameter is declared once, and inherited. That
@@ -160,17 +112,9 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         """The best plan for the task that can be found in time."""
 
     @property
-    def _most_splits(self) -> int:
-        return UNLIMITED
-
-    @property
     def _limits_on_leaves(self) -> list[str]:
         """The settings that may forbid a useful split, in words."""
         return []
-
-    @property
-    def _objective_name(self) -> str:
-        return f"obj_mode={self.obj_mode!r}"
 
     @shared_entries(TREE_ENTRIES)
     def fit(
@@ -226,7 +170,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         PreparedTree
             The rows and the candidate tests, in the form that the search takes.
         """
-        return self._prepare(FitData(X, y, weights, sample_weight))
+        return fitting.prepare(self, self._fit_options(), FitData(X, y, weights, sample_weight))
 
     def fit_prepared(self, prepared: PreparedTree) -> Self:
         """Find the tree, for this estimator's bounds, on the result of `prepare`.
@@ -243,11 +187,12 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         self
             The fitted estimator.
         """
-        self._check_prepared(prepared)
-        solved = self._solve_prepared(prepared, Deadline.after(self.time_limit - prepared.seconds))
-        return self._conclude(solved, prepared)
+        options = self._fit_options()
+        deadline = Deadline.after(self.time_limit - prepared.seconds)
+        return self._conclude(fitting.solve(self, options, prepared, deadline))
 
-    def _check_parameters(self) -> None:
+    def _fit_options(self) -> FitOptions:
+        """It checks the parameters."""
         check_number("depth", self.depth, 0, _MOST_DEPTH, whole=True)
         check_number("_lambda", self._lambda, 0, 1)
         check_choice("obj_mode", self.obj_mode, get_args(ObjectiveMode))
@@ -255,111 +200,115 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         check_flag("verbose", self.verbose)
         if self.num_threads is not None:
             check_number("num_threads", self.num_threads, 1, _MOST_THREADS, whole=True)
+        return FitOptions.of(
+            self,
+            supports=set(Need) - {Need.LEVEL_SEARCH},
+            is_blind=True,
+            solver_parameters=_SOLVER_PARAMETERS,
+        )
 
-    def _prepare(self, data: FitData) -> PreparedTree:
+    def prepare_rows(self, data: FitData, posed: Posed | None) -> PreparedTree:
+        """Find the candidate tests, and reduce the rows to a task. `prepare` calls this.
+
+        Parameters
+        ----------
+        data : FitData
+            The arguments of `fit`, with any groups as its ``sensitive_features``.
+        posed : Posed or None
+            The problem and its rows, if there are constraints or an objective.
+
+        Returns
+        -------
+        PreparedTree
+            What `solve` takes.
+        """
         deadline = Deadline.after(self.time_limit)
-        self._check_parameters()
-        check_aligned(**data._asdict())
-        sample = self._read_sample(data)
-        candidates = self._find_candidates(data.X, sample)
-        sample = self._expecting(candidates, sample)
-        candidates, screen = self._narrowed(
-            candidates, sample, self._first_screen(candidates, sample), deadline
-        )
-        barred = () if screen is None else screen.passed_over
-        task, kept = reduce_to_task(candidates, sample, self.depth, self._lambda, barred)
-        seconds = deadline.seconds_used
-        return PreparedTree(
-            sample, candidates, task, kept, seconds, self.get_params(), screen=screen
-        )
-
-    def _expecting(self, candidates: Candidates, sample: Sample) -> Sample:
-        """With the expected groups, if the bounds must hold on those too."""
-        return sample
-
-    def _narrowed(
-        self, candidates: Candidates, sample: Sample, screen: ProxyScreen | None, deadline: Deadline
-    ) -> tuple[Candidates, ProxyScreen | None]:
-        """Fewer or better candidates, once the close proxies among them are known."""
-        return candidates, screen
-
-    def _first_screen(self, candidates: Candidates, sample: Sample) -> ProxyScreen | None:
-        """What passes over close proxies. Here there are no groups to reveal."""
-        return None
-
-    def _read_sample(self, data: FitData) -> Sample:
         check_rows(data.X, data.y)
+        options = self._fit_options()
+        sample = self._read_sample(data, posed)
+        candidates = self._find_candidates(data.X, sample)
+        screen = None
+        most_strength = getattr(self, "max_proxy_strength", None)
+        if most_strength is not None and sample.rows and sample.rows.blocks.groups.columns:
+            sample_row = sample.in_cells(np.arange(len(sample.label)))
+            screen = ProxyScreen(sample.rows, sample_row, most_strength).after_tests(candidates)
+        sample, candidates, screen = self._selected(sample, candidates, screen, deadline)
+        barred = () if screen is None else screen.passed_over
+        objective = getattr(self, "objective", None) or f"obj_mode={self.obj_mode!r}"
+        return PreparedTree(
+            sample,
+            candidates,
+            screen,
+            self.depth,
+            self._lambda,
+            *reduce_to_task(candidates, sample, self.depth, self._lambda, barred),
+            maximised=f"{objective}, _lambda={self._lambda:g}",
+            parameters=self.get_params(),
+            certifying_test=posed and posed.certifying_test,
+            cases=Cases(data.X if options.confidence else None),
+            seconds=deadline.seconds_used,
+        )
+
+    def _read_sample(self, data: FitData, posed: Posed | None) -> Sample:
         return read_sample(data, self.obj_mode)
 
-    def _check_prepared(self, prepared: PreparedTree) -> None:
-        parameters = self.get_params()
-        may_change = _SEARCH_PARAMETERS
-        # Without constraints, `prepare` neither reads the groups nor hides their columns.
-        if prepared.sample.problem is None or parameters["constraints"] is None:
-            may_change -= {"constraints"}
-        check_unchanged(prepared.parameters, parameters, may_change)
-        self._check_parameters()
+    def _selected(
+        self, sample: Sample, candidates: Candidates, screen: ProxyScreen | None, deadline: Deadline
+    ) -> tuple[Sample, Candidates, ProxyScreen | None]:
+        """What the search is to read, once the close proxies are known. By default, all of it."""
+        return sample, candidates, screen
 
-    def _solve_prepared(self, prepared: PreparedTree, deadline: Deadline) -> Solved:
-        """The tree for this estimator's own constraints. Here there are none."""
-        return self._solve(prepared, None, deadline)
+    def solve(self, problem: Problem | None, prepared: PreparedTree, deadline: Deadline) -> Solved:
+        """Find the best tree for some bounds. `fit_prepared` calls this, perhaps many times.
 
-    def _solve(self, prepared: PreparedTree, problem: Problem | None, deadline: Deadline) -> Solved:
-        """The best tree for this problem that can be found by the deadline."""
-        task = replace(prepared.task, problem=problem)
-        return self._solved(prepared, task, *self._run(task, deadline))
+        Parameters
+        ----------
+        problem : Problem or None
+            The constraints, if there are any.
+        prepared : PreparedTree
+            What `prepare_rows` returned.
+        deadline : Deadline
+            When to return the best tree so far, or else raise `TimeoutError`.
+
+        Returns
+        -------
+        Solved
+            The ``tree``, its ``value``, the ``bound`` on any other, and the ``status``.
+        """
+        return solve_without_close_proxies(self._run, prepared.under(problem), deadline)
 
     def _run(
         self, task: Task, deadline: Deadline, is_refused: Callable[[Plan], bool] | None = None
-    ) -> tuple[Outcome, str]:
-        """One run of the optimiser, and the limit that may have stopped it."""
+    ) -> Outcome:
+        """One run of the optimiser, with its progress bar, and its limit in words."""
         with Progress(deadline, self.verbose, unit=task.unit, is_refused=is_refused) as progress:
             outcome = self._optimise(task, progress)
             progress.show(task.value(outcome.plan), outcome.bound)
-            limit = self._limit(outcome, in_time=progress.deadline.seconds_left > _SECONDS_TO_SPARE)
-        return outcome, limit
-
-    def _limit(self, outcome: Outcome, in_time: bool) -> str:
-        """The limit that stopped the search, in words."""
+        limit = f"time_limit={self.time_limit:g} s"
         if outcome.stopped_by != "time_limit":
-            return f"its {outcome.stopped_by.replace('_', ' ')}"
-        return "the solver's time limit" if in_time else f"time_limit={self.time_limit:g} s"
+            limit = f"its {outcome.stopped_by.replace('_', ' ')}"
+        elif deadline.seconds_left > _SECONDS_TO_SPARE:
+            limit = "the solver's time limit"
+        return outcome._replace(limit=limit)
 
-    def _solved(self, prepared: PreparedTree, task: Task, outcome: Outcome, limit: str) -> Solved:
-        """The outcome as a tree, re-scored on the data. `limit` names what may have stopped it."""
-        if outcome.plan is None:
-            raise TimeoutError(
-                f"No tree that meets the constraints was found within {limit}. "
-                "Raise that limit, lower depth, or loosen a bound."
-            )
-        sample = replace(prepared.sample, problem=task.problem)
-        plan = task.simplified(outcome.plan)
-        plan_on_candidates = renumber(plan, prepared.kept)
-        tree, value = rescore(plan_on_candidates, prepared.candidates, sample, self._lambda)
-        tree = replace(tree, maximised=f"{self._objective_name}, _lambda={self._lambda:g}")
-        tree = replace(tree, passed_over_proxies=tuple(prepared.passed_over.values()))
-        tree = replace(tree, on_expected_groups=outcome.on_expected)
-        if task.is_proved(outcome._replace(plan=plan)):
-            return Solved(tree, value, value, "optimal", limit, prepared, plan)
-        bound = task.reachable(outcome.bound) * task.unit + (1 - self._lambda) * sample.offset
-        return Solved(tree, value, max(value, bound), outcome.stopped_by, limit, prepared, plan)
-
-    def _conclude(self, solved: Solved, prepared: PreparedTree) -> Self:
+    def _conclude(self, solved: Solved) -> Self:
         """Set the fitted attributes, and warn of a tree that is weak or not proved."""
+        prepared = solved.prepared
         self.tree_ = solved.tree
         self.status_ = solved.status
         self.objective_value_ = solved.value
         self.objective_bound_ = solved.bound
         self.optimality_gap_ = (solved.bound - solved.value) / (abs(solved.value) or 1.0)
-        tests = solved.prepared.candidates.tests
-        self._candidate_tests = [test for test in tests if test not in solved.prepared.passed_over]
+        tests = prepared.candidates.tests
+        self._candidate_tests = [test for test in tests if test not in prepared.passed_over]
 
-        rows = prepared.sample.rows if prepared.certifier is None else prepared.certifier.rows
-        could_split = prepared.task.depth > 0 and self._most_splits > 0
+        rows = prepared.sample.rows
+        if prepared.certifying_test is not None:
+            rows = prepared.certifying_test.rows
         if rows is not None:
             self.rule_rows_ = rows.positions
             warn_of_weak_rule(self.tree_.problem, rows, self.tree_.accepted)
-        elif self.status_ == "optimal" and could_split:
+        elif self.status_ == "optimal" and prepared.task.most_splits:
             self._warn_if_constant()
         if self.status_ != "optimal":
             warn(

@@ -1,39 +1,27 @@
 """What the optimal trees that take constraints add: groups, objectives and the guarantee."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
-from ..columns import Candidates, read_table
+from .. import fitting
+from ..columns import read_table
 from ..estimates import outcomes_by_columns
-from ..evidence import FixedSequenceTest, check_guarantee
+from ..fitting import FitData, FitOptions, Posed
 from ..inputs import (
     Columns,
-    check_aligned,
-    check_rows,
-    groups_from,
     is_table,
     known_outcomes,
 )
 from ..problem import (
-    Constraint,
     Constraints,
-    Need,
     Objective,
-    Problem,
-    ask_again,
-    check_supported,
-    needs_groups,
-    pose,
-    resolve,
 )
-from ..proxies import MAX_PROXY_STRENGTH, ProxyScreen, check_max_proxy_strength, find_hidden
+from ..proxies import MAX_PROXY_STRENGTH, check_max_proxy_strength, find_hidden
 from ..support import (
     ArrayLike,
     ColumnKeys,
-    Deadline,
     Label,
     MatrixLike,
     MissingGroups,
@@ -41,15 +29,10 @@ from ..support import (
     shared_entries,
     warn,
 )
-from ._base import OptimalTree, PreparedTree, Solved
+from ._base import OptimalTree
 from ._entries import TREE_ENTRIES
-from ._resolving import solve_without_close_proxies
-from ._sample import FitData, ObjectiveMode, Sample, read_sample
-
-# Under `confidence`, half of the rows fit the tree and the other half certify it.
-_SET_ASIDE_ONE_IN = 2
-
-_SUPPORTED = frozenset(Need) - {Need.LEVEL_SEARCH}
+from ._prepared import PreparedTree
+from ._sample import Sample, read_sample
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -136,89 +119,49 @@ class FairOptimalTree(OptimalTree):
         PreparedTree
             The rows and the candidate tests, in the form that the search takes.
         """
+        options = self._fit_options()
+        if self.constraints is None:
+            if sensitive_features is not None or control_features is not None:
+                warn(
+                    "Groups were given, but constraints is None, so the tree ignores them. Set "
+                    'constraints="demographic_parity" or another to make it fair.'
+                )
+            sensitive_features = control_features = None
+        has_gaps = (
+            self.missing_labels != "error" and known_outcomes(y, self.missing_labels)[1] is not None
+        )
+        if self.objective is None and (self.constraints is not None or has_gaps):
+            is_balanced = self.obj_mode == "balance"
+            implied: Objective = "balanced_accuracy_score" if is_balanced else "accuracy_score"
+            options = replace(options, objective=implied)
         data = FitData(X, y, weights, sample_weight, sensitive_features, control_features)
-        if self.confidence is None:
-            return self._prepare(data)
-        check_aligned(**data._asdict())
-        whole = self._read_sample(data)
-        if whole.problem is None or whole.rows is None:
-            raise ValueError("confidence is for constraints, and there are none.")
-        check_guarantee(whole.problem, whole.rows, self.confidence)
-        certifier, _, rest = FixedSequenceTest.set_aside(
-            whole.problem, whole.rows, self.confidence, _SET_ASIDE_ONE_IN
-        )
-        # The rows that are set aside get a weight of 0, which keeps them out of the fit.
-        is_fitted = rest.spread(np.ones(len(rest.block)))
-        prepared = self._prepare(data._replace(sample_weight=is_fitted))
-        return prepared._replace(certifier=certifier, X=X)
+        return fitting.prepare(self, options, data)
 
-    @property
-    def _objective_name(self) -> str:
-        return str(self.objective) if self.objective else super()._objective_name
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def _fit_options(self) -> FitOptions:
         check_max_proxy_strength(self.max_proxy_strength)
+        if self.objective is not None and self.obj_mode == "balance":
+            raise ValueError('Give objective or obj_mode="balance", and not both.')
+        return super()._fit_options()
 
-    def _first_screen(self, candidates: Candidates, sample: Sample) -> ProxyScreen | None:
-        rows = sample.rows
-        if self.max_proxy_strength is None or rows is None or not rows.blocks.groups.columns:
-            return None
-        sample_row = sample.in_cells(np.arange(len(sample.label)))
-        return ProxyScreen(rows, sample_row, self.max_proxy_strength).after_tests(candidates)
+    def _read_sample(self, data: FitData, posed: Posed | None) -> Sample:
+        obj_mode = self.obj_mode
+        if self.objective is not None:
+            obj_mode = "acc" if data.weights is None else "custom"
+        if posed is not None and posed.certifying_test is not None:
+            # The rows that are set aside get a weight of 0, which keeps them out of the fit.
+            data = data._replace(sample_weight=posed.rows.spread(np.ones(len(posed.rows.block))))
+        y, _ = known_outcomes(data.y, self.missing_labels)
+        sample = read_sample(data._replace(y=y), obj_mode).favouring(self.pos_label)
 
-    def _solve(self, prepared: PreparedTree, problem: Problem | None, deadline: Deadline) -> Solved:
-        if prepared.screen is None:
-            return super()._solve(prepared, problem, deadline)
-        return solve_without_close_proxies(self, prepared, problem, deadline)
-
-    def _problem_of(self, prepared: PreparedTree) -> Problem | None:
-        """The prepared rows under this estimator's own constraints."""
-        if prepared.sample.problem is None or self.constraints is None:
-            return None
-        problem = ask_again(prepared.sample.problem, self.constraints, self.tol)
-        check_supported(type(self).__name__, problem.constraints, _SUPPORTED)
-        return problem
-
-    def _solve_prepared(self, prepared: PreparedTree, deadline: Deadline) -> Solved:
-        problem = self._problem_of(prepared)
-        if problem is None:
-            return super()._solve_prepared(prepared, deadline)
-
-        def solve(constraints: Sequence[Constraint], time_share: float) -> Solved:
-            return self._solve(prepared, problem.under(constraints), deadline.part(time_share))
-
-        def acceptance(solved: Solved) -> np.ndarray:
-            return solved.tree.predict_proba(prepared.X)[:, problem.labels.positive]
-
-        if prepared.certifier is None:
-            return solve(problem.constraints, 1)
-        solved, fairness = prepared.certifier.certify(problem.constraints, solve, acceptance)
-        return solved._replace(tree=solved.tree.with_fairness(fairness))
-
-    def _read_sample(self, data: FitData) -> Sample:
-        check_rows(data.X, data.y)
-        constraints, groups = self._constraints_and_groups(data)
-        y, has_outcome = known_outcomes(data.y, self.missing_labels)
-        sample = read_sample(data._replace(y=y), self._obj_mode_for(data)).favouring(self.pos_label)
-        sample = replace(sample, hidden=self._hidden_columns(data.X, groups))
-        if not constraints and self.objective is None and has_outcome is None:
+        # Even without constraints, no test may read `sensitive_columns` or their copies.
+        groups = data.sensitive_features
+        table = data.X if groups is None or is_table(data.X) else Columns(read_table(data.X))
+        hidden = find_hidden(table, self.sensitive_columns, groups, self.missing_groups)
+        sample = replace(sample, hidden=hidden.positions)
+        if posed is None:
             return sample
-        implied: Objective = (
-            "balanced_accuracy_score" if self.obj_mode == "balance" else "accuracy_score"
-        )
-        problem, rows = pose(
-            data.y,
-            sensitive_features=groups if constraints else None,
-            constraints=constraints,
-            objective=implied if self.objective is None else self.objective,
-            pos_label=self.pos_label,
-            sample_weight=data.sample_weight,
-            control_features=data.control_features,
-            weights=data.weights,
-            missing_groups=self.missing_groups,
-            missing_labels=self.missing_labels,
-        )
+
+        problem, rows, _ = posed
         if rows.has_outcome is not None:
             rows = rows.with_chances(outcomes_by_columns(data.X, sample.hidden, rows))
             problem = problem.on(rows)
@@ -227,40 +170,4 @@ class FairOptimalTree(OptimalTree):
             # Without an objective, the rows that are right are summed, and not averaged.
             is_sum = self.objective is None and self.obj_mode != "balance"
             sample = sample.maximising(problem, rows, problem.label_costs.sum() if is_sum else 1)
-        if constraints:
-            sample = replace(sample, problem=problem, rows=rows)
-        return sample
-
-    def _obj_mode_for(self, data: FitData) -> ObjectiveMode:
-        """`obj_mode`, unless there is an `objective`, which takes `weights` or does without."""
-        if self.objective is None:
-            return self.obj_mode
-        if self.obj_mode == "balance":
-            raise ValueError('Give objective or obj_mode="balance", and not both.')
-        return "acc" if data.weights is None else "custom"
-
-    def _constraints_and_groups(
-        self, data: FitData
-    ) -> tuple[tuple[Constraint, ...], ArrayLike | None]:
-        if self.constraints is None:
-            if data.sensitive_features is not None or data.control_features is not None:
-                warn(
-                    "Groups were given, but constraints is None, so the tree ignores them. Set "
-                    'constraints="demographic_parity" or another to make it fair.'
-                )
-            if self.sensitive_columns is None:
-                return (), None
-            # Their copies are hidden even so.
-            return (), groups_from(data.X, None, self.sensitive_columns, False)
-        constraints = resolve(self.constraints, self.tol)
-        check_supported(type(self).__name__, constraints, _SUPPORTED)
-        groups = groups_from(
-            data.X, data.sensitive_features, self.sensitive_columns, needs_groups(constraints)
-        )
-        return constraints, groups
-
-    def _hidden_columns(self, X: MatrixLike, groups: ArrayLike | None) -> tuple[int, ...]:
-        """The columns that hold the groups or restate them, which no test may read."""
-        if groups is not None and not is_table(X):
-            X = Columns(read_table(X))
-        return find_hidden(X, self.sensitive_columns, groups, self.missing_groups).positions
+        return replace(sample, problem=problem, rows=rows) if problem.constraints else sample

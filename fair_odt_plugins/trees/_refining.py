@@ -4,7 +4,6 @@ It is only for trees without constraints. A fair tree would use them to fit the 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple
@@ -13,9 +12,8 @@ import numpy as np
 
 from ..columns import Candidates, Split, even_thresholds, is_whole, threshold_between
 from ..support import Deadline
-from ._base import PreparedTree, Solved
 from ._plan import Branch, Plan
-from ._reducing import reduce_to_task
+from ._prepared import Optimiser, PreparedTree, Solved
 from ._sample import Sample
 from ._task import Task
 from .tree import Tree
@@ -36,13 +34,7 @@ _MOST_WORK = 2e11
 _MOST_TESTS = 800
 
 
-def refine(
-    solve: Callable[[PreparedTree], Solved],
-    first: Solved,
-    depth: int,
-    split_cost: float,
-    deadline: Deadline,
-) -> Solved:
+def refine(run: Optimiser, first: Solved, deadline: Deadline) -> Solved:
     """After the `first` solve, solve again on better thresholds until the tree stops improving.
 
     A round has as many tests as keep it quick. The last one has all the first tests and the
@@ -53,9 +45,12 @@ def refine(
         """Laying out the last round takes about as long as preparing the first did."""
         return deadline.seconds_left <= first.prepared.seconds
 
-    if first.status != "optimal" or not depth or is_late():
+    def solve(prepared: PreparedTree) -> Solved:
+        return prepared.solved(run(prepared.task, deadline))
+
+    if first.status != "optimal" or not first.prepared.task.most_splits or is_late():
         return first
-    return _Refinement(solve, first, depth, split_cost, is_late).run()
+    return _Refinement(solve, first, is_late).run()
 
 
 class _Round(NamedTuple):
@@ -76,14 +71,11 @@ class _Refinement:
         self,
         solve: Callable[[PreparedTree], Solved],
         first: Solved,
-        depth: int,
-        split_cost: float,
         is_late: Callable[[], bool],
     ) -> None:
         self.solve = solve
         self.prepared = first.prepared
-        self.depth = depth
-        self.split_cost = split_cost
+        self.depth = min(self.prepared.depth, self.prepared.task.max_splits)
         self.is_late = is_late
         self.best = first
         self.result = first
@@ -101,7 +93,7 @@ class _Refinement:
         return self.best is self.result
 
     def _is_perfect(self) -> bool:
-        if not self._is_settled or self.split_cost:
+        if not self._is_settled or self.prepared.split_cost:
             return False
         task = self.best.prepared.task
         return bool(task.value(self.best.plan) == task.gain.sum())
@@ -148,11 +140,11 @@ class _Refinement:
         assert values is not None
         # The tree's come first, so that they are the ones kept among equals.
         tests = [*tree.tests, *sorted(set(tests) - set(tree.tests), key=features.order)]
-        candidates = Candidates.of(features, tests, len(bits), values)
-        task, kept = reduce_to_task(candidates, self.prepared.sample, self.depth, self.split_cost)
-        start = _as_plan(tree, {tests[i]: place for place, i in enumerate(kept)})
-        task = replace(task, start=start)
-        return self.prepared._replace(candidates=candidates, task=task, kept=kept)
+        prepared = self.prepared.reduced_again(
+            candidates=Candidates.of(features, tests, len(bits), values)
+        )
+        places = {tests[i]: place for place, i in enumerate(prepared.kept)}
+        return prepared.with_task(start=_as_plan(tree, places))
 
 
 class _SortedColumn(NamedTuple):

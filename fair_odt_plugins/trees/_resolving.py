@@ -4,54 +4,48 @@ The optimisers know nothing of proxies. So after each solve, the tests that comp
 are passed over. The last solve's status and bound are then about all trees of the other tests.
 """
 
-from dataclasses import replace
 from functools import cache
 
 from ..columns import Path
-from ..problem import InfeasibleConstraintError, Problem
+from ..problem import InfeasibleConstraintError
 from ..proxies import passed_over_text
 from ..support import Deadline
-from ._base import OptimalTree, PreparedTree, Solved
 from ._plan import Branch, Plan, renumber, splits_of, tests_in
-from ._reducing import reduce_to_task
-from ._task import Outcome, Task
+from ._prepared import Optimiser, PreparedTree, Solved
+from ._task import Outcome
 from .search import best_relabelling
 
 
 def solve_without_close_proxies(
-    model: OptimalTree, prepared: PreparedTree, problem: Problem | None, deadline: Deadline
+    run: Optimiser, prepared: PreparedTree, deadline: Deadline
 ) -> Solved:
     """The best tree of the tests that are not passed over."""
-    spares: list[Solved] = []
+    found: list[Solved] = []
     while True:
-        task = replace(prepared.task, problem=problem)
-        outcome, limit = _run(model, prepared, task, deadline)
-        plan = None if outcome.plan is None else task.simplified(outcome.plan)
-        if plan is None or prepared.allows(plan):
+        outcome = _run(run, prepared, deadline)
+        if outcome.plan is None or _is_allowed(prepared, outcome.plan):
             break
-        spare = _repaired(model, prepared, problem, outcome._replace(plan=plan))
-        if spare is not None:
-            spares.append(spare)
-        prepared = _barring(model, prepared, plan)
+        plan = prepared.task.simplified(outcome.plan)
+        if repaired := _repaired(prepared, outcome._replace(plan=plan)):
+            found.append(repaired)
+        prepared = _barring(prepared, plan)
 
-    if plan is not None or not spares:
-        solved = model._solved(prepared, task, outcome, limit)
+    if outcome.plan is not None or not found:
+        solved = prepared.solved(outcome)
         if solved.status == "optimal":
             return solved
-        spares.insert(0, solved)
-    best = max(spares, key=lambda solved: solved.value)
-    return best._replace(status=outcome.stopped_by, limit=limit)
+        found.insert(0, solved)
+    best = max(found, key=lambda solved: solved.value)
+    return best._replace(status=outcome.stopped_by, limit=outcome.limit)
 
 
-def _run(
-    model: OptimalTree, prepared: PreparedTree, task: Task, deadline: Deadline
-) -> tuple[Outcome, str]:
-    @cache
-    def is_refused(plan: Plan) -> bool:
-        return not prepared.allows(task.simplified(plan))
+def _is_allowed(prepared: PreparedTree, plan: Plan) -> bool:
+    return prepared.screen is None or prepared.allows(prepared.task.simplified(plan))
 
+
+def _run(run: Optimiser, prepared: PreparedTree, deadline: Deadline) -> Outcome:
     try:
-        return model._run(task, deadline, is_refused)
+        return run(prepared.task, deadline, cache(lambda plan: not _is_allowed(prepared, plan)))
     except InfeasibleConstraintError as error:
         if not prepared.passed_over:
             raise
@@ -59,18 +53,14 @@ def _run(
         raise InfeasibleConstraintError(f"{error} {reason}", error.closest_gap) from None
 
 
-def _barring(model: OptimalTree, prepared: PreparedTree, plan: Plan) -> PreparedTree:
+def _barring(prepared: PreparedTree, plan: Plan) -> PreparedTree:
     """The same rows, without the tests that complete a close proxy in the plan."""
     assert prepared.screen is not None
     splits = splits_of(renumber(plan, prepared.kept), prepared.candidates.tests)
-    screen = prepared.screen.after_tree(splits, prepared.candidates)
-    task, kept = reduce_to_task(
-        prepared.candidates, prepared.sample, model.depth, model._lambda, screen.passed_over
-    )
-    if prepared.task.start is not None:
-        start = renumber(prepared.task.start, prepared.kept)
-        task = replace(task, start=_among(kept, start))
-    return prepared._replace(task=task, kept=kept, screen=screen)
+    barred = prepared.reduced_again(screen=prepared.screen.after_tree(splits, prepared.candidates))
+    if prepared.task.start is None:
+        return barred
+    return barred.with_task(start=_among(barred.kept, renumber(prepared.task.start, prepared.kept)))
 
 
 def _among(kept: list[int], plan: Plan) -> Plan | None:
@@ -79,9 +69,7 @@ def _among(kept: list[int], plan: Plan) -> Plan | None:
     return renumber(plan, places) if tests_in(plan) <= places.keys() else None
 
 
-def _repaired(
-    model: OptimalTree, prepared: PreparedTree, problem: Problem | None, outcome: Outcome
-) -> Solved | None:
+def _repaired(prepared: PreparedTree, outcome: Outcome) -> Solved | None:
     """A feasible tree from what is left of the outcome's, in case no later solve has the time.
 
     The outcome's bound holds for it, as that is over more tests.
@@ -90,15 +78,14 @@ def _repaired(
     # The leaves are labelled again for the true groups alone.
     outcome = outcome._replace(on_expected=False)
     while plan is not None:
-        task = replace(prepared.task, problem=problem)
-        solved = model._solved(prepared, task, outcome._replace(plan=plan), limit="")
+        solved = prepared.solved(outcome._replace(plan=plan))
         if prepared.allows(solved.plan):
             return solved
         on_candidates = renumber(solved.plan, prepared.kept)
-        prepared = _barring(model, prepared, solved.plan)
+        prepared = _barring(prepared, solved.plan)
         pruned = _among(prepared.kept, _pruned(on_candidates, prepared))
         assert pruned is not None
-        plan = best_relabelling(replace(prepared.task, problem=problem), pruned)
+        plan = best_relabelling(prepared.task, pruned)
     return None
 
 

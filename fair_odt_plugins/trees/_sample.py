@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
+from ..fitting import FitData
 from ..inputs import BinaryLabels, encode_classes, read_weights
 from ..problem import Problem, Rows, share
-from ..support import ArrayLike, Label, MatrixLike, listing
+from ..support import Label, listing
 from ._task import Floor, TooLargeError, whole_numbers
 
 ObjectiveMode = Literal["acc", "balance", "custom", "weighted"]
@@ -18,17 +19,6 @@ ObjectiveMode = Literal["acc", "balance", "custom", "weighted"]
 _MOST_CLASSES = 256
 # A precision such as 0.3 is taken for the fraction that was meant, to six decimals.
 _LARGEST_DENOMINATOR = 10**6
-
-
-class FitData(NamedTuple):
-    """The arguments of `fit`, as the user gave them."""
-
-    X: MatrixLike
-    y: ArrayLike
-    weights: ArrayLike | None = None
-    sample_weight: ArrayLike | None = None
-    sensitive_features: ArrayLike | None = None
-    control_features: ArrayLike | None = None
 
 
 @dataclass(frozen=True)

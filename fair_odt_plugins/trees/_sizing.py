@@ -1,6 +1,7 @@
 """Choosing a tree's number of splits by cross-validation."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ..evidence import assign_parts, judge
-from ..problem import Confusion, Problem, share
+from ..problem import Confusion, InfeasibleConstraintError, share
 from ..support import Deadline
-from ._base import PreparedTree
-from ._plan import Plan, decide
-from ._reducing import reduce_to_task
+from ._plan import Plan, count_splits, decide
+from ._prepared import PreparedTree
+from ._progress import Progress
 from ._sample import Sample
-from ._task import Task
+from ._task import Outcome, Task
+from .search import search_sizes
 
 
 class PlansBySize(NamedTuple):
@@ -24,17 +26,16 @@ class PlansBySize(NamedTuple):
     is_cut_short: bool = False
 
 
-FoldSearch = Callable[[Task, Sequence[int], Deadline], PlansBySize]
-"""From a fold's task, the sizes, and the deadline of them all."""
-
 _SIZES = (0, 1, 2, 3, 4, 5, 6, 7, 9, 11, 15, 20, 26, 31, 40, 50, 63, 90, 127, 180, 255)
 
-N_FOLDS = 5
+_N_FOLDS = 5
 # A small table is dealt into folds again, until about so many rows have been held out.
 _ENOUGH_ROWS = 3000
 _MOST_REPEATS = 4
 # A large one needs only some of its folds.
 _MOST_ROWS = 40_000
+
+_MOST_SHARES_OF_TIME = 4
 
 # Enough to outweigh rounding in a fold's costs.
 _TILT = 1e-4
@@ -66,30 +67,30 @@ class SizeChoice(NamedTuple):
 
 
 def choose_size(
+    optimise: Callable[[Task, Progress], Outcome],
     prepared: PreparedTree,
-    problem: Problem | None,
-    split_cost: float,
-    search_fold: FoldSearch,
+    threads: int | None,
     deadline: Deadline,
 ) -> SizeChoice:
     """The smallest size that does about as well on held-out rows as any."""
-    sample = replace(prepared.sample, problem=problem)
     largest = 2**prepared.task.depth - 1
     sizes = [size for size in _SIZES if size < largest] + [largest]
     folds = list(_folds(prepared.sample))
-    held_out = _HeldOut(prepared, problem, len(sizes))
+    held_out = _HeldOut(prepared, len(sizes))
     is_cut_short = False
     for number, part in enumerate(folds):
-        task, _ = reduce_to_task(
-            prepared.candidates,
-            _without(sample, part),
-            prepared.task.depth,
-            split_cost,
-            prepared.passed_over,
-        )
+        task = prepared.reduced_again(sample=_without(prepared.sample, part)).task
+        # A fold has fewer rows to fill its leaves with.
+        task = replace(task, min_leaf=task.min_leaf * (_N_FOLDS - 1) // _N_FOLDS)
         # Two folds that end are worth more than many that do not.
         own = deadline.part(1 / min(2, len(folds) - number))
-        found = PlansBySize([], True) if own.has_passed else search_fold(task, sizes, own)
+        found = PlansBySize([], is_cut_short=True)
+        with suppress(TimeoutError):
+            own.check()
+            if task.problem is None:
+                found = PlansBySize(search_sizes(task, Progress(own), threads, sizes))
+            else:
+                found = _fair_plans(optimise, task, sizes, own)
         is_cut_short |= found.is_cut_short
         if not any(plan is not None for plan in found.plans):
             break
@@ -100,6 +101,41 @@ def choose_size(
     allowed = scores[scores["is_allowed"]] if scores["is_allowed"].any() else scores[-1:]
     is_near = allowed["behind"] <= _STANDARD_ERRORS * allowed["error"]
     return SizeChoice(int(is_near.idxmax()), scores, held_out.n_folds, is_cut_short)
+
+
+def share_of_time(n_sizes_left: int) -> float:
+    """An equal share would leave the small sizes, which matter most, next to nothing."""
+    return 1 / min(_MOST_SHARES_OF_TIME, n_sizes_left)
+
+
+def _fair_plans(
+    optimise: Callable[[Task, Progress], Outcome],
+    task: Task,
+    sizes: Sequence[int],
+    deadline: Deadline,
+) -> PlansBySize:
+    stopped = []
+
+    def search_within(size: int, share: float) -> Plan | None:
+        outcome = Outcome(None, np.inf)
+        try:
+            if not deadline.has_passed:
+                outcome = optimise(replace(task, max_splits=size), Progress(deadline.part(share)))
+        except InfeasibleConstraintError:
+            return None
+        stopped.append(not task.is_proved(outcome))
+        return outcome.plan
+
+    # The largest comes first, so that running out of time never favours a small tree.
+    *smaller, largest = sizes
+    last = search_within(largest, 1 / 2)
+    plans: list[Plan | None] = []
+    for size in smaller:
+        if last is not None and count_splits(task.simplified(last)) <= size:
+            plans.append(last)
+        else:
+            plans.append(search_within(size, share_of_time(len(smaller) - len(plans))))
+    return PlansBySize([*plans, last], is_cut_short=any(stopped))
 
 
 def _without(sample: Sample, part: np.ndarray) -> Sample:
@@ -120,9 +156,9 @@ def _without(sample: Sample, part: np.ndarray) -> Sample:
 def _folds(sample: Sample) -> Iterator[np.ndarray]:
     """The rows that each fold holds out. A row is one observation, whatever its weight."""
     n_rows = len(sample.label)
-    n_folds = int(np.clip(np.ceil(N_FOLDS * _MOST_ROWS / n_rows), 1, min(N_FOLDS, n_rows)))
+    n_folds = int(np.clip(np.ceil(_N_FOLDS * _MOST_ROWS / n_rows), 1, min(_N_FOLDS, n_rows)))
     for seed in range(int(np.clip(_ENOUGH_ROWS // n_rows, 1, _MOST_REPEATS))):
-        fold = assign_parts(np.ones(N_FOLDS), _stratum(sample), seed)
+        fold = assign_parts(np.ones(_N_FOLDS), _stratum(sample), seed)
         parts = fold == np.arange(n_folds)[:, None]
         yield from (part for part in parts if part.any() and not part.all())
 
@@ -137,9 +173,9 @@ def _stratum(sample: Sample) -> np.ndarray:
 class _HeldOut:
     """How often each size gets each row right when it is held out, and its decisions by group."""
 
-    def __init__(self, prepared: PreparedTree, problem: Problem | None, n_sizes: int) -> None:
+    def __init__(self, prepared: PreparedTree, n_sizes: int) -> None:
         self.sample = prepared.sample
-        self.problem = problem
+        self.problem = prepared.problem
         self.candidates = prepared.candidates
         self.tests = [self.candidates.tests[i] for i in prepared.kept]
         n_rows = len(self.sample.label)

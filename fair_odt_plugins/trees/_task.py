@@ -56,8 +56,9 @@ class Outcome(NamedTuple):
     """The best feasible plan found, if any, and a bound on every feasible plan's value.
 
     A bound of minus infinity proves that there is none. `root_bounds` has a bound for each test
-    at the root, and `stopped_by` names the limit that cut the work short. If it is `on_expected`
-    groups, only plans that also meet the bounds on those count as feasible.
+    at the root, and `stopped_by` names the limit that cut the work short, as `limit` does for a
+    message. If it is `on_expected` groups, only plans that also meet the bounds on those count as
+    feasible.
     """
 
     plan: Plan | None
@@ -65,6 +66,7 @@ class Outcome(NamedTuple):
     root_bounds: np.ndarray | None = None
     stopped_by: Limit = "time_limit"
     on_expected: bool = False
+    limit: str = ""
 
 
 class Floor(NamedTuple):

@@ -1,7 +1,6 @@
 """The optimal tree by exact search, on raw columns."""
 
 import copy
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -10,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
+from .. import fitting
 from ..columns import (
     Candidates,
     SpecialCodes,
@@ -21,28 +21,26 @@ from ..columns import (
     with_codes,
 )
 from ..estimates import expected_cells, with_expected_groups
+from ..fitting import FitData, FitOptions, Posed
 from ..inputs import Columns, check_flag, check_number
 from ..problem import InfeasibleConstraintError, Problem, pose
 from ..proxies import ProxyScreen
 from ..support import ArrayLike, Deadline, MatrixLike, shared_entries
-from ._base import PreparedTree, Solved
 from ._boosting import most_important
 from ._entries import TREE_ENTRIES
 from ._fair_base import FairOptimalTree
-from ._plan import Plan, count_splits, tests_in
+from ._plan import tests_in
+from ._prepared import PreparedTree, Solved
 from ._progress import Progress
 from ._reducing import reduce_to_task
 from ._refining import refine
-from ._sample import FitData, Sample
-from ._sizing import N_FOLDS, PlansBySize, choose_size
-from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, TooLargeError, check_number_of_tests
-from .search import MAX_DEPTH, MAX_TESTS, limit_passed, search, search_sizes
+from ._sample import Sample
+from ._sizing import choose_size, share_of_time
+from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, check_number_of_tests
+from .search import MAX_DEPTH, MAX_TESTS, search
 
 # Even as bits, more answers than this would take over half a gigabyte.
 _MOST_PACKED_ANSWERS = 4 * MOST_ANSWERS
-# In `fit_sizes`, a size gets at least one part in this many of the time that is left. An equal
-# share would leave the small sizes, which matter most, next to nothing in a deep tree.
-_MOST_SHARES_OF_TIME = 4
 _SHARE_OF_TIME_FOR_SIZE = 0.6
 
 # So deep a search over more tests than these seldom ends, and so is never refined. It takes the
@@ -137,17 +135,17 @@ class OptimalTreeClassifier(FairOptimalTree):
     special_codes: SpecialCodes | None = None
     expected_groups: bool = True
 
-    def _check_parameters(self) -> None:
+    def _fit_options(self) -> FitOptions:
         check_number("depth", self.depth, 0, MAX_DEPTH, whole=True)
-        super()._check_parameters()
         check_flag("expected_groups", self.expected_groups)
         check_number("min_samples_leaf", self.min_samples_leaf, 1, np.inf, whole=True)
         check_number("max_thresholds", self.max_thresholds, 1, MAX_TESTS, whole=True)
         if self.max_splits not in (None, "auto"):
             check_number('max_splits, unless it is "auto",', self.max_splits, 0, np.inf, whole=True)
+        return super()._fit_options()
 
-    def _read_sample(self, data: FitData) -> Sample:
-        sample = super()._read_sample(data)
+    def _read_sample(self, data: FitData, posed: Posed | None) -> Sample:
+        sample = super()._read_sample(data, posed)
         if self.min_precision is None:
             return sample
         check_number("min_precision", self.min_precision, 0, 1)
@@ -182,97 +180,50 @@ class OptimalTreeClassifier(FairOptimalTree):
         check_number_of_tests(features, tests, limit, "max_thresholds")
         return Candidates.of(features.noting_missing(values), tests, n_rows, values)
 
-    def _expecting(self, candidates: Candidates, sample: Sample) -> Sample:
-        if sample.rows is None or not self.expected_groups:
-            return sample
-        answers = sample.in_cells(candidates.answers(candidates.tests))
-        return replace(sample, expected=expected_cells(answers, sample.rows))
-
-    def _narrowed(
-        self, candidates: Candidates, sample: Sample, screen: ProxyScreen | None, deadline: Deadline
-    ) -> tuple[Candidates, ProxyScreen | None]:
+    def _selected(
+        self, sample: Sample, candidates: Candidates, screen: ProxyScreen | None, deadline: Deadline
+    ) -> tuple[Sample, Candidates, ProxyScreen | None]:
+        if sample.rows is not None and self.expected_groups:
+            answers = sample.in_cells(candidates.answers(candidates.tests))
+            sample = replace(sample, expected=expected_cells(answers, sample.rows))
         is_deep = min(self.depth, self._most_splits) >= _DEEP and len(candidates.tests) > _FEW_TESTS
         if not is_deep or candidates.values is None:
-            return candidates, screen
+            return sample, candidates, screen
         barred = {} if screen is None else screen.passed_over
         for_each = _FAIR_TESTS_FOR_A_THRESHOLD if self.constraints else _TESTS_FOR_A_THRESHOLD
         most = min(len(candidates.tests), for_each * self.max_thresholds)
         # Boosting is greedy, and would miss tests that tell nothing alone.
         depth = 3 if len(candidates.tests) <= _MOST_TESTS_AT_DEPTH_3 else 2
         task, kept = reduce_to_task(candidates, sample, depth, self._lambda, barred)
-        shallow = self._run(replace(task, problem=None), deadline.part(1 / 4))[0].plan
+        shallow = self._run(
+            replace(task, problem=None, min_leaf=self.min_samples_leaf), deadline.part(1 / 4)
+        ).plan
         needed = [candidates.tests[kept[test]] for test in sorted(tests_in(shallow or 0))]
         candidates = most_important(candidates, sample, barred, needed, most)
-        return candidates, screen and screen.after_tests(candidates)
+        return sample, candidates, screen and screen.after_tests(candidates)
 
-    def _solve_prepared(self, prepared: PreparedTree, deadline: Deadline) -> Solved:
-        self.size_scores_ = None
+    def fit_prepared(self, prepared: PreparedTree) -> Self:
+        options = self._fit_options()
+        deadline = Deadline.after(self.time_limit - prepared.seconds)
+        prepared = prepared.with_task(max_splits=self._most_splits, min_leaf=self.min_samples_leaf)
         if self.max_splits != "auto":
-            return super()._solve_prepared(prepared, deadline)
-        problem = self._problem_of(prepared)
-        choice_deadline = deadline.part(_SHARE_OF_TIME_FOR_SIZE)
-        choice = choose_size(prepared, problem, self._lambda, self._search_fold, choice_deadline)
-        sized = copy.copy(self).set_params(max_splits=choice.size)
-        solved = sized._solve_prepared(prepared, deadline)
+            self.size_scores_ = None
+            return self._conclude(fitting.solve(self, options, prepared, deadline))
+        asked = prepared.under(fitting.ask(self, options, prepared))
+        choice = choose_size(
+            self._optimise, asked, self.num_threads, deadline.part(_SHARE_OF_TIME_FOR_SIZE)
+        )
+        solved = fitting.solve(self, options, prepared.with_task(max_splits=choice.size), deadline)
         self.size_scores_ = choice.scores
-        return solved._replace(tree=replace(solved.tree, size_choice=str(choice)))
+        return self._conclude(solved._replace(tree=replace(solved.tree, size_choice=str(choice))))
 
-    def _search_fold(self, task: Task, sizes: Sequence[int], deadline: Deadline) -> PlansBySize:
-        # A fold has fewer rows to fill its leaves with.
-        least_leaf = max(1, self.min_samples_leaf * (N_FOLDS - 1) // N_FOLDS)
-        on_fold = copy.copy(self).set_params(min_samples_leaf=least_leaf, verbose=False)
-        if task.problem is None:
-            with suppress(TimeoutError), Progress(deadline) as progress:
-                plans = search_sizes(on_fold._limited(task), progress, self.num_threads, sizes)
-                return PlansBySize(plans)
-            return PlansBySize([], is_cut_short=True)
-        return on_fold._search_fair_fold(task, sizes, deadline)
-
-    def _search_fair_fold(
-        self, task: Task, sizes: Sequence[int], deadline: Deadline
-    ) -> PlansBySize:
-        stopped = []
-
-        def search_within(size: int, share_of_time: float) -> Plan | None:
-            sized = copy.copy(self).set_params(max_splits=size)
-            if deadline.has_passed:
-                stopped.append(size)
-                return None
-            try:
-                outcome, _ = sized._run(task, deadline.part(share_of_time))
-            except InfeasibleConstraintError:
-                return None
-            if outcome.plan is None or not task.is_proved(outcome):
-                stopped.append(size)
-            return outcome.plan
-
-        # The largest comes first, so that running out of time never favours a small tree.
-        *smaller, largest = sizes
-        last = search_within(largest, 1 / 2)
-        plans: list[Plan | None] = []
-        for size in smaller:
-            if last is not None and count_splits(task.simplified(last)) <= size:
-                plans.append(last)
-            else:
-                plans.append(
-                    search_within(size, 1 / min(_MOST_SHARES_OF_TIME, len(smaller) - len(plans)))
-                )
-        return PlansBySize([*plans, last], is_cut_short=bool(stopped))
-
-    def _solve(self, prepared: PreparedTree, problem: Problem | None, deadline: Deadline) -> Solved:
-        first = super()._solve(prepared, problem, deadline)
+    def solve(self, problem: Problem | None, prepared: PreparedTree, deadline: Deadline) -> Solved:
+        first = super().solve(problem, prepared, deadline)
         if problem is not None or prepared.candidates.are_final:
             return first
-
-        def solve(prepared: PreparedTree) -> Solved:
-            task = prepared.task
-            return self._solved(prepared, task, *self._run(task, deadline))
-
-        depth = min(self.depth, self._most_splits)
-        return refine(solve, first, depth, self._lambda, deadline)
+        return refine(self._run, first, deadline)
 
     def _optimise(self, task: Task, progress: Progress) -> Outcome:
-        task = self._limited(task)
         if task.problem and task.cells is not None and task.expected_cells is not None:
             problem, cells = with_expected_groups(task.problem, task.cells, task.expected_cells)
             both = replace(task, problem=problem, cells=cells)
@@ -286,20 +237,6 @@ class OptimalTreeClassifier(FairOptimalTree):
                 if both.first_plan is not None:
                     return search(both, progress, self.num_threads)._replace(on_expected=True)
         return search(task, progress, self.num_threads)
-
-    def _limited(self, task: Task) -> Task:
-        """The task with this estimator's limits on a tree's size."""
-        # A limit that cannot bind is left out, since the search is quicker without it.
-        limits_splits = self._most_splits < 2**task.depth - 1
-        task = replace(
-            task,
-            depth=min(task.depth, self._most_splits),
-            max_splits=self._most_splits if limits_splits else UNLIMITED,
-            min_leaf=self.min_samples_leaf if self.min_samples_leaf > 1 else 0,
-        )
-        if reason := limit_passed(task):
-            raise TooLargeError(reason)
-        return task
 
     @property
     def _limits_on_leaves(self) -> list[str]:
@@ -366,31 +303,26 @@ class OptimalTreeClassifier(FairOptimalTree):
         fitted: dict[int, Self] = {}
         largest = min(self._most_splits, 2**self.depth - 1)
         for size in range(largest + 1):
-            sizes_left = range(size, largest + 1)
-            if fitted and deadline.has_passed:
-                return fitted | self._without_search(prepared, sizes_left)
             model = clone(self).set_params(max_splits=size)
-            own = deadline.part(1 / min(_MOST_SHARES_OF_TIME, len(sizes_left)))
+            prepared = prepared.with_task(max_splits=size, min_leaf=self.min_samples_leaf)
+            if fitted and deadline.has_passed:
+                # The last tree stands for all the sizes left, with a bound that holds for any.
+                limit = f"time_limit={self.time_limit:g} s"
+                outcome = Outcome(prepared.task.start, prepared.task.first_bound, limit=limit)
+                model._conclude(prepared.solved(outcome))
+                sizes = range(size, largest + 1)
+                return fitted | {n: copy.copy(model).set_params(max_splits=n) for n in sizes}
+            own_deadline = deadline.part(share_of_time(largest + 1 - size))
             try:
-                solved = model._solve(prepared, prepared.sample.problem, own)
+                solved = self.solve(prepared.problem, prepared, own_deadline)
             except (InfeasibleConstraintError, TimeoutError) as error:
-                is_out_of_time = isinstance(error, TimeoutError) and deadline.has_passed
-                if size == largest or is_out_of_time:
+                if size == largest or (isinstance(error, TimeoutError) and deadline.has_passed):
                     raise
                 continue
-            fitted[size] = model._conclude(solved, prepared)
+            fitted[size] = model._conclude(solved)
             # The next size starts from this one's thresholds, and has its tree to beat.
-            next_task = replace(solved.prepared.task, start=solved.plan)
-            prepared = solved.prepared._replace(task=next_task)
+            prepared = solved.prepared.with_task(start=solved.plan)
         return fitted
-
-    def _without_search(self, prepared: PreparedTree, sizes: range) -> dict[int, Self]:
-        """A fitted copy for each size, with the task's starting tree and a bound for any size."""
-        outcome = Outcome(prepared.task.start, prepared.task.first_bound)
-        limit = self._limit(outcome, in_time=False)
-        solved = self._solved(prepared, prepared.task, outcome, limit)
-        model = clone(self)._conclude(solved, prepared)
-        return {size: copy.copy(model).set_params(max_splits=size) for size in sizes}
 
     @property
     def candidate_tests_(self) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from ..columns import Candidates, binary_candidates
+from ..fitting import FitOptions
 from ..inputs import check_choice, check_flag
 from ..solvers import SOLVERS, Settings
 from ..support import MatrixLike, shared_entries
@@ -32,10 +33,10 @@ class _StrongTree(OptimalTree):
     solver_params: Mapping[str, object] | None = None
     gurobi_env: "gurobipy.Env | None" = None
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def _fit_options(self) -> FitOptions:
         check_choice("solver", self.solver, SOLVERS)
         check_flag("accelerate", self.accelerate)
+        return super()._fit_options()
 
     def _find_candidates(self, X: MatrixLike, sample: Sample) -> Candidates:
         candidates = binary_candidates(X, sample.hidden, sample.keep, required=True)

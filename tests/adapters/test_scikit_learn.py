@@ -96,7 +96,7 @@ CHECKED = [
     CheckedSegments(LogisticRegression()),
     CheckedReject(LogisticRegression(), tol=0.02, threshold="auto", cv=5),
     CheckedThresholds(LogisticRegression(), tol=0.01, random_state=0),
-    CheckedRelabel(DecisionTreeClassifier(random_state=0), tol=0.02, cv=5),
+    CheckedRelabel(DecisionTreeClassifier(random_state=0), tol=0.02, cv=5, method="exact"),
 ]
 
 

@@ -54,7 +54,8 @@ class LeafRelabelPostprocessing(Postprocessing[LeafRelabelClassifier, LeafRelabe
     >>> true = BinaryLabelDataset(df=frame, label_names=["y"], protected_attribute_names=["sex"])
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> tree = DecisionTreeClassifier().fit(true.features, true.labels[:, 0])
-    >>> algorithm = LeafRelabelPostprocessing([{"sex": 0}], [{"sex": 1}], estimator=tree)
+    >>> sides = [{"sex": 0}], [{"sex": 1}]
+    >>> algorithm = LeafRelabelPostprocessing(*sides, estimator=tree, method="exact")
     >>> algorithm.fit_predict(true).labels[:, 0].tolist()
     [1.0, 0.0, 1.0, 0.0]
     """

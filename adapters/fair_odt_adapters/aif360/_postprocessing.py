@@ -172,7 +172,7 @@ class SegmentThresholdPostprocessing(
     >>> true = BinaryLabelDataset(df=frame, label_names=["y"], protected_attribute_names=["sex"])
     >>> scored = true.copy()
     >>> scored.scores = frame[["x"]].to_numpy()
-    >>> algorithm = SegmentThresholdPostprocessing([{"sex": 0}], [{"sex": 1}], max_segments=2)
+    >>> algorithm = SegmentThresholdPostprocessing([{"sex": 0}], [{"sex": 1}], max_segments=4)
     >>> algorithm.fit_predict(true, scored).labels[:, 0].tolist()
     [1.0, 0.0, 1.0, 0.0]
     """

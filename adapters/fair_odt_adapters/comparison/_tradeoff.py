@@ -180,7 +180,7 @@ class _HeldOut:
         if hasattr(fitted, "rule_inputs"):
             self.inputs = fitted.rule_inputs(self.part.X, **self.part.people)
         merit = None
-        if self.inputs is not None:
+        if self.inputs is not None and "scores" in self.inputs:
             scores = self.inputs["scores"]
             merit = 1 - scores if fitted.rule_.lower_is_better else scores
         self.part = self.part.estimating(merit)

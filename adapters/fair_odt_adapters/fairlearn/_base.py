@@ -2,9 +2,7 @@
 
 import copy
 from abc import ABCMeta, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import reduce
+from dataclasses import replace
 from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -21,21 +19,19 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted
 
-from fair_odt_plugins.estimates import outcomes_by_score
+from fair_odt_plugins import fitting
 from fair_odt_plugins.evidence import (
     CrossValidation,
-    FixedSequenceTest,
     Splitting,
     check_direction,
-    check_guarantee,
     train_on_part,
     warn_of_weak_rule,
 )
+from fair_odt_plugins.fitting import FitData, FitOptions, Posed
 from fair_odt_plugins.inputs import (
     NOTHING_HIDDEN,
     BinaryLabels,
     ColumnOrder,
-    GroupShares,
     Precomputed,
     Scorer,
     Trainer,
@@ -44,9 +40,7 @@ from fair_odt_plugins.inputs import (
     check_flag,
     check_number,
     check_rows,
-    check_unchanged,
     class_array,
-    groups_from,
     known_outcomes,
     positive_column,
     read_weights,
@@ -54,22 +48,15 @@ from fair_odt_plugins.inputs import (
     unwrap,
 )
 from fair_odt_plugins.problem import (
-    Constraint,
     Constraints,
-    Need,
     Objective,
     Problem,
     Rows,
-    ask_again,
-    check_supported,
-    fit_at_best_level,
-    needs_groups,
-    pose,
+    check_objective,
     resolve,
-    searched_parity,
 )
 from fair_odt_plugins.proxies import find_hidden
-from fair_odt_plugins.rules import ANY_SCORE, Cases, Rule, ScoreRange, ScoreScale
+from fair_odt_plugins.rules import ANY_SCORE, Cases, Rule, ScoreScale
 from fair_odt_plugins.support import (
     ArrayLike,
     ColumnKeys,
@@ -77,17 +64,14 @@ from fair_odt_plugins.support import (
     Estimator,
     Label,
     MatrixLike,
-    MissingGroups,
-    MissingLabels,
     listing,
     shared_entries,
 )
 
-from ._entries import ENTRIES, SCORING_ENTRIES
-from ._prepared import FitData, InputRecord, PreparedFit, ScoreSource
+from ._entries import DECIDING_ENTRIES, ENTRIES
+from ._prepared import InputRecord, PreparedFit, ScoreSource
 
 FittedRule = TypeVar("FittedRule", bound=Rule)
-Counts = TypeVar("Counts")
 
 ModelOrScores: TypeAlias = Estimator | Literal["precomputed"]
 PredictMethod: TypeAlias = Literal["auto", "predict_proba", "decision_function", "predict"]
@@ -95,41 +79,21 @@ PredictMethod: TypeAlias = Literal["auto", "predict_proba", "decision_function",
 # The groups and strata are always wanted, so users need not request them one method at a time.
 ALWAYS_ROUTED = {"sensitive_features": True, "control_features": True}
 
-# For `confidence`, one row in so many is set aside to certify the rule. That leaves an equal part
-# for fitting the rule and, if the model is not fitted yet, another for training it.
-_ONE_IN_WITH_FITTED_MODEL = 2
-_ONE_IN_WITH_TRAINING = 3
-
-
-@dataclass(frozen=True)
-class OptionalParameters:
-    """The parameters that a subclass may take, and how one that does not take them behaves."""
-
-    predict_method: PredictMethod = "auto"
-    lower_is_better: bool = False
-    score_range: ScoreRange | None = None
-    missing_groups: MissingGroups = "error"
-    missing_labels: MissingLabels = "error"
-    time_limit: float = np.inf
-
-    @classmethod
-    def among(cls, parameters: Mapping[str, Any]) -> Self:
-        names = {field.name for field in fields(cls)}
-        return cls(**{name: value for name, value in parameters.items() if name in names})
+# Under this name, AIF360's PostProcessingMeta passes the class of each column of X.
+_SCORE_CLASSES = "labels"
 
 
 class PostProcessor(
     ClassifierMixin,
     MetaEstimatorMixin,
     BaseEstimator,
-    Generic[FittedRule, Counts],
+    Generic[FittedRule],
     metaclass=ABCMeta,
 ):
     """The base class of a wrapped model with a fair `rule_` on top of it.
 
-    A subclass implements `_count`, which sums up the rows once, and `_fit_rule`, which finds the
-    best rule on those counts. It is generic in the types of the two results. It also defines
-    `predict` and `predict_proba`.
+    A subclass implements `solve`. It may extend `prepare_rows`, to sum up the rows once, and
+    `fit_options`, to say what it can do. By default its rule decides from X and the scores.
 
     Its constructor takes `estimator`, `constraints`, `tol`, `objective`, `confidence`, `prefit`,
     `cv`, `pos_label` and `sensitive_columns`. It may take `predict_method`, `lower_is_better`,
@@ -142,15 +106,6 @@ class PostProcessor(
     __metadata_request__score: ClassVar = ALWAYS_ROUTED
 
     probabilities_are_decisions = True
-
-    # Whether the rule decides without each person's group.
-    _is_blind = False
-    # Whether `_fit_rule` finds the optimum, so that its result bounds every other rule's.
-    _is_exact = True
-    # What constraints may ask of the method.
-    _supports = frozenset(Need)
-    # The subclass's own parameters that may change after `prepare`, because it does not read them.
-    _rule_parameters: frozenset[str] = frozenset()
 
     estimator: ModelOrScores | None
     constraints: Constraints
@@ -167,47 +122,100 @@ class PostProcessor(
     _scorer: ScoreSource
     _inputs: InputRecord
 
-    # What a subclass implements, or may override.
+    # What a subclass implements, or may extend.
 
-    @abstractmethod
-    def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[Counts]:
-        """`fit` with its `counts`, and its `cases` as the rule takes them."""
+    def fit_options(self) -> FitOptions:
+        """Check the parameters, and say what the method can do.
 
-    @abstractmethod
-    def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[Counts], deadline: Deadline
-    ) -> FittedRule:
-        """The best rule for the problem, whose constraints are all linear."""
-
-    def _check_parameters(self) -> None:
+        Returns
+        -------
+        FitOptions
+            A subclass changes it with ``dataclasses.replace``.
+        """
+        # The model, the rule and the test that certifies it get an equal part of the rows.
+        options = FitOptions.of(self, set_aside_one_in=3 if self._trains_model() else 2)
         check_flag("prefit", self.prefit)
-        check_flag("lower_is_better", self._optional.lower_is_better)
-        check_number("time_limit", self._optional.time_limit, 0, np.inf)
+        check_flag("lower_is_better", options.lower_is_better)
+        check_number("time_limit", options.time_limit, 0, np.inf)
+        resolve(self.constraints, self.tol)
+        check_objective(self.objective)
         if self.estimator is None:
             raise ValueError("estimator is required.")
         if self._is_precomputed() and self.estimator != "precomputed":
             raise ValueError(f'estimator must be a model or "precomputed"; got {self.estimator!r}.')
+        return options
 
-    def _has_own_proof(self, problem: Problem) -> bool:
-        """Whether `_fit_rule` sees to `confidence` by itself."""
-        return False
+    def prepare_rows(self, data: FitData, posed: Posed) -> PreparedFit:
+        """Train the model unless it is fitted, and score the rows. `prepare` calls this.
 
-    def _needs_pos_label(self) -> bool:
-        """Whether the rule depends on which label is favourable, whatever the constraints."""
-        return False
+        Parameters
+        ----------
+        data : FitData
+            The arguments of `fit`, with the groups as its ``sensitive_features``.
+        posed : Posed
+            The problem and the rows, less any that are set aside for `confidence`.
 
-    def _may_accept_low_scores(self) -> bool:
-        return False
+        Returns
+        -------
+        PreparedFit
+            A subclass sets its ``counts``, with ``dataclasses.replace``.
+        """
+        options = self.fit_options()
+        problem, rows, test = posed
+        training_rows = None
+        scorer: ScoreSource
+        if self._trains_model():
+            scorer, problem, rows, training_rows = self._train(data, options, problem, rows)
+        else:
+            scorer = self._given_scorer(data, problem.labels)
+        prepared = PreparedFit(
+            problem,
+            rows,
+            test,
+            scorer,
+            self.get_params(),
+            InputRecord(data.group_columns, ColumnOrder.of(data.X)),
+            training_rows,
+            Cases(data.X, None, data.sensitive_features, data.control_features),
+        )
+        if not options.takes_scores and rows.has_outcome is None:
+            return prepared
 
-    def _with_guide(self, prepared: PreparedFit[Counts]) -> PreparedFit[Counts]:
-        """`prepared`, or its `with_guide` if the rule could otherwise fit its rows' luck."""
+        given = scorer(data.X).astype(float, copy=False)
+        check_aligned(scores=given, y=data.y)
+        lower_is_better = bool(options.lower_is_better)
+        scores = -given if lower_is_better else given
+        self.check_direction(scores, problem, rows)
+        score_range = options.score_range
+        if score_range is None and scorer.method == "decision_function":
+            score_range = ANY_SCORE
+        scale = ScoreScale.of(rows.kept(given), rows.weight, lower_is_better, score_range)
+        if rows.has_outcome is not None:
+            prepared = prepared.estimating_outcomes(scores, scale)
+        if options.takes_scores:
+            prepared = replace(prepared, cases=prepared.cases._replace(scores=scores), scale=scale)
         return prepared
 
-    # What a subclass may use.
+    @abstractmethod
+    def solve(self, problem: Problem, prepared: PreparedFit, deadline: Deadline) -> FittedRule:
+        """Find the best rule for some bounds. `fit_prepared` calls this, perhaps many times.
 
-    @property
-    def _optional(self) -> OptionalParameters:
-        return OptionalParameters.among(vars(self))
+        Parameters
+        ----------
+        problem : Problem
+            What is asked, on ``prepared.rows``. Its constraints are all linear.
+        prepared : PreparedFit
+            What `prepare_rows` returned.
+        deadline : Deadline
+            When to return the best rule so far, or else raise `TimeoutError`.
+
+        Returns
+        -------
+        Rule
+            With its ``fairness``, and for ``prepared.cases``.
+        """
+
+    # The model.
 
     def _is_precomputed(self) -> bool:
         return isinstance(self.estimator, str)
@@ -220,59 +228,24 @@ class PostProcessor(
     def _trains_model(self) -> bool:
         return not self._is_precomputed() and not self._is_prefit()
 
-    def _merit(self, X: MatrixLike, fit: PreparedFit[None]) -> tuple[np.ndarray, ScoreScale]:
-        """The model's scores, negated if lower ones are better, and their scale.
-
-        A rule is fitted on these, and `fit_prepared` turns it back to the user's own scores.
-        """
-        scores = fit.scorer(X).astype(float, copy=False)
-        check_aligned(scores=scores, y=fit.rows.spread(fit.rows.positive))
-        lower_is_better = bool(self._optional.lower_is_better)
-        merit = -scores if lower_is_better else scores
-        self.check_direction(merit, fit.problem, fit.rows)
-        score_range = self._optional.score_range
-        if score_range is None and fit.scorer.method == "decision_function":
-            score_range = ANY_SCORE
-        scale = ScoreScale.of(fit.rows.kept(scores), fit.rows.weight, lower_is_better, score_range)
-        return merit, scale
-
-    def _estimating_outcomes(self, X: MatrixLike, fit: PreparedFit[None]) -> PreparedFit[None]:
-        """`fit`, in which each row without an outcome counts as its chance of each."""
-        if fit.rows.has_outcome is None:
-            return fit
-        merit, scale = self._merit(X, fit)
-        if scale.are_probabilities and scale.lower_is_better:
-            merit = 1 + merit
-        test = fit.certifying_test
-        others = [rows for rows in (fit.spare, test and test.rows) if rows]
-        chance = outcomes_by_score(merit, scale.are_probabilities, fit.rows, others)
-        rows = fit.rows.with_chances(chance)
-        parts = [each.with_chances(chance) for each in others]
-        if test is not None:
-            test = replace(test, rows=parts[-1])
-            test = replace(test, whole=test.whole.on(reduce(Rows.joined, [rows, *parts])))
-        spare = fit.spare and parts[0]
-        return replace(
-            fit, problem=fit.problem.on(rows), rows=rows, spare=spare, certifying_test=test
-        )
-
-    def check_direction(self, merit: np.ndarray, problem: Problem, rows: Rows) -> None:
+    def check_direction(self, scores: np.ndarray, problem: Problem, rows: Rows) -> None:
         """Refuse scores that run the wrong way, unless the rule may accept low ones.
 
         `fit` and `fit_lazy` call this themselves.
 
         Parameters
         ----------
-        merit : ndarray of shape (n_samples,)
+        scores : ndarray of shape (n_samples,)
             The scores, negated if lower ones are better.
         problem : Problem
             What is asked, which names the favourable label.
         rows : Rows
             The rows' labels, groups and weights.
         """
-        if self._may_accept_low_scores():
+        options = self.fit_options()
+        if options.accepts_low_scores:
             return
-        if self._optional.lower_is_better:
+        if options.lower_is_better:
             remedy = "Higher scores seem to be better, so leave lower_is_better False."
             if not self._is_precomputed():
                 remedy += (
@@ -284,7 +257,7 @@ class PostProcessor(
                 "If they measure risk, set lower_is_better=True, or give the probability of the "
                 "favourable label. Else check pos_label."
             )
-        check_direction(merit, problem, rows, "The scores", remedy)
+        check_direction(scores, problem, rows, "The scores", remedy)
 
     # Fitting.
 
@@ -344,7 +317,7 @@ class PostProcessor(
         weights: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         **params: object,
-    ) -> PreparedFit[Counts]:
+    ) -> PreparedFit:
         """The slow part of `fit`, which `fit_prepared` can then finish for any `tol`.
 
         Parameters
@@ -364,137 +337,49 @@ class PostProcessor(
         PreparedFit
             The trained model and the counted rows. The estimator itself is not changed.
         """
-        self._check_parameters()
-        data = FitData(X, y, sensitive_features, groups, sample_weight, control_features, weights)
-        self._check_data(data)
-        score_classes = self._pop_score_classes(params)
-        group_columns = self.sensitive_columns
-        if score_classes is not None and group_columns is None and sensitive_features is None:
-            group_columns = _named_index_levels(X)
-
-        # What cannot be fitted is refused before any model is trained.
-        constraints = resolve(self.constraints, self.tol)
-        data = self._with_groups(data, group_columns, constraints)
-        problem, rows = self._pose(data, constraints, score_classes)
-        certifying_test, problem, rows = self._set_aside(problem, rows)
-
-        scorer: ScoreSource
-        spare = None
-        if self._trains_model():
-            scorer, problem, rows, spare = self._train(data, group_columns, problem, rows, params)
-        elif params:
-            raise TypeError(f"fit got {listing(params)}, but it trains no model to pass that to.")
-        else:
-            scorer = self._given_scorer(problem.labels, group_columns, score_classes)
-
-        reported_rows = rows if certifying_test is None else certifying_test.rows
-        uncounted = PreparedFit(
-            problem,
-            rows,
-            scorer,
-            counts=None,
-            inputs=InputRecord(
-                rows.n_given, reported_rows.origin, group_columns, ColumnOrder.of(X)
-            ),
-            spare=spare,
-            certifying_test=certifying_test,
-            parameters=self.get_params(),
+        options = self.fit_options()
+        data = FitData(
+            X, y, weights, sample_weight, sensitive_features, control_features, groups, params
         )
-        # A blind method finds its column of precomputed scores in `_count`.
-        if not (self._is_blind and self._is_precomputed()):
-            uncounted = self._estimating_outcomes(X, uncounted)
-        return self._count(Cases(X, None, data.sensitive_features, control_features), uncounted)
-
-    def _check_data(self, data: FitData) -> None:
-        check_aligned(**data._asdict())
         # Otherwise X only goes to a fitted model, which may take anything, such as several arrays.
-        if self._is_blind or not self._is_prefit():
-            check_rows(data.X, data.y)
-
-    def _pop_score_classes(self, params: dict[str, object]) -> ArrayLike | None:
-        """The class of each column of X, which AIF360's PostProcessingMeta passes as `labels`."""
-        classes = params.pop("labels", None)
-        if classes is not None and not self._is_precomputed():
+        if options.is_blind or not self._is_prefit():
+            check_rows(X, y)
+        if _SCORE_CLASSES in params and not self._is_precomputed():
             raise ValueError('Inside PostProcessingMeta, set estimator="precomputed".')
-        return classes
-
-    def _with_groups(
-        self, data: FitData, group_columns: ColumnKeys | None, constraints: Sequence[Constraint]
-    ) -> FitData:
-        """`data` with the groups as its `sensitive_features`, however they were given."""
-        sensitive_features = groups_from(
-            data.X, data.sensitive_features, group_columns, needs_groups(constraints)
-        )
-        if isinstance(sensitive_features, GroupShares) and not self._is_blind:
-            raise ValueError(
-                f"{type(self).__name__} decides by each person's own group, so it cannot take "
-                "GroupShares. Use score adjustment, segment thresholds, leaf relabelling or a tree."
+        if (others := params.keys() - {_SCORE_CLASSES}) and not self._trains_model():
+            raise TypeError(
+                f"fit got {listing(sorted(others))}, but it trains no model to pass that to."
             )
-        return data._replace(sensitive_features=sensitive_features)
-
-    def _pose(
-        self, data: FitData, constraints: Sequence[Constraint], score_classes: ArrayLike | None
-    ) -> tuple[Problem, Rows]:
-        """The problem on all the rows, if the method can take its constraints."""
         # Bare scores do not say which class they are the scores of.
-        has_bare_scores = self._is_precomputed() and score_classes is None
-        problem, rows = pose(
-            data.y,
-            sensitive_features=data.sensitive_features,
-            constraints=constraints,
-            objective=self.objective,
-            pos_label=self.pos_label,
-            sample_weight=data.sample_weight,
-            control_features=data.control_features,
-            weights=data.weights,
-            groups=data.groups,
-            missing_groups=self._optional.missing_groups,
-            missing_labels=self._optional.missing_labels,
-            needs_pos_label=self._needs_pos_label() or has_bare_scores,
-        )
-        check_supported(type(self).__name__, constraints, self._supports)
-        searched_parity(problem)  # It refuses a parity that no search over one level can fit.
-        return problem, rows
-
-    def _set_aside(
-        self, problem: Problem, rows: Rows
-    ) -> tuple[FixedSequenceTest | None, Problem, Rows]:
-        """The test that certifies the rule, if one is needed, and the problem on the other rows."""
-        if self.confidence is None:
-            return None, problem, rows
-        check_guarantee(problem, rows, self.confidence)
-        if self._has_own_proof(problem):
-            return None, problem, rows
-        one_in = _ONE_IN_WITH_TRAINING if self._trains_model() else _ONE_IN_WITH_FITTED_MODEL
-        return FixedSequenceTest.set_aside(problem, rows, self.confidence, one_in)
+        if self._is_precomputed() and _SCORE_CLASSES not in params:
+            options = replace(options, needs_pos_label=True)
+        is_unsaid = self.sensitive_columns is None and sensitive_features is None
+        if _SCORE_CLASSES in params and is_unsaid:
+            options = replace(options, sensitive_columns=_named_index_levels(X))
+        return fitting.prepare(self, options, data)
 
     def _train(
-        self,
-        data: FitData,
-        group_columns: ColumnKeys | None,
-        problem: Problem,
-        rows: Rows,
-        params: dict[str, object],
+        self, data: FitData, options: FitOptions, problem: Problem, rows: Rows
     ) -> tuple[Scorer, Problem, Rows, Rows]:
         """The trained model, the problem on the rows held out, and the rows that trained it."""
-        model_params, splitter_params = self._route(params, data.weights)
+        model_params, splitter_params = self._route(dict(data.params), data.weights)
         hidden = NOTHING_HIDDEN
-        if self._is_blind:
+        if options.is_blind:
             hidden = find_hidden(
-                data.X, group_columns, data.sensitive_features, self._optional.missing_groups
+                data.X, data.group_columns, data.sensitive_features, options.missing_groups
             )
         trainer = Trainer(
             self.estimator,
             data.X,
-            known_outcomes(data.y, self._optional.missing_labels)[0],
+            known_outcomes(data.y, options.missing_labels)[0],
             problem.labels,
             sample_weight=data.sample_weight,
             groups=data.groups,
             params=model_params,
-            method=self._optional.predict_method,
+            method=options.predict_method,
             hidden=hidden,
         )
-        for_guarantee = self.confidence is not None and self._has_own_proof(problem)
+        for_guarantee = self.confidence is not None and options.has_own_proof(problem)
         splitting = Splitting(self.cv, data.groups, splitter_params, for_guarantee)
         return train_on_part(trainer, problem, rows, splitting)
 
@@ -511,19 +396,15 @@ class PostProcessor(
         routed = process_routing(self, "fit", **params)
         return dict(routed.estimator.fit), dict(routed.splitter.split)
 
-    def _given_scorer(
-        self,
-        labels: BinaryLabels,
-        group_columns: ColumnKeys | None,
-        score_classes: ArrayLike | None,
-    ) -> ScoreSource:
+    def _given_scorer(self, data: FitData, labels: BinaryLabels) -> ScoreSource:
         """The source of scores that need no training: a fitted model, or X itself."""
         if not self._is_precomputed():
-            return Scorer.of(self.estimator, self._optional.predict_method, labels)
+            return Scorer.of(self.estimator, self.fit_options().predict_method, labels)
+        score_classes = data.params.get(_SCORE_CLASSES)
         column = None if score_classes is None else positive_column(score_classes, labels)
-        return Precomputed(tuple(as_list(group_columns)), column)
+        return Precomputed(tuple(as_list(data.group_columns)), column)
 
-    def fit_prepared(self, prepared: PreparedFit[Counts]) -> Self:
+    def fit_prepared(self, prepared: PreparedFit) -> Self:
         """Fit the rule on the result of `prepare`.
 
         The bounds, and other parameters of the rule alone, may have changed since. A change to
@@ -539,77 +420,26 @@ class PostProcessor(
         self
             The fitted estimator.
         """
-        prepared = self._with_guide(prepared)
-        problem = ask_again(
-            prepared.problem, self.constraints, self.tol, needs_pos_label=self._needs_pos_label()
-        )
-        check_supported(type(self).__name__, problem.constraints, self._supports)
-        self._check_prepared(prepared, problem)
-        deadline = Deadline.after(self._optional.time_limit)
-        rule, reported_rows = self._find_rule(problem, prepared, deadline)
+        options = self.fit_options()
+        rule = fitting.solve(self, options, prepared, Deadline.after(options.time_limit))
         if prepared.scale is not None:
             if prepared.scale.lower_is_better:
                 rule = rule.mirrored()
             rule = rule.with_scale(prepared.scale)
-        warn_of_weak_rule(rule.problem, reported_rows, rule.accepted)
-        self._keep(rule, prepared)
-        return self
-
-    def _check_prepared(self, prepared: PreparedFit[Counts], problem: Problem) -> None:
-        """Refuse changes since `prepare` that its result cannot serve."""
-        if prepared.parameters is None:
-            return
-        may_change = {"constraints", "tol", "time_limit", *self._rule_parameters}
-        check_unchanged(prepared.parameters, self.get_params(), may_change)
-        self._check_parameters()
-        needs_test = self.confidence is not None and not self._has_own_proof(problem)
-        if needs_test and prepared.certifying_test is None:
-            raise ValueError(
-                "constraints or flip changed after prepare, and confidence now needs rows that "
-                "are set aside. Call prepare again, or fit."
-            )
-
-    def _find_rule(
-        self, problem: Problem, prepared: PreparedFit[Counts], deadline: Deadline
-    ) -> tuple[FittedRule, Rows]:
-        """The best rule, certified if that is asked, and the rows that its figures are from."""
-
-        def fit_linear(linear: Problem, deadline: Deadline) -> FittedRule:
-            return self._fit_rule(linear, prepared, deadline)
-
-        def fit_under(constraints: Sequence[Constraint], time_share: float) -> FittedRule:
-            rule = fit_at_best_level(
-                problem.under(constraints),
-                fit_linear,
-                deadline.part(time_share),
-                is_exact=self._is_exact,
-            )
-            # A certificate is about the population, and not about the fitted rows.
-            if rule.confidence is None:
-                rule.problem.verify(rule.accepted)
-            return rule
-
-        def acceptance(rule: FittedRule) -> np.ndarray:
-            return rule.chances(prepared.cases)[:, problem.labels.positive]
-
-        test = prepared.certifying_test
-        if test is None:
-            return fit_under(problem.constraints, time_share=1), prepared.rows
-        rule, fairness = test.certify(problem.constraints, fit_under, acceptance)
-        return rule.with_fairness(fairness), test.rows
-
-    def _keep(self, rule: FittedRule, prepared: PreparedFit[Counts]) -> None:
-        """Set the fitted attributes."""
+        warn_of_weak_rule(rule.problem, prepared.reported_rows, rule.accepted)
         self.rule_ = rule
         self.estimator_ = prepared.scorer.model
         self._scorer = prepared.scorer
         self._inputs = prepared.inputs
+        n_rows = prepared.inputs.n_rows
+        self._rule_rows = range(n_rows) if n_rows else prepared.reported_rows.positions
         # This one is a plain attribute and not a property, because SHAP sets it.
         if hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         names = getattr(self.estimator_, "feature_names_in_", None)
         if names is not None:
             self.feature_names_in_: np.ndarray = np.array(names, dtype=object)
+        return self
 
     # The fitted estimator.
 
@@ -634,12 +464,80 @@ class PostProcessor(
         self._check_columns(X)
         return self._scorer(X)
 
+    @shared_entries(ENTRIES, DECIDING_ENTRIES)
+    def rule_inputs(
+        self,
+        X: MatrixLike,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> dict[str, Any]:
+        """These rows as the keyword arguments of `rule_`'s methods.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        dict
+            Those that the rule takes, such as ``X`` and the model's ``scores``.
+        """
+        return {"X": X, "scores": self.model_scores(X)}
+
+    @shared_entries(ENTRIES, DECIDING_ENTRIES)
+    def predict(
+        self,
+        X: MatrixLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """A decision for each row.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of `classes_` for each row.
+        """
+        cases = Cases(**self.rule_inputs(X, sensitive_features, control_features))
+        return self.rule_.decide(cases)
+
+    @shared_entries(ENTRIES, DECIDING_ENTRIES)
+    def predict_proba(
+        self,
+        X: MatrixLike,
+        *,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """The probability of each *decision*, which is not that of each outcome.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            In the order of `classes_`. It involves no draw, so every call gives the same.
+        """
+        cases = Cases(**self.rule_inputs(X, sensitive_features, control_features))
+        return self.rule_.chances(cases)
+
     @property
     def rule_rows_(self) -> np.ndarray:
         """The positions of the rows given to `fit` that `rule_`'s figures are from."""
-        if self._inputs.origin is None:
-            return np.arange(self._inputs.n_rows)
-        return np.unique(self._inputs.origin)
+        return np.array(self._rule_rows)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -649,7 +547,7 @@ class PostProcessor(
     def n_features_in_(self) -> int:
         return self.estimator_.n_features_in_
 
-    @shared_entries(ENTRIES, SCORING_ENTRIES)
+    @shared_entries(ENTRIES, DECIDING_ENTRIES)
     def score(
         self,
         X: MatrixLike,

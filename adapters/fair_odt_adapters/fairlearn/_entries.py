@@ -70,26 +70,12 @@ ENTRIES = {
         The names of the columns that the model saw. It exists only if the model has it.""",
 }
 
-# In the methods that decide, of a rule that reads each person's group.
+# In the methods that decide, and in `score`.
 DECIDING_ENTRIES = {
-    "control_features": """array-like of shape (n_samples,) or (n_samples, n_columns)
-        Each row's stratum. It is needed if `fit` was given strata.""",
-}
-
-# In the same methods of a blind rule, which take the groups only to be called like the others.
-BLIND_ENTRIES = {
-    "sensitive_features": """array-like of shape (n_samples,) or (n_samples, n_columns)
-        Not used: the rule decides without the groups.""",
-    "control_features": """array-like of shape (n_samples,) or (n_samples, n_columns)
-        Not used: the rule decides without the strata.""",
-}
-
-# In `score`, which both kinds of rule share.
-SCORING_ENTRIES = {
     "sample_weight": """array-like of shape (n_samples,)
         How many times each row counts.""",
     "sensitive_features": """array-like of shape (n_samples,) or (n_samples, n_columns)
-        Each row's group, if `predict` needs it.""",
+        Each row's group, if the rule decides by it and `sensitive_columns` is not set.""",
     "control_features": """array-like of shape (n_samples,) or (n_samples, n_columns)
-        Each row's stratum, if `predict` needs it.""",
+        Each row's stratum, if the rule decides by the group and `fit` was given strata.""",
 }

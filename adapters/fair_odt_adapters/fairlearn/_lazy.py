@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from fair_odt_plugins.inputs import Precomputed, as_list
-from fair_odt_plugins.postprocessing import Curve, ScoreCounts, count_scores
+from fair_odt_plugins.postprocessing import ScoreCounts, count_scores
 from fair_odt_plugins.problem import Rows, pose, resolve
 from fair_odt_plugins.rules import ScoreScale
 
@@ -104,7 +104,7 @@ def _check_arguments(model: object, groups: list[str], weight: str | None) -> No
         )
 
 
-def _prepare(model: ScorePostProcessor, counts: ScoreCounts) -> PreparedFit[list[Curve]]:
+def _prepare(model: ScorePostProcessor, counts: ScoreCounts) -> PreparedFit:
     """What `prepare` gives for rows in memory, from bins of rows."""
     problem, rows = pose(
         counts.y,
@@ -123,9 +123,11 @@ def _prepare(model: ScorePostProcessor, counts: ScoreCounts) -> PreparedFit[list
     return PreparedFit(
         problem,
         rows,
+        certifying_test=None,
         scorer=Precomputed(),
+        parameters=model.get_params(),
         counts=counts.curves(rows),
-        inputs=InputRecord(counts.n_rows),
+        inputs=InputRecord(n_rows=counts.n_rows),
         scale=_score_scale(counts, rows, model),
     )
 

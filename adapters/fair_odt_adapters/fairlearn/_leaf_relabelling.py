@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins import MethodInfo, Tree
 from fair_odt_plugins.evidence import CrossValidation
+from fair_odt_plugins.fitting import FitData, FitOptions, Posed
 from fair_odt_plugins.inputs import Scorer, check_choice, transform, unwrap
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import (
@@ -36,7 +37,7 @@ from fair_odt_plugins.trees import OptimalTree, read_tree
 from fair_odt_plugins.trees.conversion import to_sklearn
 
 from ._base import PostProcessor
-from ._entries import BLIND_ENTRIES, ENTRIES
+from ._entries import DECIDING_ENTRIES, ENTRIES
 from ._prepared import PreparedFit
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ _TREE_INPUT = {
 
 
 @shared_entries(ENTRIES)
-class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
+class LeafRelabelClassifier(PostProcessor[LeafRelabelRule]):
     """Flip the decisions of some leaves of a tree. Predicting needs no sensitive feature.
 
     The splits stay as they are, so the result is still a tree.
@@ -120,10 +121,6 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         needs_tree=True,
     )
 
-    _is_blind = True
-    _supports = frozenset(Need) - {Need.LEVEL_SEARCH}
-    _rule_parameters = frozenset({"method"})
-
     # A tree is always a model, and never precomputed scores.
     _scorer: Scorer
 
@@ -158,8 +155,8 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         self.missing_labels = missing_labels
         self.missing_groups = missing_groups
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def fit_options(self) -> FitOptions:
+        options = super().fit_options()
         _, final = unwrap(self.estimator)
         if not isinstance(final, DecisionTreeClassifier | OptimalTree):
             raise TypeError(
@@ -171,22 +168,27 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
             check_greedy(resolve(self.constraints, self.tol))
         if self.prefit:
             check_is_fitted(final)
+        return replace(
+            options,
+            supports=set(Need) - {Need.LEVEL_SEARCH},
+            is_blind=True,
+            takes_scores=False,
+            solver_parameters=("method",),
+        )
 
-    def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[LeafCounts]:
+    def prepare_rows(self, data: FitData, posed: Posed) -> PreparedFit:
+        fit = super().prepare_rows(data, posed)
         assert isinstance(fit.scorer, Scorer)
         # Refitting the original later would renumber the leaves under the rule.
         scorer = copy.deepcopy(fit.scorer)
-        fit = replace(fit, scorer=scorer)
         tree, values, leaves = read_tree(
-            scorer.model, cases.X, scorer.hidden, cases.sensitive_features, fit.rows
+            scorer.model, data.X, scorer.hidden, data.sensitive_features, fit.rows
         )
         if fit.certifying_test is not None:
-            fit = replace(fit, cases=Cases(_tree_input(scorer, tree, cases.X)))
-        return fit.with_counts(LeafCounts(tree, fit.rows, values, leaves))
+            fit = replace(fit, cases=Cases(_tree_input(scorer, tree, data.X)))
+        return replace(fit, scorer=scorer, counts=LeafCounts(tree, fit.rows, values, leaves))
 
-    def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[LeafCounts], deadline: Deadline
-    ) -> LeafRelabelRule:
+    def solve(self, problem: Problem, prepared: PreparedFit, deadline: Deadline) -> LeafRelabelRule:
         return fit_leaf_relabelling(problem, prepared.counts, self.method, deadline)
 
     @property
@@ -212,6 +214,14 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         """
         self._check_columns(X)
         return _tree_input(self._scorer, self.rule_.tree, X)
+
+    def rule_inputs(
+        self,
+        X: MatrixLike,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> dict[str, Any]:
+        return {"X": self.tree_input(X)}
 
     @shared_entries(_TREE_INPUT)
     def apply(self, X: MatrixLike) -> np.ndarray:
@@ -251,7 +261,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         leaves = self.apply(X)
         return self.rule_.tree.leaf_scores[leaves]
 
-    @shared_entries(BLIND_ENTRIES, _TREE_INPUT)
+    @shared_entries(DECIDING_ENTRIES, _TREE_INPUT)
     def predict(
         self,
         X: MatrixLike,
@@ -275,7 +285,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule, LeafCounts]):
         leaves = self.apply(X)
         return self.classes_[self.rule_.tree.label[leaves]]
 
-    @shared_entries(BLIND_ENTRIES, _TREE_INPUT)
+    @shared_entries(DECIDING_ENTRIES, _TREE_INPUT)
     def predict_proba(
         self,
         X: MatrixLike,

@@ -1,38 +1,20 @@
-"""What the steps of a post-processor's fit hand to each other."""
+"""What a post-processor's `prepare` hands to its `fit_prepared`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from functools import reduce
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from fair_odt_plugins.evidence import FixedSequenceTest, hold_out_from_guide
+from fair_odt_plugins.estimates import outcomes_by_score
+from fair_odt_plugins.evidence import FixedSequenceTest
 from fair_odt_plugins.inputs import ColumnOrder, Hidden, Precomputed, ScoreColumn, Scorer
 from fair_odt_plugins.problem import Problem, Rows
 from fair_odt_plugins.rules import Cases, ScoreScale
-from fair_odt_plugins.support import ArrayLike, ColumnKeys, MatrixLike
-
-Counts = TypeVar("Counts", covariant=True)
-NewCounts = TypeVar("NewCounts")
+from fair_odt_plugins.support import ColumnKeys
 
 ScoreSource: TypeAlias = Scorer | Precomputed | ScoreColumn
-
-# With fewer rows, a part of them would say too little, so the rule is the best on all of them.
-FEWEST_ROWS_FOR_GUIDE = 500
-# If a guide takes a third of the rows, the rule's sampling error grows by less than a quarter.
-_GUIDE_IS_ONE_IN = 3
-
-
-class FitData(NamedTuple):
-    """The arguments of `fit` that have an entry for each row."""
-
-    X: MatrixLike
-    y: ArrayLike
-    sensitive_features: ArrayLike | None
-    groups: ArrayLike | None
-    sample_weight: ArrayLike | None
-    control_features: ArrayLike | None
-    weights: ArrayLike | None
 
 
 @dataclass(frozen=True)
@@ -41,10 +23,6 @@ class InputRecord:
 
     Attributes
     ----------
-    n_rows : int
-        How many rows there were.
-    origin : ndarray or None
-        For each of the rows behind the rule's figures, its position in X. None means all of X.
     group_columns : str, int, a list of them, or None
         Where X holds the groups.
     column_order : ColumnOrder
@@ -53,18 +31,19 @@ class InputRecord:
         The names of X's columns, to find the groups in a later array that has no names.
     draws_ignore : Hidden or None
         Seeded draws follow a row's contents, less these columns. With None, they do not read X.
+    n_rows : int or None
+        How many rows there were, if the fit saw only their counts.
     """
 
-    n_rows: int
-    origin: np.ndarray | None = None
     group_columns: ColumnKeys | None = None
     column_order: ColumnOrder = field(default_factory=ColumnOrder)
     column_names: tuple[str | None, ...] = ()
     draws_ignore: Hidden | None = None
+    n_rows: int | None = None
 
 
 @dataclass(frozen=True)
-class PreparedFit(Generic[Counts]):
+class PreparedFit:
     """All of a post-processor's fit that does not depend on its bounds.
 
     Attributes
@@ -72,59 +51,62 @@ class PreparedFit(Generic[Counts]):
     problem : Problem
         What is asked, on the rule's rows.
     rows : Rows
-        The rows that the rule is fitted on.
-    scorer : callable
-        Gives the fitted model's score for each row of an X.
-    counts : object
-        What the method optimises over, such as ROC curves. It is None until `_count` sets it.
-    inputs : InputRecord
-        What the fitted estimator keeps about the data.
-    spare : Rows or None
-        The rows that only trained the model.
+        The rows that the rule meets its bounds on.
     certifying_test : FixedSequenceTest or None
         For `confidence`, the test on the rows that are set aside.
-    cases : Cases
-        All the given rows as the rule takes them, for that test.
-    parameters : dict or None
+    scorer : callable
+        Gives the fitted model's score for each row of an X.
+    parameters : dict
         The estimator's parameters at the time of `prepare`.
+    inputs : InputRecord
+        What the fitted estimator keeps about the data.
+    training_rows : Rows or None
+        Other rows, which trained the model or may shape the rule.
+    cases : Cases
+        All the given rows as the rule takes them. The scores are negated if lower ones are better.
     scale : ScoreScale or None
         The range of the scores, and which way they run.
-    guide : Rows or None
-        Other rows than the rule's own, from which a blind method learns where the groups are.
+    counts : object
+        What the method optimises over, such as ROC curves.
     """
 
     problem: Problem
     rows: Rows
+    certifying_test: FixedSequenceTest | None
     scorer: ScoreSource
-    counts: Counts
-    inputs: InputRecord
-    spare: Rows | None = None
-    certifying_test: FixedSequenceTest | None = None
+    parameters: Mapping[str, object]
+    inputs: InputRecord = field(default_factory=InputRecord)
+    training_rows: Rows | None = None
     cases: Cases = field(default_factory=Cases)
-    parameters: Mapping[str, object] | None = None
     scale: ScoreScale | None = None
-    guide: Rows | None = None
+    counts: Any = None
 
-    def with_counts(self, counts: NewCounts) -> "PreparedFit[NewCounts]":
-        """A copy with these counts. Unlike `dataclasses.replace`, it carries their type."""
-        others = {name: value for name, value in vars(self).items() if name != "counts"}
-        return PreparedFit(counts=counts, **others)
+    @property
+    def reported_rows(self) -> Rows:
+        """Those that the rule's figures are from."""
+        return self.rows if self.certifying_test is None else self.certifying_test.rows
 
-    def with_guide(self, fewest_rows: int) -> "PreparedFit[Counts]":
-        """With the spare rows as the `guide`, or else with a third of the rule's own.
+    @property
+    def known_rows(self) -> Rows:
+        """All but those that are set aside."""
+        return self.rows if self.training_rows is None else self.rows.joined(self.training_rows)
 
-        There is none if the two together are fewer than `fewest_rows`.
-        """
-        parts = [self.rows] if self.spare is None else [self.rows, self.spare]
-        if sum(len(part.positions) for part in parts) < fewest_rows:
-            return self
-        if self.spare is not None:
-            return replace(self, guide=self.spare)
-        divided = hold_out_from_guide(self.problem, self.rows, _GUIDE_IS_ONE_IN)
-        if divided is None:
-            return self
-        problem, rows, guide = divided
-        inputs = self.inputs
-        if self.certifying_test is None:
-            inputs = replace(inputs, origin=rows.origin)
-        return replace(self, problem=problem, rows=rows, guide=guide, inputs=inputs)
+    def estimating_outcomes(self, scores: np.ndarray, scale: ScoreScale) -> Self:
+        """With each row that lacks its outcome counted as its chance of each."""
+        if scale.are_probabilities and scale.lower_is_better:
+            scores = 1 + scores
+        test = self.certifying_test
+        others = [rows for rows in (self.training_rows, test and test.rows) if rows]
+        chance = outcomes_by_score(scores, scale.are_probabilities, self.rows, others)
+        rows = self.rows.with_chances(chance)
+        parts = [each.with_chances(chance) for each in others]
+        if test is not None:
+            whole = test.whole.on(reduce(Rows.joined, [rows, *parts]))
+            test = replace(test, rows=parts[-1], whole=whole)
+        return replace(
+            self,
+            problem=self.problem.on(rows),
+            rows=rows,
+            training_rows=self.training_rows and parts[0],
+            certifying_test=test,
+        )

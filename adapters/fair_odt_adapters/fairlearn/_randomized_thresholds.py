@@ -7,16 +7,16 @@ import numpy as np
 
 from fair_odt_plugins import MethodInfo
 from fair_odt_plugins.evidence import CrossValidation
+from fair_odt_plugins.fitting import FitData, FitOptions, Posed
 from fair_odt_plugins.inputs import Hidden, check_aligned
 from fair_odt_plugins.postprocessing import (
-    Curve,
     ThresholdRule,
     fit_thresholds,
     has_own_proof,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem, Rows
 from fair_odt_plugins.proxies import find_hidden
-from fair_odt_plugins.rules import Cases, ScoreRange, rows_differ
+from fair_odt_plugins.rules import ScoreRange, rows_differ
 from fair_odt_plugins.support import (
     ArrayLike,
     ColumnKeys,
@@ -111,8 +111,6 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
 
     __metadata_request__predict: ClassVar = ALWAYS_ROUTED | {"ids": True, "random_state": True}
 
-    _rule_parameters = frozenset({"flip", "random_state", "draw_key", "grid_size"})
-
     def __init__(
         self,
         estimator: ModelOrScores | None = None,
@@ -154,37 +152,38 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
         self.draw_key = draw_key
         self.grid_size = grid_size
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-
-    def _may_accept_low_scores(self) -> bool:
-        return self.flip
+    def fit_options(self) -> FitOptions:
+        return replace(
+            super().fit_options(),
+            accepts_low_scores=self.flip,
+            has_own_proof=self._has_own_proof,
+            solver_parameters=("flip", "random_state", "draw_key", "grid_size"),
+        )
 
     def _has_own_proof(self, problem: Problem) -> bool:
         if problem.without_outcome is not None:
             return False
         return has_own_proof(problem.constraints, self.flip, problem.costs is not None)
 
-    def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[list[Curve]]:
-        inputs = replace(fit.inputs, draws_ignore=self._draws_ignore(cases, fit.rows))
-        return super()._count(cases, replace(fit, inputs=inputs))
+    def prepare_rows(self, data: FitData, posed: Posed) -> PreparedFit:
+        prepared = super().prepare_rows(data, posed)
+        inputs = replace(prepared.inputs, draws_ignore=self._draws_ignore(data, prepared.rows))
+        return replace(prepared, inputs=inputs)
 
-    def _draws_ignore(self, cases: Cases, rows: Rows) -> Hidden | None:
+    def _draws_ignore(self, data: FitData, rows: Rows) -> Hidden | None:
         """The columns that hold the groups, if the others tell rows apart and so can seed draws.
 
         It is None if a row's contents say no more than its score and group do.
         """
-        X = cases.X
+        X = data.X
         # A model may take several arrays, as a plain list or tuple of them.
         is_several_arrays = X is not None and type(X) in (list, tuple) and len(X) != rows.n_given
         if self._is_precomputed() or is_several_arrays:
             return None
-        hidden = find_hidden(X, None, cases.sensitive_features)
+        hidden = find_hidden(X, None, data.sensitive_features)
         return hidden if rows_differ(hidden.drop(X), rows) else None
 
-    def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[list[Curve]], deadline: Deadline
-    ) -> ThresholdRule:
+    def solve(self, problem: Problem, prepared: PreparedFit, deadline: Deadline) -> ThresholdRule:
         # If rows were set aside, their test gives the guarantee, and the fit needs no proof.
         confidence = self.confidence if prepared.certifying_test is None else None
         return fit_thresholds(

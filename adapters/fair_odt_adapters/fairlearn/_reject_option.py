@@ -1,14 +1,13 @@
 """Reject option classification as a scikit-learn classifier."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
-
-import numpy as np
 
 from fair_odt_plugins import MethodInfo
 from fair_odt_plugins.evidence import CrossValidation
+from fair_odt_plugins.fitting import FitOptions
 from fair_odt_plugins.postprocessing import (
-    Curve,
     RejectOptionRule,
     fit_reject_option,
     landmarks,
@@ -16,17 +15,15 @@ from fair_odt_plugins.postprocessing import (
 from fair_odt_plugins.problem import Constraints, Objective, Problem, check_supported, resolve
 from fair_odt_plugins.rules import ScoreRange
 from fair_odt_plugins.support import (
-    ArrayLike,
     ColumnKeys,
     Deadline,
     Label,
-    MatrixLike,
     MissingLabels,
     shared_entries,
 )
 
 from ._base import ModelOrScores, PredictMethod
-from ._entries import DECIDING_ENTRIES, ENTRIES
+from ._entries import ENTRIES
 from ._prepared import PreparedFit
 from ._score_based import ScorePostProcessor
 
@@ -106,8 +103,6 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
         needs_group=True,
     )
 
-    _rule_parameters = frozenset({"theta", "threshold", "raised_groups", "lowered_groups"})
-
     def __init__(
         self,
         estimator: ModelOrScores | None = None,
@@ -149,24 +144,26 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
         self.sensitive_columns = sensitive_columns
         self.missing_labels = missing_labels
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def fit_options(self) -> FitOptions:
+        options = super().fit_options()
         if self.theta is not None:
             if self.confidence is not None:
                 raise ValueError("theta enforces no bound, so confidence has none to guarantee.")
             check_supported("theta, which enforces no bound,", resolve(self.constraints, self.tol))
-
-    def _needs_pos_label(self) -> bool:
         names_groups = self.raised_groups is not None or self.lowered_groups is not None
         # Swapping the labels mirrors the scores about one half.
         is_off_centre = not isinstance(self.threshold, str) and self.threshold != 0.5
-        return names_groups or is_off_centre
+        return replace(
+            options,
+            needs_pos_label=names_groups or is_off_centre,
+            solver_parameters=("theta", "threshold", "raised_groups", "lowered_groups"),
+        )
 
     def landmarks(self) -> tuple[float, list[float]]:
         return landmarks(self.theta, self.threshold, self.lower_is_better)
 
-    def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[list[Curve]], deadline: Deadline
+    def solve(
+        self, problem: Problem, prepared: PreparedFit, deadline: Deadline
     ) -> RejectOptionRule:
         return fit_reject_option(
             problem,
@@ -179,27 +176,3 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
             negated=self.lower_is_better,
             deadline=deadline,
         )
-
-    @shared_entries(ENTRIES, DECIDING_ENTRIES)
-    def predict(
-        self,
-        X: MatrixLike,
-        *,
-        sensitive_features: ArrayLike | None = None,
-        control_features: ArrayLike | None = None,
-    ) -> np.ndarray:
-        """A decision for each row.
-
-        Parameters
-        ----------
-        $X
-        $sensitive_features
-        $control_features
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            One of `classes_` for each row.
-        """
-        inputs = self.rule_inputs(X, sensitive_features, control_features)
-        return self.rule_.predict(**inputs)

@@ -8,13 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 from fair_odt_plugins import MethodInfo
 from fair_odt_plugins.columns import SpecialCodes
 from fair_odt_plugins.evidence import CrossValidation
+from fair_odt_plugins.fitting import FitOptions
 from fair_odt_plugins.inputs import check_choice
 from fair_odt_plugins.plots import plot_points
 from fair_odt_plugins.postprocessing import (
     Mode,
     MonotonicConstraints,
     ScoreAdjustmentRule,
-    ScoredColumns,
     fit_score_adjustment,
 )
 from fair_odt_plugins.problem import Constraints, Objective, Problem
@@ -119,8 +119,6 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
         columns_parameter="adjust_columns",
     )
 
-    _is_exact = False
-
     def __init__(
         self,
         estimator: ModelOrScores | None = None,
@@ -170,29 +168,25 @@ class ScoreAdjustmentClassifier(BlindScorePostProcessor[ScoreAdjustmentRule]):
         self.missing_labels = missing_labels
         self.missing_groups = missing_groups
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def fit_options(self) -> FitOptions:
+        options = super().fit_options()
         check_choice("mode", self.mode, get_args(Mode))
-
-    def _chosen_columns(self) -> ColumnKeys | None:
-        return self.adjust_columns
+        return options
 
     def _only_weakens(self) -> bool:
         # What one column adds to the score can only be told apart from what all the others add.
         return self.mode == "shrink"
 
-    def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[ScoredColumns], deadline: Deadline
+    def solve(
+        self, problem: Problem, prepared: PreparedFit, deadline: Deadline
     ) -> ScoreAdjustmentRule:
         assert prepared.scale is not None
-        rows = prepared.rows
-        own_and_spare = rows if prepared.spare is None else rows.joined(prepared.spare)
         return fit_score_adjustment(
             problem,
             prepared.counts,
             prepared.scale,
-            rows,
-            own_and_spare,
+            prepared.rows,
+            prepared.known_rows,
             mode=self.mode,
             deadline=deadline,
         )

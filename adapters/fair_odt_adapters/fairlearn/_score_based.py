@@ -1,14 +1,15 @@
 """What the post-processors that decide from the score and the group share."""
 
 from dataclasses import replace
-from typing import TypedDict, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.utils import Tags
 
+from fair_odt_plugins.fitting import FitData, Posed
 from fair_odt_plugins.inputs import as_list, check_aligned, groups_from, is_table, read_columns
-from fair_odt_plugins.postprocessing import Curve, ScoreRule, score_curves
-from fair_odt_plugins.rules import Cases, ScoreRange
+from fair_odt_plugins.postprocessing import ScoreRule, score_curves
+from fair_odt_plugins.rules import ScoreRange
 from fair_odt_plugins.support import ArrayLike, ColumnKeys, MatrixLike, shared_entries
 
 from ._base import PostProcessor
@@ -18,13 +19,7 @@ from ._prepared import PreparedFit
 FittedRule = TypeVar("FittedRule", bound=ScoreRule)
 
 
-class ScoresAndGroups(TypedDict):
-    scores: np.ndarray
-    sensitive_features: ArrayLike | None
-    control_features: ArrayLike | None
-
-
-class ScorePostProcessor(PostProcessor[FittedRule, list[Curve]]):
+class ScorePostProcessor(PostProcessor[FittedRule]):
     """A post-processor that decides from the model's score and the group.
 
     Its counts are an ROC curve for each group in each stratum.
@@ -45,14 +40,16 @@ class ScorePostProcessor(PostProcessor[FittedRule, list[Curve]]):
         """
         return 0.0, []
 
-    def _count(self, cases: Cases, fit: PreparedFit[None]) -> PreparedFit[list[Curve]]:
-        merit, scale = self._merit(cases.X, fit)
-        inputs = fit.inputs
-        if self.sensitive_columns is not None and is_table(cases.X):
-            names = tuple(column.name for column in read_columns(cases.X, "X"))
+    def prepare_rows(self, data: FitData, posed: Posed) -> PreparedFit:
+        prepared = super().prepare_rows(data, posed)
+        inputs = prepared.inputs
+        if self.sensitive_columns is not None and is_table(data.X):
+            names = tuple(column.name for column in read_columns(data.X, "X"))
             inputs = replace(inputs, column_names=names)
-        fit = replace(fit, scale=scale, inputs=inputs, cases=cases._replace(X=None, scores=merit))
-        return fit.with_counts(score_curves(merit, fit.rows))
+        curves = score_curves(np.asarray(prepared.cases.scores), prepared.rows)
+        return replace(
+            prepared, inputs=inputs, cases=prepared.cases._replace(X=None), counts=curves
+        )
 
     def _group_columns_in(self, X: MatrixLike) -> ColumnKeys | None:
         """Where X holds the groups. An array, as SHAP passes, has them where the frame had."""
@@ -68,7 +65,7 @@ class ScorePostProcessor(PostProcessor[FittedRule, list[Curve]]):
         X: MatrixLike,
         sensitive_features: ArrayLike | None = None,
         control_features: ArrayLike | None = None,
-    ) -> ScoresAndGroups:
+    ) -> dict[str, Any]:
         """These rows as the keyword arguments of `rule_`'s methods.
 
         Parameters
@@ -92,30 +89,6 @@ class ScorePostProcessor(PostProcessor[FittedRule, list[Curve]]):
             "sensitive_features": groups,
             "control_features": control_features,
         }
-
-    @shared_entries(ENTRIES, DECIDING_ENTRIES)
-    def predict_proba(
-        self,
-        X: MatrixLike,
-        *,
-        sensitive_features: ArrayLike | None = None,
-        control_features: ArrayLike | None = None,
-    ) -> np.ndarray:
-        """The probability of each *decision*, which is not that of each outcome.
-
-        Parameters
-        ----------
-        $X
-        $sensitive_features
-        $control_features
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2)
-            In the order of `classes_`. It involves no draw, so every call gives the same.
-        """
-        inputs = self.rule_inputs(X, sensitive_features, control_features)
-        return self.rule_.predict_proba(**inputs)
 
     def _get_tags(self) -> dict[str, bool]:
         """What AIF360's PostProcessingMeta asks of a post-processor."""

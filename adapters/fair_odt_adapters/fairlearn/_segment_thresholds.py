@@ -1,17 +1,18 @@
 """Segment thresholds as a scikit-learn classifier."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal, Self
 
 from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins import MethodInfo
 from fair_odt_plugins.columns import SpecialCodes
-from fair_odt_plugins.evidence import CrossValidation
+from fair_odt_plugins.evidence import CrossValidation, hold_out_from_design
+from fair_odt_plugins.fitting import FitOptions
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import (
     MonotonicConstraints,
-    ScoredColumns,
     SegmentRule,
     check_segments,
     fit_segment_thresholds,
@@ -43,10 +44,10 @@ if TYPE_CHECKING:
 class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
     """Correct any model without the group at decision time: a threshold for each segment of X.
 
-    A small tree cuts X into segments, and an integer program picks each segment's threshold on the
-    model's score. The rule is deterministic, and the groups are needed only in `fit`. So that the
-    bound carries over to new people, the segments are designed on some rows, and the bound is met
-    on the others, `rule_rows_`.
+    A small tree cuts X into segments that differ in their mix of the groups, and each gets its own
+    threshold on the model's score. The rule is deterministic, and the groups are needed only in
+    `fit`. So that the bound carries over to new people, the segments are designed on some rows, and
+    the bound is met on the others, `rule_rows_`.
 
     Parameters
     ----------
@@ -58,8 +59,8 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
     $tol
     $objective
     max_segments : int or "auto", default="auto"
-        The most segments. ``"auto"`` splits only while a split gains more than sampling noise
-        would.
+        The most segments. ``"auto"`` splits, up to 32, while a split explains some of what the
+        columns say of the groups.
     segment_columns : str, int or a list of them, default=None
         The only columns that the segments may read. None means all. They never read the groups.
     $score_column
@@ -112,9 +113,6 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
         columns_parameter="segment_columns",
     )
 
-    _is_exact = False
-    _rule_parameters = frozenset({"max_segments"})
-
     def __init__(
         self,
         estimator: ModelOrScores | None = None,
@@ -164,32 +162,28 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
         self.missing_labels = missing_labels
         self.missing_groups = missing_groups
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def fit_options(self) -> FitOptions:
+        options = super().fit_options()
         check_segments(self.max_segments)
+        return replace(options, solver_parameters=("max_segments",))
 
-    def _chosen_columns(self) -> ColumnKeys | None:
-        return self.segment_columns
+    def fit_prepared(self, prepared: PreparedFit) -> Self:
+        # Which rows shape the segments depends on `max_segments`, which may have changed.
+        if proves_thresholds(self.max_segments, prepared.known_rows):
+            prepared = replace(prepared, training_rows=None)
+        elif prepared.training_rows is None:
+            problem, rows, others = hold_out_from_design(prepared.problem, prepared.rows)
+            prepared = replace(prepared, problem=problem, rows=rows, training_rows=others)
+        return super().fit_prepared(prepared)
 
-    def _with_guide(self, prepared: PreparedFit[ScoredColumns]) -> PreparedFit[ScoredColumns]:
-        every_row = (
-            prepared.rows if prepared.spare is None else prepared.rows.joined(prepared.spare)
-        )
-        return (
-            prepared if proves_thresholds(self.max_segments, every_row) else prepared.with_guide(0)
-        )
-
-    def _fit_rule(
-        self, problem: Problem, prepared: PreparedFit[ScoredColumns], deadline: Deadline
-    ) -> SegmentRule:
+    def solve(self, problem: Problem, prepared: PreparedFit, deadline: Deadline) -> SegmentRule:
         assert prepared.scale is not None
-        rows = prepared.rows
         return fit_segment_thresholds(
             problem,
             prepared.counts,
             prepared.scale,
-            rows,
-            prepared.guide or rows,
+            prepared.rows,
+            prepared.training_rows or prepared.rows,
             max_segments=self.max_segments,
             deadline=deadline,
         )

@@ -55,7 +55,8 @@ class LeafRelabelRule(RuleOnTree):
     >>> X = [[0], [0], [1], [1], [1], [2]] * 50
     >>> groups = ["a", "b", "a", "a", "b", "b"] * 50
     >>> y = [0, 0, 1, 1, 1, 0] * 50
-    >>> model = LeafRelabelClassifier(DecisionTreeClassifier().fit(X, y), prefit=True)
+    >>> tree = DecisionTreeClassifier().fit(X, y)
+    >>> model = LeafRelabelClassifier(tree, prefit=True, method="exact")
     >>> rule = model.fit(X, y, sensitive_features=groups).rule_
     >>> rule.predict([[0], [1], [2]]).tolist()
     [0, 1, 1]

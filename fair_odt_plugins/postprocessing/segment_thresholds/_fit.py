@@ -32,6 +32,9 @@ _LEAST_GAIN = 0.003
 # The tree fits best the people within about so many standard deviations of the common cut-off.
 _NEARNESS = 0.4
 
+# A part of so few rows would say too little.
+_MOST_ROWS_TO_KEEP_WHOLE = 499
+
 # Unless it is to prove its result, the solver stops within this share of the objective's range.
 _CLOSE_ENOUGH = 5e-4
 
@@ -45,7 +48,9 @@ def check_segments(max_segments: int | str) -> None:
 
 def proves_thresholds(max_segments: int | str, rows: Rows) -> bool:
     """Whether the rule is simply the best on these rows, so that none need be held out."""
-    return max_segments != "auto" and len(rows.positions) <= MOST_CUTS
+    return len(rows.positions) <= (
+        _MOST_ROWS_TO_KEEP_WHOLE if max_segments == "auto" else MOST_CUTS
+    )
 
 
 def fit_segment_thresholds(

@@ -13,6 +13,7 @@ Numba is loaded by the first search, and not by this import. From the bottom up:
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -22,7 +23,7 @@ from threadpoolctl import ThreadpoolController
 from ...support import Deadline
 from .._plan import Plan
 from .._progress import Progress
-from .._task import Outcome, Task
+from .._task import UNLIMITED, Outcome, Task, TooLargeError
 from ._relabelling import best_relabelling
 from ._workers import Workers
 
@@ -63,6 +64,7 @@ def search(
 
     Raises `InfeasibleConstraintError` if it proves that no tree meets the constraints.
     """
+    task = _checked(task)
     if task.problem is None:
         single_leaf = Outcome(task.best_leaf, task.first_bound)
         if task.is_proved(single_leaf):
@@ -92,7 +94,21 @@ def search_sizes(
         from ._unconstrained import plans_by_size
 
     with _workers(progress, threads, time_share=1) as workers:
-        return plans_by_size(task, workers, sizes)
+        return plans_by_size(_checked(task), workers, sizes)
+
+
+def _checked(task: Task) -> Task:
+    """Without the limits on a tree's size that cannot bind, since the search is quicker so."""
+    limits_splits = task.max_splits < 2**task.depth - 1
+    task = replace(
+        task,
+        depth=min(task.depth, task.max_splits),
+        max_splits=task.max_splits if limits_splits else UNLIMITED,
+        min_leaf=task.min_leaf if task.min_leaf > 1 else 0,
+    )
+    if reason := limit_passed(task):
+        raise TooLargeError(reason)
+    return task
 
 
 @cache
