@@ -230,15 +230,17 @@ def parity_gap(
         # A number cannot name them itself.
         warn(str(rows.unknown))
     confusion = Confusion.of(rows, acceptance)
-    sides = np.concatenate([side for stratum in asked.sides(rows.blocks) for side in stratum])
-    if confusion.lacks(asked.outcomes_needed)[:, sides].any():
+    subgroups = np.concatenate(
+        [subgroup for stratum in asked.subgroups(rows.blocks) for subgroup in stratum]
+    )
+    if confusion.lacks(asked.outcomes_needed)[:, subgroups].any():
         return np.nan
     counts = confusion.counts_for(asked.outcomes_needed)
     return asked.worst(asked.value(each, counts) for each in (rows.blocks, rows.blocks.as_if_known))
 
 
 def rate_values(rate: Rate, counts: np.ndarray) -> np.ndarray:
-    """The rate of each entry of `counts[side, label, decision]`, by Fairlearn."""
+    """The rate of each entry of `counts[subgroup, label, decision]`, by Fairlearn."""
     metric = rate_metric(rate)
     return np.array([metric(_LABELS, _DECISIONS, each.ravel()) for each in counts])
 
@@ -316,7 +318,7 @@ def cell_frame(
         for rate in USUAL_RATES:
             name = f"{rate.name}_linear"
             named[name] = named[rate.name]
-            linear = each_block(rate, blocks).side_counts
+            linear = each_block(rate, blocks).subgroup_counts
             counts[name] = {key: linear(each).clip(min=0) for key, each in ways.items()}
 
     has_rows = np.any([each for own in counts.values() for each in own.values()], axis=0)

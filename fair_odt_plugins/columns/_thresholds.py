@@ -97,9 +97,9 @@ def informative_thresholds(
 
 
 class _Cut(NamedTuple):
-    """A cut after so many `levels`. Cuts compare by their `merit`."""
+    """A cut after so many `levels`. Cuts compare by their `priority`."""
 
-    merit: float
+    priority: float
     levels: int
 
 
@@ -119,7 +119,7 @@ def _choose_cuts(cumulative: np.ndarray, most: int) -> list[int]:
     negligible = _NO_GAIN * cumulative[-1].sum()
     cuts = []
     for turn in range(1, most + 1):
-        takes_median = turn % _MEDIAN_EVERY == 0 or max(by_gain.values()).merit <= negligible
+        takes_median = turn % _MEDIAN_EVERY == 0 or max(by_gain.values()).priority <= negligible
         best_cuts = by_median if takes_median else by_gain
         start, stop = max(best_cuts, key=best_cuts.__getitem__)
         cut = best_cuts[start, stop].levels
@@ -133,7 +133,7 @@ def _choose_cuts(cumulative: np.ndarray, most: int) -> list[int]:
 def _best_cuts(cumulative: np.ndarray, start: int, stop: int) -> tuple[_Cut, _Cut]:
     """A range's cut of the highest information gain, and its cut at the median.
 
-    The merit of the first is ``H(range) - H(left) - H(right)``, with H as in `_entropy`. That of
+    The priority of the first is ``H(range) - H(left) - H(right)``, with H as in `_entropy`. That of
     the second is the weight of its lighter part.
     """
     in_range = cumulative[stop] - cumulative[start]

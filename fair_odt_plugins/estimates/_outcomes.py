@@ -33,7 +33,7 @@ _TREND_SCALE = 10
 
 
 def outcomes_by_score(
-    merit: np.ndarray, are_probabilities: bool, fitted: Rows, others: Collection[Rows] = ()
+    oriented: np.ndarray, are_probabilities: bool, fitted: Rows, others: Collection[Rows] = ()
 ) -> np.ndarray:
     """Platt's calibration of each given row's score, on the `fitted` rows that have an outcome.
 
@@ -41,8 +41,8 @@ def outcomes_by_score(
     group has its own level, since a model may be right for one and not for another. The `others`
     are more of the same given rows, whose groups are needed for that.
     """
-    standardized = (merit - merit.mean()) / (merit.std() or 1)
-    score = _log_odds(merit) if are_probabilities else standardized
+    standardized = (oriented - oriented.mean()) / (oriented.std() or 1)
+    score = _log_odds(oriented) if are_probabilities else standardized
     groups = sum(_group_shares(rows) for rows in (fitted, *others))
     line = sparse.csr_array(np.column_stack([np.ones(len(score)), score]))
     design = sparse.hstack([line, groups], format="csr")

@@ -57,7 +57,7 @@ def span_of(
     estimate = constraint.worst([weighted, constraint.value(blocks, counts)])
     ends = constraint.interval(blocks, confusion, tail, n_constraints)
     span = Span(weighted, constraint.value(linear_only, counts), np.nan, estimate, *ends, "none")
-    if not blocks.overlap.mixes(_all_sides(constraint, blocks)):
+    if not blocks.overlap.mixes(_all_subgroups(constraint, blocks)):
         return span
     if known is not None:
         of_known = known.counts_for(constraint.outcomes_needed)
@@ -84,8 +84,8 @@ def span_of(
     return span._replace(estimate=estimate, low=low, high=high, check="narrowed")
 
 
-def _all_sides(constraint: Constraint, blocks: Blocks) -> list[np.ndarray]:
-    return [side for stratum in constraint.sides(blocks) for side in stratum]
+def _all_subgroups(constraint: Constraint, blocks: Blocks) -> list[np.ndarray]:
+    return [subgroup for stratum in constraint.subgroups(blocks) for subgroup in stratum]
 
 
 def _are_unlike(known: Confusion, whole: Confusion) -> bool:

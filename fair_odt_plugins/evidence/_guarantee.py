@@ -26,7 +26,7 @@ from ..problem import (
 from ..support import listing
 from ._exact_test import passes
 from ._planning import check_confidence, shortfalls
-from ._second_chance import LEANS, count_ways_to_lean, leaning
+from ._second_chance import OVERCORRECTIONS, count_ways_to_overcorrect, overcorrecting
 from ._splits import assign_parts, restrict
 
 Fitted = TypeVar("Fitted")
@@ -89,10 +89,10 @@ def _absent_from_strata(constraint: Constraint, blocks: Blocks) -> list[str]:
     possible = replace(blocks, pairs=pairs)
     seen = set(blocks.pairs)
     return [
-        constraint.describe_side(possible, side)
-        for sides in constraint.sides(possible)
-        for side in sides
-        if seen.isdisjoint(pairs[block] for block in side)
+        constraint.describe_subgroup(possible, subgroup)
+        for subgroups in constraint.subgroups(possible)
+        for subgroup in subgroups
+        if seen.isdisjoint(pairs[block] for block in subgroup)
     ]
 
 
@@ -183,7 +183,7 @@ class FixedSequenceTest:
     ) -> Fitted | None:
         """The last rule of the sequence that passes, or else a second chance that does."""
         risk = 1 - self.confidence
-        n_chances = count_ways_to_lean(problem) * len(LEANS)
+        n_chances = count_ways_to_overcorrect(problem) * len(OVERCORRECTIONS)
         reserve = _RESERVED_RISK * risk if n_chances else 0.0
         best = None
         failure = None
@@ -197,11 +197,11 @@ class FixedSequenceTest:
             return best
 
         tightest, accepted = failure
-        for step, lean in enumerate(LEANS):
-            asked = leaning(problem, tightest, accepted, base_rate, lean)
+        for step, amount in enumerate(OVERCORRECTIONS):
+            asked = overcorrecting(problem, tightest, accepted, base_rate, amount)
             with suppress(InfeasibleConstraintError, TimeoutError):
-                fitted = fit(asked, 1 / (len(LEANS) - step))
-                # The tested rows chose the way to lean, so all the ways share the reserve.
+                fitted = fit(asked, 1 / (len(OVERCORRECTIONS) - step))
+                # The tested rows chose the way to overcorrect, so all the ways share the reserve.
                 if self._passes(problem, self.rows.kept(acceptance(fitted)), reserve / n_chances):
                     return fitted
         return None

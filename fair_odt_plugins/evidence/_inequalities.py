@@ -10,7 +10,7 @@ from ..problem import Band, Blocks, Confusion, Constraint, RateBounds
 
 
 class _Pairs(NamedTuple):
-    """Some of a band's pairs of sides. A floor or a ceiling needs none."""
+    """Some of a band's pairs of subgroups. A floor or a ceiling needs none."""
 
     band: Band
     pairs: np.ndarray
@@ -65,7 +65,8 @@ class Inequalities:
                 if shares.low(risk).min() < -band.slack:
                     return False
                 continue
-            # Splitting the risk between two sides gives a bound that is looser, and far quicker.
+            # Splitting the risk between two subgroups gives a bound that is looser, and far
+            # quicker.
             high, low = part.pairs.T
             loose = band.slope * shares.high(risk / 2)[high] - shares.low(risk / 2)[low]
             doubtful = np.argsort(-loose)[: np.count_nonzero(loose > band.slack)]

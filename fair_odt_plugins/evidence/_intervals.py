@@ -74,8 +74,8 @@ def judge(
 
 def judged_blocks(constraint: Constraint, blocks: Blocks) -> np.ndarray:
     """Whether the constraint reads each block."""
-    sides = [side for stratum in constraint.sides(blocks) for side in stratum]
-    return np.isin(np.arange(len(blocks)), np.concatenate(sides))
+    subgroups = [subgroup for stratum in constraint.subgroups(blocks) for subgroup in stratum]
+    return np.isin(np.arange(len(blocks)), np.concatenate(subgroups))
 
 
 def lacks_outcomes(constraint: Constraint, blocks: Blocks, confusion: Confusion) -> bool:
@@ -144,9 +144,9 @@ def small_groups(
     for constraint in constraints:
         for band in constraint.bands(blocks, weight):
             rows = band.bounds(confusion).rows.round(6)
-            for side in np.flatnonzero(rows < FEWEST_TO_JUDGE):
-                name = constraint.describe_side(blocks, band.sides[side])
-                found[name] = min(rows[side], found.get(name, np.inf))
+            for subgroup in np.flatnonzero(rows < FEWEST_TO_JUDGE):
+                name = constraint.describe_subgroup(blocks, band.subgroups[subgroup])
+                found[name] = min(rows[subgroup], found.get(name, np.inf))
     names = sorted(found, key=found.__getitem__)
     if blocks.overlap is not None:
         # What probabilities are worth is no count of rows.

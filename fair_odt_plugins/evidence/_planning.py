@@ -15,7 +15,7 @@ _USUAL_CLEARANCE = 0.05
 # How often a fixed-sequence test may fail to certify a good rule.
 _MISS_RATE = 0.1
 
-# Its tightest rule is fitted this far into the bound's room.
+# Its tightest rule is fitted this far into the bound's tolerance.
 _ROOM_USED = 0.85
 
 # Randomized thresholds keep this share of their rows for the proof.
@@ -86,7 +86,7 @@ def check_confidence(confidence: float, constraints: Sequence[Constraint]) -> No
     if not constraints:
         raise ValueError("confidence is for constraints, and there are none.")
     for constraint in constraints:
-        if not constraint.has_room:
+        if not constraint.has_slack:
             raise ValueError(
                 f"No sample can guarantee {constraint}, except by ignoring the scores. With "
                 "confidence, leave the bound some room: set tol above 0."
@@ -100,9 +100,9 @@ def shortfalls(problem: Problem, confidence: float, rate: float, randomized: boo
         problem.constraints, problem.blocks, problem.weight, confidence, rate, randomized
     )
     for constraint, band, factors in growth:
-        for side, factor in zip(band.sides, factors, strict=True):
-            name = constraint.describe_side(problem.blocks, side)
-            found[name] = max(found.get(name, (0, 0)), (factor, problem.weight[side].sum()))
+        for subgroup, factor in zip(band.subgroups, factors, strict=True):
+            name = constraint.describe_subgroup(problem.blocks, subgroup)
+            found[name] = max(found.get(name, (0, 0)), (factor, problem.weight[subgroup].sum()))
     short = sorted((name for name in found if found[name][0] > 1), key=found.__getitem__)[::-1]
 
     def need(name: str) -> str:
@@ -120,9 +120,9 @@ def _growth(
     rate: float,
     randomized: bool,
 ) -> Iterator[tuple[Constraint, Band, np.ndarray]]:
-    """By what factor each side's rows must grow.
+    """By what factor each subgroup's rows must grow.
 
-    By the normal approximation, z standard errors fit in a bound's room at z² × variance / room²
+    By the normal approximation, z standard errors fit in a bound's slack at z² × variance / slack²
     rows.
     """
     bands = [(each, band) for each in constraints for band in each.bands(blocks, weight)]
@@ -131,17 +131,17 @@ def _growth(
     knows_rate = len(rates_of(constraints)) == 1 or not randomized
     for constraint, band in bands:
         least, most = constraint.allowed
-        room = min(_USUAL_CLEARANCE, (most - least) / 2)
+        tolerance = min(_USUAL_CLEARANCE, (most - least) / 2)
         if band.slope:
-            room = band.slack + (1 - band.slope) * rate
+            tolerance = band.slack + (1 - band.slope) * rate
         variance = (rate * (1 - rate) if knows_rate else 0.25) * (1 + band.slope**2)
         if randomized:
             z = ndtri((1 - confidence) / n_claims)
-            rows = z**2 * variance / room**2 / _PROVING_SHARE
+            rows = z**2 * variance / tolerance**2 / _PROVING_SHARE
         else:
             # Half of the rows fit the rule and half test it, and both halves have their luck.
             z = ndtri(confidence) - np.sqrt(2) * ndtri(_MISS_RATE / n_claims)
-            rows = 2 * z**2 * variance / (_ROOM_USED * room) ** 2
+            rows = 2 * z**2 * variance / (_ROOM_USED * tolerance) ** 2
         yield constraint, band, rows / band.rate.rows_behind(band.pool(weight), rate)
 
 

@@ -1,7 +1,7 @@
 """The rules that are tried if even the tightest fails its test.
 
 That rule is level on its own rows, so it fails because those rows misjudged some pair of groups,
-and no tighter bound can help. A rule that leans the other way can.
+and no tighter bound can help. A rule that overcorrects can.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,14 +12,14 @@ import numpy as np
 
 from ..problem import Band, Blocks, Confusion, Constraint, Need, Problem, Rate
 
-# How far they lean, as shares of the room that the bound leaves. A rule that fails has most often
-# used about the first share.
-LEANS = (0.7, 0.45, 1.0)
+# How far they overcorrect, as shares of the tolerance that the bound leaves. A rule that fails has
+# most often used about the first share.
+OVERCORRECTIONS = (0.7, 0.45, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
-class _LeaningBand(Band):
-    """A band that takes the first side of the `pair` to be further ahead, by an `amount`."""
+class _OvercorrectedBand(Band):
+    """A band that takes the first subgroup of the `pair` to be further ahead, by an `amount`."""
 
     pair: tuple[int, int] = (0, 1)
     amount: float = 0.0
@@ -32,8 +32,8 @@ class _LeaningBand(Band):
 
 
 @dataclass(frozen=True)
-class _Leaning(Constraint):
-    """A comparison in which the band at one `position` leans. Only solvers read it."""
+class _Overcorrected(Constraint):
+    """A comparison in which the band at one `position` overcorrects. Only solvers read it."""
 
     constraint: Constraint
     position: int
@@ -54,15 +54,15 @@ class _Leaning(Constraint):
     def needs(self) -> set[Need]:
         return self.constraint.needs
 
-    def sides(self, blocks: Blocks) -> list[list[np.ndarray]]:
-        return self.constraint.sides(blocks)
+    def subgroups(self, blocks: Blocks) -> list[list[np.ndarray]]:
+        return self.constraint.subgroups(blocks)
 
     def bands(self, blocks: Blocks, weight: np.ndarray) -> Iterator[Band]:
         for position, band in enumerate(self.constraint.bands(blocks, weight)):
             if position == self.position:
-                yield _LeaningBand(
+                yield _OvercorrectedBand(
                     band.rate,
-                    band.sides,
+                    band.subgroups,
                     band.weight,
                     band.slope,
                     band.slack,
@@ -87,10 +87,10 @@ class _Leaning(Constraint):
         return f"{self.constraint}, with the widest gap taken as {self.amount:.3g} wider"
 
 
-def count_ways_to_lean(problem: Problem) -> int:
+def count_ways_to_overcorrect(problem: Problem) -> int:
     """The number of ordered pairs of groups that the constraints compare, if all are linear.
 
-    Estimated groups have no band that leans.
+    Estimated groups have no band that overcorrects.
     """
     if problem.blocks.overlap is not None:
         return 0
@@ -99,14 +99,14 @@ def count_ways_to_lean(problem: Problem) -> int:
     return sum(len(band.pairs) for band in problem.bands if band.slope)
 
 
-def leaning(
+def overcorrecting(
     problem: Problem,
     tightest: Sequence[Constraint],
     accepted: np.ndarray,
     share_accepted: float,
-    lean: float,
+    amount: float,
 ) -> list[Constraint]:
-    """The `tightest` constraints, leaning against the widest gap in `accepted`.
+    """The `tightest` constraints, overcorrecting against the widest gap in `accepted`.
 
     The tested rows may choose only the pair, so nothing else here may depend on them.
     """
@@ -120,13 +120,15 @@ def leaning(
                 ways.append((excess, index, (high, low)))
     _, index, pair = max(ways)
     band = problem.bands[index]
-    room = band.slack + (1 - band.slope) * share_accepted
+    tolerance = band.slack + (1 - band.slope) * share_accepted
 
     # Tightening may divide a constraint into several, but it keeps the bands in order.
     constraints = []
     for constraint in tightest:
         n_bands = len(list(constraint.bands(problem.blocks, problem.weight)))
-        leans = 0 <= index < n_bands
-        constraints.append(_Leaning(constraint, index, pair, lean * room) if leans else constraint)
+        is_chosen = 0 <= index < n_bands
+        constraints.append(
+            _Overcorrected(constraint, index, pair, amount * tolerance) if is_chosen else constraint
+        )
         index -= n_bands
     return constraints

@@ -82,14 +82,15 @@ def watch(
 
 
 def _as_rows(band: Band, blocks: Blocks, confusion: Confusion) -> np.ndarray:
-    """One period's hits and misses, with the shape (2, sides for each estimate in turn, parts)."""
+    """One period's hits and misses, of shape (2, subgroups for each estimate in turn, parts)."""
     weighted, *others = band.under(blocks.overlap).bounds(confusion).estimates
     assert isinstance(weighted, Shares)
     if blocks.overlap is None:
         return np.array(weighted)
     linear = weighted
     for estimate in others:
-        # Two sides' errors can be opposed, which at most doubles the variance of their difference.
+        # Two subgroups' errors can be opposed, which at most doubles the variance of their
+        # difference.
         rows = np.broadcast_to(estimate.rows[:, None] / 2, weighted.hits.shape)
         rows = rows * (weighted.rows[:, None] > 0)
         rate = estimate.rates.clip(0, 1)[:, None]
@@ -98,9 +99,9 @@ def _as_rows(band: Band, blocks: Blocks, confusion: Confusion) -> np.ndarray:
 
 
 class _Bets(NamedTuple):
-    """A band's inequalities. `hits` and `misses` have the shape (periods, sides, parts).
+    """A band's inequalities. `hits` and `misses` have the shape (periods, subgroups, parts).
 
-    An inequality `is_open` in the periods by which both of its `pairs` of sides have had rows.
+    An inequality `is_open` in the periods by which both of its `pairs` of subgroups have had rows.
     `pairs` has the shape (inequalities, combinations of estimates, 2).
     """
 
@@ -117,17 +118,19 @@ class _Bets(NamedTuple):
     ) -> "_Bets":
         if band.slope and len(band.high) * len(band.low) > _MOST_INEQUALITIES:
             raise ValueError(
-                f"{len(band.sides):,} groups are too many to compare over periods. Merge groups."
+                f"{len(band.subgroups):,} groups are too many to compare over periods. Merge some."
             )
         hits, misses = np.stack([_as_rows(band, *period) for period in periods], axis=1)
         if band.opposite:
             hits, misses = misses, hits
         pairs = band.pairs if band.slope else np.column_stack([band.low, band.low])
-        n_sides = len(band.sides)
-        has_rows = (hits + misses)[:, :n_sides].cumsum(axis=0).all(axis=2)
-        is_ready = has_rows & is_judged[:, [side[0] for side in band.sides]]
+        n_subgroups = len(band.subgroups)
+        has_rows = (hits + misses)[:, :n_subgroups].cumsum(axis=0).all(axis=2)
+        is_ready = has_rows & is_judged[:, [subgroup[0] for subgroup in band.subgroups]]
         coefficients = np.array([[band.slope], [-1.0]]) / hits.shape[2]
-        combinations = pairs[:, None] + list(product(range(0, hits.shape[1], n_sides), repeat=2))
+        combinations = pairs[:, None] + list(
+            product(range(0, hits.shape[1], n_subgroups), repeat=2)
+        )
         is_open = is_ready[:, pairs].all(axis=2)
         return cls(hits, misses, combinations, coefficients, band.slack, is_open)
 

@@ -77,8 +77,8 @@ def furthest_apart(constraint: Constraint, blocks: Blocks, confusion: Confusion)
     if disparity is None:
         return ""
     high, low = disparity.widest_pair(confusion)
-    sides = [side for band in disparity.bands for side in band.sides]
-    most = " most clearly" if sides[2:] else ""
+    subgroups = [subgroup for band in disparity.bands for subgroup in band.subgroups]
+    most = " most clearly" if subgroups[2:] else ""
     return f"The rate is{most} lower for “{low.name}” than for “{high.name}”."
 
 

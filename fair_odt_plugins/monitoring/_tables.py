@@ -96,7 +96,7 @@ class ReportTables:
         """Why a constraint can have no verdict, if that is so."""
         if constraint not in self.judged:
             return "needs the labels"
-        if constraint.compares_groups and max(map(len, constraint.sides(blocks))) < 2:
+        if constraint.compares_groups and max(map(len, constraint.subgroups(blocks))) < 2:
             return "there are no two groups to compare"
         if lacks_outcomes(constraint, blocks, confusion):
             when = " in one of the periods" if self.tally.periods[1:] else ""

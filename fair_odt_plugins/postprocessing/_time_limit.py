@@ -16,11 +16,11 @@ def advice_on_closest(advice: str, deadline: Deadline) -> str:
 
 
 def warn_of_time_limit(method: str, optimality_gap: float = np.inf) -> None:
-    room = "a better one may exist"
+    shortfall = "a better one may exist"
     if np.isfinite(optimality_gap):
-        room = f"another could add at most {optimality_gap:.2g} to the objective"
+        shortfall = f"another could add at most {optimality_gap:.2g} to the objective"
     warn(
-        f"{method} stopped at time_limit. The rule meets the constraints, and {room}. Raise "
+        f"{method} stopped at time_limit. The rule meets the constraints, and {shortfall}. Raise "
         "time_limit to search further.",
         ConvergenceWarning,
     )

@@ -14,7 +14,7 @@ from ._binomial import NormalRates, RateBounds, Shares
 from ._cells import BlockKey, Blocks, Rows, share
 from ._confusion import Confusion, all_together
 from ._constraint import Constraint, Need
-from ._disparity import Disparity, Estimate, Paired, Side
+from ._disparity import Disparity, Estimate, Paired, Subgroup
 from ._errors import InfeasibleConstraintError, UndefinedRateWarning, UnsupportedConstraintError
 from ._levels import HasFairness, fit_at_best_level, searched_parity
 from ._limits import Capacity, MaximumRate, MinimumRate

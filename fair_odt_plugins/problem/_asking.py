@@ -125,11 +125,11 @@ def _check_cells(problem: Problem) -> None:
     for constraint in problem.constraints:
         if not constraint.compares_groups:
             continue
-        strata = constraint.sides(blocks)
-        if all(len(sides) < 2 for sides in strata):
+        strata = constraint.subgroups(blocks)
+        if all(len(subgroups) < 2 for subgroups in strata):
             found = "Each stratum of control_features has only one group"
             if blocks.strata is None:
-                group = constraint.describe_side(blocks, strata[0][0])
+                group = constraint.describe_subgroup(blocks, strata[0][0])
                 found = f"sensitive_features has only one group, {group}"
             raise ValueError(f"{found}, so there are no rates to compare.")
     if blocks.overlap is not None and not blocks.overlap.is_informative:

@@ -31,12 +31,12 @@ class Band:
 
     Attributes
     ----------
-    sides : list of ndarray
+    subgroups : list of ndarray
         The sets of people whose rates it reads, each as the blocks that are pooled.
     weight : ndarray of shape (blocks, 2)
         The weight of each cell.
     high, low : range
-        The sides whose rates count as high, and as low.
+        The subgroups whose rates count as high, and as low.
     opposite : bool
         Whether it is about one minus the rate.
     level : float or None
@@ -44,7 +44,7 @@ class Band:
     """
 
     rate: Rate
-    sides: list[np.ndarray]
+    subgroups: list[np.ndarray]
     weight: np.ndarray
     slope: float
     slack: float
@@ -55,19 +55,19 @@ class Band:
 
     @cached_property
     def blocks(self) -> np.ndarray:
-        return np.concatenate(self.sides)
+        return np.concatenate(self.subgroups)
 
     @cached_property
     def _starts(self) -> np.ndarray:
-        return np.cumsum([0, *map(len, self.sides)])
+        return np.cumsum([0, *map(len, self.subgroups)])
 
     def pool(self, by_block: np.ndarray) -> np.ndarray:
-        """The sum over each side's blocks."""
+        """The sum over each subgroup's blocks."""
         return np.add.reduceat(by_block[self.blocks], self._starts[:-1])
 
     def under(self, overlap: Overlap | None) -> "Band":
-        """This band on the linear estimates, if probabilities of the groups blur its sides."""
-        if overlap is None or not overlap.mixes(self.sides):
+        """This band on the linear estimates, if probabilities of the groups blur its subgroups."""
+        if overlap is None or not overlap.mixes(self.subgroups):
             return self
         own = {each.name: getattr(self, each.name) for each in fields(Band)}
         return _EstimatedBand(**own, overlap=overlap)
@@ -77,20 +77,20 @@ class Band:
         return self
 
     def bounds(self, confusion: Confusion) -> RateBounds:
-        """Each side's rate, with what its confidence bounds need."""
+        """Each subgroup's rate, with what its confidence bounds need."""
         return confusion.shares(self.rate, self.pool)
 
     def rows_behind(self, share_accepted: float) -> np.ndarray:
-        """The independent rows that each side's rate is worth, if `weight` counts such rows."""
+        """The independent rows that each subgroup's rate is worth, if `weight` counts such rows."""
         return self.rate.rows_behind(self.pool(self.weight), share_accepted)
 
     @cached_property
     def pooling(self) -> np.ndarray:
-        """What each block's count adds to each side's, with the shape (labels, sides, blocks)."""
+        """What each block's count adds to each subgroup's: (labels, subgroups, blocks)."""
         return np.tile(self.pool(np.eye(len(self.weight))), (2, 1, 1))
 
-    def side_counts(self, counts: np.ndarray) -> np.ndarray:
-        """Each side's confusion matrix."""
+    def subgroup_counts(self, counts: np.ndarray) -> np.ndarray:
+        """Each subgroup's confusion matrix."""
         return self.pool(counts)
 
     @property
@@ -99,8 +99,8 @@ class Band:
         return 0.0, 1.0
 
     def values(self, counts: np.ndarray) -> np.ndarray:
-        """Each side's true rate, or NaN, from `counts[block, label, decision]`."""
-        return self.rate.value(self.side_counts(counts))
+        """Each subgroup's true rate, or NaN, from `counts[block, label, decision]`."""
+        return self.rate.value(self.subgroup_counts(counts))
 
     def extremes(self, values: np.ndarray) -> tuple[float, float]:
         """The smallest low value and the largest high one, among those that are not NaN."""
@@ -119,34 +119,34 @@ class Band:
 
     @property
     def terms(self) -> np.ndarray:
-        """What all of the negatives, and of the positives, of each of `blocks` add to its side."""
+        """What all the negatives, and the positives, of each of `blocks` add to its subgroup."""
         return self._linear_form[0]
 
     @property
     def offset(self) -> np.ndarray:
-        """Each side's linear rate if nobody is accepted."""
+        """Each subgroup's linear rate if nobody is accepted."""
         return self._linear_form[1]
 
     @cached_property
     def matrix(self) -> sparse.csr_array:
         """Takes flattened shares to the linear rates, less their offsets."""
         cells = (2 * self.blocks[:, None] + [0, 1]).ravel()
-        shape = len(self.sides), self.weight.size
+        shape = len(self.subgroups), self.weight.size
         return sparse.csr_array((self.terms.ravel(), cells, 2 * self._starts), shape=shape)
 
     @property
     def pairs(self) -> np.ndarray:
-        """Each high side with each other low side."""
+        """Each high subgroup with each other low subgroup."""
         pairs = np.stack(np.meshgrid(self.high, self.low, indexing="ij"), axis=-1).reshape(-1, 2)
         return pairs[pairs[:, 0] != pairs[:, 1]]
 
     def rates(self, shares: np.ndarray) -> np.ndarray:
-        """Each side's linear rate, for shares of shape (..., blocks, 2). Never print these."""
+        """Each subgroup's linear rate, for shares of shape (..., blocks, 2). Never print these."""
         parts = (shares[..., self.blocks, :] * self.terms).sum(axis=-1)
         return np.add.reduceat(parts, self._starts[:-1], axis=-1) + self.offset
 
     def widest(self, rates: np.ndarray) -> float:
-        """The largest difference, either way, between a high and a low side."""
+        """The largest difference, either way, between a high and a low subgroup."""
         differences = np.abs(np.subtract.outer(*(_span(rates[s]) for s in (self.high, self.low))))
         return float(np.fmax.reduce(differences, axis=None, initial=0))
 
@@ -162,9 +162,9 @@ class Band:
 
 @dataclass(frozen=True, eq=False)
 class _EstimatedBand(Band):
-    """Each side's rate is its linear estimate, which reads every block that overlaps it.
+    """Each subgroup's rate is its linear estimate, which reads every block that overlaps it.
 
-    If it `has_both`, each side comes twice: by its weighted estimate, and then by its linear one.
+    If it `has_both`, each subgroup comes twice: by its weighted estimate, and then its linear one.
     """
 
     overlap: Overlap = field(kw_only=True)
@@ -173,12 +173,12 @@ class _EstimatedBand(Band):
     def at_worst(self) -> Band:
         # A block's weighted rate is a mean of the linear ones, so it lies among them.
         compares_all = self.high == self.low and not self.overlap.mixes([self.blocks])
-        is_implied = compares_all and len(self.sides) == len(self.blocks)
+        is_implied = compares_all and len(self.subgroups) == len(self.blocks)
         if is_implied or self.has_both or self.overlap.is_linear_only:
             return self
         high, low = (range(2 * among.start, 2 * among.stop) for among in (self.high, self.low))
-        sides = [side for side in self.sides for _ in range(2)]
-        return replace(self, sides=sides, high=high, low=low, has_both=True)
+        subgroups = [subgroup for subgroup in self.subgroups for _ in range(2)]
+        return replace(self, subgroups=subgroups, high=high, low=low, has_both=True)
 
     @cached_property
     def _products(self) -> list[np.ndarray]:
@@ -195,7 +195,7 @@ class _EstimatedBand(Band):
             pooling[:, ::2] = self.pool(np.eye(len(self.weight)))[::2]
         return pooling
 
-    def side_counts(self, counts: np.ndarray) -> np.ndarray:
+    def subgroup_counts(self, counts: np.ndarray) -> np.ndarray:
         return np.einsum("ysb,b...yd->s...yd", self.pooling, counts)
 
     def values(self, counts: np.ndarray) -> np.ndarray:
@@ -204,11 +204,11 @@ class _EstimatedBand(Band):
 
     @cached_property
     def _linear_form(self) -> tuple[np.ndarray, np.ndarray]:
-        """The terms have the shape (sides, cells)."""
+        """The terms have the shape (subgroups, cells)."""
         self._check_linear()
         by_cell = np.einsum("ysb,by->sby", self.pooling, self.weight)
         per_person, offset = self.rate.linear_form(by_cell.sum(axis=1), self.level or 0)
-        terms = (per_person[:, None] * by_cell).reshape(len(self.sides), -1)
+        terms = (per_person[:, None] * by_cell).reshape(len(self.subgroups), -1)
         return (-terms, 1 - offset) if self.opposite else (terms, offset)
 
     @cached_property
@@ -234,20 +234,20 @@ class _EstimatedBand(Band):
     def _linear_bounds(self, confusion: Confusion) -> NormalRates:
         """A regression's covariance, with the most variance that any of the rates gives a row."""
         confusion = confusion.behind(self.rate)
-        hits, misses = self.rate.tally(self.side_counts(confusion.counts))
+        hits, misses = self.rate.tally(self.subgroup_counts(confusion.counts))
         rates = share(hits, hits + misses)
         sizes = np.add(*self.rate.tally(self.pool(confusion.counts)))
         squares = np.add(*self.rate.tally(self.pool(confusion.squares)))
         wholes = np.add(*self.rate.tally(confusion.counts.sum(axis=0)))
-        covariance = np.zeros((len(self.sides),) * 2)
-        rows = np.full(len(self.sides), np.inf)
+        covariance = np.zeros((len(self.subgroups),) * 2)
+        rows = np.full(len(self.subgroups), np.inf)
         for part, labels in enumerate(self.rate.labels):
             products = self._products[labels.argmax()]
             to_rates = self.pooling[labels.argmax()] * share(1.0, sizes[:, [part]])
             design_effect = share(squares[:, part], sizes[:, part]).max()
             scale = design_effect * share(wholes[part], products.sum())
             unit = scale * to_rates @ invertible(products) @ to_rates.T
-            # A side without rows could have any rate.
+            # A subgroup without rows could have any rate.
             unit += np.diag(np.where(sizes[:, part] > 0, 0, _VAST))
             nearest_half = np.clip(0.5, rates[:, part].min(), rates[:, part].max())
             covariance += unit * max(nearest_half * (1 - nearest_half), min(0.25, unit.max()))
@@ -258,8 +258,8 @@ class _EstimatedBand(Band):
 def each_block(rate: Rate, blocks: Blocks) -> Band:
     """A band that bounds nothing, to read the rate of every block by."""
     every = range(len(blocks))
-    sides = list(np.arange(len(blocks))[:, None])
-    band = Band(rate, sides, np.ones((len(blocks), 2)), 0, 0, every, every, level=0)
+    subgroups = list(np.arange(len(blocks))[:, None])
+    band = Band(rate, subgroups, np.ones((len(blocks), 2)), 0, 0, every, every, level=0)
     return band.under(blocks.overlap)
 
 

@@ -12,7 +12,7 @@ from ._overlap import NO_OUTCOME
 from ._rates import Rate
 
 Pool: TypeAlias = Callable[[np.ndarray], np.ndarray]
-"""Sums an array's blocks, which are its first axis, into sides."""
+"""Sums an array's blocks, which are its first axis, into subgroups."""
 
 # Each way to give all the refused without an outcome one label, and all the accepted one. The
 # axes are the way, the label and the decision.
@@ -124,7 +124,7 @@ class Confusion(NamedTuple):
         return Confusion(counts, counts * effect)
 
     def shares(self, rate: Rate, pool: Pool = each_alone) -> RateBounds:
-        """Each side's hits and misses, in independent rows.
+        """Each subgroup's hits and misses, in independent rows.
 
         Where outcomes are estimated, they span all that those outcomes could be.
         """
@@ -135,14 +135,14 @@ class Confusion(NamedTuple):
         by_outcome = pool(self.by_outcome.sum(axis=0))
         filled = by_outcome[:, :NO_OUTCOME] + _EXTREME_LABELS[:, None] * by_outcome[:, NO_OUTCOME:]
         values = rate.value(filled)
-        sides = np.arange(len(by_outcome))
-        lowest = filled[np.nan_to_num(values, nan=1).argmin(axis=0), sides]
-        highest = filled[np.nan_to_num(values, nan=0).argmax(axis=0), sides]
+        subgroups = np.arange(len(by_outcome))
+        lowest = filled[np.nan_to_num(values, nan=1).argmin(axis=0), subgroups]
+        highest = filled[np.nan_to_num(values, nan=0).argmax(axis=0), subgroups]
         one_row = self._weight_of_a_row(pool)[:, None]
         return Spanned(tuple(_independent(rate, end, end * one_row) for end in (lowest, highest)))
 
     def _weight_of_a_row(self, pool: Pool) -> np.ndarray:
-        """Kish's design effect, for each side and decision."""
+        """Kish's design effect, for each subgroup and decision."""
         return share(pool(self.squares).sum(axis=1), pool(self.counts).sum(axis=1))
 
     def rows_behind(self, rate: Rate) -> np.ndarray:

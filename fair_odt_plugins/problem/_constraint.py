@@ -178,7 +178,7 @@ class Constraint(ABC):
         return all(rate.signature(swap_labels=True) in own for rate in self.rates)
 
     @property
-    def has_room(self) -> bool:
+    def has_slack(self) -> bool:
         """Whether a sample could ever show that it holds."""
         least, most = self.allowed
         return most not in (0, least)
@@ -188,14 +188,14 @@ class Constraint(ABC):
         """The least and the most of all people that may be accepted, if it bounds that."""
         return self.allowed if self.overall and self.rates == (SELECTION_RATE,) else None
 
-    def sides(self, blocks: Blocks) -> list[list[np.ndarray]]:
+    def subgroups(self, blocks: Blocks) -> list[list[np.ndarray]]:
         """For each stratum, the sets of blocks whose rates it reads."""
         if self.overall:
             return [[np.arange(len(blocks))]]
         return [list(members[:, None]) for members in blocks.by_stratum()]
 
-    def describe_side(self, blocks: Blocks, side: np.ndarray) -> str:
-        return "everybody" if self.overall else blocks.describe(side[0])
+    def describe_subgroup(self, blocks: Blocks, subgroup: np.ndarray) -> str:
+        return "everybody" if self.overall else blocks.describe(subgroup[0])
 
     def on_plain_groups(self) -> Self:
         """The same bound, without any reference to the names of columns or groups."""
@@ -207,15 +207,15 @@ class Constraint(ABC):
 
     # Its linear form, its value and its interval.
 
-    def defined_sides(
+    def defined_subgroups(
         self, blocks: Blocks, weight: np.ndarray
     ) -> Iterator[tuple[Rate, list[np.ndarray]]]:
-        """For each rate and stratum, the sides that have people who could be in its denominator."""
+        """For each rate and stratum, the subgroups with people who could be in its denominator."""
         for rate in self.rates:
-            for sides in self.sides(blocks):
-                starts = np.cumsum([0, *map(len, sides[:-1])])
-                pooled = np.add.reduceat(weight[np.concatenate(sides)], starts)
-                if defined := [sides[i] for i in np.flatnonzero(rate.rows_behind(pooled))]:
+            for subgroups in self.subgroups(blocks):
+                starts = np.cumsum([0, *map(len, subgroups[:-1])])
+                pooled = np.add.reduceat(weight[np.concatenate(subgroups)], starts)
+                if defined := [subgroups[i] for i in np.flatnonzero(rate.rows_behind(pooled))]:
                     yield rate, defined
 
     def bands(self, blocks: Blocks, weight: np.ndarray) -> Iterator[Band]:
@@ -234,14 +234,14 @@ class Constraint(ABC):
             An inequality for each rate and stratum.
         """
         least, most = self.allowed
-        for rate, sides in self.defined_sides(blocks, weight):
-            every = range(len(sides))
+        for rate, subgroups in self.defined_subgroups(blocks, weight):
+            every = range(len(subgroups))
             if self._is_two_sided or not self._has_ceiling:
                 floor = max(least, 0)
-                band = Band(rate, sides, weight, 0, -floor, every, every, level=floor)
+                band = Band(rate, subgroups, weight, 0, -floor, every, every, level=floor)
                 yield band.under(blocks.overlap)
             if self._has_ceiling:
-                band = Band(rate, sides, weight, 0, most - 1, every, every, True, most)
+                band = Band(rate, subgroups, weight, 0, most - 1, every, every, True, most)
                 yield band.under(blocks.overlap)
 
     def value(self, blocks: Blocks, counts: np.ndarray) -> float:
@@ -286,8 +286,10 @@ class Constraint(ABC):
         -------
         low, high : float
         """
-        every_side = list(self.defined_sides(blocks, np.ones((len(blocks), 2))))
-        n_claims = sum(len(sides) for _, sides in every_side) * (2 if self._is_two_sided else 1)
+        every_subgroup = list(self.defined_subgroups(blocks, np.ones((len(blocks), 2))))
+        n_claims = sum(len(subgroups) for _, subgroups in every_subgroup) * (
+            2 if self._is_two_sided else 1
+        )
         shared_tail = tail / n_constraints / n_claims
         low_tail = shared_tail if self._has_ceiling else tail
         high_tail = shared_tail if self._is_two_sided or not self._has_ceiling else tail

@@ -21,7 +21,7 @@ _PAIRS_TRIED = 3
 # Groups are compared by the ends of their 95% intervals, to find the two that are furthest apart.
 _TAIL = 0.025
 
-# A rate's gradient is a finite difference over this share of its side's weight.
+# A rate's gradient is a finite difference over this share of its subgroup's weight.
 _STEP = 1e-7
 
 
@@ -66,7 +66,7 @@ class Paired(NamedTuple):
         return cls(Confusion.of(rows, before), Confusion.of(rows, after), products)
 
 
-class Side(NamedTuple):
+class Subgroup(NamedTuple):
     """A group's `name`, and whether each of its `cells`, of shape (blocks, 2), is behind a rate."""
 
     name: str
@@ -74,7 +74,7 @@ class Side(NamedTuple):
 
 
 class _Linearized(NamedTuple):
-    """Each pair's disparity under one rule, and its gradient in the rates of all the sides."""
+    """Each pair's disparity under one rule, and its gradient in the rates of all the subgroups."""
 
     sizes: np.ndarray
     gradient: sparse.csr_array
@@ -109,7 +109,7 @@ class Disparity:
             (parity, band)
             for parity in self.parities
             for band in parity.bands(self.blocks, every_cell)
-            if len(band.sides) > 1
+            if len(band.subgroups) > 1
         ]
 
     @cached_property
@@ -136,22 +136,24 @@ class Disparity:
         )
         return float(np.fmax(0, self.figure(self.parities[0].worst(values))))
 
-    def widest_pair(self, confusion: Confusion) -> list[Side]:
-        """The two sides that are most surely far apart, so that a tiny one does not win by luck."""
+    def widest_pair(self, confusion: Confusion) -> list[Subgroup]:
+        """The two subgroups most surely far apart, so that a tiny one does not win by luck."""
         widest = []
         for parity, band in self._bands_by_parity:
             shares = band.bounds(confusion)
             high = shares.low(_TAIL)[band.pairs[:, 0]]
             low = shares.high(_TAIL)[band.pairs[:, 1]]
             sizes = share(high - low, np.maximum(high, low)) if self.is_ratio else high - low
-            sides = [self._side(parity, band, side) for side in band.pairs[sizes.argmax()]]
-            widest.append((sizes.max(), sides))
+            subgroups = [
+                self._subgroup(parity, band, subgroup) for subgroup in band.pairs[sizes.argmax()]
+            ]
+            widest.append((sizes.max(), subgroups))
         return max(widest, key=lambda each: each[0])[1]
 
-    def _side(self, parity: Parity, band: Band, side: int) -> Side:
+    def _subgroup(self, parity: Parity, band: Band, subgroup: int) -> Subgroup:
         cells = np.zeros((len(self.blocks), 2), dtype=bool)
-        cells[band.sides[side]] = band.rate.labels.any(axis=0)
-        return Side(parity.name_of_side(self.blocks, band.sides[side]), cells)
+        cells[band.subgroups[subgroup]] = band.rate.labels.any(axis=0)
+        return Subgroup(parity.name_of_subgroup(self.blocks, band.subgroups[subgroup]), cells)
 
     def gain(self, paired: Paired, tail: float) -> Estimate:
         """The size before, less the size after. Each end is wrong with probability `tail`.
@@ -208,7 +210,7 @@ class Disparity:
     def _linearized(self, counts: np.ndarray) -> _Linearized:
         """The pairs of all the bands, and then one of size 0, as the size is never less."""
         rates = np.concatenate([band.values(counts) for band in self.bands])
-        starts = np.cumsum([0, *(len(band.sides) for band in self.bands)])
+        starts = np.cumsum([0, *(len(band.subgroups) for band in self.bands)])
         pairs = np.vstack(
             [band.pairs + start for band, start in zip(self.bands, starts, strict=False)]
         )
@@ -225,7 +227,7 @@ class Disparity:
         return _Linearized(np.append(sizes, 0), gradient)
 
     def _covariance(self, paired: Paired) -> np.ndarray:
-        """Of every side's rate before, and then after."""
+        """Of every subgroup's rate before, and then after."""
         rules = paired.before, paired.after
         gradient = sparse.block_diag([self._rate_gradient(each.counts) for each in rules], "csr")
         rows = [band.bounds(each).rows for each in rules for band in self.bands]
@@ -234,16 +236,16 @@ class Disparity:
         return (gradient @ paired.products @ gradient.T).toarray() + unseen
 
     def _rate_gradient(self, counts: np.ndarray) -> sparse.csr_array:
-        """Of every side's rate, in the flattened counts."""
-        sides = []
+        """Of every subgroup's rate, in the flattened counts."""
+        subgroups = []
         for band in self.bands:
-            pooled = band.side_counts(counts)
+            pooled = band.subgroup_counts(counts)
             step = _STEP * np.abs(pooled).sum(axis=(1, 2))
             moved = pooled[:, None] + step[:, None, None, None] * np.eye(4).reshape(4, 2, 2)
             slopes = (band.rate.value(moved) - band.rate.value(pooled)[:, None]) / step[:, None]
             gradient = np.einsum("syd,ysb->sbyd", slopes.reshape(-1, 2, 2), band.pooling)
-            sides.append(sparse.csr_array(gradient.reshape(len(pooled), -1)))
-        return sparse.vstack(sides, format="csr")
+            subgroups.append(sparse.csr_array(gradient.reshape(len(pooled), -1)))
+        return sparse.vstack(subgroups, format="csr")
 
 
 def _least_fall(

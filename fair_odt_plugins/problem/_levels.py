@@ -64,8 +64,8 @@ class _OnGroupsOf(Constraint):
     def needs(self) -> set[Need]:
         return super().needs | (self.parity.needs & {Need.POOLING})
 
-    def sides(self, blocks: Blocks) -> list[list[np.ndarray]]:
-        return self.parity.sides(blocks)
+    def subgroups(self, blocks: Blocks) -> list[list[np.ndarray]]:
+        return self.parity.subgroups(blocks)
 
 
 def searched_parity(problem: Problem) -> Parity | None:
@@ -129,7 +129,11 @@ class _LevelSearch(Generic[Fitted]):
 
     def run(self) -> Fitted:
         self._explore(0, 1)
-        while self._room() > self.tolerance and self.fits_left > 0 and not self.deadline.has_passed:
+        while (
+            self._optimality_gap() > self.tolerance
+            and self.fits_left > 0
+            and not self.deadline.has_passed
+        ):
             _, low, high, middle = heapq.heappop(self.waiting)
             # A single level gives a rule that meets the parity, which then prunes the others.
             self._explore(middle, middle)
@@ -137,13 +141,13 @@ class _LevelSearch(Generic[Fitted]):
             self._explore(middle, high)
         if self.best is None:
             raise self._failure()
-        level_gap = self._room() if self.is_proved else np.inf
+        level_gap = self._optimality_gap() if self.is_proved else np.inf
         fairness = self.best.fairness
         assert fairness is not None
         problem = replace(fairness.problem.under(self.problem.constraints), level_gap=level_gap)
         return self.best.with_fairness(fairness._replace(problem=problem))
 
-    def _room(self) -> float:
+    def _optimality_gap(self) -> float:
         """The most that a level which is still open could add."""
         return max(0.0, -self.waiting[0][0] - self.best_value) if self.waiting else 0.0
 

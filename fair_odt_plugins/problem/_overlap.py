@@ -63,10 +63,10 @@ class Overlap:
         beyond = np.abs(weight @ inverse - 0.5) - 0.5
         return (beyond > _STANDARD_ERRORS * np.sqrt(variance) + _LEAST_BEYOND).any(axis=1)
 
-    def mixes(self, sides: list[np.ndarray]) -> bool:
+    def mixes(self, subgroups: list[np.ndarray]) -> bool:
         """Whether some row is only partly in one of these sets of blocks."""
         whole = self.products.sum(axis=0)
-        return any(np.delete(whole[side], side, axis=1).any() for side in sides)
+        return any(np.delete(whole[subgroup], subgroup, axis=1).any() for subgroup in subgroups)
 
 
 def products_by_kind(

@@ -16,7 +16,7 @@ from ._confusion import Confusion
 from ._constraint import Constraint, Need
 from ._rates import PARITIES, Rate, Vocabulary, check_own_rate
 
-# A margin leaves at least this share of a bound's room: exact parity is slow, and useless.
+# A margin leaves at least this share of a bound's tolerance: exact parity is slow, and useless.
 _LEAST_ROOM = 0.15
 
 _USUAL_GAPS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3)
@@ -124,7 +124,7 @@ class Parity(Constraint):
         return all(rate.signature(swap_labels=True) in own for rate in self.rates)
 
     @property
-    def has_room(self) -> bool:
+    def has_slack(self) -> bool:
         return self.limit != (1 if self._is_ratio else 0)
 
     def on_plain_groups(self) -> Self:
@@ -133,8 +133,8 @@ class Parity(Constraint):
     def for_each_class(self, blocks: Blocks) -> list[Constraint]:
         if self.reference is None:
             return [self]
-        others = (side for sides in self.sides(blocks) for side in sides[1:])
-        groups = dict.fromkeys(self._group_of(blocks, side[0]) for side in others)
+        others = (subgroup for subgroups in self.subgroups(blocks) for subgroup in subgroups[1:])
+        groups = dict.fromkeys(self._group_of(blocks, subgroup[0]) for subgroup in others)
         return [_OneClass(**vars(self), group=group) for group in groups]
 
     def _column(self, blocks: Blocks) -> int | None:
@@ -158,7 +158,7 @@ class Parity(Constraint):
             blocks.groups.labels[group] if column is None else blocks.groups.values[group][column]
         )
 
-    def sides(self, blocks: Blocks) -> list[list[np.ndarray]]:
+    def subgroups(self, blocks: Blocks) -> list[list[np.ndarray]]:
         by_stratum = []
         for members in blocks.by_stratum(self._column(blocks)):
             pools: dict[Label, list[int]] = {}
@@ -174,14 +174,14 @@ class Parity(Constraint):
             by_stratum.append([np.array(pool) for pool in pools.values()])
         return by_stratum
 
-    def describe_side(self, blocks: Blocks, side: np.ndarray) -> str:
-        return f"{self._group_of(blocks, side[0])!r}{blocks.where(side[0])}"
+    def describe_subgroup(self, blocks: Blocks, subgroup: np.ndarray) -> str:
+        return f"{self._group_of(blocks, subgroup[0])!r}{blocks.where(subgroup[0])}"
 
-    def name_of_side(self, blocks: Blocks, side: np.ndarray) -> str:
+    def name_of_subgroup(self, blocks: Blocks, subgroup: np.ndarray) -> str:
         """Its name in a page. A code, such as 1, comes with the name of its column."""
         column = self._column(blocks)
         named = list(
-            zip(blocks.groups.columns, blocks.groups.values[blocks.group[side[0]]], strict=True)
+            zip(blocks.groups.columns, blocks.groups.values[blocks.group[subgroup[0]]], strict=True)
         )
         if column is not None:
             named = [named[column]]
@@ -189,22 +189,22 @@ class Parity(Constraint):
             value if isinstance(value, str) else f"{name or 'group'} = {value}"
             for name, value in named
         )
-        return ", ".join(words) + blocks.where(side[0])
+        return ", ".join(words) + blocks.where(subgroup[0])
 
     def bands(self, blocks: Blocks, weight: np.ndarray) -> Iterator[Band]:
         slope, slack = (self.limit, 0.0) if self._is_ratio else (1.0, self.limit)
-        for rate, sides in self.defined_sides(blocks, weight):
-            every = range(len(sides))
+        for rate, subgroups in self.defined_subgroups(blocks, weight):
+            every = range(len(subgroups))
             if self.reference is None:
                 ways = [(every, every)]
-            elif len(sides) > 1 and self._group_of(blocks, sides[0][0]) == self.reference:
+            elif len(subgroups) > 1 and self._group_of(blocks, subgroups[0][0]) == self.reference:
                 ways = [(every[:1], every[1:])]
                 if not self._is_ratio:
                     ways.append((every[1:], every[:1]))
             else:
                 continue
             for high, low in ways:
-                yield Band(rate, sides, weight, slope, slack, high, low).under(blocks.overlap)
+                yield Band(rate, subgroups, weight, slope, slack, high, low).under(blocks.overlap)
 
     def value(self, blocks: Blocks, counts: np.ndarray) -> float:
         bands = (band.at_worst() for band in self.bands(blocks, counts.sum(axis=2)))
@@ -223,7 +223,7 @@ class Parity(Constraint):
         # A bootstrap of the widest gap never reaches a true gap of zero, so each pair of groups
         # gets an interval of its own, and the pairs share the risk as the base class's groups do.
         bands = self.bands(blocks, np.ones((len(blocks), 2)))
-        compared = [band for band in bands if len(band.sides) > 1]
+        compared = [band for band in bands if len(band.subgroups) > 1]
         if not compared:
             return 0.0, 1.0
         shared_tail = tail / n_constraints / sum(len(band.pairs) for band in compared)
@@ -255,11 +255,11 @@ class Parity(Constraint):
             inverse_rows = max(inverse_rows, (1 / smallest).sum())
         level = 0.5 if rate.needs_labels else share_accepted
         margin = n_errors * np.sqrt(level * (1 - level) * inverse_rows)
-        room = self.limit
+        tolerance = self.limit
         if self._is_ratio:
             margin /= level
-            room = 1 - self.limit
-        return [self.tightened(round(float(min(margin, (1 - _LEAST_ROOM) * room)), 4))]
+            tolerance = 1 - self.limit
+        return [self.tightened(round(float(min(margin, (1 - _LEAST_ROOM) * tolerance)), 4))]
 
     @property
     def usual_bounds(self) -> tuple[float, ...]:
@@ -308,11 +308,11 @@ class _OneClass(Parity):
 
     group: Label | None = field(default=None, kw_only=True)
 
-    def sides(self, blocks: Blocks) -> list[list[np.ndarray]]:
+    def subgroups(self, blocks: Blocks) -> list[list[np.ndarray]]:
         wanted = self.reference, self.group
         return [
-            [side for side in sides if self._group_of(blocks, side[0]) in wanted]
-            for sides in super().sides(blocks)
+            [subgroup for subgroup in subgroups if self._group_of(blocks, subgroup[0]) in wanted]
+            for subgroups in super().subgroups(blocks)
         ]
 
     @property

@@ -245,7 +245,7 @@ class Problem:
                 minus_end = model.pick([end] * len(among), -1)
                 rows.append(model.add_rows(own, minus_end, **{limit: -offset[part]}))
                 rate_of_row.append(n_rates + np.array(among))
-            n_rates += len(band.sides)
+            n_rates += len(band.subgroups)
             terms = [model.pick([high], band.slope), model.pick([low], -1)]
             if overrun is not None:
                 terms.append(model.pick([overrun], -RATE_SCALE))
@@ -298,11 +298,15 @@ class Problem:
     def undefined(self) -> Iterator[tuple[Constraint, Rate, list[str]]]:
         """Each constrained rate that some groups lack, for want of a class, and those groups."""
         for constraint in self.constraints:
-            sides = [side for stratum in constraint.sides(self.blocks) for side in stratum]
-            weight = np.array([self.weight[side].sum(axis=0) for side in sides])
+            subgroups = [
+                subgroup for stratum in constraint.subgroups(self.blocks) for subgroup in stratum
+            ]
+            weight = np.array([self.weight[subgroup].sum(axis=0) for subgroup in subgroups])
             for rate in constraint.rates:
                 lacking = np.flatnonzero(rate.rows_behind(weight) == 0)
-                if names := [constraint.describe_side(self.blocks, sides[i]) for i in lacking]:
+                if names := [
+                    constraint.describe_subgroup(self.blocks, subgroups[i]) for i in lacking
+                ]:
                     yield constraint, rate, names
 
     def infeasible(
@@ -317,8 +321,9 @@ class Problem:
         span = ""
         if np.count_nonzero(~np.isnan(values)) > 1:
             ends = [
-                f"{values[i]:.4g} for {constraint.describe_side(self.blocks, band.sides[i])} "
-                f"({self.weight[band.sides[i]].sum():g} rows)"
+                f"{values[i]:.4g} for "
+                f"{constraint.describe_subgroup(self.blocks, band.subgroups[i])} "
+                f"({self.weight[band.subgroups[i]].sum():g} rows)"
                 for i in (np.nanargmin(values), np.nanargmax(values))
             ]
             span = f", with {band.rate.name} running from {' to '.join(ends)}"

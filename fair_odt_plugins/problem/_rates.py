@@ -167,7 +167,7 @@ class Rate:
     def design_effect(self, counts: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """What uncertain labels add to its variance, as a multiple of a plain share's.
 
-        `variance[side, decision]` is that of the number of positives. By the delta method, a part
+        `variance[subgroup, decision]` is that of the count of positives. By the delta method, a part
         r = N / D gains Σ variance × (the change in N − r D if a label turns)² / D². The result has
         the shape of `counts`, with each part's figure in the cells of its denominator.
         """
@@ -179,7 +179,7 @@ class Rate:
         return np.einsum("sk,kyd->syd", share(added, rate * misses), denominator)
 
     def rows_behind(self, weight: np.ndarray, share_accepted: float | None = None) -> np.ndarray:
-        """Each side's smallest denominator, from weight[side, label]. If that depends on the
+        """Each subgroup's least denominator, from weight[subgroup, label]. If that depends on the
         decisions, it is for the given share accepted, or else as large as it can be.
         """
         if share_accepted is None or self.is_linear:
@@ -188,7 +188,7 @@ class Rate:
         return (weight @ expected.T).min(axis=1)
 
     def linear_form(self, weight: np.ndarray, level: float = 0) -> tuple[np.ndarray, np.ndarray]:
-        """What one accepted negative and positive add to each side's rate, and its rate at none.
+        """What one accepted negative and positive add to each subgroup's rate, and its offset.
 
         N / D >= level is the same as (N + level * (W - D)) / W >= level, for any fixed W > 0. So
         everybody outside the denominator counts as `level`, which makes any rate linear.

@@ -87,8 +87,8 @@ def _groups(blocks: Blocks, block_weight: np.ndarray) -> list[_Group]:
             inside = np.array([each == value for each in values])
             groups.append(_Group(str(value), inside, known))
             others = known & ~inside
-            has_room = block_weight[others].sum() >= _LEAST_ROOM * block_weight[known].sum()
-            if not has_room and len(distinct) > 2:
+            has_slack = block_weight[others].sum() >= _LEAST_ROOM * block_weight[known].sum()
+            if not has_slack and len(distinct) > 2:
                 groups.append(_Group(f"not {value}", others, known))
     return groups
 

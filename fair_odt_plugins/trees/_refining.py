@@ -29,7 +29,7 @@ _FARTHEST_ONE_IN = 6
 _LEAST_IMPROVEMENT = 1e-9
 
 
-# What keeps a round to a fraction of a second. See `_room_for_tests` for the unit of work.
+# What keeps a round to a fraction of a second. See `_most_tests` for the unit of work.
 _MOST_WORK = 2e11
 _MOST_TESTS = 800
 
@@ -119,17 +119,17 @@ class _Refinement:
     def _rounds(self) -> Iterator[_Round]:
         """A quick round on the tests near the best tree, and then a complete one if it is due."""
         first = self.prepared.candidates.tests
-        room = _room_for_tests(self.depth, self.prepared.task)
-        n_near = max(room - len(self.best.tree.tests), 2**self.depth)
+        most = _most_tests(self.depth, self.prepared.task)
+        n_near = max(most - len(self.best.tree.tests), 2**self.depth)
         near = self.finder.around(self.best.tree)[:n_near]
         if not self.is_late():
             yield _Round(near, is_complete=False)
         if self.is_late():
             yield _Round(first, is_complete=True)
             return
-        spare_room = room - len(near) - len(first)
-        if spare_room >= 0:
-            yield _Round(near + first + self.finder.evenly(spare_room), is_complete=True)
+        n_more = most - len(near) - len(first)
+        if n_more >= 0:
+            yield _Round(near + first + self.finder.evenly(n_more), is_complete=True)
         elif not self._is_settled:
             yield _Round(first, is_complete=True)
 
@@ -257,7 +257,7 @@ def _neighbours(cut: int, n_cuts: int) -> np.ndarray:
     return (cut + np.outer(distances, (1, -1))).clip(0, n_cuts - 1).ravel()
 
 
-def _room_for_tests(depth: int, task: Task) -> int:
+def _most_tests(depth: int, task: Task) -> int:
     """How many tests a round may have, so that it takes a fraction of a second.
 
     The work of a search is taken to be ``(rows / 16 + 250) * 4 ** (d - 3) * tests ** d``, where d

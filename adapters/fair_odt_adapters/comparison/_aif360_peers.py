@@ -85,7 +85,7 @@ class Datasets:
         dataset = require("aif360.datasets", "aif360").BinaryLabelDataset(
             df=frame.astype(float), label_names=["label"], protected_attribute_names=["side"]
         )
-        dataset.scores = self.present.merit(X)[:, None]
+        dataset.scores = self.present.scores(X)[:, None]
         return dataset
 
 
@@ -154,11 +154,11 @@ def calibrated_equalized_odds(study: Study) -> Entry:
 def _todays_threshold(study: Study) -> float:
     """The least probability of the favourable label that is accepted today."""
     decider = study.present.decider
-    merit = study.calibration_merit
+    oriented = study.calibration_scores
     if isinstance(decider, CutoffClassifier):
         return 1 - decider.threshold if decider.lower_is_better else decider.threshold
     accepted = study.on_calibration.acceptance == 1
-    return 0.5 if (accepted == (merit > 0.5)).all() else float(merit[accepted].min(initial=1))
+    return 0.5 if (accepted == (oriented > 0.5)).all() else float(oriented[accepted].min(initial=1))
 
 
 @dataclass(frozen=True)
@@ -199,7 +199,7 @@ def _post_processor(
     part = study.calibration
     if len(problem.blocks) != 2:
         raise CannotDo(f"It compares two groups, and there are {len(problem.blocks)}.")
-    if study.calibration_merit.min() < 0 or study.calibration_merit.max() > 1:
+    if study.calibration_scores.min() < 0 or study.calibration_scores.max() > 1:
         raise CannotDo("It needs a base model that gives probabilities.")
     datasets = Datasets(study.present, problem.blocks.groups, _ahead(study), problem.labels)
 

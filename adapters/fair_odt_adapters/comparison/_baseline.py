@@ -55,7 +55,7 @@ class Baseline:
     part: Part
     problem: Problem
     acceptance: np.ndarray
-    merit: np.ndarray | None
+    scores: np.ndarray | None
 
     @cached_property
     def rate(self) -> float:
@@ -86,8 +86,8 @@ class Baseline:
         Today's decisions rank before the scores, so that today's rate gives today's decisions.
         """
         rank = np.unique(-self.acceptance, return_inverse=True)[1] * len(self.acceptance)
-        if self.merit is not None:
-            rank += np.unique(-self.merit, return_inverse=True)[1]
+        if self.scores is not None:
+            rank += np.unique(-self.scores, return_inverse=True)[1]
         level = np.unique(rank, return_inverse=True)[1]
         return level, np.bincount(level, self.part.whole.weight)
 

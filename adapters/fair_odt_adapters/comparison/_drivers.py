@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 
 from fair_odt_plugins.columns import read_table
 from fair_odt_plugins.inputs import Column, Hidden, factorize, is_table, to_floats
-from fair_odt_plugins.problem import Disparity, Side, share
+from fair_odt_plugins.problem import Disparity, Subgroup, share
 from fair_odt_plugins.proxies import reads
 
 from ._baseline import Baseline
@@ -80,7 +80,7 @@ class Drivers:
         self.n_fitted = len(self.fitted.part.y)
         has_columns = is_table(judged.part.X) and "precomputed" not in study.question.score_columns
         self.table = read_table(self.fitted.part.X) if has_columns else []
-        self.positions = [] if judged.merit is None else self._columns_read()
+        self.positions = [] if judged.scores is None else self._columns_read()
 
     def _columns_read(self) -> list[int]:
         """A column that the model ignores could otherwise be credited with a like one's effect."""
@@ -98,7 +98,7 @@ class Drivers:
         sample = self.fitted.part.at_most(_ROWS_TO_TRY_A_COLUMN).X
         hashable = [i for i in positions if not pd.api.types.is_list_like(self.table[i].values[0])]
         varied = [i for i in hashable if len(pd.unique(self.table[i].values)) > 1]
-        return [i for i in varied if reads(study.present.merit, self.hidden([i]), sample)]
+        return [i for i in varied if reads(study.present.scores, self.hidden([i]), sample)]
 
     def hidden(self, positions: list[int]) -> Hidden:
         in_order = tuple(sorted(positions))
@@ -113,8 +113,8 @@ class Drivers:
     @cached_property
     def _scales(self) -> np.ndarray:
         """All the rows' scores, and the same on the scale on which a column's effect adds best."""
-        assert self.fitted.merit is not None and self.judged.merit is not None
-        scores = np.concatenate([self.fitted.merit, self.judged.merit])
+        assert self.fitted.scores is not None and self.judged.scores is not None
+        scores = np.concatenate([self.fitted.scores, self.judged.scores])
         if scores.min() < 0 or scores.max() > 1:
             return np.column_stack([scores, scores])
         odds = logit(scores.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
@@ -143,9 +143,9 @@ class Drivers:
         judged = self.judged
         scores = self._scales[self.n_fitted :, 1]
 
-        def objective(merit: np.ndarray) -> float:
-            by_merit = replace(judged, acceptance=np.zeros(len(merit)), merit=merit)
-            return judged.objective(by_merit.at_rate(judged.rate))
+        def objective(oriented: np.ndarray) -> float:
+            by_score = replace(judged, acceptance=np.zeros(len(oriented)), scores=oriented)
+            return judged.objective(by_score.at_rate(judged.rate))
 
         whole = objective(scores)
         return [
@@ -182,7 +182,7 @@ class Drivers:
         return [pair.gap(term[bins, 0]) for bins, term in zip(self._bins, self._terms, strict=True)]
 
     def _pair(self, disparity: Disparity | None) -> _Pair | None:
-        if disparity is None or self.judged.merit is None:
+        if disparity is None or self.judged.scores is None:
             return None
         first, second = disparity.widest_pair(self.judged.confusion)
         is_judged = np.arange(len(self._scales)) >= self.n_fitted
@@ -191,11 +191,13 @@ class Drivers:
             return None
         return pair if pair.gap(self._scales[:, 0]) >= 0 else pair.swapped()
 
-    def _weight(self, side: Side) -> np.ndarray:
-        """Each row's weight if it is behind the side's rate, and else 0."""
+    def _weight(self, subgroup: Subgroup) -> np.ndarray:
+        """Each row's weight if it is behind the subgroup's rate, and else 0."""
         weights = []
         for rows in (self.fitted.part.counted, self.judged.part.counted):
-            weight = side.cells.ravel()[rows.cell] * (1.0 if rows.weight is None else rows.weight)
+            weight = subgroup.cells.ravel()[rows.cell] * (
+                1.0 if rows.weight is None else rows.weight
+            )
             weights.append(np.bincount(rows.given_row, weight))
         return np.concatenate(weights)
 

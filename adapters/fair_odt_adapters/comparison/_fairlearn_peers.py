@@ -57,7 +57,7 @@ class ThresholdOptimizerClassifier(RandomizedClassifier):
         self.labels = labels
 
     def acceptance(self, X: MatrixLike, sensitive_features: ArrayLike | None) -> np.ndarray:
-        scores = self.present.merit(X)
+        scores = self.present.scores(X)
         names = _names(self.groups)[self.groups.encode(sensitive_features)]
         chance = np.zeros(len(scores))
         for name, mix in self.peer.interpolated_thresholder_.interpolation_dict.items():
@@ -154,7 +154,7 @@ def threshold_optimizer(study: Study) -> Entry:
         rows = study.calibration.rows
         groups = problem.blocks.groups
         peer.fit(
-            study.calibration_merit[:, None],
+            study.calibration_scores[:, None],
             rows.positive.astype(int),
             sensitive_features=_names(groups)[rows.block],
         )

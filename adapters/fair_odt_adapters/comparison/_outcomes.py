@@ -54,8 +54,8 @@ def changes(today: Baseline, acceptance: np.ndarray, lower_is_better: bool) -> d
     for name, moved in newly.items():
         figures[name] = moved.sum()
         mean = np.nan
-        if today.merit is not None and moved.any():
-            mean = np.average(today.merit, weights=moved)
+        if today.scores is not None and moved.any():
+            mean = np.average(today.scores, weights=moved)
         figures[f"{name}_score"] = 1 - mean if lower_is_better else mean
     if rows.has_outcome is not None:
         figures["without_outcome"] = newly["newly_accepted"] @ ~rows.has_outcome
@@ -66,13 +66,13 @@ def auc(model: Estimator, study: Study) -> float:
     """Of the one score on which an option sets its cut-off. It is NaN if there is none."""
     rows = study.on_test.part.counted_whole
     with study.memory.in_use():
-        merit = _merit(model, study)
-    if merit is None or not rows.total().any(axis=0).all():
+        oriented = _oriented_scores(model, study)
+    if oriented is None or not rows.total().any(axis=0).all():
         return np.nan
-    return float(roc_auc_score(rows.positive, rows.kept(merit), sample_weight=rows.weight))
+    return float(roc_auc_score(rows.positive, rows.kept(oriented), sample_weight=rows.weight))
 
 
-def _merit(model: Estimator, study: Study) -> np.ndarray | None:
+def _oriented_scores(model: Estimator, study: Study) -> np.ndarray | None:
     X = study.test.X
     if isinstance(model, CutoffClassifier):
         return -model.model_scores(X) if model.lower_is_better else model.model_scores(X)

@@ -140,14 +140,16 @@ class Part:
         rows = replace(part.rows, has_outcome=None)
         return replace(part, y=class_array(part.y.tolist()), rows=rows)
 
-    def estimating(self, merit: np.ndarray | None) -> "Part":
+    def estimating(self, oriented: np.ndarray | None) -> "Part":
         """With a `chance` from these scores and from X, if any outcome is missing."""
         has_outcome = self.whole.has_outcome
         if has_outcome is None or has_outcome.all():
             return self
         chance = None
-        if merit is not None:
-            chance = outcomes_by_score(merit, merit.min() >= 0 and merit.max() <= 1, self.rows)
+        if oriented is not None:
+            chance = outcomes_by_score(
+                oriented, oriented.min() >= 0 and oriented.max() <= 1, self.rows
+            )
         # A rule may gain by just what the score misreads, so the score alone cannot judge it.
         if chance is None or is_table(self.X):
             chance = outcomes_by_columns(self.X, (), self.rows, chance)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fair_odt_plugins.evidence import count_ways_to_lean, leaning, tightened
+from fair_odt_plugins.evidence import count_ways_to_overcorrect, overcorrecting, tightened
 from fair_odt_plugins.problem import (
     Constraint,
     Constraints,
@@ -33,11 +33,11 @@ _FEW_MARGINS = (3.0, 5.5)
 _MOST_OF_THE_ROOM = 0.85
 
 # With less room than this at parity, in standard errors, the luck of the fitted rows can fail even
-# a rule that is level on them. So more rules lean past parity, by these shares of the room. That
-# helps only where few pairs of groups are compared.
+# a rule that is level on them. So more rules overcorrect past parity, by these shares of the room.
+# That helps only where few pairs of groups are compared.
 _AMPLE_ROOM = 5.5
-_LEANS = (0.3, 0.6, 0.9)
-_MOST_PAIRS_TO_LEAN = 4
+_OVERCORRECTIONS = (0.3, 0.6, 0.9)
+_MOST_PAIRS_TO_OVERCORRECT = 4
 
 # The costs that are aimed at, as shares of `max_loss`. Each rule improves the aim of the next.
 _COSTS = (1.0, 0.7, 1.3, 0.45, 0.15)
@@ -129,11 +129,11 @@ class Path:
                 break
 
         problem = self.today.problem
-        has_few_pairs = 0 < count_ways_to_lean(problem) <= _MOST_PAIRS_TO_LEAN
+        has_few_pairs = 0 < count_ways_to_overcorrect(problem) <= _MOST_PAIRS_TO_OVERCORRECT
         if self.corrects and has_few_pairs and room < _AMPLE_ROOM:
             accepted = self.today.confusion.counts[..., 1]
-            for lean in _LEANS:
-                asked = leaning(problem, tightest, accepted, self.today.rate, lean)
+            for amount in _OVERCORRECTIONS:
+                asked = overcorrecting(problem, tightest, accepted, self.today.rate, amount)
                 self._add(asked, -np.inf, "overshoot")
 
     def _with_margin(self, n_errors: float) -> list[Constraint]:

@@ -32,11 +32,11 @@ from ._given_models import GivenModel
 from ._parts import Part
 from ._paths import Path
 from ._runs import Candidate, Fitter, Search
-from ._study import CERTIFIED_RATE_ROOM, NEEDS_GROUPS, RATE_ROOM, CannotDo, Entry, Study
+from ._study import CERTIFIED_RATE_TOLERANCE, NEEDS_GROUPS, RATE_TOLERANCE, CannotDo, Entry, Study
 
 # A method on fine-grained scores can keep the approval rate this closely, given so many rows in it.
-_LEAST_RATE_ROOM = 0.002
-_ROWS_IN_THE_ROOM = 5
+_LEAST_RATE_TOLERANCE = 0.002
+_ROWS_IN_THE_WINDOW = 5
 
 
 def info_of(model: Estimator) -> MethodInfo:
@@ -105,12 +105,14 @@ def _is_same(value: object, default: object) -> bool:
 
 
 def with_approval_rate(
-    constraints: Constraints, study: Study, room: float = RATE_ROOM
+    constraints: Constraints, study: Study, tolerance: float = RATE_TOLERANCE
 ) -> Constraints:
     """With the held approval rate as one more constraint."""
     if study.held_rate is None:
         return constraints
-    at_least, at_most = np.clip(study.held_rate + np.array([-room, room]), 0, 1).round(6).tolist()
+    at_least, at_most = (
+        np.clip(study.held_rate + np.array([-tolerance, tolerance]), 0, 1).round(6).tolist()
+    )
     return [*as_list(constraints), Capacity(at_most, at_least)]
 
 
@@ -206,20 +208,20 @@ class _Setup:
         if self.study.held_rate is None:
             return
         if not any(getattr(each, "share_accepted", None) for each in as_list(step.constraints)):
-            constraints = with_approval_rate(step.constraints, self.study, self._rate_room)
+            constraints = with_approval_rate(step.constraints, self.study, self._rate_tolerance)
             step.set_params(constraints=constraints)
 
     @cached_property
-    def _rate_room(self) -> float:
-        """An optimiser spends any room on its objective, so each gets only what it needs."""
+    def _rate_tolerance(self) -> float:
+        """An optimiser spends any tolerance on its objective, so each gets only what it needs."""
         if self.params.get("confidence") is not None:
-            return CERTIFIED_RATE_ROOM
+            return CERTIFIED_RATE_TOLERANCE
         if not self.wraps_present or info_of(_innermost(self.model)[1]).needs_tree:
-            return RATE_ROOM
-        merit = self.study.calibration_merit
-        largest_tie = np.unique(merit, return_counts=True)[1].max()
-        needed = max(largest_tie, _ROWS_IN_THE_ROOM) / len(merit)
-        return float(np.clip(needed, _LEAST_RATE_ROOM, RATE_ROOM))
+            return RATE_TOLERANCE
+        oriented = self.study.calibration_scores
+        largest_tie = np.unique(oriented, return_counts=True)[1].max()
+        needed = max(largest_tie, _ROWS_IN_THE_WINDOW) / len(oriented)
+        return float(np.clip(needed, _LEAST_RATE_TOLERANCE, RATE_TOLERANCE))
 
     def _record_review(self, fitted: Estimator, asked: str) -> None:
         """A saved rule is monitored by the bounds that it records, so those are the requirement."""

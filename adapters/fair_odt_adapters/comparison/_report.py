@@ -101,7 +101,7 @@ def render(
         cost_decimals=_decimals(result.assessments[CONSTANT].objective),
         by=" and ".join(blocks.groups.names("group")) or "group",
         group_names=[blocks.name(block) for block in range(len(blocks))],
-        small=result.small_sides,
+        small=result.small_subgroups,
         fewest=FEWEST_TO_JUDGE,
         model_name=model_name or _model_name(study),
         frontier=picture(lambda figure: plot_frontier(result, drawn, figure), _FRONTIER_CAPTION),

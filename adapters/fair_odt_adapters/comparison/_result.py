@@ -159,7 +159,7 @@ class Comparison(ReviewTables, Readable):
         )
         if names := [name for name, sure in unconfirmed["confirmed"].items() if not sure]:
             lines.append(f"Held alone, but not allowing for all that were tried: {listing(names)}.")
-        if small := listing(self.small_sides, show=str):
+        if small := listing(self.small_subgroups, show=str):
             lines.append(f"Groups that are too small to judge, with their rows: {small}.")
         by_error: dict[str, list[str]] = {}
         for name, run in self.runs.items():

@@ -29,7 +29,7 @@ from ._open_questions import (
 )
 from ._picks import Picks
 from ._side_effects import side_effects
-from ._study import BASELINE, CONSTANT, RATE_ROOM
+from ._study import BASELINE, CONSTANT, RATE_TOLERANCE
 from ._wording import amount_text, cost_unit, counted, objective_words
 
 # Records of only the accepted, with a few exceptions among them, look like this.
@@ -135,7 +135,7 @@ class Writer:
             )
         asked = self.study.question.asked_rate
         held = self.study.held_rate
-        if asked is not None and held is not None and abs(held - asked) > RATE_ROOM / 2:
+        if asked is not None and held is not None and abs(held - asked) > RATE_TOLERANCE / 2:
             yield (
                 f"The scores tie, so no cut-off has {asked:.1%} {self.accepted}. The nearest has "
                 f"{held:.1%}, and the review holds that rate."

@@ -34,8 +34,8 @@ CONSTANT = "best_constant"
 NEEDS_GROUPS = "It needs every row's group."
 
 # A method is fitted to within this of the approval rate; with `confidence`, within the second.
-RATE_ROOM = 0.01
-CERTIFIED_RATE_ROOM = 0.03
+RATE_TOLERANCE = 0.01
+CERTIFIED_RATE_TOLERANCE = 0.03
 
 # The test rows may miss it by two standard errors more, but by at most this much more.
 _MOST_RATE_NOISE = 0.02
@@ -98,7 +98,7 @@ class Present:
     scorer: Scorer | None
     lower_is_better: bool
 
-    def merit(self, X: MatrixLike) -> np.ndarray:
+    def scores(self, X: MatrixLike) -> np.ndarray:
         """Scores of which higher ones are better. Probabilities stay probabilities."""
         if self.scorer is None:
             raise CannotDo("It needs the present model's scores, and that one decides by group.")
@@ -173,9 +173,9 @@ class Study:
         else:
             setting = "True" if name == BASELINE else f"[{name!r}], or add it to that list"
             remedy = f"If they measure risk, pass lower_is_better={setting}. Else check pos_label."
-        merit = -scores if given.lower_is_better else scores
+        oriented = -scores if given.lower_is_better else scores
         subject = "The present model's scores" if name == BASELINE else f"The scores of {name!r}"
-        check_direction(merit, self.problem.on(part.rows), part.rows, subject, remedy)
+        check_direction(oriented, self.problem.on(part.rows), part.rows, subject, remedy)
         return scorer, scores
 
     def has_own_decisions(self, given: GivenModel, model: Estimator) -> bool:
@@ -232,14 +232,14 @@ class Study:
 
     def _baseline(self, part: Part) -> Baseline:
         present = self.present
-        merit = None if present.scorer is None else present.merit(part.X)
+        oriented = None if present.scorer is None else present.scores(part.X)
         acceptance = self.acceptance(present.decider, part)
-        part = part.estimating(merit)
-        return Baseline(part, self.problem.on(part.counted), acceptance, merit)
+        part = part.estimating(oriented)
+        return Baseline(part, self.problem.on(part.counted), acceptance, oriented)
 
     @cached_property
-    def calibration_merit(self) -> np.ndarray:
-        return self.present.merit(self.calibration.X)
+    def calibration_scores(self) -> np.ndarray:
+        return self.present.scores(self.calibration.X)
 
     @property
     def todays_rate(self) -> float:
@@ -285,8 +285,8 @@ class Study:
         rows = self.test.whole
         variance = self.held_rate * (1 - self.held_rate) * rows.squares().sum()
         noise = 2 * np.sqrt(variance) / rows.total().sum()
-        room = RATE_ROOM if self.question.confidence is None else CERTIFIED_RATE_ROOM
-        return room + min(float(noise), _MOST_RATE_NOISE)
+        tolerance = RATE_TOLERANCE if self.question.confidence is None else CERTIFIED_RATE_TOLERANCE
+        return tolerance + min(float(noise), _MOST_RATE_NOISE)
 
     @cached_property
     def approval_range(self) -> tuple[float, float] | None:

@@ -82,7 +82,7 @@ class ReviewTables:
         self.small_groups = problem.blocks.index()[self.small_blocks].tolist()
 
     @cached_property
-    def small_sides(self) -> list[str]:
+    def small_subgroups(self) -> list[str]:
         """The groups that a constraint compares and that have too few rows, with that number."""
         problem = self.study.problem
         return small_groups(problem.constraints, problem.blocks, self.study.on_test.confusion)

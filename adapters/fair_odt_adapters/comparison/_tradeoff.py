@@ -179,11 +179,11 @@ class _HeldOut:
         self.inputs = None
         if hasattr(fitted, "rule_inputs"):
             self.inputs = fitted.rule_inputs(self.part.X, **self.part.people)
-        merit = None
+        oriented = None
         if self.inputs is not None and "scores" in self.inputs:
             scores = self.inputs["scores"]
-            merit = 1 - scores if fitted.rule_.lower_is_better else scores
-        self.part = self.part.estimating(merit)
+            oriented = 1 - scores if fitted.rule_.lower_is_better else scores
+        self.part = self.part.estimating(oriented)
 
     def judge(self, fitted: Estimator) -> tuple[Confusion, float]:
         if self.inputs is None:

@@ -19,7 +19,7 @@ from .._curves import Curve
 
 def is_capacity(band: Band) -> bool:
     """Whether it bounds the selection rate of all blocks together."""
-    is_of_everybody = len(band.sides) == 1 and len(band.blocks) == len(band.weight)
+    is_of_everybody = len(band.subgroups) == 1 and len(band.blocks) == len(band.weight)
     return is_of_everybody and band.rate == SELECTION_RATE and not band.slope
 
 

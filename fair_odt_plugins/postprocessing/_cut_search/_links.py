@@ -20,7 +20,7 @@ from ...problem import ROUNDING, Band
 
 def is_link(band: Band) -> bool:
     """Whether each of its rates follows the cut of one block."""
-    return band.rate.is_monotone and len(band.sides) == len(band.blocks)
+    return band.rate.is_monotone and len(band.subgroups) == len(band.blocks)
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Link:
             for block, terms, offset in zip(band.blocks, band.terms, band.offset, strict=True)
         ]
         slack = band.slack + ROUNDING
-        has = {blocks[side]: rates[side] for side in band.low}
-        needs = {blocks[side]: band.slope * rates[side] - slack for side in band.high}
+        has = {blocks[subgroup]: rates[subgroup] for subgroup in band.low}
+        needs = {blocks[subgroup]: band.slope * rates[subgroup] - slack for subgroup in band.high}
         if band.terms.min() >= 0:
             return cls(needs, has)
         # The rate falls with the cut, and a ≤ b is the same as −b ≤ −a.

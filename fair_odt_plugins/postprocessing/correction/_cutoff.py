@@ -61,7 +61,9 @@ class Cutoff(NamedTuple):
             reaches = self._reaches_cutoff(middle, totals)
             accepted = np.where(reaches, middle, accepted)
             refused = np.where(reaches, refused, middle)
-        merit = np.select([any_will_do, none_will_do], [-np.inf, np.inf], self.direction * accepted)
+        oriented = np.select(
+            [any_will_do, none_will_do], [-np.inf, np.inf], self.direction * accepted
+        )
         if self.min_score is not None:
-            merit = np.maximum(merit, self.direction * self.min_score)
-        return self.direction * merit[inverse]
+            oriented = np.maximum(oriented, self.direction * self.min_score)
+        return self.direction * oriented[inverse]

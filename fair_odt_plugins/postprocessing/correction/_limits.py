@@ -7,9 +7,9 @@ from scipy import sparse
 
 from ...problem import ROUNDING, Problem, share
 
-# A parity's margins on one group may take this share of the room between the groups. Any more, and
+# A parity's margins on one group may take this share of the slack between the groups. Any more, and
 # the fitted rows would have to be unfair the other way.
-_MOST_OF_THE_ROOM = 0.8
+_MOST_OF_THE_SLACK = 0.8
 
 # A rate of 0 or 1 on the rows is still uncertain.
 _LEAST_SHARE = 0.05
@@ -33,8 +33,8 @@ class Limits:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         bands = problem.bands
-        n_rates = sum(len(band.sides) for band in bands)
-        self.starts = np.cumsum([0, *(len(band.sides) for band in bands)])
+        n_rates = sum(len(band.subgroups) for band in bands)
+        self.starts = np.cumsum([0, *(len(band.subgroups) for band in bands)])
         self.squares = (problem.weight if problem.squares is None else problem.squares).ravel()
         self.offset = np.concatenate([[], *(band.offset for band in bands)])
         # Takes the accepted weight in each cell to the rates, less their offsets.
@@ -48,10 +48,12 @@ class Limits:
         rows: list[tuple[int, float, int, float, float]] = []
         for place, (band, start) in enumerate(zip(bands, self.starts[:-1], strict=True)):
             if band.slope:
-                rows += [(start + side, -1, place, 1, 0) for side in band.low]
-                rows += [(start + side, band.slope, place, -1, band.slack) for side in band.high]
+                rows += [(start + subgroup, -1, place, 1, 0) for subgroup in band.low]
+                rows += [
+                    (start + subgroup, band.slope, place, -1, band.slack) for subgroup in band.high
+                ]
             else:  # A floor needs no level.
-                rows += [(start + side, -1, place, 0, band.slack) for side in band.low]
+                rows += [(start + subgroup, -1, place, 0, band.slack) for subgroup in band.low]
         rate, self.coefficient, band_of_row, level, self.slack = np.reshape(rows, (-1, 5)).T
         self.rate = rate.astype(int)
         self.of_levels = level[:, None] * np.eye(len(bands))[band_of_row.astype(int)]
@@ -61,7 +63,7 @@ class Limits:
         """The linear rates, for weight of shape (..., blocks, 2)."""
         return accepted.reshape(*accepted.shape[:-2], -1) @ self.of_cells.T + self.offset
 
-    def room(self, rates: np.ndarray, margins: Margins) -> np.ndarray:
+    def slack_left(self, rates: np.ndarray, margins: Margins) -> np.ndarray:
         """For each row, the slack that these rates leave for a change and the level."""
         worst = np.where(
             self.coefficient > 0, (rates + margins.up)[self.rate], (rates - margins.down)[self.rate]
@@ -82,12 +84,14 @@ class Limits:
         most = np.full(len(rates), np.inf)
         for place, constraint in enumerate(self.problem.constraint_of_band):
             band = self.problem.bands[place]
-            sides = slice(*self.starts[place : place + 2])
+            subgroups = slice(*self.starts[place : place + 2])
             if band.slope:
-                most[sides] = _MOST_OF_THE_ROOM * (band.slack + (1 - band.slope) * rates[sides])
+                most[subgroups] = _MOST_OF_THE_SLACK * (
+                    band.slack + (1 - band.slope) * rates[subgroups]
+                )
             elif constraint.share_accepted is not None:
                 # The window may be narrow, and the cut-off alone can keep to it.
-                most[sides] = 0
+                most[subgroups] = 0
         factor = np.clip(share(most, up + down + ROUNDING), 0, 1)
         return Margins(up * factor, down * factor)
 

@@ -22,12 +22,12 @@ class Link(NamedTuple):
     sign: int = 1
 
     @classmethod
-    def choose(cls, merit: np.ndarray, scale: ScoreScale) -> Self:
+    def choose(cls, oriented: np.ndarray, scale: ScoreScale) -> Self:
         """The clip is a power of ten that changes no fitted score but 0 and 1."""
         if not scale.are_probabilities:
             return cls()
-        room = np.minimum(np.abs(merit), 1 - np.abs(merit))
-        least = room[room > 0].min(initial=1)
+        distance = np.minimum(np.abs(oriented), 1 - np.abs(oriented))
+        least = distance[distance > 0].min(initial=1)
         clip = np.clip(10.0 ** np.floor(np.log10(least / 2)), _NARROWEST_CLIP, _WIDEST_CLIP)
         return cls(float(f"{clip:.0e}"), -1 if scale.lower_is_better else 1)
 

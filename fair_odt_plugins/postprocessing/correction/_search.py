@@ -118,11 +118,11 @@ class Search:
 
     def _first_solution(self, directions: Directions) -> _Start | None:
         """Solve the smooth problem until no term has the wrong sign, while tables and time last."""
-        room = self.limits.room(self.limits.offset, Margins(0, 0))
+        slack_left = self.limits.slack_left(self.limits.offset, Margins(0, 0))
         while directions.bounds and not self._is_late():
             design = np.column_stack([directions.points(), -np.ones(len(self.people))])
             start = np.append(np.zeros(len(directions.bounds)), self.first_cutoff)
-            solution = self._solve(design, directions, start, room, _FIRST_STIFFNESS)
+            solution = self._solve(design, directions, start, slack_left, _FIRST_STIFFNESS)
             fewer = directions.with_right_signs(solution[:-1])
             if fewer is directions:
                 return _Start(directions, design, solution)
@@ -154,8 +154,10 @@ class Search:
                 break
             rates, margins = self._rates_and_margins(adjusted - cutoff, allowed_for, caution)
             smooth = self._accepted(self._smooth(self.scores + design @ solution))
-            room = self.limits.room(rates - self.limits.of_cells @ smooth.ravel(), margins)
-            solution = self._solve(design, directions, solution, room, stiffness=round_number)
+            slack_left = self.limits.slack_left(
+                rates - self.limits.of_cells @ smooth.ravel(), margins
+            )
+            solution = self._solve(design, directions, solution, slack_left, stiffness=round_number)
 
     def _rates_and_margins(
         self, above: np.ndarray, own_say: np.ndarray | float, caution: float
@@ -178,7 +180,7 @@ class Search:
         design: np.ndarray,
         directions: Directions,
         start: np.ndarray,
-        room: np.ndarray,
+        slack_left: np.ndarray,
         stiffness: float,
     ) -> np.ndarray:
         """The weights and the cut-off of the most smoothed gain, less a pull toward `start`.
@@ -188,7 +190,7 @@ class Search:
         limits = self.limits
         n_own = len(start)
         gains = self.gains * _OBJECTIVE_SCALE / self.problem.objective_range
-        of_others = np.column_stack([-limits.of_levels, np.ones(len(room))])
+        of_others = np.column_stack([-limits.of_levels, np.ones(len(slack_left))])
         cost = np.append(np.zeros(len(self.problem.bands)), _OVERRUN_COST)
 
         @lru_cache(maxsize=1)
@@ -206,7 +208,7 @@ class Search:
 
         def slack(x: np.ndarray) -> np.ndarray:
             accepted = smoothed(*x[:n_own])[0] @ self.people.cells
-            return room - limits.rows_of_cells @ accepted + of_others @ x[n_own:]
+            return slack_left - limits.rows_of_cells @ accepted + of_others @ x[n_own:]
 
         def slack_gradient(x: np.ndarray) -> np.ndarray:
             by_cell = self.people.cells.T @ smoothed(*x[:n_own])[1]

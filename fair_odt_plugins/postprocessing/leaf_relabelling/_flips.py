@@ -99,7 +99,7 @@ def _gaps(problem: Problem, accepted: np.ndarray) -> np.ndarray:
     gaps = np.zeros(len(accepted))
     for band in problem.bands:
         values = band.values(counts_by_block)
-        # A side whose rate is undefined is NaN, which fmax and fmin pass over.
+        # A subgroup whose rate is undefined is NaN, which fmax and fmin pass over.
         for upper, lower in ((band.high, band.low), (band.low, band.high)):
             gaps = np.fmax(gaps, np.fmax.reduce(values[upper]) - np.fmin.reduce(values[lower]))
     return gaps

@@ -35,7 +35,7 @@ def closest_greedy_flips(flips: Flips, deadline: Deadline) -> tuple[np.ndarray, 
     """The flips up to the point that came closest, and whether the constraints hold there."""
     problem = flips.problem
     bands = problem.bands
-    # For each band, its sides' linear rates, and what each flip adds to them.
+    # For each band, its subgroups' linear rates, and what each flip adds to them.
     rates = [band.rates(problem.shares(flips.before)) for band in bands]
     share_changes = problem.share_matrix(flips.change.T)
     moves = [(band.matrix @ share_changes).T.toarray() for band in bands]
@@ -61,7 +61,7 @@ def closest_greedy_flips(flips: Flips, deadline: Deadline) -> tuple[np.ndarray, 
 def _next_flip(
     band: Band, rates: np.ndarray, moves: np.ndarray, gain: np.ndarray, unused: np.ndarray
 ) -> int | None:
-    """The best of the unused flips that narrow the gap between the band's two extreme sides."""
+    """The best of the unused flips that narrow the gap between the band's two extreme subgroups."""
     high = band.high[rates[band.high].argmax()]
     low = band.low[rates[band.low].argmin()]
     narrowing = moves[:, low] - band.slope * moves[:, high]

@@ -17,7 +17,7 @@ from ...support import Deadline
 from .._bisection import largest_that_holds
 from .._curves import Curve
 from .._steps import Steps, accepted_weight
-from ._error_bounds import N_HALVINGS, ErrorBounds, margins_for, rooms_of
+from ._error_bounds import N_HALVINGS, ErrorBounds, margins_for, tolerances_of
 from ._hull_program import best_in_hulls
 from ._mixtures import Mixture
 
@@ -27,11 +27,12 @@ _SHARPNESS = 3
 # A threshold's true minus false positive rate is taken as at least this, since it is a divisor.
 _LEAST_SEPARATION = 0.1
 
-# A ratio's room shrinks with the rates, which may end up at this share of the chosen thresholds'.
+# A ratio's tolerance shrinks with the rates, which may end up at this share of the chosen
+# thresholds'.
 _RATE_DISCOUNT = 0.7
 
 # If every cap is below the first, the scores can do so little that the errors get only the second
-# share of the room. The rest is better spent on a real gap.
+# share of the tolerance. The rest is better spent on a real gap.
 _LOW_CAP = 0.3
 _SHARE_OF_ROOM_AT_LOW_CAPS = 0.6
 
@@ -90,15 +91,15 @@ def _caps_and_margins(
     # the noise in that.
     proportions = np.sqrt(separation.min() / separation)
     mean_rate = np.mean((true_positive_rate + false_positive_rate) / 2)
-    rooms = rooms_of(problem.bands, min(mean_rate, 1 - mean_rate) * _RATE_DISCOUNT)
+    tolerances = tolerances_of(problem.bands, min(mean_rate, 1 - mean_rate) * _RATE_DISCOUNT)
 
-    caps = _safe_caps(problem, proportions, rooms, risk, deadline)
+    caps = _safe_caps(problem, proportions, tolerances, risk, deadline)
     if caps.max() < _LOW_CAP:
-        rooms *= _SHARE_OF_ROOM_AT_LOW_CAPS
-        caps = _safe_caps(problem, np.ones(len(caps)), rooms, risk, deadline)
-    # The rooms are safe at these caps, but smaller margins may be too.
+        tolerances *= _SHARE_OF_ROOM_AT_LOW_CAPS
+        caps = _safe_caps(problem, np.ones(len(caps)), tolerances, risk, deadline)
+    # The tolerances are safe at these caps, but smaller margins may be too.
     margins = margins_for(_error_bounds(problem, caps), risk, deadline)
-    return caps, margins if (margins <= rooms).all() else rooms
+    return caps, margins if (margins <= tolerances).all() else tolerances
 
 
 def _error_bounds(problem: Problem, caps: np.ndarray) -> list[ErrorBounds]:
@@ -106,17 +107,21 @@ def _error_bounds(problem: Problem, caps: np.ndarray) -> list[ErrorBounds]:
 
 
 def _safe_caps(
-    problem: Problem, proportions: np.ndarray, rooms: np.ndarray, risk: float, deadline: Deadline
+    problem: Problem,
+    proportions: np.ndarray,
+    tolerances: np.ndarray,
+    risk: float,
+    deadline: Deadline,
 ) -> np.ndarray:
-    """The largest caps, in these proportions and at most 1, whose errors fit in the rooms."""
+    """The largest caps, in these proportions and at most 1, whose errors fit in the tolerances."""
 
     def caps_at(scale: float) -> np.ndarray:
         return np.minimum(1, scale * proportions)
 
     def is_safe(scale: float) -> bool:
         deadline.check()
-        by_band = zip(_error_bounds(problem, caps_at(scale)), rooms, strict=True)
-        return sum(errors.risk(room) for errors, room in by_band) <= risk
+        by_band = zip(_error_bounds(problem, caps_at(scale)), tolerances, strict=True)
+        return sum(errors.risk(tolerance) for errors, tolerance in by_band) <= risk
 
     return caps_at(largest_that_holds(is_safe, 1 / proportions.min(), N_HALVINGS))
 

@@ -27,31 +27,32 @@ N_HALVINGS = 12
 # Two rates' errors cannot add up to more than this.
 _LARGEST_MARGIN = 2
 
-# The uniform bound is used if its margins fit in this share of the room, for rates of this size.
+# The uniform bound is used if its margins fit in this share of the tolerance, for rates of this
+# size.
 _MOST_OF_THE_ROOM = 0.9
 _TYPICAL_RATE = 0.3
 
 
 def uniform_margins(problem: Problem, risk: float, deadline: Deadline) -> np.ndarray | None:
-    """Each band's margin, which holds at every threshold at once; None if it leaves no room."""
+    """Each band's margin, which holds at every threshold at once; None if it leaves no slack."""
     caps = np.ones(len(problem.blocks))
     errors = [ErrorBounds(band, caps, uniform=True) for band in problem.bands]
     margins = margins_for(errors, risk, deadline)
-    leaves_room = margins <= _MOST_OF_THE_ROOM * rooms_of(problem.bands, _TYPICAL_RATE)
-    return margins if leaves_room.all() else None
+    leaves_tolerance = margins <= _MOST_OF_THE_ROOM * tolerances_of(problem.bands, _TYPICAL_RATE)
+    return margins if leaves_tolerance.all() else None
 
 
-def rooms_of(bands: Sequence[Band], rate: float) -> np.ndarray:
+def tolerances_of(bands: Sequence[Band], rate: float) -> np.ndarray:
     """How much of each band the errors may take up, if its rates are near `rate`."""
-    rooms = []
+    tolerances = []
     for band in bands:
         if band.slope:
             # All of a gap's bound, or the gap that a ratio allows at this rate.
-            rooms.append(band.slack + (1 - band.slope) * rate)
+            tolerances.append(band.slack + (1 - band.slope) * rate)
         else:
             # Half of the way from a floor to 1.
-            rooms.append((1 + band.slack) / 2)
-    return np.array(rooms)
+            tolerances.append((1 + band.slack) / 2)
+    return np.array(tolerances)
 
 
 def margins_for(errors: Sequence["ErrorBounds"], risk: float, deadline: Deadline) -> np.ndarray:
@@ -64,10 +65,10 @@ def margins_for(errors: Sequence["ErrorBounds"], risk: float, deadline: Deadline
 
 
 class ErrorBounds:
-    """Bounds on the errors of a band's sides, for rules that rely on the scores at most `caps`.
+    """Bounds on the errors of a band's subgroups, for rules that rely on the scores at most `caps`.
 
     If `uniform`, they hold at all thresholds, and otherwise at one fixed threshold. The arrays have
-    the shape (parts of the rate, sides, limits), with the noisiest side first.
+    the shape (parts of the rate, subgroups, limits), with the noisiest subgroup first.
     """
 
     def __init__(self, band: Band, caps: np.ndarray, *, uniform: bool) -> None:
@@ -96,7 +97,7 @@ class ErrorBounds:
     def risk(self, margin: float) -> float:
         """An upper bound on the probability that some pair's errors add up to over `margin`."""
         if not self.slope:
-            # A floor is broken by one side's error alone.
+            # A floor is broken by one subgroup's error alone.
             return float(self._tail(np.array([margin])).sum())
         limits = _GRID * margin
         as_high = self._tail(limits / self.slope)
@@ -113,13 +114,14 @@ class ErrorBounds:
 
 
 def _risk_of_pairs(own_tail: np.ndarray, counts: np.ndarray, other_tail: np.ndarray) -> float:
-    """The risk that a side which `counts`, with the worst of the later sides, passes the margin.
+    """The risk that a subgroup which `counts`, with the worst later one, passes the margin.
 
     The two are independent, so this is a convolution of their tails over the grid.
     """
-    # For each side but the last, the probability that all later ones are within each limit.
+    # For each subgroup but the last, the probability that all later ones are within each limit.
     later_within = np.cumprod((1 - other_tail)[:, :0:-1], axis=1)[:, ::-1]
-    # Their worst error is rounded up to the grid, and leaves the rest of the margin to this side.
+    # Their worst error is rounded up to the grid, and leaves the rest of the margin to this
+    # subgroup.
     own_within_rest = 1 - own_tail[:, :-1, ::-1]
     safe = (np.diff(later_within, prepend=0) * own_within_rest).sum(axis=2)
     return ((1 - safe) * counts[:-1, 0]).sum()

@@ -98,7 +98,7 @@ class _Designer:
         safest, _ = self._targets(strictest)
         full = np.ones(len(self.rows))
         if self._is_safe(self._design(safest, full)):
-            # There is room to spare, so the groups move apart toward the plain optimum.
+            # There is slack left, so the groups move apart toward the plain optimum.
             optimum, _ = self._targets(as_asked)
             apart = optimum - safest
             design = self._furthest(lambda step: self._design(safest + step * apart, full))

@@ -113,7 +113,7 @@ class MarginSearch:
             block: self._along(block, terms)[cuts[block]]
             for block, terms in zip(band.blocks, band.terms, strict=True)
         }
-        by_side = [sum(by_block[block] for block in side) for side in band.sides]
+        by_side = [sum(by_block[block] for block in side) for side in band.subgroups]
         return np.array(by_side).T + band.offset
 
     def _shared_margins_by_integer_program(self, strata: list[np.ndarray]) -> Margins:

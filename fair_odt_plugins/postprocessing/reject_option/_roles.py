@@ -49,7 +49,7 @@ def roles_by_decisions(problem: Problem, accepted: np.ndarray) -> np.ndarray:
     to_lower = np.zeros(len(problem.blocks), dtype=bool)
     for band in problem.bands:
         by_side = _shortfalls(band, band.rates(problem.shares(accepted)))
-        by_block = np.repeat(by_side, [len(side) for side in band.sides])
+        by_block = np.repeat(by_side, [len(side) for side in band.subgroups])
         # The rate's move toward its target, if more of each label were accepted.
         progress = band.terms * by_block[:, None]
         to_raise[band.blocks] |= (progress > _TIE).any(axis=1)

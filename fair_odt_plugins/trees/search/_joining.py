@@ -15,20 +15,20 @@ from ._lanes import helper, kernel
 TEST, YES_PART, NO_PART = range(3)
 
 
-class Mesh(NamedTuple):
+class Cutoffs(NamedTuple):
     """A pair passes if its two parts' rows of `values` add up to `least`, in every column."""
 
     values: np.ndarray
     least: np.ndarray
 
 
-NO_MESH = Mesh(np.empty((0, 0)), np.empty(0))
+NO_CUTOFFS = Cutoffs(np.empty((0, 0)), np.empty(0))
 
 
 @helper
-def _first_miss(mesh: Mesh, yes: int, no: int, likeliest: int) -> int:
+def _first_miss(cutoffs: Cutoffs, yes: int, no: int, likeliest: int) -> int:
     """A column in which the pair falls short, or -1. Neighbouring pairs mostly miss the same."""
-    values, least = mesh
+    values, least = cutoffs
     if likeliest >= 0 and values[yes, likeliest] + values[no, likeliest] < least[likeliest]:
         return likeliest
     for k in range(len(least)):
@@ -38,8 +38,10 @@ def _first_miss(mesh: Mesh, yes: int, no: int, likeliest: int) -> int:
 
 
 @kernel
-def count_passing(starts: np.ndarray, lagrangian: np.ndarray, cutoff: float, mesh: Mesh) -> int:
-    """How many pairs reach `cutoff` and pass the mesh."""
+def count_passing(
+    starts: np.ndarray, lagrangian: np.ndarray, cutoff: float, cutoffs: Cutoffs
+) -> int:
+    """How many pairs reach `cutoff` and pass the sieve."""
     total = 0
     miss = -1
     for side in range(0, len(starts) - 1, 2):
@@ -47,7 +49,7 @@ def count_passing(starts: np.ndarray, lagrangian: np.ndarray, cutoff: float, mes
             for no in range(starts[side + 1], starts[side + 2]):
                 if lagrangian[yes] + lagrangian[no] < cutoff:
                     break
-                miss = _first_miss(mesh, yes, no, miss)
+                miss = _first_miss(cutoffs, yes, no, miss)
                 total += miss < 0
     return total
 
@@ -91,7 +93,7 @@ def join(
     starts: np.ndarray,
     lagrangian: np.ndarray,
     cutoff: float,
-    mesh: Mesh,
+    cutoffs: Cutoffs,
     splits: np.ndarray,
     most_splits: int,
     keys: np.ndarray,
@@ -101,7 +103,7 @@ def join(
 ) -> int:
     """Fill `found` with the best pair for each key. Returns their number, or -1 if it is full.
 
-    A pair must reach `cutoff` and pass the mesh, within `most_splits`. Its key is the sum of its
+    A pair must reach `cutoff` and pass the sieve, within `most_splits`. Its key is the sum of its
     two parts' `keys`. `slots` is a hash table of positions in `found`, whose length is a power of
     two.
     """
@@ -112,7 +114,7 @@ def join(
             for no in range(starts[side + 1], starts[side + 2]):
                 if lagrangian[yes] + lagrangian[no] < cutoff:
                     break
-                miss = _first_miss(mesh, yes, no, miss)
+                miss = _first_miss(cutoffs, yes, no, miss)
                 if miss >= 0 or splits[yes] + splits[no] > most_splits:
                     continue
                 slot = _find_slot(yes, no, keys, hashes, slots, found)
@@ -139,12 +141,12 @@ def compile_joining() -> None:
     integers = np.zeros(0, dtype=np.int64)
     reals = np.zeros(0)
     count_joins(starts=integers, lagrangian=reals, cutoff=0.0)
-    count_passing(starts=integers, lagrangian=reals, cutoff=0.0, mesh=NO_MESH)
+    count_passing(starts=integers, lagrangian=reals, cutoff=0.0, cutoffs=NO_CUTOFFS)
     join(
         starts=integers,
         lagrangian=reals,
         cutoff=0.0,
-        mesh=NO_MESH,
+        cutoffs=NO_CUTOFFS,
         splits=integers,
         most_splits=0,
         keys=np.zeros((0, 0), dtype=np.int64),

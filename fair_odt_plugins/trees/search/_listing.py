@@ -13,7 +13,7 @@ import numpy as np
 from .._plan import Branch, Plan
 from .._task import UNLIMITED
 from ._channels import ACCEPT, REJECT, Channels
-from ._joining import NO_MESH, Mesh, count_joins, count_passing, join
+from ._joining import NO_CUTOFFS, Cutoffs, count_joins, count_passing, join
 from ._nodes import Node, table_bytes
 from ._subtrees import Subtrees
 
@@ -95,14 +95,14 @@ class Lister:
             raise ListTooLong
         return Unjoined(leaves, sides, sides_cutoff, budget, n_joins)
 
-    def joined(self, unjoined: Unjoined, mesh: Mesh = NO_MESH) -> SubtreeList:
-        """The leaves, and the subtrees whose two parts pass the mesh."""
+    def joined(self, unjoined: Unjoined, cutoffs: Cutoffs = NO_CUTOFFS) -> SubtreeList:
+        """The leaves, and the subtrees whose two parts pass the sieve."""
         leaves = unjoined.leaves
         sides = unjoined.sides
         if sides is None:
             return leaves
         penalty = self.subtrees.penalty
-        test, yes, no = self._join(sides, unjoined, mesh)
+        test, yes, no = self._join(sides, unjoined, cutoffs)
 
         parts = sides.parts
         n_leaves = len(leaves.sums)
@@ -257,13 +257,13 @@ class Lister:
         parts = SubtreeList(np.concatenate(sums), np.concatenate(lagrangians), plan)
         return _Sides(tests, starts, parts)
 
-    def _join(self, sides: _Sides, unjoined: Unjoined, mesh: Mesh) -> np.ndarray:
+    def _join(self, sides: _Sides, unjoined: Unjoined, cutoffs: Cutoffs) -> np.ndarray:
         """The test, "yes" part and "no" part of each distinct pair that is wanted."""
         starts = sides.starts
         sums, lagrangian, _ = sides.parts
         _, _, cutoff, budget, n_joins = unjoined
-        if mesh is not NO_MESH:
-            n_joins = count_passing(starts, lagrangian, cutoff, mesh)
+        if cutoffs is not NO_CUTOFFS:
+            n_joins = count_passing(starts, lagrangian, cutoff, cutoffs)
         bytes_each = sums.shape[1] * sums.itemsize + _BYTES_PER_JOINED
         capacity = min(n_joins, LIST_BYTES // bytes_each)
 
@@ -280,7 +280,7 @@ class Lister:
         found = np.empty((3, capacity), dtype=np.int32)
         splits = sums[:, -1].astype(np.int64)
         n_found = join(
-            starts, lagrangian, cutoff, mesh, splits, budget - 1, keys, hashes, slots, found
+            starts, lagrangian, cutoff, cutoffs, splits, budget - 1, keys, hashes, slots, found
         )
         if n_found < 0:
             raise ListTooLong

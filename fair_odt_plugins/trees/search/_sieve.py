@@ -2,7 +2,7 @@
 
 Any multipliers give a bound, and not only the best ones. A subtree is of no use if, for some
 multipliers, even the best subtree of the other side leaves the bound below the target. With many
-groups, most subtrees fail that for multipliers that lean on one pair of groups.
+groups, most subtrees fail that for multipliers that stress one pair of groups.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 
 from ...columns import chunks
 from ._channels import Channels
-from ._joining import Mesh
+from ._joining import Cutoffs
 from ._listing import LIST_BYTES, Lister, SubtreeList, Unjoined
 
 FEWEST_JOINS = 20_000
@@ -20,7 +20,7 @@ FEWEST_JOINS = 20_000
 
 # Each inequality is leant on with these multipliers, as shares of all the gain. The second all but
 # ignores the gain, and so asks only whether the inequality can be met.
-_LEANS = (0.4, 1000.0)
+_STEPS = (0.4, 1000.0)
 _MOST_BOUNDS = 192
 
 
@@ -41,7 +41,7 @@ class Sieve:
                 direction[high] -= band.slope
                 direction[low] += 1
                 yield from (
-                    self.best + lean * channels.task.gain.sum() * direction for lean in _LEANS
+                    self.best + step * channels.task.gain.sum() * direction for step in _STEPS
                 )
 
     @cached_property
@@ -66,11 +66,11 @@ class Sieve:
             return [lister.joined(side) for side in sides]
         least = target - self._bounds[1]
         of_long = self._values_of_parts(long)
-        mesh = Mesh(self._values_of_parts(short), least - self._most_of_any(long, of_long))
-        shorter = lister.joined(short, mesh)
+        cutoffs = Cutoffs(self._values_of_parts(short), least - self._most_of_any(long, of_long))
+        shorter = lister.joined(short, cutoffs)
         if not len(shorter.sums):
             return [shorter, shorter]
-        longer = lister.joined(long, Mesh(of_long, least - self._most(shorter)))
+        longer = lister.joined(long, Cutoffs(of_long, least - self._most(shorter)))
         return [shorter, longer] if short is sides[0] else [longer, shorter]
 
     def _values_of_parts(self, side: Unjoined) -> np.ndarray:

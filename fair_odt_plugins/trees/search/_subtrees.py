@@ -134,9 +134,9 @@ class Subtrees:
         yes_budget, no_budget = choice.budgets
         if lookahead < depth:
             # The choice did not see the deeper levels, so they share the splits that it left.
-            spare = max(0, budget - 1 - yes_budget - no_budget)
-            yes_budget += spare // 2
-            no_budget += spare - spare // 2
+            unused = max(0, budget - 1 - yes_budget - no_budget)
+            yes_budget += unused // 2
+            no_budget += unused - unused // 2
         yes, no = self.children(mask, choice.test)
         return Branch(
             choice.test,
