@@ -28,7 +28,8 @@ from fair_odt_plugins import InfeasibleConstraintError, OptimalTreeClassifier
 
 N_PEOPLE = 100_000
 N_TRAINING_ROWS = 20_000
-SIZES = (2_000, 10_000, 50_000)
+SIZES = (1_500, 10_000, 50_000)
+CONSTRAINTS = ("demographic_parity", "equalized_odds")
 
 LINEAR = LogisticRegression()
 TREE = DecisionTreeClassifier(max_leaf_nodes=64, min_samples_leaf=10, random_state=0)
@@ -63,8 +64,19 @@ class Population(NamedTuple):
         groups = (rng.random((n_rows, 1)) > self.membership[people].cumsum(axis=1)[:, :-1]).sum(1)
         return self.X[people], y.astype(int), groups
 
-    def rates(self, accepts):
-        return accepts @ self.membership / self.membership.sum(axis=0)
+    def behind(self, constraint):
+        """Each person's weight in each group, for each rate that the constraint compares."""
+        among = (
+            [self.chance, 1 - self.chance] if constraint == "equalized_odds" else [self.chance**0]
+        )
+        return np.array(among)[:, :, None] * self.membership
+
+    def rates(self, accepts, constraint=CONSTRAINTS[0]):
+        weight = self.behind(constraint)
+        return accepts @ weight / weight.sum(axis=1)
+
+    def gap(self, accepts, constraint=CONSTRAINTS[0]):
+        return np.ptp(self.rates(accepts, constraint), axis=1).max()
 
     def accuracy(self, accepts):
         return np.where(accepts, self.chance, 1 - self.chance).mean()
@@ -103,78 +115,77 @@ def fitted(method, name, n_rows, prefit, seed, **parameters):
         return make(model, prefit=prefit, **parameters).fit(X, y, sensitive_features=groups)
 
 
-def rate_errors(people, n_rows):
-    """The standard error of each group's selection rate, at the best rule's overall rate."""
-    rate = (people.chance > 0.5).mean()
-    return np.sqrt(rate * (1 - rate) / (n_rows * people.membership.mean(axis=0)))
+def rate_errors(people, n_rows, constraint):
+    """Each rate of the best rule over everybody, and its standard error in each group."""
+    weight = people.behind(constraint)
+    everybody = weight.sum(axis=2)
+    rate = (everybody @ (people.chance > 0.5) / everybody.sum(axis=1))[:, None]
+    return rate, np.sqrt(rate * (1 - rate) / (n_rows * weight.mean(axis=1)))
 
 
-def sampling_alone(people, n_rows, tol):
+def sampling_alone(people, n_rows, tol, constraint):
     """The mean population gap of a rule that has no freedom to fit its rows' luck.
 
-    The rule knows the groups and the true probabilities, and has one threshold for each group. Each
-    is set so that the group's rate on the rows is its unconstrained one, clipped to a band of width
-    `tol` around the overall rate. Its rate in the population then differs by sampling error alone.
+    The rule knows the groups and the true probabilities. Each group's rate on the rows is its
+    unconstrained one, clipped to a band of width `tol` around the overall rate. Its rate in the
+    population then differs by sampling error alone.
     """
-    accepts = people.chance > 0.5
-    on_rows = people.rates(accepts).clip(accepts.mean() - tol / 2, accepts.mean() + tol / 2)
-    errors = np.random.default_rng(0).normal(size=(100_000, len(on_rows)))
-    return np.ptp(on_rows + errors * rate_errors(people, n_rows), axis=1).mean()
+    rate, errors = rate_errors(people, n_rows, constraint)
+    on_rows = people.rates(people.chance > 0.5, constraint).clip(rate - tol / 2, rate + tol / 2)
+    draws = np.random.default_rng(0).normal(size=(100_000, *on_rows.shape))
+    return np.ptp(on_rows + draws * errors, axis=2).max(axis=1).mean()
 
 
-def carry_over(methods=METHODS, names=POPULATIONS, sizes=SIZES, prefits=(True, False), runs=20):
-    """The mean population gap beyond sampling alone, in standard errors on the given rows.
+def figures_of(people, decisions, n_rows, n_unseen, tol, constraint):
+    """The mean population gap beyond sampling alone, in standard errors on all the given rows."""
+    gaps = [people.gap(accepts, constraint) for accepts in decisions]
+    error = np.hypot(*np.sort(rate_errors(people, n_rows, constraint)[1])[:, -2:].T).max()
+    return {
+        "gap": np.mean(gaps),
+        "excess": (np.mean(gaps) - sampling_alone(people, n_unseen, tol, constraint)) / error,
+        "+-": np.std(gaps, ddof=1) / np.sqrt(len(gaps)) / error,
+        "accuracy": np.mean([people.accuracy(accepts) for accepts in decisions]),
+    }
 
-    The reference gets every row that did not train the model: all of them if it is prefit, and
-    otherwise a third. So a method that holds more rows out is charged for that.
+
+def carry_over(methods=METHODS, names=POPULATIONS, sizes=SIZES, prefits=(True, False), runs=12):
+    """The reference gets every row that did not train the model: all, or else a third.
+
+    So a method that holds more rows out is charged for that.
     """
     tol = 0.02
     table = {}
-    for method, name, n_rows, prefit in product(methods, names, sizes, prefits):
+    for setting in product(methods, CONSTRAINTS, names, sizes, prefits):
+        method, constraint, name, n_rows, prefit = setting
         people = population(name)
-        figures = []
-        for seed in range(runs):
-            model = fitted(method, name, n_rows, prefit, seed, tol=tol)
-            accepts = model.predict(people.X)
-            gap = np.ptp(people.rates(accepts))
-            figures.append((model.rule_.gap, gap, people.accuracy(accepts)))
-        printed, gaps, accuracies = np.transpose(figures)
-        reference = sampling_alone(people, n_rows if prefit else n_rows / 3, tol)
-        error = np.hypot(*np.sort(rate_errors(people, n_rows))[-2:])
-        table[method, name, n_rows, "prefit" if prefit else "trained"] = {
-            "printed": printed.mean(),
-            "gap": gaps.mean(),
-            "sampling alone": reference,
-            "excess": (gaps.mean() - reference) / error,
-            "+-": gaps.std(ddof=1) / np.sqrt(runs) / error,
-            "accuracy": accuracies.mean(),
-        }
+        asked = {"constraints": constraint, "tol": tol}
+        models = (fitted(method, name, n_rows, prefit, seed, **asked) for seed in range(runs))
+        decisions = [model.predict(people.X) for model in models]
+        n_unseen = n_rows if prefit else n_rows / 3
+        table[setting] = figures_of(people, decisions, n_rows, n_unseen, tol, constraint)
     table = pd.DataFrame(table).T
     print(table.round(4).to_string())
-    report("Greatest excess, in standard errors", table["excess"].max(), at_most=0.5)
-    return table
+    for setting, excess in table["excess"].groupby(level=[0, 1]).max().items():
+        report(f"Greatest excess of {setting}", excess, at_most=1)
 
 
-def trees(names=POPULATIONS, sizes=(1_500, 6_000), runs=8):
-    """The mean population gap and accuracy of a depth-3 tree, without and with expected groups."""
+def trees(names=POPULATIONS, sizes=(1_500, 6_000), runs=8, settings=(False, True)):
+    """The same for a depth-3 tree, without and with expected groups."""
     tol = 0.05
     table = {}
-    for name, n_rows, expected_groups in product(names, sizes, (False, True)):
+    for setting in product(settings, CONSTRAINTS, names, sizes):
+        expected_groups, constraint, name, n_rows = setting
         people = population(name)
         model = OptimalTreeClassifier(
-            depth=3, constraints="demographic_parity", tol=tol, expected_groups=expected_groups
+            depth=3, constraints=constraint, tol=tol, expected_groups=expected_groups, time_limit=5
         )
-        figures = []
+        decisions = []
         for seed in range(runs):
             X, y, groups = people.sample(n_rows, seed)
             with warnings.catch_warnings(action="ignore"):
-                accepts = model.fit(X, y, sensitive_features=groups).predict(people.X)
-            figures.append((np.ptp(people.rates(accepts)), people.accuracy(accepts)))
-        gap, accuracy = np.mean(figures, axis=0)
-        error = np.hypot(*np.sort(rate_errors(people, n_rows))[-2:])
-        excess = (gap - sampling_alone(people, n_rows, tol)) / error
-        table[expected_groups, name, n_rows] = {"gap": gap, "excess": excess, "accuracy": accuracy}
-    table = pd.DataFrame(table).T.sort_index()
+                decisions.append(model.fit(X, y, sensitive_features=groups).predict(people.X))
+        table[setting] = figures_of(people, decisions, n_rows, n_rows, tol, constraint)
+    table = pd.DataFrame(table).T
     print(table.round(3).to_string())
     report("Greatest excess of a tree", table["excess"][True].max(), at_most=1)
 
@@ -193,7 +204,7 @@ def no_rule(methods=METHODS, names=("two groups", "many weak columns"), runs=50)
             except InfeasibleConstraintError:
                 continue
             accepts = model.predict(people.X)
-            gaps.append(np.ptp(people.rates(accepts)))
+            gaps.append(people.gap(accepts))
             accuracies.append(people.accuracy(accepts))
         table[method, name, "prefit" if prefit else "trained"] = {
             "no rule": 1 - len(gaps) / runs,

@@ -167,7 +167,7 @@ class Rate:
     def design_effect(self, counts: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """What uncertain labels add to its variance, as a multiple of a plain share's.
 
-        `variance[subgroup, decision]` is that of the count of positives. By the delta method, a part
+        `variance[subgroup, decision]` is that of the positives. By the delta method, a part
         r = N / D gains Σ variance × (the change in N − r D if a label turns)² / D². The result has
         the shape of `counts`, with each part's figure in the cells of its denominator.
         """
