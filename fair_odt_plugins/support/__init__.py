@@ -20,4 +20,4 @@ from ._typing import (
     MissingLabels,
     Seed,
 )
-from ._warnings import warn
+from ._warnings import collecting_warnings, warn

@@ -1,11 +1,18 @@
 """Inputs on which a review could say what its own figures do not."""
 
+import os
+import subprocess
+import sys
 import time
+import warnings
+from contextlib import suppress
 
 import lightgbm
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
+from dask import distributed
 from fairlearn import reductions
 from joblib import parallel_config
 from sklearn.base import BaseEstimator, clone
@@ -219,6 +226,52 @@ def test_a_method_without_end_is_stopped_and_the_search_is_called_incomplete(n_j
     assert "time_limit" in result.table.loc["endless", "error"]
     assert result.conclusion.incomplete == ["endless"] and WITH_MARGIN[0] in result.models
     assert "search was incomplete" in str(result.conclusion)
+
+
+class Waiting(BaseEstimator):
+    """It waits on a process of its own, whose id it writes down."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def fit(self, X, y):
+        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
+        self.path.write_text(str(child.pid))
+        child.wait()
+
+
+@pytest.mark.slow
+def test_a_challenger_that_waits_on_a_process_is_ended_with_it(tmp_path):
+    result = review(challengers={"waiting": Waiting(tmp_path / "pid")}, time_limit=5)
+    assert "time_limit" in result.table.loc["waiting", "error"]
+    with suppress(psutil.NoSuchProcess):
+        assert psutil.Process(int((tmp_path / "pid").read_text())).status() == "zombie"
+
+
+class Meddling(LogisticRegression):
+    def fit(self, X, y):
+        os.environ["MEDDLED"] = "yes"
+        warnings.warn("Mind the step.", stacklevel=1)
+        warnings.simplefilter("ignore")
+        return super().fit(X, y)
+
+
+def test_a_review_on_threads_leaves_the_caller_as_it_was():
+    before = list(warnings.filters), warnings.showwarning
+    with parallel_config("threading"):
+        methods = ["reject_option", "score_adjustment", "randomized_thresholds"]
+        result = review(methods=methods, challengers={"own": Meddling()}, n_jobs=2)
+    assert (warnings.filters, warnings.showwarning) == before and "MEDDLED" not in os.environ
+    assert result.table["notes"].drop("own").eq("").all()
+    assert result.table.loc["own", "notes"] == "Mind the step."
+
+
+@pytest.mark.slow
+def test_a_challenger_is_trained_from_dasks_processes():
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.Client(**options), parallel_config("dask"):
+        result = review(challengers={"own": LogisticRegression()}, n_jobs=2)
+    assert result.table["error"].isna().all()
 
 
 def test_weights_and_groups_reach_a_method_or_it_is_refused():

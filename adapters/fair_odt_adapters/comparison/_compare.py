@@ -1,6 +1,7 @@
 """Check a review's question, split its rows, and run every method on each split."""
 
 import time
+import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Literal, TypeAlias
@@ -25,7 +26,7 @@ from fair_odt_plugins.support import (
 )
 
 from ._given_models import GivenModel
-from ._methods import NO_MODEL, PRESENT, Methods, choose_alternatives
+from ._methods import NO_MODEL, OURS, PRESENT, Methods, choose_alternatives
 from ._parts import CALIBRATION, TEST, TRAIN, Part, TestSet, read_test_argument
 from ._result import Comparison
 from ._runs import Method, Run, run_method, run_plain
@@ -357,18 +358,21 @@ def _run_splits(
     seconds_left = time_limit
     for study in studies:
         bar.set_postfix_str(BASELINE)
-        runs = {BASELINE: run_plain(PRESENT, study)}
+        runs = {BASELINE: run_plain(PRESENT, study)} | dict.fromkeys(alternatives, Run())
         deadline = time.time() + seconds_left
-        jobs = Parallel(n_jobs, return_as="generator")(
-            delayed(run_method)(method, study, deadline, len(alternatives) - done)
-            for done, method in enumerate(alternatives.values())
-        )
-        coming = iter(alternatives)
-        bar.set_postfix_str(next(coming, ""))
-        for name, run in zip(alternatives, jobs, strict=True):
-            runs[name] = run
-            bar.set_postfix_str(next(coming, ""), refresh=False)
-            bar.update()
+        # The others need a worker, and the time that it takes to start must not starve ours.
+        names = sorted(alternatives, key=lambda name: alternatives[name].toolkit != OURS)
+        # Threads that each change the warning filters can leave them changed. This restores them.
+        with warnings.catch_warnings(action="ignore"):
+            jobs = Parallel(n_jobs, return_as="generator")(
+                delayed(run_method)(alternatives[name], study, deadline, len(names) - done)
+                for done, name in enumerate(names)
+            )
+            for name in names:
+                bar.set_postfix_str(name)
+                runs[name] = next(jobs)
+                bar.update()
+            next(jobs, None)  # Its end releases joblib's workers.
         seconds_left = deadline - time.time()
         runs[CONSTANT] = run_plain(NO_MODEL, study)
         yield study, runs

@@ -124,7 +124,7 @@ def reduction(given: GivenModel, study: Study) -> Entry:
         part = replace(study.both, X=given.select(study.both.X))
         return given.on_columns(ReductionClassifier.trained(clone(peer), part, labels))
 
-    return Entry("its own settings", fit)
+    return Entry("its own settings", fit, keeps_time=not given.is_trainable)
 
 
 def _names(groups: Categories) -> np.ndarray:

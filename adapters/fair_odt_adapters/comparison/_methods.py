@@ -16,7 +16,7 @@ from ._given_models import GivenModel
 from ._runs import Method, Search
 from ._study import BASELINE, CONSTANT, Entry, Study
 
-_OURS = "fair-odt-plugins"
+OURS = "fair-odt-plugins"
 WITH_MARGIN = "_with_margin"
 
 Methods: TypeAlias = Sequence[str | tuple[str, Estimator]] | Mapping[str, Estimator] | str
@@ -33,7 +33,7 @@ NO_MODEL = Method(
 
 
 _RETRAINED = Method(
-    _OURS,
+    OURS,
     _plain_options.retrained,
     "Retrained without drivers",
     "The same kind of model, trained again without the columns that drive the disparity most.",
@@ -100,7 +100,7 @@ def _as_items(methods: Methods) -> list[str | tuple[str, Estimator]]:
 
 def _own_method(name: str, estimator: Estimator) -> Method:
     package = type(estimator).__module__.partition(".")[0]
-    toolkit = _OURS if package.startswith("fair_odt") else package
+    toolkit = OURS if package.startswith("fair_odt") else package
     entry = partial(_registered.from_estimator, estimator)
     info = _registered.info_of(estimator)
     return Method(toolkit, entry, name, info.description, info.needs_group)

@@ -54,7 +54,7 @@ def challenger(name: str, given: GivenModel, study: Study) -> Entry:
     def fit(seconds: float) -> Estimator:
         return _with_cutoff(name, given, study.fitted(given, train), unseen, study)
 
-    return Entry(_cut_asked(study), fit)
+    return Entry(_cut_asked(study), fit, keeps_time=not given.is_trainable)
 
 
 def retrained(study: Study) -> Search:

@@ -1,19 +1,19 @@
 """Fitting each method in its share of the time, and asking its rules for their decisions."""
 
 import time
-import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fair_odt_plugins.problem import InfeasibleConstraintError, UnsupportedConstraintError
-from fair_odt_plugins.support import Deadline, Estimator
+from fair_odt_plugins.support import Deadline, Estimator, collecting_warnings
 
 from ._group_use import GroupUse
 from ._study import CannotDo, Entry, Study
-from ._time_limit import within
+from ._worker import within
 
 # Most methods end at once, so each may take this share of the time that is left.
 _SHARE_OF_TIME = 1 / 3
@@ -78,7 +78,12 @@ class Run(NamedTuple):
 
 
 def fit_candidate(entry: Entry, study: Study, seconds: float = np.inf) -> Candidate:
-    model = entry.fit(seconds) if entry.keeps_time else within(seconds, lambda: entry.fit(seconds))
+    with collecting_warnings() as warned:
+        if entry.keeps_time:
+            model = entry.fit(seconds)
+        else:
+            model, of_worker = within(seconds, partial(entry.fit, seconds))
+            warned += of_worker
     test, calibration = (study.acceptance(model, part) for part in (study.test, study.calibration))
     if not ((test >= 0) & (test <= 1 + 1e-9)).all():
         raise ValueError("Its decisions are not probabilities.")
@@ -89,6 +94,10 @@ def fit_candidate(entry: Entry, study: Study, seconds: float = np.inf) -> Candid
         test.clip(0, 1),
         calibration.clip(0, 1),
         use,
+        notes=" ".join(dict.fromkeys(map(str, warned))),
+        was_cut_short=any(
+            isinstance(each, ConvergenceWarning) and "time_limit" in str(each) for each in warned
+        ),
         for_reader=entry.for_reader,
     )
 
@@ -98,27 +107,22 @@ class Fitter:
 
     def __init__(self, study: Study, seconds: float) -> None:
         self.study = study
-        self.deadline = Deadline.after(seconds)
+        self.seconds_left = seconds
         self.errors: list[Exception] = []
 
     def __call__(self, entry: Entry, share_of_time: float = 1) -> Candidate | None:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("ignore")
-            warnings.simplefilter("always", UserWarning)
-            try:
-                seconds = self.deadline.seconds_left * share_of_time
-                if seconds <= 0:
-                    raise TimeoutError("The review's time_limit was used up before its turn.")
-                candidate = fit_candidate(entry, self.study, seconds)
-            except Exception as error:  # One rule's failure is a result, and must not stop others.
-                self.errors.append(error)
-                return None
-        stopped = any(
-            issubclass(each.category, ConvergenceWarning) and "time_limit" in str(each.message)
-            for each in caught
-        )
-        notes = " ".join(dict.fromkeys(str(each.message) for each in caught))
-        return candidate._replace(notes=notes, was_cut_short=stopped)
+        seconds = self.seconds_left * share_of_time
+        deadline = Deadline.after(seconds)
+        try:
+            if seconds <= 0:
+                raise TimeoutError("The review's time_limit was used up before its turn.")
+            return fit_candidate(entry, self.study, seconds)
+        except Exception as error:  # One rule's failure is a result, and must not stop others.
+            self.errors.append(error)
+            return None
+        finally:
+            # What a fit takes beyond its limit, such as compiling once, is not its method's fault.
+            self.seconds_left -= min(deadline.seconds_used, seconds)
 
 
 def run_plain(method: Method, study: Study) -> Run:

@@ -49,7 +49,7 @@ class Entry(NamedTuple):
     """What a method is asked, and how to fit it within so many seconds.
 
     The result of `fit` is all that the review measures, and is what it hands over. Unless the
-    method `keeps_time` by itself, it is interrupted. A conclusion adds what is `for_reader`.
+    method `keeps_time` by itself, it runs in a worker. A conclusion adds what is `for_reader`.
     """
 
     asked: str
