@@ -35,13 +35,13 @@ Emitter: TypeAlias = Callable[[BaseContext, ir.IRBuilder, Signature, Arguments],
 Definition: TypeAlias = tuple[Signature, Emitter]
 Operation: TypeAlias = Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]
 
-_DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:12]
-
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Compile a function that Python calls. It is cached on disk, and releases the GIL."""
-    # Numba's cache watches only the kernel's own file, so this file goes into the cache's name.
-    function.__qualname__ += f"_{_DIGEST}"
+    # Numba's cache does not watch this file, and it fails on an old entry whose types are gone. So
+    # both files go into the cache's name.
+    source = Path(__file__).read_bytes() + Path(function.__code__.co_filename).read_bytes()
+    function.__qualname__ += f"_{hashlib.sha256(source).hexdigest()[:12]}"
     try:
         return njit(cache=True, nogil=True)(function)
     except RuntimeError:  # There is nowhere to write a cache.
