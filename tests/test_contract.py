@@ -363,7 +363,9 @@ def test_a_third_partys_constraint_is_reported_and_what_it_lacks_is_refused_by_n
     assert "the share of good refused is at most 25% in each group" in review.to_html()
     refused = pd.Series(y)[review.test_rows][X["score"] <= 0.5]
     highest = refused.groupby(group[refused.index]).mean().max()
-    assert f"Its highest rate is {highest:.1%}" in str(review.conclusion)
+    assert "highest rate" in str(review.conclusion) and f" {highest:.1%} (" in str(
+        review.conclusion
+    )
 
     model = RandomizedThresholdClassifier("precomputed", constraints=FewestRefused())
     rule = model.fit(X["score"], y, sensitive_features=group).rule_

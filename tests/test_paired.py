@@ -1,33 +1,14 @@
 """The tests behind a review's two claims, against enumeration and simulation."""
 
-from itertools import product
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from fair_odt_plugins import Capacity, MinimumRate, Parity
-from fair_odt_plugins.evidence import Inequalities, judge, pass_in_order
+from fair_odt_plugins.evidence import Inequalities, judge
 from fair_odt_plugins.problem import Confusion, Disparity, Paired, pose
 
 DP = "demographic_parity"
-
-
-@pytest.mark.parametrize("is_false", list(product([False, True], repeat=3)))
-def test_a_sequence_passes_a_false_candidate_at_most_at_its_risk(is_false):
-    """A true candidate always passes. A false one has a uniform p-value, on a grid."""
-    grid = (np.arange(20) + 0.5) / 20
-    errors = []
-    for p_values in product(*(grid if false else [0] for false in is_false)):
-        passed = pass_in_order(range(3), lambda i, risk: p_values[i] <= risk, 0.3)  # noqa: B023
-        errors.append(any(is_false[i] for i in passed))
-    assert np.mean(errors) <= 0.3 + 1e-9
-    assert (np.mean(errors) >= 0.25) == any(is_false)
-
-
-def test_overwhelming_evidence_passes_after_a_failure():
-    p_values = [0.04, 0.5, 0.04, 1e-6]
-    assert pass_in_order(p_values, lambda p, risk: p <= risk, 0.05) == [0.04, 1e-6]
 
 
 @pytest.mark.parametrize(

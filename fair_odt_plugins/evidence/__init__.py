@@ -24,7 +24,6 @@ from ._intervals import (
 from ._planning import check_confidence, rows_needed, shortfalls
 from ._ranges import describe_fairness
 from ._second_chance import count_ways_to_overcorrect, overcorrecting
-from ._sequence import pass_in_order
 from ._splits import CrossValidation, Splitting, assign_parts, hold_out_from_design, train_on_part
 from ._watching import Watch, risk_shares, watch
 from ._wording import (

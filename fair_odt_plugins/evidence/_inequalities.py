@@ -1,6 +1,6 @@
 """A requirement as its single inequalities, to test some of them apart from the others."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -75,33 +75,19 @@ class Inequalities:
                     return False
         return True
 
-    def room(self, confusion: Confusion) -> float:
+    def z_score(self, confusion: Confusion) -> float:
         """By how many standard errors the nearest one is met. It is negative if that is missed."""
-        each = (slack / error for slack, _, error in self._slacks(confusion))
-        return float(min((ratios.min(initial=np.inf) for ratios in each), default=np.inf))
-
-    def room_at_parity(self, confusion: Confusion) -> float:
-        """The `room` if all the groups had one rate."""
-        each = (slack / error for _, slack, error in self._slacks(confusion))
-        return float(min((ratios.min(initial=np.inf) for ratios in each), default=np.inf))
-
-    def _slacks(self, confusion: Confusion) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Each inequality's slack as it is and at parity, and its standard error."""
-        estimates = (
-            (part, each) for part in self.parts for each in part.shares(confusion).estimates
-        )
-        for part, shares in estimates:
+        least = np.inf
+        for part in self.parts:
             band = part.band
-            rate, covariance = shares.moments
-            variance = covariance.diagonal()
-            if not band.slope:
-                yield rate + band.slack, np.full(len(rate), 1 + band.slack), np.sqrt(variance)
-                continue
-            high, low = part.pairs.T
-            overall = np.average(rate, weights=shares.rows + 1)
-            of_lead = band.slope**2 * variance[high] + variance[low]
-            yield (
-                band.slack - band.slope * rate[high] + rate[low],
-                np.full(len(high), band.slack + (1 - band.slope) * overall),
-                np.sqrt(of_lead - 2 * band.slope * covariance[high, low]),
-            )
+            for shares in part.shares(confusion).estimates:
+                rate, covariance = shares.moments
+                slack = rate + band.slack
+                variance = covariance.diagonal()
+                if band.slope:
+                    high, low = part.pairs.T
+                    slack = slack[low] - band.slope * rate[high]
+                    variance = band.slope**2 * variance[high] + variance[low]
+                    variance -= 2 * band.slope * covariance[high, low]
+                least = (slack / np.sqrt(variance)).min(initial=least)
+        return float(least)

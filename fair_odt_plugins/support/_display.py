@@ -12,6 +12,8 @@ Item = TypeVar("Item")
 # Below this, a double holds every whole number exactly.
 EXACT_INTEGER_LIMIT = 2**53
 
+_LINE_WIDTH = 100
+
 
 class Readable(ABC):
     """Prints as a few lines of summary above a table."""
@@ -38,7 +40,12 @@ class Readable(ABC):
         table = self.shown_frame()
         if table.empty:
             return self.summary()
-        return f"{self.summary()}\n{table.to_string(float_format='{:.4f}'.format)}"
+        return f"{self.summary()}\n{as_text(table)}"
+
+
+def as_text(table: pd.DataFrame) -> str:
+    """For printing. A wide table goes on below."""
+    return table.to_string(float_format="{:.4f}".format, line_width=_LINE_WIDTH)
 
 
 def whole_if_possible(weights: np.ndarray) -> np.ndarray:

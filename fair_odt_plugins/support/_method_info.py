@@ -28,9 +28,6 @@ class MethodInfo:
         The parameter that lists the positions of the columns that it may test, if it has one.
     needs_group : bool, default=False
         Whether it decides by each person's group, so that a review with `blind_only` skips it.
-    optimal_among : str, default=""
-        The kind of rule of which it finds the best, such as "tree of depth 3". A review then
-        states what it reaches as a limit on all such rules.
 
     See Also
     --------
@@ -54,4 +51,3 @@ class MethodInfo:
     reads_columns: bool = False
     columns_parameter: str | None = None
     needs_group: bool = False
-    optimal_among: str = ""

@@ -37,6 +37,8 @@ def render_page(package: str, template: str, **values: object) -> str:
     environment.globals["versions"] = _versions()
     environment.filters["cell"] = _cell
     environment.filters["words"] = lambda name: str(name).replace("_", " ")
+    environment.filters["sentence"] = lambda text: text[:1].upper() + text[1:]
+    environment.filters["extract"] = lambda key, mapping: mapping[key]
     source = (files(package) / template).read_text("utf-8")
     return environment.from_string(source).render(**values)
 

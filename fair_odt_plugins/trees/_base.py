@@ -89,9 +89,6 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         # A proof can take minutes with many groups, and a review has other methods to try.
         review_settings={"depth": 3, "time_limit": 8},
         reads_columns=True,
-        optimal_among=(
-            "tree of depth 3, made of the candidate tests and held to the expected groups too,"
-        ),
     )
 
     probabilities_are_decisions = True

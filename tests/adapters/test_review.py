@@ -71,19 +71,24 @@ def test_the_conclusion_is_made_from_the_table(result):
     assert (
         table.loc[answer.meeting, "ratio_low"] > 0.8
     ).all() and "best_constant" not in answer.meeting
-    assert f"{abs(100 * table.loc[answer.cheapest_blind, 'cost']):.1f} points" in str(answer)
+    assert f" {100 * table.loc[answer.cheapest_blind, 'cost']:.1f} (" in str(answer)
 
 
 def test_a_saved_rule_records_the_requirement_and_the_review(result, tmp_path):
     model = result.models["segment_thresholds_with_margin"]
     save_rule(model.rule_, tmp_path / "rule.json")
     rule = load_rule(tmp_path / "rule.json")
-    assert rule.problem.constraints == (FOUR_FIFTHS,) and model.constraints[0].limit > 0.81
+    parity, window = rule.problem.constraints
+    assert parity == FOUR_FIFTHS and model.constraints[0].limit > 0.81
+    assert window.allowed == pytest.approx(result.approval_range, abs=1e-4)
     assert all(fingerprint in str(rule) for fingerprint in result.fingerprints)
     assert f"fitted to: {model.constraints[0]}" in str(rule)
     later, y, sex = LATER
     report = monitor(rule, later, y, scores=model.model_scores(later), sensitive_features=sex)
-    assert report.status == "held"
+    assert report.bounds["status"].iloc[0] == "held" and report.status != "broken"
+    richer = later.assign(merit=later["merit"] + 0.4)
+    report = monitor(rule, richer, scores=model.model_scores(richer), sensitive_features=sex)
+    assert report.bounds["status"].tolist()[1] == "broken"
 
 
 def test_a_difference_has_the_paired_interval(result):
@@ -195,8 +200,9 @@ def test_where_the_data_cannot_tell_it_says_how_many_more_rows_would():
         ).conclusion
 
     more = answer(400).more_rows["unmitigated"]
-    assert f"About {more:,.0f} more test cases" in str(answer(400))
-    assert [answer(int((400 + more) * share) // 200 * 200).present for share in (0.7, 1.3)] == [
-        "undecided",
-        "held",
-    ]
+    assert f"About {more:,.0f} more cases would give an 80% chance" in str(answer(400))
+    rng = np.random.default_rng(0)
+    group = np.arange(400 + int(more)) % 2
+    batches = (rng.random(len(group)) < 0.5 - 0.05 * group for _ in range(200))
+    statuses = [monitor(each * 1, sensitive_features=group).status for each in batches]
+    assert statuses.count("held") / 200 == pytest.approx(0.8, abs=0.08)

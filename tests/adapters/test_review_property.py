@@ -137,7 +137,7 @@ def present_at(share, review, today, test):
     return moved
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(18))
 def test_every_figure_and_claim_is_true_of_the_models_that_are_handed_over(seed):
     review, test = draw(seed)
     table, answer, constraints = review.table, review.conclusion, test.options["constraints"]
@@ -229,20 +229,27 @@ def test_every_figure_and_claim_is_true_of_the_models_that_are_handed_over(seed)
     text = str(answer)
     headline = {"held": "model meets", "broken": "does not meet", "undecided": "cannot tell"}
     assert headline[answer.present] in text.splitlines()[0]
-    assert ("and to beat having no model" in text) == (not confirmed)
-    assert all(name in text for name in meeting)
-    stated = re.findall(r"^Its [a-z ]+ is ([\d.]+)", text, re.MULTILINE)
+    assert ("No useful alternative is shown to meet it" in text) == (not meeting)
+    headings = [f"{name}." for name in (answer.cheapest, answer.cheapest_blind) if name]
+    assert all(heading in text for heading in headings)
+
+    # A wide table is printed in parts, each with the options' names.
+    def printed(name):
+        return " ".join(re.findall(rf"^{name}  .*", text, re.MULTILINE))
+
+    stated = re.findall(r"([\d.]+)(?:%| points) \(", printed("unmitigated"))
     for constraint, figure in zip(constraints, stated, strict=True):
         truth = figure_and_error(constraint, today, test)[0]
         assert float(figure) == pytest.approx(100 * truth, abs=0.0501)
     for name in {answer.cheapest, answer.cheapest_blind} - {None}:
-        assert answer.costs[name] in text
-        pattern = (
-            r"It (\w+) .* by (\S+) (points|a case|for each) .* is (\S+)%, against (\S+)% today"
+        cell, amount, unit = re.search(r"costs ((\S+) \(.*\)) (\w+)", answer.costs[name]).groups()
+        assert float(amount) / (100 if unit == "points" else 1) == pytest.approx(
+            cost[name], abs=6e-4
         )
-        verb, amount, unit, own, present = re.search(pattern, answer.costs[name]).groups()
-        is_loss = (verb == "lowers") == (unit == "points")
-        amount = float(amount) / (100 if unit == "points" else 1)
-        assert (amount if is_loss else -amount) == pytest.approx(cost[name], abs=6e-4)
-        shares = [100 * share(p[name]), 100 * share(today)]
-        assert [float(own), float(present)] == pytest.approx(shares, abs=0.0501)
+        own, changed = re.search(
+            r"([\d.]+)% .*?([\d,]+) *$", printed(name).split(cell)[-1].replace(name, "")
+        ).groups()
+        assert float(own) == pytest.approx(100 * share(p[name]), abs=0.0501)
+        assert int(changed.replace(",", "")) == pytest.approx(
+            test.w @ np.abs(p[name] - today), abs=0.51
+        )

@@ -60,7 +60,7 @@ def test_a_rule_that_is_confirmed_on_probabilities_meets_the_bound_on_the_true_g
     assert result.conclusion.present != "held" and result.drivers.index[0] == "area"
     assert "by the weighted one" in result.to_html()
     between = review(groups=SHARES, methods=[], tol=0.15)
-    assert "More cases cannot settle that" in str(between)
+    assert "More cases like these are not likely to settle it" in str(between)
 
     later, _, true, _ = applicants(100_000, 1)
     decisions = result.models[result.conclusion.cheapest].predict(later)
@@ -85,9 +85,7 @@ def test_figures_count_everybody_and_span_all_that_the_unknown_outcomes_could_be
         assert figures[f"newly_{column}_score"] == pytest.approx(X["score"][rows[moved]].mean())
     newly, unknown = np.count_nonzero(decisions & ~today), (decisions & ~today & ~known).sum()
     assert figures["without_outcome"] == unknown
-    assert f"Of the {newly:,} test cases that are newly accepted, {unknown:,} have no" in str(
-        result
-    )
+    assert f"{unknown:,} of the {newly:,} newly accepted have no known outcome" in str(result)
 
     for filling in (0, 1, decisions, ~decisions, Y[rows]):
         outcomes = np.where(known, Y[rows], filling)
@@ -103,7 +101,7 @@ def test_figures_count_everybody_and_span_all_that_the_unknown_outcomes_could_be
             assert column in figures["estimated"].split(", ")
     assert figures["bad_rate"] == pytest.approx(real["bad_rate"], abs=0.01)
     assert figures["difference"] == pytest.approx(real["difference"], abs=0.01)
-    assert "By an estimate, which is not confirmed" in str(result) and "cost (est.)" in str(result)
+    assert f"est. {100 * figures['cost']:.1f} (" in str(result) and "cost (est.)" in str(result)
     assert '<small class="flag">estimated</small>' in result.to_html()
     assert result.table.loc[result.conclusion.fairest, "cost_high"] <= 0.01
 
@@ -123,7 +121,7 @@ def test_a_bound_that_rests_on_estimated_outcomes_is_never_confirmed():
         good = np.where(ACCEPTED, Y, unknown)[result.test_rows] == 1
         change = ((decisions - today)[good].mean() - (decisions - today)[~good].mean()) / 2
         assert figures["difference_low"] <= change <= figures["difference_high"]
-    assert "the unknown outcomes allow either verdict" in str(result)
+    assert "More cases like these are not likely to settle it" in str(result)
 
 
 def test_a_curve_estimates_the_missing_outcomes():

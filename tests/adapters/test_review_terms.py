@@ -61,7 +61,8 @@ def test_an_alternative_at_the_approval_rate_is_named_although_accepting_all_is_
     assert table.loc[WITH_MARGIN[0], "accuracy"] < Y.mean()
     assert result.conclusion.meeting == WITH_MARGIN
     assert table.loc["best_constant", "selection_rate"] == pytest.approx(0.5, abs=0.001)
-    assert table.loc[WITH_MARGIN[0], "cost"] > 0 and "lowers accuracy" in str(result.conclusion)
+    assert table.loc[WITH_MARGIN[0], "cost"] > 0
+    assert f"meets it, using the group: {WITH_MARGIN[0]}." in str(result.conclusion)
 
 
 def test_on_mortgages_the_confirmed_alternative_is_named_and_keeps_the_rate(reference_data):
@@ -85,7 +86,8 @@ def test_a_gain_from_moving_the_cutoff_is_never_credited():
     assert np.ptp(held.table["selection_rate"][:2]) < 0.015
     row = free.table.loc[WITH_MARGIN[0]]
     assert row["difference"] > 0.15 and abs(row["cost"]) < 0.01
-    assert f"{row['selection_rate']:.1%}, against" in free.conclusion.costs[WITH_MARGIN[0]]
+    assert f"It costs {100 * row['cost']:.1f} (" in free.conclusion.costs[WITH_MARGIN[0]]
+    assert f"{row['selection_rate']:.1%}" in str(free.conclusion)
 
 
 def test_the_baseline_keeps_a_capacity_too():
@@ -105,7 +107,7 @@ def test_every_challenger_is_handed_over_with_its_cutoff_and_judged_by_the_rate(
     assert result.models["forest"].predict(later).mean() == pytest.approx(0.3, abs=0.025)
     assert result.models["unmitigated"].predict(later).mean() == pytest.approx(0.3, abs=0.025)
     assert result.table["keeps_rate"].tolist() == [True, True, False, True]
-    assert "change the share accepted: frozen rule" in str(result.conclusion)
+    assert "Changes the share accepted" in result.to_html()
     loose = Parity(DP, ratio=0.6)
     graded = review(
         "merit", data, constraints=loose, approval_rate=0.3, challengers={"grades": "grade"}
@@ -141,7 +143,7 @@ def test_tied_scores_get_their_real_rate():
     grades = pd.DataFrame({"grade": np.digitize(SCORES, np.quantile(SCORES, [0.225, 0.7]))})
     result = review("grade", grades, approval_rate=0.6)
     assert "78." in result.table.loc["unmitigated", "asked"]
-    assert "no cut-off has 60.0% accepted" in str(result.conclusion)
+    assert "no cut-off with 60.0% accepted" in str(result.conclusion)
     assert "60.0%" not in result.table.loc["unmitigated", "asked"]
 
 
@@ -156,7 +158,7 @@ def test_records_of_only_the_accepted_get_no_verdict():
     given = {"sensitive_features": SEX[granted], "constraints": FOUR_FIFTHS}
     result = review(data=X[granted], y=Y[granted], threshold=0.9, methods=WITH_MARGIN, **given)
     assert result.conclusion.present == "undecided" and not result.table["confirmed"].any()
-    assert "Every case in the data is accepted" in result.to_html()
+    assert "100.0% of the cases are accepted" in result.to_html()
     report = monitor(np.ones(granted.sum(), dtype=int), y=Y[granted], **given)
     assert report.status == "undecided" and "same decision" in str(report)
 
@@ -168,8 +170,9 @@ def test_each_constraint_has_its_own_figure_and_verdict():
     found = result.by_constraint.loc["unmitigated"]
     assert found["status"].tolist() == ["broken", "held"]
     for name, (estimate, low, high, _) in zip(people, found.to_numpy(), strict=True):
-        sentence = f"ratio by {name} is {estimate:.1%} (between {low:.1%} and {high:.1%})"
-        assert sentence in str(result.conclusion) and sentence in result.to_html()
+        span = f"{low:.1%} to {high:.1%}"
+        assert f"{estimate:.1%} ({span})" in str(result.conclusion)
+        assert f'"Ratio by {name}" class="">{estimate:.1%} <small>{span}' in result.to_html()
     assert result.table.loc["unmitigated", "ratio_high"] == found["high"].min()
 
 
@@ -179,7 +182,7 @@ def test_a_miss_in_a_tiny_group_is_not_called_near_the_limit():
     data = pd.DataFrame({"p": accepted * 1.0})
     test = (data, accepted, group)
     text = str(review("p", data, accepted, sensitive_features=group, test=test).conclusion)
-    assert "As measured it misses, with a ratio of 50.0%" in text and "cases: 'tiny' (20)" in text
+    assert "cannot tell  50.0% (" in text and "to judge: 'tiny' (20)" in text
 
 
 class LinearModel:
@@ -375,8 +378,8 @@ def test_a_rule_that_tests_a_close_proxy_is_not_called_blind():
     )
     assert (result.models[methods[1]].rule_.stand_ins["strength"] <= 0.95).all()
     assert result.conclusion.cheapest_blind == methods[1]
-    assert "its score reads role" in str(result.conclusion)
-    assert "Yes, through role" in result.to_html()
+    assert "its score reads a close proxy for the group: role" in str(result.conclusion)
+    assert "Uses a close proxy for the group: role" in result.to_html()
 
 
 def test_a_tree_is_judged_by_its_tests_and_nodes():

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from fair_odt_plugins.evidence import Inequalities
 from fair_odt_plugins.problem import Confusion, Disparity, Estimate, Problem, share
 
 from ._figures import objective_value
@@ -50,12 +51,16 @@ class Losses(NamedTuple):
 
 @dataclass(frozen=True)
 class Baseline:
-    """The present model's `acceptance` of each row of a part, and its scores if it has any."""
+    """The present model's `acceptance` of each row of a part, and its scores if it has any.
+
+    The `inequalities` are what a rule misses by correcting too little, and by too much.
+    """
 
     part: Part
     problem: Problem
     acceptance: np.ndarray
     scores: np.ndarray | None
+    inequalities: tuple[Inequalities, Inequalities]
 
     @cached_property
     def rate(self) -> float:
@@ -96,11 +101,23 @@ class Baseline:
         return Losses(self._loss(acceptance, self.acceptance), self._loss(acceptance, moved))
 
     def most_loss(self, losses: Losses, tail: float) -> float:
-        """An upper bound on both losses, which is wrong with probability `tail`."""
-        # One more person who is decided differently, so that a few changes never look certain.
-        unseen = np.sqrt(np.mean(self._gains(self.part.positive) ** 2))
-        widened = (loss._replace(error=float(np.hypot(loss.error, unseen))) for loss in losses)
+        """An upper bound on both losses, which is wrong with probability `tail`.
+
+        A normal bound is narrowest just when few costly errors were seen. So one more person is
+        added to the loss and to its error, who is decided wrongly at the greatest cost of any.
+        """
+        worst = self._costliest_error
+        widened = (
+            loss._replace(value=loss.value + worst, error=float(np.hypot(loss.error, worst)))
+            for loss in losses
+        )
         return max(loss.estimate(tail).high for loss in widened)
+
+    @cached_property
+    def _costliest_error(self) -> float:
+        rows = self.part.whole
+        heaviest = rows.of_whole_person(rows.weighted_cost).max()
+        return float(np.abs(self.problem.coefficients).max() * heaviest)
 
     def _gains(self, positive: np.ndarray) -> np.ndarray:
         """What accepting each row adds to the objective, if these are the outcomes.

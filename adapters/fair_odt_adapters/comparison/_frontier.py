@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fair_odt_plugins.problem import Constraint, ErrorCosts
-from fair_odt_plugins.support import MARKERS, PALETTE, TEXT, Canvas, axes
+from fair_odt_plugins.problem import Constraint
+from fair_odt_plugins.support import MARKERS, PALETTE, Canvas, axes
 
+from ._answers import loss_unit
 from ._tables import ReviewTables
-from ._tradeoff import label_figure_axis, varied
-from ._wording import cost_unit, objective_words
+from ._tradeoff import label_figure_axis, legend_beside, varied
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,9 +24,8 @@ def plot_frontier(review: ReviewTables, names: Mapping[str, str], ax: "Canvas | 
     question = review.study.question
     bounded = varied(question.constraints, question.tol)
     figure = bounded[0].column
-    is_cost = isinstance(review.study.problem.objective, ErrorCosts)
-    scale = 1 if is_cost else 100
-    ax = axes(ax, (9, 4.8))
+    scale, unit = loss_unit(review.study.problem)
+    ax = axes(ax, (9, max(3, 0.3 * len(names) + 1)))
     frontier = review.frontier
     styles = zip(cycle(PALETTE), cycle(MARKERS))
     style_of = {
@@ -59,21 +58,8 @@ def plot_frontier(review: ReviewTables, names: Mapping[str, str], ax: "Canvas | 
     handles |= _limits(ax, bounded, scale * question.max_loss)
 
     label_figure_axis(ax, figure, "held-out")
-    problem = review.study.problem
-    words = f"loss of {objective_words(problem)}, in points"
-    if is_cost:
-        words = f"rise in {objective_words(problem)}, {cost_unit(problem)}"
-    ax.set_ylabel(textwrap.fill(f"{words} (lower is better)", 48))
-    legend = ax.legend(
-        list(handles.values()),
-        [textwrap.fill(title, 34) for title in handles],
-        frameon=False,
-        fontsize=9,
-        loc="center left",
-        bbox_to_anchor=(1, 0.5),
-    )
-    for text in legend.get_texts():
-        text.set(**TEXT)
+    ax.set_ylabel(textwrap.fill(f"cost, {unit}", 36))
+    legend_beside(ax, handles)
     return ax
 
 
@@ -83,4 +69,4 @@ def _limits(ax: "Axes", bounded: list[Constraint], max_loss: float) -> dict[str,
     if np.ptp([each.limit for each in bounded]) == 0:
         lines[f"the bound, {100 * limit:g}%"] = (ax.axvline(limit, color="0.3", linestyle=":"),)
     allowed = ax.axhline(max_loss, color="0.3", linestyle="-.", linewidth=0.8)
-    return lines | {"the most cost for the fairest": (allowed,)}
+    return lines | {"little cost": (allowed,)}

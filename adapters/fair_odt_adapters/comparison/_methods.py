@@ -127,7 +127,6 @@ def _known() -> tuple[dict[str, Method], dict[str, Method]]:
             info.title or name,
             info.description,
             info.needs_group or point.name.startswith("aif360."),
-            info.optimal_among,
         )
         if info.title:
             with_margin[name + WITH_MARGIN] = plain[name]._replace(

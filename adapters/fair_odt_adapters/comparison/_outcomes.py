@@ -7,10 +7,9 @@ from fair_odt_plugins.inputs import CutoffClassifier, Scorer, final_step, gives_
 from fair_odt_plugins.problem import PRECISION, Confusion, Estimate, all_together
 from fair_odt_plugins.support import Estimator
 
-from ._assessment import UNKNOWN
 from ._baseline import Baseline
-from ._confirming import RISK
 from ._group_use import decides_by_group
+from ._option import RISK, UNKNOWN
 from ._parts import Part
 from ._study import Study
 

@@ -72,7 +72,7 @@ def retrained(study: Study) -> Search:
             return _with_cutoff(BASELINE, given, model, study.calibration, study)
 
         asked = f"to train without {hidden}; {_cut_asked(study)}"
-        return Entry(asked, fit, for_reader=f"It does without {hidden}.")
+        return Entry(asked, fit)
 
     def walk(fit: Fitter) -> list[Candidate]:
         rules = [fit(entry(hidden)) for hidden in without]

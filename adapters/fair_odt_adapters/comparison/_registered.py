@@ -226,6 +226,10 @@ class _Setup:
     def _record_review(self, fitted: Estimator, asked: str) -> None:
         """A saved rule is monitored by the bounds that it records, so those are the requirement."""
         question = self.study.question
+        requirement = question.problem.constraints
+        if window := self.study.approval_range_on(self.study.on_test):
+            at_least, at_most = np.round(window, 4).tolist()
+            requirement += (Capacity(at_most, at_least),)
         for name in ("rule_", "tree_"):
             rule = vars(fitted).get(name)
             if not isinstance(rule, Rule) or rule.fairness is None:
@@ -235,7 +239,7 @@ class _Setup:
             # A certificate is true only of the bounds that it was made for.
             can_record = self.inherits_bounds or problem.certificate is None
             if can_record and problem.blocks.pairs == question.problem.blocks.pairs:
-                problem = problem.under(question.problem.constraints)
+                problem = problem.under(requirement)
             setattr(fitted, name, rule.with_fairness(rule.fairness._replace(problem=problem)))
 
 

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fair_odt_plugins.support import Canvas, Readable, listing, shared_entries, write_or_return
+from fair_odt_plugins.support import Canvas, Readable, shared_entries, write_or_return
 
-from ._conclusion import Conclusion
+from ._conclusion import Conclusion, conclude
 from ._frontier import plot_frontier
 from ._report import render
-from ._study import BASELINE, CONSTANT
 from ._tables import ReviewTables
 from ._tradeoff import varied
 
@@ -52,6 +51,7 @@ class Comparison(ReviewTables, Readable):
         is ``confirmed`` once all the rules are allowed for; whether it is confirmed as ``fairer``
         within `max_loss`; the protected classes that it ``helps`` and ``harms``; ``needs_group``,
         and the ``close_proxies`` that it reads; the share decided ``by_chance``; ``levels_down``;
+        the columns whose effect it ``reverses``;
         ``toolkit``, ``fit_seconds``, what it was ``asked``, its warnings as ``notes``, and its
         ``error``.
     by_constraint : DataFrame
@@ -106,7 +106,7 @@ class Comparison(ReviewTables, Readable):
 
     @cached_property
     def conclusion(self) -> Conclusion:
-        return Conclusion.of(self)
+        return conclude(self)
 
     @shared_entries()
     def plot(self, ax: "Canvas | None" = None, *, names: Mapping[str, str] | None = None) -> "Axes":
@@ -154,21 +154,14 @@ class Comparison(ReviewTables, Readable):
         study = self.study
         lines = [f"Asked: {study.question.request}. Scored on {len(study.test.y):,} held-out rows."]
         lines.append(str(self.conclusion))
-        unconfirmed = self.table.query("bound == 'held'").drop(
-            [BASELINE, CONSTANT], errors="ignore"
-        )
-        if names := [name for name, sure in unconfirmed["confirmed"].items() if not sure]:
-            lines.append(f"Held alone, but not allowing for all that were tried: {listing(names)}.")
-        if small := listing(self.small_subgroups, show=str):
-            lines.append(f"Groups that are too small to judge, with their rows: {small}.")
         by_error: dict[str, list[str]] = {}
         for name, run in self.runs.items():
-            if run.error is not None:
+            if run.error is not None and not run.failed:
                 by_error.setdefault(run.error, []).append(name)
         lines += [
             f"No result from {', '.join(names)}: {error}" for error, names in by_error.items()
         ]
-        return "\n".join(lines)
+        return "\n".join([*lines, "Every option:"])
 
     def to_frame(self) -> pd.DataFrame:
         return self.table

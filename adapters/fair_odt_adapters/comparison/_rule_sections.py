@@ -1,10 +1,8 @@
 """What the report shows of an option's fitted rule."""
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from fair_odt_plugins import (
@@ -17,9 +15,7 @@ from fair_odt_plugins import (
     Tree,
     plots,
 )
-from fair_odt_plugins.evidence import group_rates
 from fair_odt_plugins.inputs import final_step, transform
-from fair_odt_plugins.problem import PRECISION, Blocks, Confusion
 from fair_odt_plugins.support import Estimator, Picture, picture
 
 from ._group_use import rule_of
@@ -35,12 +31,6 @@ class Section(NamedTuple):
     summary: str
     table: pd.DataFrame
     picture: Picture | None
-
-
-class DoubtfulLeaf(NamedTuple):
-    who: str
-    accepted: int
-    precision: float
 
 
 def section_of(model: Estimator, study: Study) -> Section | None:
@@ -81,34 +71,3 @@ def _picture_of(rule: Rule, model: Estimator, part: Part) -> Picture | None:
             "rightward more mistaken ones. The diamond is the chosen rule."
         )
     return picture(lambda figure: draw(ax=figure), caption)
-
-
-def doubtful_leaves(model: Estimator, acceptance: np.ndarray, study: Study) -> list[DoubtfulLeaf]:
-    """The leaves or segments whose accepted test cases clearly lower the objective."""
-    rule = rule_of(model)
-    tree = getattr(rule, "tree", rule)
-    of_a_negative, of_a_positive = study.on_test.problem.coefficients
-    if not isinstance(tree, Tree) or of_a_negative >= 0:
-        return []
-    break_even = of_a_negative / (of_a_negative - of_a_positive)
-    transformers, final = final_step(model)
-    X = transform(transformers, study.test.X)
-    node = tree.apply(final.tree_input(X) if hasattr(final, "tree_input") else X)
-    rows = study.on_test.part.counted_whole
-    by_leaf = replace(
-        rows,
-        blocks=Blocks.numbered(len(tree.leaves)),
-        block=np.searchsorted(tree.leaves, rows.kept(node)),
-    )
-    # The estimates are taken as they are here, as their whole range would hide every doubt.
-    confusion = Confusion.of(by_leaf, rows.kept(acceptance))._replace(by_outcome=None)
-    figures = group_rates(by_leaf.blocks, confusion, [PRECISION])
-    clauses = tree.clauses()
-    return [
-        DoubtfulLeaf(
-            "; ".join(condition.words for condition in clauses[leaf].conditions) or "everybody",
-            round(confusion.counts[leaf, :, 1].sum()),
-            figures["precision"].iloc[leaf],
-        )
-        for leaf in np.flatnonzero(figures["precision_high"] < break_even)
-    ]

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -20,9 +20,6 @@ _SHARE_OF_TIME = 1 / 3
 
 NOT_BLIND = "It reads the group, or a close proxy for it, and blind_only leaves that out."
 
-Aim = Literal["requirement", "overshoot", "cost"]
-"""A rule aims at or inside the requirement, past parity, or to cost about `max_loss`."""
-
 
 class Candidate(NamedTuple):
     """A fitted model, with its chance of accepting each test row and each calibration row."""
@@ -34,8 +31,7 @@ class Candidate(NamedTuple):
     use: GroupUse
     notes: str = ""
     was_cut_short: bool = False
-    aim: Aim = "requirement"
-    for_reader: str = ""
+    aims_at_cost: bool = False
 
 
 class Search(NamedTuple):
@@ -57,7 +53,6 @@ class Method(NamedTuple):
     title: str
     description: str = ""
     needs_group: bool = False
-    optimal_among: str = ""
 
 
 class Run(NamedTuple):
@@ -98,7 +93,6 @@ def fit_candidate(entry: Entry, study: Study, seconds: float = np.inf) -> Candid
         was_cut_short=any(
             isinstance(each, ConvergenceWarning) and "time_limit" in str(each) for each in warned
         ),
-        for_reader=entry.for_reader,
     )
 
 

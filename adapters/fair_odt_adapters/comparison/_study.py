@@ -20,10 +20,10 @@ from fair_odt_plugins.inputs import (
     gives_only_scores,
     seeded_copy,
 )
-from fair_odt_plugins.problem import Constraints, Problem
+from fair_odt_plugins.problem import Constraint, Constraints, Problem
 from fair_odt_plugins.support import Estimator, MatrixLike
 
-from ._baseline import ROUNDING, Baseline
+from ._baseline import Baseline
 from ._given_models import GivenModel, GivenScores, behind, on_own_columns
 from ._group_use import GroupColumns, GroupUse, decides_by_group
 from ._parts import Part
@@ -49,13 +49,12 @@ class Entry(NamedTuple):
     """What a method is asked, and how to fit it within so many seconds.
 
     The result of `fit` is all that the review measures, and is what it hands over. Unless the
-    method `keeps_time` by itself, it runs in a worker. A conclusion adds what is `for_reader`.
+    method `keeps_time` by itself, it runs in a worker.
     """
 
     asked: str
     fit: Callable[[float], Estimator]
     keeps_time: bool = False
-    for_reader: str = ""
 
 
 @dataclass(frozen=True)
@@ -231,11 +230,16 @@ class Study:
         return self._baseline(self.test)
 
     def _baseline(self, part: Part) -> Baseline:
+        is_first = part is self.calibration
         present = self.present
         oriented = None if present.scorer is None else present.scores(part.X)
         acceptance = self.acceptance(present.decider, part)
         part = part.estimating(oriented)
-        return Baseline(part, self.problem.on(part.counted), acceptance, oriented)
+        problem = self.problem.on(part.counted)
+        # Who is behind is read from the calibration rows, so that the test rows choose nothing.
+        today = part.confusion(acceptance) if is_first else self.on_calibration.confusion
+        inequalities = Inequalities.split(problem.constraints, problem.blocks, today)
+        return Baseline(part, problem, acceptance, oriented, inequalities)
 
     @cached_property
     def calibration_scores(self) -> np.ndarray:
@@ -253,19 +257,13 @@ class Study:
         return decides_all_alike(np.array([[[(1 - today).sum(), today.sum()]]]))
 
     @cached_property
-    def requirement_on_calibration(self) -> Inequalities:
-        today = self.on_calibration
-        problem = today.problem
-        too_little, too_much = Inequalities.split(
-            problem.constraints, problem.blocks, today.confusion
-        )
-        return too_little + too_much
-
-    @cached_property
-    def inequalities(self) -> tuple[Inequalities, Inequalities]:
-        """On the test rows: what a rule misses by correcting too little, and by too much."""
-        today = self.on_calibration.confusion
-        return Inequalities.split(self.problem.constraints, self.problem.blocks, today)
+    def classes(self) -> list[tuple[Constraint, Constraint]]:
+        """Each constraint, with each of its parts that is about one protected class."""
+        return [
+            (constraint, part)
+            for constraint in self.problem.constraints
+            for part in constraint.for_each_class(self.problem.blocks)
+        ]
 
     @cached_property
     def held_rate(self) -> float | None:
@@ -288,20 +286,15 @@ class Study:
         tolerance = RATE_TOLERANCE if self.question.confidence is None else CERTIFIED_RATE_TOLERANCE
         return tolerance + min(float(noise), _MOST_RATE_NOISE)
 
-    @cached_property
-    def approval_range(self) -> tuple[float, float] | None:
-        """The shares of the test rows that keep `held_rate`.
+    def approval_range_on(self, today: Baseline) -> tuple[float, float] | None:
+        """The shares of some rows that keep `held_rate`.
 
         It moves with the present model's own share of those rows, which may be of another period.
         """
         if self.held_rate is None:
             return None
-        centre = self.held_rate + self.on_test.rate - self.todays_rate
+        centre = self.held_rate + today.rate - self.todays_rate
         return max(0.0, centre - self.rate_reach), min(1.0, centre + self.rate_reach)
-
-    def keeps_rate(self, share_of_test: float) -> bool:
-        least, most = self.approval_range or (0, 1)
-        return least - ROUNDING <= share_of_test <= most + ROUNDING
 
     @cached_property
     def constant_chance(self) -> float:

@@ -17,7 +17,6 @@ from fair_odt_plugins.evidence import (
 from fair_odt_plugins.metrics import accuracy
 from fair_odt_plugins.problem import (
     PRECISION,
-    Constraint,
     Disparity,
     Estimate,
     parities_behind,
@@ -26,16 +25,15 @@ from fair_odt_plugins.problem import (
 )
 from fair_odt_plugins.support import Estimator, whole_if_possible
 
-from ._assessment import UNKNOWN, Assessment
+from ._confirming import Options
 from ._drivers import Drivers
 from ._figures import bounded_figures, by_column
 from ._given_models import GivenScores
-from ._group_use import GroupUse
 from ._methods import WITH_MARGIN
-from ._options import Options
+from ._option import Option
 from ._outcomes import auc, bad_rate, changes, totals
 from ._runs import Method, Run
-from ._study import BASELINE, Study
+from ._study import BASELINE, CONSTANT, Study
 
 # A net change in less than this share of a group, or in less than one person, counts as none.
 _NEGLIGIBLE = 0.001
@@ -51,7 +49,7 @@ class _Models(dict[str, Estimator]):
 
 
 class ReviewTables:
-    """Every option's assessment on the first split, and the tables that are made from those."""
+    """Every option on the first split, and the tables that are made from those."""
 
     def __init__(
         self,
@@ -64,20 +62,19 @@ class ReviewTables:
         self.study, self.runs = next(splits)
         self.fingerprints = self.study.question.fingerprints
         self.options = Options(self.study, self.runs)
-        self.assessor = self.options.assessor
-        self.assessments = self.options.assessments
+        self.shown = self.options.shown
         self.models: dict[str, Estimator] = _Models(
-            (name, each.rule.model) for name, each in self.options.shown.items()
+            (name, each.rule.model) for name, each in self.shown.items()
         )
-        each_split = [self.assessments, *(Options(*split).assessments for split in splits)]
+        each_split = [self.shown, *(Options(*split).shown for split in splits)]
         self.by_split = self._by_split(each_split)
         self.unknown_rows = self.study.question.unknown_rows
         self.unknown_values = self.study.problem.unknown.values
         self.test_rows = self.study.test.positions
-        self.approval_range = self.study.approval_range
+        self.approval_range = self.study.approval_range_on(self.study.on_test)
         problem = self.study.problem
         self._rates = rates_of(problem.constraints)
-        small = too_small_to_judge(self._rates, self.assessments[BASELINE].confusion)
+        small = too_small_to_judge(self._rates, self.shown[BASELINE].confusion)
         self.small_blocks = [i for i in small.tolist() if not problem.blocks.lacks_a_group[i]]
         self.small_groups = problem.blocks.index()[self.small_blocks].tolist()
 
@@ -92,14 +89,19 @@ class ReviewTables:
         """The method behind each row of `table`, in order."""
         rows: dict[str, str] = {}
         for method in self.runs:
-            own = [name for name, each in self.options.shown.items() if each.method == method]
+            own = [name for name, each in self.shown.items() if each.method == method]
             rows |= dict.fromkeys(own or [method], method)
         return rows
 
-    def _by_split(self, splits: list[dict[str, Assessment]]) -> pd.DataFrame:
+    def _by_split(self, splits: list[dict[str, Option]]) -> pd.DataFrame:
+        bounded = {constraint.column for constraint in self.study.problem.constraints}
         rows = {
             (name, number): {
-                **{k: v.value for k, v in self._bounded_figures(each[name]).items()},
+                **{
+                    k: v.value
+                    for k, v in self._constrained_figures(each[name]).items()
+                    if k in bounded
+                },
                 "objective": each[name].objective,
                 "cost": each[name].cost.value,
                 "selection_rate": each[name].selection_rate,
@@ -111,12 +113,8 @@ class ReviewTables:
         }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", "split"])
 
-    @cached_property
-    def group_use(self) -> dict[str, GroupUse]:
-        return {name: each.rule.use for name, each in self.options.shown.items()}
-
     def needs_group(self, name: str) -> bool:
-        return not self.options.shown[name].is_blind
+        return not self.shown[name].is_blind
 
     def rests_on_given_scores(self, name: str) -> bool:
         """Whether an option decides on a column of scores, so that what it reads is not known."""
@@ -131,7 +129,7 @@ class ReviewTables:
         rows = []
         for name, method in self.method_of.items():
             run = self.runs[method]
-            rule = self.options.shown[name].rule if run.rules else None
+            rule = self.shown[name].rule if run.rules else None
             rows.append(
                 {
                     "toolkit": self.methods[method].toolkit,
@@ -145,14 +143,13 @@ class ReviewTables:
         return pd.DataFrame(rows, index=pd.Index(list(self.method_of), name="method"))
 
     def _figures(self, name: str) -> dict[str, object]:
-        option = self.assessments[name]
-        use = self.group_use[name]
+        option = self.shown[name]
+        use = option.rule.use
         confusion = option.confusion
         estimates = {
             "accuracy": Estimate(accuracy(confusion.counts), *accuracy_interval(confusion)),
-            **self._unbounded_figures(option),
-            **self._bounded_figures(option),
-            "difference": option.difference,
+            **self._constrained_figures(option),
+            "difference": -option.losses.against_today.estimate(option.tail),
             "cost": option.cost,
             "gain": option.gain,
             "bad_rate": bad_rate(confusion),
@@ -162,7 +159,7 @@ class ReviewTables:
             figures |= _with_ends(column, estimate)
         return figures | {
             "objective": option.objective,
-            "auc": auc(option.tested.rule.model, self.study),
+            "auc": auc(option.rule.model, self.study),
             **totals(self.study.on_test.part, option.acceptance),
             **changes(self.study.on_test, option.acceptance, self.study.present.lower_is_better),
             "estimated": ", ".join(self.estimated_figures(name)),
@@ -175,13 +172,14 @@ class ReviewTables:
             "harms": "; ".join(self.classes_with(name, "harms")),
             "needs_group": self._needs_group_if_known(name),
             "close_proxies": ", ".join(use.proxy_tests or use.proxy_columns),
-            "by_chance": self.study.test.mean(option.by_chance),
+            "by_chance": option.by_chance,
             "levels_down": self._levels_down(name),
+            "reverses": ", ".join(self._reversed_columns(option)),
         }
 
     def estimated_figures(self, name: str) -> list[str]:
         """The columns of `table` in which some of an option's outcomes are estimates."""
-        option = self.assessments[name]
+        option = self.shown[name]
         part = self.study.on_test.part
         if part.chance is None:
             return []
@@ -191,8 +189,8 @@ class ReviewTables:
             "accuracy": True,
             "objective": True,
             "auc": True,
-            "difference": option.tested.losses.against_today.is_estimated,
-            "cost": self.assessor.cost(option.tested).is_estimated,
+            "difference": option.losses.against_today.is_estimated,
+            "cost": option.loss.is_estimated,
             "bad_rate": has_gaps_if_accepted,
         }
         for column, alike in by_column(self.study.problem.constraints).items():
@@ -202,24 +200,24 @@ class ReviewTables:
             is_estimated["total_good_refused"] = confusion.has_gaps_in(~PRECISION.outcomes_needed)
         return [column for column in is_estimated if is_estimated[column]]
 
-    def _bounded_figures(self, option: Assessment) -> dict[str, Estimate]:
-        """Each kind of figure where it is worst, with the intervals that the verdict is from."""
+    def _constrained_figures(self, option: Option) -> dict[str, Estimate]:
+        """Each kind of figure where it is worst, with the intervals that any verdict is from."""
         constraints = self.study.problem.constraints
-        findings = dict(zip(constraints, option.findings, strict=True))
-        return {
-            column: _worst(alike[0], [findings[constraint][:3] for constraint in alike])
-            for column, alike in by_column(constraints).items()
-            if alike[0] in constraints
-        }
+        known = dict(zip(constraints, option.findings, strict=True))
+        figures = {}
+        for column, alike in by_column(constraints).items():
+            findings = (
+                [known[each] for each in alike] if alike[0] in known else option.judged(alike)
+            )
+            ends = zip(*(finding[:3] for finding in findings), strict=True)
+            figures[column] = Estimate(*map(alike[0].worst, ends))
+        return figures
 
-    def _unbounded_figures(self, option: Assessment) -> dict[str, Estimate]:
-        problem = self.study.problem
-        estimates = {}
-        for column, alike in by_column(problem.constraints).items():
-            if alike[0] not in problem.constraints:
-                findings = judge(alike, problem.blocks, option.confusion)
-                estimates[column] = _worst(alike[0], [finding[:3] for finding in findings])
-        return estimates
+    def _reversed_columns(self, option: Option) -> list[str]:
+        """A rule that reads the group would have that credited to the columns that follow it."""
+        if option.rule.use.reads_group or option.method == CONSTANT:
+            return []
+        return self._drivers.reversed_by(option.acceptance)
 
     def _levels_down(self, name: str) -> bool | None:
         if not self.study.problem.labels.chosen:
@@ -232,56 +230,29 @@ class ReviewTables:
     def by_constraint(self) -> pd.DataFrame:
         names = pd.Index([str(each) for each in self.study.problem.constraints], name="constraint")
         frames = {
-            name: pd.DataFrame(option.findings, index=names)
-            for name, option in self.assessments.items()
+            name: pd.DataFrame(option.findings, index=names) for name, option in self.shown.items()
         }
         return pd.concat(frames, names=["method"])
 
     @cached_property
-    def classes(self) -> list[tuple[Constraint, Constraint]]:
-        """Each constraint, with each of its parts that is about one protected class."""
-        problem = self.study.problem
-        return [
-            (constraint, part)
-            for constraint in problem.constraints
-            for part in constraint.for_each_class(problem.blocks)
-        ]
-
-    @cached_property
     def by_class(self) -> pd.DataFrame:
-        keys = [(str(constraint), part.protected_class) for constraint, part in self.classes]
-        index = pd.MultiIndex.from_tuples(keys, names=["constraint", "class"])
-        constraints = [part for _, part in self.classes]
-        problem = self.study.problem
-        disparities = [
-            Disparity.behind([each], problem.blocks) if each.compares_groups else None
-            for each in constraints
-        ]
-        frames = {}
-        for name, option in self.assessments.items():
-            findings = option.findings
-            if tuple(constraints) != problem.constraints:
-                findings = self.assessor.findings(option.confusion, constraints=constraints)
-            gains = [self._gain(option, disparity) for disparity in disparities]
-            rows = [
-                finding._asdict() | _with_ends("gain", gain) | {"effect": _effect(gain)}
-                for finding, gain in zip(findings, gains, strict=True)
-            ]
-            frames[name] = pd.DataFrame(rows, index=index)
-        return pd.concat(frames, names=["method"])
-
-    def _gain(self, option: Assessment, disparity: Disparity | None) -> Estimate:
-        if disparity is None:
-            return UNKNOWN
-        if disparity == self.study.on_test.disparity:
-            return option.gain
-        return self.assessor.gain(option.tested, disparity)
+        rows = {
+            (name, str(constraint), part.protected_class): finding._asdict()
+            | _with_ends("gain", gain)
+            | {"effect": _effect(gain)}
+            for name, option in self.shown.items()
+            for (constraint, part), (finding, gain) in zip(
+                self.study.classes, option.by_class, strict=True
+            )
+        }
+        table = pd.DataFrame.from_dict(rows, orient="index")
+        return table.rename_axis(["method", "constraint", "class"])
 
     def classes_with(self, name: str, effect: str) -> list[str]:
         """The protected classes that an option clearly "helps", or "harms"."""
-        effects = self.by_class.xs(name)["effect"].tolist()
-        named = (part.protected_class for _, part in self.classes)
-        return list(dict.fromkeys(c for c, e in zip(named, effects, strict=True) if e == effect))
+        pairs = zip(self.study.classes, self.shown[name].by_class, strict=True)
+        named = (part.protected_class for (_, part), (_, gain) in pairs if _effect(gain) == effect)
+        return list(dict.fromkeys(named))
 
     def is_clear(self, disparity: Disparity | None) -> bool:
         """Whether the present model has this disparity by more than chance."""
@@ -319,11 +290,11 @@ class ReviewTables:
             for step, each in enumerate(path):
                 rows[method, step] = {
                     **bounded_figures(problem.constraints, problem.blocks, each.confusion),
-                    "objective": self.study.on_test.objective(each.rule.acceptance),
-                    "cost": self.assessor.cost(each).value,
+                    "objective": each.objective,
+                    "cost": each.loss.value,
                     "selection_rate": each.selection_rate,
-                    "confirmed": each in self.options.meeting.rules and each.keeps_rate,
-                    "fairer": self.options.is_fairer(each),
+                    "confirmed": each.meets and each.keeps_rate,
+                    "fairer": each.is_fairer,
                     "needs_group": not each.is_blind,
                     "option": self.options.name_of(each),
                     "asked": each.rule.asked,
@@ -337,7 +308,7 @@ class ReviewTables:
         rows = self.who_pays.loc[BASELINE, "rows"].to_numpy()
         frames = {
             name: group_rates(blocks, option.confusion, rates).assign(rows=rows)
-            for name, option in self.assessments.items()
+            for name, option in self.shown.items()
         }
         return pd.concat(frames, names=["method"])
 
@@ -347,7 +318,7 @@ class ReviewTables:
         before = self.study.on_test.acceptance
         size = rows.total().sum(axis=1)
         frames = {}
-        for name, option in self.assessments.items():
+        for name, option in self.shown.items():
             up = rows.total(rows.kept(option.acceptance * (1 - before))).sum(axis=1)
             down = rows.total(rows.kept((1 - option.acceptance) * before)).sum(axis=1)
             columns = {"rows": whole_if_possible(size), "to_positive": up, "to_negative": down}
@@ -364,7 +335,3 @@ def _effect(gain: Estimate) -> str:
     if gain.low > 0:
         return "helps"
     return "harms" if gain.high < 0 else ""
-
-
-def _worst(constraint: Constraint, figures: list[tuple[float, ...]]) -> Estimate:
-    return Estimate(*(constraint.worst(values) for values in zip(*figures, strict=True)))

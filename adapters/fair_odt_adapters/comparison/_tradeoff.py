@@ -1,6 +1,7 @@
 """Accuracy against the tolerance, as a table and as a picture."""
 
 import copy
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -254,9 +255,15 @@ def plot_tradeoff(
 
     is_held_out = not points.empty or any("test_gap" in curve for curve in curves.values())
     _label_axes(ax, figure, height, "held-out" if is_held_out else "fitted")
+    legend_beside(ax, handles)
+    return ax
+
+
+def legend_beside(ax: "Axes", handles: Mapping[str, tuple["Line2D", ...]]) -> None:
+    titles = [textwrap.fill(title, 40) for title in handles]
     legend = ax.legend(
-        list(handles.values()),
-        list(handles),
+        handles.values(),
+        titles,
         frameon=False,
         fontsize=9,
         loc="center left",
@@ -264,7 +271,6 @@ def plot_tradeoff(
     )
     for text in legend.get_texts():
         text.set(**TEXT)
-    return ax
 
 
 def _has_own_objective(table: pd.DataFrame) -> bool:

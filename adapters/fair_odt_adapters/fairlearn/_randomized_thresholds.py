@@ -106,7 +106,6 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
         "The present score, with a cut-off for each group, and a lottery near it.",
         position=2,
         needs_group=True,
-        optimal_among="set of cut-offs on the present score, even by group and with a lottery,",
     )
 
     __metadata_request__predict: ClassVar = ALWAYS_ROUTED | {"ids": True, "random_state": True}
