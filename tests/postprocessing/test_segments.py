@@ -198,3 +198,23 @@ def test_a_segment_that_only_the_models_training_rows_reach_is_dropped():
     rows = model.fit(X, Y, sensitive_features=SEX).rule_rows_
     assert len(rows) < len(X) and model.rule_.to_frame()["rows"].min() >= 1
     assert parity_gap(Y[rows], model.predict(X[rows]), sensitive_features=SEX[rows]) <= 0.5
+
+
+def test_coarse_scores_get_a_rule_that_beats_a_constant_and_asks_for_possible_scores(
+    reference_data,
+):
+    people = reference_data("raw/compas.csv.gz").query("race in ['African-American', 'Caucasian']")
+    data, y = (
+        people[["age", "priors_count", "decile_score"]][:3700],
+        people["two_year_recid"][:3700],
+    )
+    model = SegmentThresholdClassifier(
+        "precomputed", score_column="decile_score", lower_is_better=True, pos_label=0
+    )
+    for constraint in (DP, "equalized_odds"):
+        model.set_params(constraints=constraint).fit(
+            data, y, sensitive_features=people["race"][:3700]
+        )
+        rows = model.rule_rows_
+        assert model.score(data.iloc[rows], y.iloc[rows]) >= 1 - y.iloc[rows].mean() - 1e-12
+        assert all(1 <= each <= 10 or np.isinf(each) for each in model.rule_.thresholds)

@@ -68,6 +68,8 @@ class Search:
     ----------
     best : Found or None
         The best table so far that meets the constraints.
+    has_settled : bool
+        Whether a table met them at about its own cut-off, and not only at a distant one.
     closest : ndarray of shape (blocks, 2)
         The weight accepted by the table that came nearest to them.
     """
@@ -89,7 +91,7 @@ class Search:
 
         refused = np.mean(self.gains < 0).clip(_LEAST_SHARE_AT_START, 1 - _LEAST_SHARE_AT_START)
         self.first_cutoff = float(np.quantile(people.scores, refused))
-        self._try_cutoffs([], self.scores, self.first_cutoff)
+        self.has_settled = self._try_cutoffs([], self.scores, self.first_cutoff)
 
     def needs_points(self) -> bool:
         is_eligible = self.people.is_eligible
@@ -115,6 +117,16 @@ class Search:
         if self.best is None:
             points, adjusted = self._rounded(directions, np.full(len(solution) - 1, _TIE_BREAK))
             self._try_cutoffs(points, adjusted, solution[-1])
+        self._keep_if_really_better()
+
+    def _keep_if_really_better(self) -> None:
+        """The gains take the score at its word. By the labels, no points at all may do better."""
+        real_gains = self.people.costs @ self.problem.coefficients
+        cuts = sweep(self.people, real_gains, self.scores, self.first_cutoff)
+        plain = np.where(self.problem.is_met(cuts.accepted), cuts.gain, -np.inf)
+        cut = plain.argmax()
+        if self.best is not None and plain[cut] > real_gains[self._best_accepts].sum():
+            self.best = Found([], cuts.below[cut], cuts.above[cut], 0 * self.closest, plain[cut])
 
     def _first_solution(self, directions: Directions) -> _Start | None:
         """Solve the smooth problem until no term has the wrong sign, while tables and time last."""
@@ -147,6 +159,7 @@ class Search:
             allowed_for = own_say if round_number <= _MOST_ROUNDS / 2 else 0
             if self._try_cutoffs(points, adjusted, cutoff, own_say, allowed_for):
                 n_feasible += 1
+                self.has_settled = True
             else:
                 caution *= _CAUTION_GROWTH
             n_wanted = _FEASIBLE_ROUNDS if round_number < _MOST_ROUNDS / 2 else 1
@@ -257,4 +270,5 @@ class Search:
         if self.best is None or cuts.gain[best] > self.best.gain:
             optimism = self._optimism(adjusted - cuts.above[best], own_say)
             self.best = Found(points, cuts.below[best], cuts.above[best], optimism, cuts.gain[best])
+            self._best_accepts = adjusted >= cuts.above[best]
         return bool(is_feasible[cuts.is_close].any())

@@ -66,7 +66,7 @@ def fit_segment_thresholds(
     """Grow the segments, which may take half of the time, and choose a threshold for each.
 
     A tree fits the luck of its `shaping_rows`, so the constraints are met on other `rows`. The
-    integer program is for `proves_thresholds`, and for a problem that no correction meets.
+    integer program is for `proves_thresholds`, and for scores too coarse for a correction.
     """
     correction = Correction(problem, data, scale, rows, shaping_rows, deadline)
     search = correction.search()
@@ -85,13 +85,17 @@ def fit_segment_thresholds(
         search.run(correction.by_segments(segment, shortest_path(is_below) < np.inf))
     choices, candidates = threshold_choices(problem, data, rows, segment, is_below, deadline)
     finished = is_grown and not search.reached_time_limit
-    if search.best is None or is_proved:
+    if search.best is None or is_proved or (tree.n_splits and finished and not search.has_settled):
         pick, is_solved, optimality_gap = _solved(choices, data, is_proved, finished)
         thresholds = candidates[pick]
         finished &= is_solved
     else:
         (points,) = search.best.points or [np.zeros(len(is_below))]
         thresholds = correction.cutoff(search.best).needed_scores(correction.in_score_units(points))
+        # A threshold beyond all the scores would ask for one that nobody can have.
+        scores = rows.kept(data.scores)
+        thresholds[thresholds > scores.max()] = np.inf
+        thresholds[thresholds <= scores.min()] = data.least_score
         optimality_gap = None
 
     fairness = problem.outcome_on(rows, data.scores >= thresholds[segment])
