@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from ..inputs import Categories
-from ..problem import Problem, Rows, share
+from ..problem import Band, Problem, Rows, share
 from ._logistic import logistic
 from ._ridge import Ridge, folds
 
@@ -24,6 +24,10 @@ _MOST_GROUPS = 20
 # The standard deviation of a normal prior on the calibration's coefficients.
 _PRIOR = 3.0
 _RAKING_ROUNDS = 5
+# The expected groups are estimates too, so they may miss a bound by this much of the true groups'
+# standard error. With none, a rule with few choices can lose far more than its luck was worth.
+_STANDARD_ERRORS = 0.5
+
 # Whole thousandths keep a search's sums exact.
 _DECIMALS = 3
 
@@ -102,4 +106,22 @@ def with_expected_groups(
         weight=np.vstack([problem.weight, expected.sum(axis=0).reshape(-1, 2)]),
         squares=None,
     )
-    return both, sparse.hstack([cells, expected], format="csr")
+    allowance = tuple(_allowance(band, problem) for band in both.bands)
+    return replace(both, allowance=allowance), sparse.hstack([cells, expected], format="csr")
+
+
+def _allowance(band: Band, problem: Problem) -> float:
+    """For a band on the expected groups, whose blocks follow the `problem`'s own."""
+    blocks = [subgroup - len(problem.blocks) for subgroup in band.subgroups]
+    if np.concatenate(blocks).min() < 0:
+        return 0.0
+    squares = problem.weight if problem.squares is None else problem.squares
+    is_behind = band.rate.labels.any(axis=0)
+    inverse_rows = [
+        share(
+            squares[own].sum(axis=0) @ is_behind, (problem.weight[own].sum(axis=0) @ is_behind) ** 2
+        )
+        for own in blocks
+    ]
+    # The error of a rate is greatest at one half, and that of a gap for the two smallest groups.
+    return _STANDARD_ERRORS * float(np.sqrt(np.sort(inverse_rows)[-2:].sum())) / 2

@@ -244,8 +244,8 @@ class Choices:
         shares = self.problem.share_matrix(self.cells[kept].T)
         tiny = shares.copy()
         tiny.data[tiny.data >= _SMALLEST_SHARE] = 0
-        allowance = np.max(self.problem.allowance)
-        if tiny.sum() > 0:
-            # Both of the rates that a band compares may be off by all that is left out.
-            allowance = allowance + 2 * tiny.sum() + _SMALLEST_SHARE
-        return replace(self.problem, allowance=allowance), shares - tiny
+        if not tiny.sum():
+            return self.problem, shares
+        # Both of the rates that a band compares may be off by all that is left out.
+        allowance = np.add(self.problem.allowance, 2 * tiny.sum() + _SMALLEST_SHARE)
+        return replace(self.problem, allowance=allowance.tolist()), shares - tiny
