@@ -157,9 +157,10 @@ class Features:
             return f"{name} = {_number_text(split.value) if feature.codes else split.value}"
         if split.value == np.inf and not split.missing_passes:
             return f"{name} is not missing"
-        if feature.kind == "float32":
-            return f"{name} <= {split.value:.7g}"
-        return f"{name} <= {_number_text(split.value)}"
+        limit = f"{split.value:.7g}" if feature.kind == "float32" else _number_text(split.value)
+        if split.missing_passes and feature.missing:
+            return f"({name} <= {limit} or missing)"
+        return f"{name} <= {limit}"
 
     def answer_words(self, split: Split, answer: bool) -> str:
         """What is true of those who give this answer to a test, such as "age is above 37"."""
@@ -332,7 +333,9 @@ class Features:
 
 def answer_text(test: str, answer: bool) -> str:
     """An answer to a test in symbols, such as ``not (age <= 37)``."""
-    return test if answer else f"not ({test})"
+    if answer:
+        return test
+    return f"not {test}" if test.endswith(" or missing)") else f"not ({test})"
 
 
 def _number_text(value: float) -> str:

@@ -2,6 +2,7 @@ import pickle
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -187,3 +188,14 @@ def test_native_categorical_splits_are_refused_and_not_misread():
     model = LeafRelabelClassifier(DecisionTreeClassifier(categorical_features=[0]))
     with pytest.raises(ValueError, match="One-hot encode"):
         model.fit(np.array([[0], [1], [2], [1]]), [1, 0, 1, 0], sensitive_features=list("aabb"))
+
+
+def test_a_printed_condition_says_where_missing_values_go():
+    X = pd.DataFrame({"x": [0, 1, np.nan, np.nan] * 30})
+    y = np.array([1, 0, 1, 1] * 30)
+    model = LeafRelabelClassifier(DecisionTreeClassifier().fit(X, y), prefit=True, tol=1)
+    table = model.fit(X, y, sensitive_features=np.arange(120) // 60).rule_.to_frame()
+    assert table.set_index("condition")["rows"].to_dict() == {
+        "(x <= 0.5 or missing)": 90,
+        "not (x <= 0.5 or missing)": 30,
+    }
