@@ -108,8 +108,8 @@ class FitOptions:
     @classmethod
     def of(cls, estimator: object, **abilities: Any) -> Self:
         """With whichever of the usual parameters the estimator has."""
-        names = {field.name for field in fields(cls)}
-        given = {name: value for name, value in vars(estimator).items() if name in names}
+        names = [field.name for field in fields(cls) if hasattr(estimator, field.name)]
+        given = {name: getattr(estimator, name) for name in names}
         return cls(**given | abilities)
 
 
@@ -126,6 +126,9 @@ class Prepared(Protocol):
 
     @property
     def problem(self) -> Problem | None: ...
+
+    @property
+    def rows(self) -> Rows | None: ...
 
     @property
     def certifying_test(self) -> FixedSequenceTest | None: ...
@@ -245,10 +248,19 @@ def solve(
         return method.solve(None, prepared, deadline)
 
     # Solve.
+    def solve_linear(linear: Problem, its_deadline: Deadline) -> AnySolution:
+        found = method.solve(linear, prepared, its_deadline)
+        if found.fairness is None and prepared.rows is not None:
+            return found.with_fairness(linear.outcome_on(prepared.rows, acceptance(found)))
+        return found
+
+    def acceptance(found: Solution) -> np.ndarray:
+        return found.chances(prepared.cases)[:, problem.labels.positive]
+
     def best_under(constraints: Sequence[Constraint], time_share: float) -> AnySolution:
         found = fit_at_best_level(
             problem.under(constraints),
-            lambda linear, its_deadline: method.solve(linear, prepared, its_deadline),
+            solve_linear,
             deadline.part(time_share),
             is_exact=options.is_exact,
         )
@@ -266,6 +278,6 @@ def solve(
     found, fairness = prepared.certifying_test.certify(
         problem.constraints,
         best_under,
-        acceptance=lambda found: found.chances(prepared.cases)[:, problem.labels.positive],
+        acceptance,
     )
     return found.with_fairness(fairness)

@@ -1,8 +1,9 @@
 """All that storage, monitoring, SQL and the lazy engines know of a rule."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -373,9 +374,9 @@ class Rule(Readable):
         Returns
         -------
         Rule
-            A copy. A subclass that is not a dataclass overrides this.
+            A copy.
         """
-        return replace(self, fairness=fairness)  # type: ignore[type-var]
+        return self._with("fairness", fairness)
 
     def with_scale(self, scale: ScoreScale) -> Self:
         """The same decisions, for scores that are first checked against a scale.
@@ -388,9 +389,18 @@ class Rule(Readable):
         Returns
         -------
         Rule
-            A copy. A subclass that is not a dataclass overrides this.
+            A copy.
         """
-        return replace(self, scale=scale)  # type: ignore[type-var]
+        return self._with("scale", scale)
+
+    def _with(self, name: str, value: object) -> Self:
+        """A copy, without anything that was computed from the old value."""
+        changed = copy.copy(self)
+        for key in vars(self):
+            if isinstance(getattr(type(self), key, None), cached_property):
+                del vars(changed)[key]
+        vars(changed)[name] = value
+        return changed
 
     def mirrored(self) -> Self:
         """The same rule, for scores that run the other way.

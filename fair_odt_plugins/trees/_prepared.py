@@ -8,7 +8,7 @@ import numpy as np
 
 from ..columns import Candidates, Split
 from ..evidence import FixedSequenceTest
-from ..problem import Fairness, Problem
+from ..problem import Fairness, Problem, Rows
 from ..proxies import Proxy, ProxyScreen
 from ..rules import Cases
 from ..support import Deadline
@@ -52,6 +52,10 @@ class PreparedTree:
     @property
     def problem(self) -> Problem | None:
         return self.sample.problem
+
+    @property
+    def rows(self) -> Rows | None:
+        return self.sample.rows
 
     @property
     def passed_over(self) -> Mapping[Split, Proxy]:

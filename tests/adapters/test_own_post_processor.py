@@ -13,6 +13,7 @@ from fair_odt_plugins import (
     InfeasibleConstraintError,
     MinimumRate,
     Rule,
+    SolverError,
     load_rule,
     monitor,
     save_rule,
@@ -32,7 +33,6 @@ class Bonus(Rule):
     cutoff: float
     classes: tuple
     fairness: object = None
-    scale: object = None
 
     def chances(self, cases):
         accepted = cases.scores + self.slope * np.asarray(cases.X)[:, 0] >= self.cutoff
@@ -64,16 +64,16 @@ class BonusClassifier(PostProcessor):
         return replace(super().fit_options(), is_blind=True, is_exact=False)
 
     def solve(self, problem, prepared, deadline):
-        feasible = []
+        feasible = {}
         for slope in np.linspace(-0.6, 0, 25):
             for cutoff in np.linspace(0, 0.6, 7):
                 rule = Bonus(float(slope), float(cutoff), problem.labels.classes)
                 fairness = problem.outcome_on(prepared.rows, rule.chances(prepared.cases)[:, 1])
                 if problem.is_met(fairness.accepted):
-                    feasible.append(rule.with_fairness(fairness))
+                    feasible[rule] = fairness.value
         if not feasible:
             raise problem.infeasible(fairness.accepted, "A bonus")
-        return max(feasible, key=lambda rule: rule.objective_value)
+        return max(feasible, key=feasible.get)
 
 
 rng = np.random.default_rng(0)
@@ -109,3 +109,12 @@ def test_it_gets_the_guarantee_estimated_groups_and_a_review():
         LogisticRegression(), X, Y, sensitive_features=GROUPS, tol=0.15, methods=methods
     )
     assert review.table.loc["bonus", "gap"] < review.table.loc["unmitigated", "gap"] - 0.1
+
+
+def test_a_rule_that_does_not_do_what_its_method_meant_is_refused():
+    class Careless(BonusClassifier):
+        def solve(self, problem, prepared, deadline):
+            return replace(super().solve(problem, prepared, deadline), slope=0.0)
+
+    with pytest.raises(SolverError, match="misses demographic_parity"):
+        Careless(LogisticRegression()).fit(X, Y, sensitive_features=GROUPS)

@@ -212,7 +212,7 @@ class PostProcessor(
         Returns
         -------
         Rule
-            With its ``fairness``, and for ``prepared.cases``.
+            For ``prepared.cases``. If its ``fairness`` is None, it is measured on the rows.
         """
 
     # The model.
