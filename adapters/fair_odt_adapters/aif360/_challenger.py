@@ -111,6 +111,7 @@ class AIF360Challenger(ClassifierMixin, BaseEstimator):
         self._hidden = find_hidden(X, None, sensitive_features)
         groups = _numbers(sensitive_features, "sensitive_features")
         self._one_group = groups.iloc[0]
+        self._values = [np.unique(column) for column in groups.to_numpy().T]
         dataset = self._dataset(X, groups, self._labels.is_positive(y))
         if sample_weight is not None:
             dataset.instance_weights = read_weights(sample_weight)
@@ -146,7 +147,14 @@ class AIF360Challenger(ClassifierMixin, BaseEstimator):
         if incomplete := frame.columns[frame.isna().any()].tolist():
             raise ValueError(f"AIF360 takes no missing values, and {listing(incomplete)} has some.")
         names = groups.columns.tolist()
-        return BinaryLabelDataset(df=frame, label_names=[_LABEL], protected_attribute_names=names)
+        return BinaryLabelDataset(
+            df=frame,
+            label_names=[_LABEL],
+            protected_attribute_names=names,
+            # AIF360 would otherwise take the greatest value in each batch for the privileged one.
+            privileged_protected_attributes=[values[-1:] for values in self._values],
+            unprivileged_protected_attributes=[values[:-1] for values in self._values],
+        )
 
     def _unlabelled(
         self, X: MatrixLike, sensitive_features: ArrayLike | None
@@ -183,11 +191,18 @@ class AIF360Challenger(ClassifierMixin, BaseEstimator):
             return self._labels.decode(np.ravel(self.algorithm_.predict(dataset).labels) == 1)
         return self._model.predict(_features(self._transform(dataset)))
 
-    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    @property
+    def probabilities_are_decisions(self) -> bool:
+        """Whether it decides by chance, so that `predict_proba` is the chance of each decision."""
+        return type(self.algorithm).__name__ == "ExponentiatedGradientReduction"
+
+    @available_if(
+        lambda self: self.probabilities_are_decisions or hasattr(self.estimator, "predict_proba")
+    )
     def predict_proba(
         self, X: MatrixLike, *, sensitive_features: ArrayLike | None = None
     ) -> np.ndarray:
-        """The probabilities of the `estimator` that follows a pre-processor.
+        """The probabilities of the `estimator` after a pre-processor, or of a randomized decision.
 
         Parameters
         ----------
@@ -202,6 +217,8 @@ class AIF360Challenger(ClassifierMixin, BaseEstimator):
             In the order of `classes_`.
         """
         dataset = self._unlabelled(X, sensitive_features)
+        if self.probabilities_are_decisions:
+            return self._labels.both_columns(self.algorithm_.predict(dataset).scores[:, 0])
         return self._model.predict_proba(_features(self._transform(dataset)))
 
     def _transform(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
