@@ -116,7 +116,7 @@ def census():
     X, y, race = census_by_race(reference("raw/acs-income.csv.gz"))
     review = _frozen_review(X, y, race, pos_label=1, approval_rate=0.4)
     took = seconds(lambda: review().to_html("acs-income.html", decisions=("approved", "declined")))
-    report("Seconds for 233,000 rows, with the page", took, at_most=30)
+    report("Seconds for 233,000 rows, with the page", took, at_most=20)
 
 
 def reports():

@@ -43,6 +43,7 @@ from ._encoding import (
     read_scores,
     read_weights,
 )
+from ._given_scores import GivenScores
 from ._group_shares import GroupShares, split_columns, split_rows
 from ._hidden import NOTHING_HIDDEN, Hidden, indexable_rows, take_input
 from ._models import (

@@ -79,7 +79,7 @@ def flags(review: ReviewTables, name: str, accepted: str) -> Iterator[str]:
     use = option.rule.use
     if use.reads_group:
         yield "uses the group to decide"
-    elif added := use.added_proxies(review.study.present_use):
+    elif added := use.added_proxies(review.study.score_use):
         yield f"uses a close proxy for the group: {'; '.join(added)}"
     elif use.proxy_columns:
         yield f"its score reads a close proxy for the group: {', '.join(use.proxy_columns)}"

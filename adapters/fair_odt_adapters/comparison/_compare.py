@@ -115,7 +115,8 @@ def compare(
         every alternative must keep it. With `threshold`, the default is the rate which that gives,
         and ``"free"`` lets the alternatives accept any share.
     lower_is_better : bool or list of str, default=False
-        Whether the present model's scores measure risk, as a probability of default does. To say
+        Whether the present model's scores measure risk, as a probability of default does. A
+        classifier's is then its score for the unfavourable label. To say
         so of challengers, list their names, with ``"unmitigated"`` for the present model.
     challengers : dict, default=None
         Your own alternatives by name, each in any form that `estimator` takes, or a Fairlearn
@@ -198,7 +199,7 @@ def compare(
     if approval_rate not in (None, "free"):
         check_number('approval_rate, unless it is "free",', approval_rate, 0, 1)
     given = _given_models(estimator, challengers or {}, lower_is_better)
-    score_columns = tuple(each.source for each in given.values() if each.is_column)
+    score_columns = tuple(filter(None, (each.score_column for each in given.values())))
     present = given.pop(BASELINE)
     alternatives = choose_alternatives(methods, given, blind_only)
     if params and not present.is_trainable:

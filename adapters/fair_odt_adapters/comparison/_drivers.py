@@ -91,14 +91,14 @@ class Drivers:
         """A column that the model ignores could otherwise be credited with a like one's effect."""
         study = self.study
         skipped: set[int] = set()
-        if not (study.present_use.reads_group or study.question.present.is_column):
+        if not (study.score_use.reads_group or study.question.present.score_column):
             skipped.update(study.group_columns.hidden.positions)
         positions = [
             position
             for position, column in enumerate(self.table)
             if position not in skipped and column.name not in study.question.score_columns
         ]
-        if study.question.present.is_column:
+        if study.question.present.score_column:
             return positions
         sample = self.fitted.part.at_most(_ROWS_TO_TRY_A_COLUMN).X
         hashable = [i for i in positions if not pd.api.types.is_list_like(self.table[i].values[0])]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -13,13 +12,11 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins.inputs import (
-    BinaryLabels,
     Fitted,
-    Precomputed,
-    ScoreColumn,
     read_columns,
     select_columns,
     taken_by,
+    unwrap,
 )
 from fair_odt_plugins.support import ArrayLike, ColumnKeys, Estimator, MatrixLike
 
@@ -47,6 +44,21 @@ class GivenModel:
     @property
     def is_column(self) -> bool:
         return isinstance(self.source, str)
+
+    @property
+    def corrected(self) -> Estimator | None:
+        """The model itself, unfrozen, if it has one of our rules on top of a score."""
+        transformers, final = unwrap(self.source)
+        has_rule = getattr(getattr(final, "rule_", None), "takes_scores", False)
+        return final if has_rule and not transformers else None
+
+    @property
+    def score_column(self) -> str | None:
+        """Where X holds its scores, if it does."""
+        source = getattr(self.corrected, "model", self.source)
+        if isinstance(getattr(self.corrected, "estimator", None), str):
+            source = getattr(self.corrected, "score_column", None)
+        return source if isinstance(source, str) else None
 
     @property
     def is_trainable(self) -> bool:
@@ -101,16 +113,3 @@ def _is_fitted(model: Estimator) -> bool:
     except (NotFittedError, AttributeError):
         return False
     return True
-
-
-class GivenScores(Fitted):
-    """A fitted model whose scores are a column of X, or all of X if that is "precomputed"."""
-
-    def __init__(self, column: str, labels: BinaryLabels) -> None:
-        self.column = column
-        self.labels = labels
-
-    def predict_proba(self, X: MatrixLike) -> np.ndarray:
-        """The scores, in the favourable label's column."""
-        read = Precomputed() if self.column == "precomputed" else ScoreColumn(self.column, 0)
-        return self.labels.both_columns(read(X))

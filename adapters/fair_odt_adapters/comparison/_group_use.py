@@ -95,7 +95,7 @@ class GroupColumns(NamedTuple):
             return GroupUse(reads_group=True)
         rule = rule_of(model)
         of_score = of_score or self._read_by(_score_function(model, labels))
-        tree = getattr(rule, "tree", rule)
+        tree = getattr(rule, "tree", getattr(rule, "table", rule))
         reads_group = bool(getattr(tree, "reads_groups", ())) or of_score.reads_group
         columns = of_score.proxy_columns + of_score.cleared_columns
         if not isinstance(rule, Tree):
@@ -146,6 +146,6 @@ def decides_by_group(model: Estimator) -> bool:
 def _score_function(model: Estimator, labels: BinaryLabels) -> Callable[[MatrixLike], np.ndarray]:
     """The scores behind the decisions, which show a column's effect more surely than those."""
     transformers, final = final_step(model)
-    if hasattr(final, "model_scores"):
+    if hasattr(final, "model_scores") and getattr(final, "model", True) is not None:
         return lambda X: final.model_scores(transform(transformers, X))
     return Scorer.of(model, "auto", labels)

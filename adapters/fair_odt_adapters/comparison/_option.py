@@ -65,7 +65,7 @@ class Option:
 
     @property
     def is_blind(self) -> bool:
-        return not self.rule.use.needs_group(self.study.present_use)
+        return not self.rule.use.needs_group(self.study.score_use)
 
     @cached_property
     def is_useful(self) -> bool:
@@ -171,14 +171,14 @@ class Option:
     def endangers_a_bound(self, present: "Option") -> bool:
         """Whether a class that is not shown to meet its bound is worse off by it than today.
 
-        That is so if it is clearly harmed or, as measured, if it meets the bound only today. A
-        floor has no paired interval, so there any further miss counts.
+        That is so if, as measured, it is further past its limit, or it is harmed by over half the
+        reach of its interval, which is about one standard error.
         """
         for (_, part), (after, gain), (before, _) in zip(
             self.study.classes, self.by_class, present.by_class, strict=True
         ):
-            missed, missed_today = part.shortfall(after.estimate), part.shortfall(before.estimate)
-            is_new_miss = missed > missed_today and not (missed_today and part.compares_groups)
-            if after.status != "held" and (gain.high < 0 or is_new_miss):
+            misses_more = part.shortfall(after.estimate) > part.shortfall(before.estimate)
+            is_harmed = -gain.value > (gain.high - gain.value) / 2
+            if after.status != "held" and (misses_more or is_harmed):
                 return True
         return False

@@ -113,4 +113,4 @@ def _driver_tables(result: ReviewTables, words: Vocabulary) -> dict[str, pd.Data
 def _model_name(study: Study) -> str:
     if isinstance(given := study.question.present.source, str):
         return "the given scores" if given == "precomputed" else f"the scores in “{given}”"
-    return type(final_step(study.present.model)[1]).__name__
+    return type(final_step(given)[1]).__name__

@@ -57,7 +57,7 @@ def _picture_of(rule: Rule, model: Estimator, part: Part) -> Picture | None:
     if not isinstance(rule, RejectOptionRule | ThresholdRule) or not rule.needs_group:
         return None
     transformers, final = final_step(model)
-    inputs = final.rule_inputs(transform(transformers, part.X), **part.people)
+    inputs = {"scores": final.model_scores(transform(transformers, part.X)), **part.people}
     if isinstance(rule, RejectOptionRule):
         draw = partial(plots.plot_critical_region, rule, **inputs)
         caption = (

@@ -151,7 +151,7 @@ def run_method(method: Method, study: Study, deadline: float, methods_left: int)
     if not rules:
         return _without_rules(entry.asked, fit.errors[0])
     if study.question.blind_only:
-        rules = [rule for rule in rules if not rule.use.needs_group(study.present_use)]
+        rules = [rule for rule in rules if not rule.use.needs_group(study.score_use)]
         if not rules:
             return Run(entry.asked, error=NOT_BLIND)
 

@@ -11,6 +11,7 @@ from fair_odt_plugins.evidence import Inequalities, check_direction, decides_all
 from fair_odt_plugins.inputs import (
     NOTHING_HIDDEN,
     CutoffClassifier,
+    GivenScores,
     Hidden,
     ScoreMemory,
     Scorer,
@@ -24,7 +25,7 @@ from fair_odt_plugins.problem import Constraint, Constraints, Problem
 from fair_odt_plugins.support import Estimator, MatrixLike
 
 from ._baseline import Baseline
-from ._given_models import GivenModel, GivenScores, behind, on_own_columns
+from ._given_models import GivenModel, behind, on_own_columns
 from ._group_use import GroupColumns, GroupUse, decides_by_group
 from ._parts import Part
 
@@ -134,11 +135,16 @@ class Study:
 
         The result takes all of X, whichever columns the model is given.
         """
-        if given.is_column:
-            return GivenScores(given.source, self.problem.labels)
-        if not given.is_trainable:
-            return given.on_columns(on_own_columns(given.source, given.select(part.X)))
-        part = part.with_outcomes
+        model = given.source
+        if given.is_trainable:
+            model = self._trained(given, part.with_outcomes, params or {}, hidden)
+        elif not given.is_column:
+            model = given.on_columns(on_own_columns(model, given.select(part.X)))
+        return GivenScores.of(model, self.problem.labels, given.lower_is_better)
+
+    def _trained(
+        self, given: GivenModel, part: Part, params: Mapping[str, object], hidden: Hidden
+    ) -> Estimator:
         model = seeded_copy(given.source, self.seed)
         labels = self.problem.labels
         if labels.chosen and model.get_params(deep=False).get("pos_label", True) is None:
@@ -150,7 +156,7 @@ class Study:
             self.problem.labels,
             sample_weight=part.whole.weight,
             groups=part.whole.person,
-            params={**given.group_keywords(part.people), **(params or {})},
+            params={**given.group_keywords(part.people), **params},
             hidden=hidden,
         )
         trained = trainer.fit()
@@ -167,6 +173,7 @@ class Study:
         if given.lower_is_better:
             remedy = (
                 "If that label is the bad outcome, such as a default, set pos_label to the other. "
+                "If a classifier's classes mean the opposite of y's, give its scores as a column. "
                 "Else higher scores are better, so take it out of lower_is_better."
             )
         else:
@@ -187,7 +194,11 @@ class Study:
         """The present model, and its scores once they have been asked for."""
         given = self.question.present
         part = self.train if given.is_trainable else self.calibration
-        model = self.fitted(given, part, self.params)
+        if (rule := given.corrected) is not None:
+            # The alternatives take the place of its rule, and so correct the scores beneath it.
+            model = GivenScores(rule.model_scores, self.problem.labels)
+        else:
+            model = self.fitted(given, part, self.params)
         return ScoreMemory(model, [self.calibration.X, self.test.X])
 
     @cached_property
@@ -196,6 +207,14 @@ class Study:
         part = self.calibration
         given = question.present
         model = self.memory.model
+        if (corrected := given.corrected) is not None:
+            if question.threshold is not None:
+                raise ValueError(
+                    "The present model has its own rule. Leave out threshold. To keep the share "
+                    "that it accepts, give approval_rate."
+                )
+            scorer = Scorer.of(model, "auto", self.problem.labels)
+            return Present(model, given.source, scorer, corrected.rule_.lower_is_better)
         is_cut = question.threshold is not None or question.asked_rate is not None
         if decides_by_group(final_step(model)[1]):
             if is_cut:
@@ -318,12 +337,11 @@ class Study:
         return GroupColumns.find(self.both, self.question.score_columns)
 
     @cached_property
-    def present_use(self) -> GroupUse:
-        return self.group_columns.used_by(self.present.decider, self.problem.labels)
+    def score_use(self) -> GroupUse:
+        """What the present model reads, before any rule on its scores."""
+        return self.group_columns.used_by(self.present.model, self.problem.labels)
 
     def group_use(self, model: Estimator) -> GroupUse:
-        if model is self.present.decider:
-            return self.present_use
         is_correction = getattr(model, "estimator_", None) is self.present.model
-        of_score = self.present_use if is_correction else None
+        of_score = self.score_use if is_correction or model is self.present.decider else None
         return self.group_columns.used_by(model, self.problem.labels, of_score)

@@ -14,6 +14,7 @@ from fair_odt_plugins.evidence import (
     small_groups,
     too_small_to_judge,
 )
+from fair_odt_plugins.inputs import ScoreColumn
 from fair_odt_plugins.metrics import accuracy
 from fair_odt_plugins.problem import (
     PRECISION,
@@ -28,7 +29,6 @@ from fair_odt_plugins.support import Estimator, whole_if_possible
 from ._confirming import Options
 from ._drivers import Drivers
 from ._figures import bounded_figures, by_column
-from ._given_models import GivenScores
 from ._methods import WITH_MARGIN
 from ._option import Option
 from ._outcomes import auc, bad_rate, changes, totals
@@ -118,7 +118,10 @@ class ReviewTables:
 
     def rests_on_given_scores(self, name: str) -> bool:
         """Whether an option decides on a column of scores, so that what it reads is not known."""
-        return isinstance(getattr(self.models[name], "estimator", None), GivenScores)
+        scores = getattr(self.models[name], "estimator", None)
+        if name == BASELINE or scores is self.study.present.model:
+            return self.study.question.present.score_column is not None
+        return isinstance(getattr(scores, "read", None), ScoreColumn)
 
     def _needs_group_if_known(self, name: str) -> bool | None:
         could_read = self.study.group_columns.hidden.positions and self.rests_on_given_scores(name)

@@ -6,6 +6,7 @@ from ._leaf_relabelling import LeafRelabelClassifier
 from ._prepared import PreparedFit
 from ._randomized_thresholds import RandomizedThresholdClassifier
 from ._reject_option import RejectOptionClassifier
+from ._rule_classifier import RuleClassifier
 from ._score_adjustment import ScoreAdjustmentClassifier
 from ._scorer import make_group_scorer
 from ._segment_thresholds import SegmentThresholdClassifier
@@ -16,6 +17,7 @@ __all__ = [
     "PreparedFit",
     "RandomizedThresholdClassifier",
     "RejectOptionClassifier",
+    "RuleClassifier",
     "ScoreAdjustmentClassifier",
     "SegmentThresholdClassifier",
     "fit_lazy",
