@@ -29,6 +29,7 @@ nav:
       - aif360.md
   - Evidence and production:
       - comparison.md
+      - review-reference.md
       - guarantee.md
       - production.md
       - monitoring.md
