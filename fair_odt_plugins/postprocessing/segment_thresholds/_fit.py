@@ -85,7 +85,10 @@ def fit_segment_thresholds(
         search.run(correction.by_segments(segment, shortest_path(is_below) < np.inf))
     choices, candidates = threshold_choices(problem, data, rows, segment, is_below, deadline)
     finished = is_grown and not search.reached_time_limit
-    if search.best is None or is_proved or (tree.n_splits and finished and not search.has_settled):
+    scores = rows.kept(data.scores)
+    # Among so few thresholds, large ties can keep the multipliers from ever meeting a bound.
+    is_coarse = len(np.unique(scores)) * len(is_below) <= MOST_CUTS
+    if search.best is None or is_proved or (is_coarse and not search.has_settled):
         pick, is_solved, optimality_gap = _solved(choices, data, is_proved, finished)
         thresholds = candidates[pick]
         finished &= is_solved
@@ -93,7 +96,6 @@ def fit_segment_thresholds(
         (points,) = search.best.points or [np.zeros(len(is_below))]
         thresholds = correction.cutoff(search.best).needed_scores(correction.in_score_units(points))
         # A threshold beyond all the scores would ask for one that nobody can have.
-        scores = rows.kept(data.scores)
         thresholds[thresholds > scores.max()] = np.inf
         thresholds[thresholds <= scores.min()] = data.least_score
         optimality_gap = None
