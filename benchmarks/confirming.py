@@ -6,6 +6,7 @@ then judged on all of it.
 
 import sys
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from sklearn.model_selection import cross_val_predict
 
 from _timing import reference, report
 from fair_odt_adapters import compare
+from fair_odt_plugins import ErrorCosts
 from fair_odt_plugins.inputs import BinaryLabels, acceptance_of
 from segments import adult, typed
 
@@ -120,6 +122,36 @@ def false_claims(runs=400):
         )
 
 
+def rare_and_costly(seed, skew, rows=2000):
+    """Whether a challenger is the fairest that just loses too much, by defaults at 20 to 1."""
+    rng = np.random.default_rng(seed)
+    group = rng.integers(2, size=rows)
+    place = rng.random(rows)
+    is_moved = (group == 0) & (place > 0.5) & (place < 0.6)
+    defaults = rng.random(rows) < np.where(is_moved, 0.0577, 0.018)
+    X = pd.DataFrame({"today": place < 0.5 + 0.3 * group})
+    X["other"] = X["today"] | is_moved
+    review = compare(
+        "today",
+        X * 1.0,
+        defaults,
+        sensitive_features=group,
+        sample_weight=rng.lognormal(0, skew, rows),
+        pos_label=False,
+        objective=ErrorCosts(false_positive=20),
+        challengers={"other": "other"},
+        methods=[],
+        verbose=False,
+    )
+    return review.conclusion.fairest is not None
+
+
+def false_fairest(runs=400):
+    for rows, skew in product((2000, 20_000), (0, 1.5)):
+        named = Parallel(-1)(delayed(rare_and_costly)(seed, skew, rows) for seed in range(runs))
+        report(f"{rows} rows, weights of skew {skew}: named", np.mean(named), at_most=0.05)
+
+
 def leaning_on_a_proxy(rows, seed):
     """The outcome follows merit alone. The score also follows the district."""
     rng = np.random.default_rng(seed)
@@ -150,5 +182,6 @@ def useless_proxy(runs=20):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ["power", "power_with_training", "false_claims", "useless_proxy"]:
+    parts = ["power", "power_with_training", "false_claims", "false_fairest", "useless_proxy"]
+    for part in sys.argv[1:] or parts:
         globals()[part]()

@@ -68,8 +68,8 @@ def cells(review: ReviewTables, name: str, accepted: str) -> dict[str, Cell]:
     cost, low, high = (loss_text(each, problem) for each in option.cost)
     row["cost"] = Cell(cost, f"{low} to {high}", "cost" in estimated)
     row[accepted] = Cell(f"{option.selection_rate:.1%}")
-    row["decisions changed"] = Cell(f"{figures.newly_accepted + figures.newly_refused:,.0f}")
-    return row | dict.fromkeys(["cost", "decisions changed"] if name == BASELINE else [], Cell("-"))
+    row["changed"] = Cell(f"{figures.newly_accepted + figures.newly_refused:,.0f}")
+    return row | dict.fromkeys(["cost", "changed"] if name == BASELINE else [], Cell("-"))
 
 
 def flags(review: ReviewTables, name: str, accepted: str) -> Iterator[str]:

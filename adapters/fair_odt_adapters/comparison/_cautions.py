@@ -61,7 +61,7 @@ def cautions(review: ReviewTables, title: Callable[[str], str], accepted: str) -
     yield from _gaps_in_the_records(review)
     for name, run in review.runs.items():
         if run.failed or run.was_cut_short:
-            cause = run.error or run.notes or "It gave its best so far at the time limit."
+            cause = (run.error or run.notes) if run.failed else "It reached its time limit."
             yield f"The search was incomplete for {title(name)}. {cause}"
 
 

@@ -126,8 +126,7 @@ class Conclusion:
             {name: {k: str(v) for k, v in row.items()} for name, row in rows.items()}
         )
         first, *others = self.sentences()
-        costs = f"Costs are in {loss_unit(self.review.study.problem)[1].removeprefix('in ')}."
-        costs += f" Little cost is at most {allowance(self.review)}."
+        costs = f"Little cost is at most {allowance(self.review)}."
         return "\n".join([first, as_text(table.T), costs, *others])
 
 

@@ -7,7 +7,7 @@ have a single rule count as one, and are tested in the order of their forecasts.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import NamedTuple, TypeAlias
 
 from ._option import RISK, Option
@@ -22,7 +22,7 @@ Test: TypeAlias = Callable[[Option, float], bool]
 
 
 class Claim(NamedTuple):
-    """`promise` is greatest for the forecast that is likeliest to pass."""
+    """`promise` is the number of standard errors by which a forecast passes."""
 
     is_tight_enough: Test
     is_loose_enough: Test
@@ -59,7 +59,9 @@ def _confirmed(claim: Claim, methods: Collection[list[Option]], risk: float) -> 
             # A rule that aims at a cost has no margin on any floor, so it must not come first.
             from_tight = sorted(path, key=lambda each: each.rule.aims_at_cost)
         tight = set(takewhile(lambda each: claim.is_tight_enough(each, risk), from_tight))
-        loose = set(takewhile(lambda each: claim.is_loose_enough(each, risk), path[::-1]))
+        # A rule that is forecast within a standard error of failing would only stand in the way.
+        from_loose = dropwhile(lambda each: claim.promise(each.forecast) < 1, path[::-1])
+        loose = set(takewhile(lambda each: claim.is_loose_enough(each, risk), from_loose))
         yield from tight & loose
 
 
