@@ -106,7 +106,7 @@ class ReportTables:
             return ""
         if self.tally.is_of_scores:
             return "no score is above the median"
-        return "every row got the same decision; give all who applied, and not only those"
+        return "every row got the same decision, so give the accepted and the refused together"
 
     def _confidence_by(self, period: int) -> float:
         """Each look at the periods so far has its own share of the risk."""
