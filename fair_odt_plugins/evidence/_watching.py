@@ -33,6 +33,9 @@ _MOST_LOST = 0.9
 _FIRST_SHARE = 0.7
 _SLOW_PERIODS = 12
 
+# The first period's own interval tests it more sharply than any bet, and takes half of its share.
+_FIRST_BETS = 0.5
+
 # A bet on the latest periods that has doubled shows them about 1.2 standard errors past the bound.
 _DOUBTFUL = 2.0
 
@@ -61,7 +64,8 @@ def watch(
 ) -> Watch:
     """From each period alone, and whether each block `is_judged` by then.
 
-    If every period's population meets the constraint, it is ever broken with at most this `risk`.
+    If every period's population meets the constraint, it is ever broken with at most this `risk`,
+    even if one tail of the first period's interval, at its share of the risk, raises alarms too.
     Where the groups are probabilities, an alarm needs every combination of their estimates to miss
     the bound, and one that misses it leaves a doubt for good.
     """
@@ -71,6 +75,7 @@ def watch(
     bets = [_Bets.on(band, periods, is_judged) for band in bands]
     n_open = sum((each.is_open.sum(axis=1) for each in bets), np.zeros(n_periods))
     stakes = share(risk_shares(n_periods), n_open)
+    stakes[0] *= _FIRST_BETS
     evidence = np.full((2, n_periods), -np.inf)
     recent = np.full(n_periods, -np.inf)
     for each in bets:

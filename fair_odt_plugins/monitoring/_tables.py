@@ -134,11 +134,15 @@ class ReportTables:
             return {}
         so_far = [self.terms.leaving_out_rare(tally.blocks, s) for s in tally.sizes.cumsum(axis=0)]
         risk = (1 - self.confidence) / len(self.constraints)
+        in_first_period = self._judge(*self._until(0), self._confidence_by(0))
         watches = {}
         for constraint in self.judged:
             judged = {blocks: judged_blocks(constraint, blocks) for blocks in set(so_far)}
             is_judged = np.array([judged[blocks] for blocks in so_far])
-            watches[constraint] = watch(constraint, batches, is_judged, risk)
+            alarms = watch(constraint, batches, is_judged, risk)
+            if in_first_period[constraint].status == "broken":
+                alarms.is_broken[:] = True
+            watches[constraint] = alarms
         return watches
 
     def first_alarm(self, constraint: Constraint) -> int | None:
