@@ -65,6 +65,18 @@ def unlike_the_known(
     return is_unlike
 
 
+def middles(values: np.ndarray, rows: np.ndarray, periods: Periods) -> np.ndarray:
+    """Each period's two middle values, which are one if its number of rows is odd."""
+    order = np.lexsort((values, periods.of_row))
+    sizes = np.bincount(periods.of_row, rows)
+    ranks = (sizes.cumsum() - sizes)[:, None] + np.column_stack([(sizes - 1) // 2, sizes // 2])
+    return values[order][rows[order].cumsum().searchsorted(ranks, side="right")]
+
+
+def medians(values: np.ndarray, rows: np.ndarray, periods: Periods) -> np.ndarray:
+    return middles(values, rows, periods).mean(axis=1)
+
+
 def score_sums(periods: Periods, scores: np.ndarray, squares: np.ndarray) -> np.ndarray:
     return np.column_stack([np.bincount(periods.of_row, each) for each in (scores, squares)])
 

@@ -17,7 +17,7 @@ from ..inputs import (
 )
 from ..problem import Constraints
 from ..support import Label, MissingGroups, MissingLabels
-from ._counting import check_coding, count, score_sums
+from ._counting import check_coding, count, medians, middles, score_sums
 from ._decisions import above_medians, recorded
 from ._periods import Periods, read_periods
 from ._report import MonitorReport
@@ -114,8 +114,7 @@ def monitor_lazy(
     periods = counts.periods()
     if decision is None:
         lowest = counts.floats("lowest")
-        medians = _medians(lowest, counts.rows, periods)
-        batch = above_medians(lowest, medians, periods, y, pos_label)
+        batch = above_medians(lowest, medians(lowest, counts.rows, periods), periods, y, pos_label)
     else:
         batch = recorded(counts.columns([decision]), y, pos_label)
     people = {
@@ -185,7 +184,7 @@ class _Counts:
         score_bin = ((score - lowest) / width).floor()
         by_period = {} if self.period is None else {self.keys[self.period]: nw.col(self.period)}
         self._count(frame, {**by_period, "bin": score_bin}, score)
-        wanted = np.unique(_middles(self.floats("bin"), self.rows, self.periods())).tolist()
+        wanted = np.unique(middles(self.floats("bin"), self.rows, self.periods())).tolist()
         return {"bin": score_bin, "exact": score * score_bin.is_in(wanted).cast(nw.Float64)}
 
     def floats(self, name: str) -> np.ndarray:
@@ -206,15 +205,3 @@ class _Counts:
     def periods(self) -> Periods:
         column = None if self.period is None else self.columns([self.period])
         return read_periods(column, len(self.rows))
-
-
-def _middles(values: np.ndarray, rows: np.ndarray, periods: Periods) -> np.ndarray:
-    """Each period's two middle values, which are one if its number of rows is odd."""
-    order = np.lexsort((values, periods.of_row))
-    sizes = np.bincount(periods.of_row, rows)
-    ranks = (sizes.cumsum() - sizes)[:, None] + np.column_stack([(sizes - 1) // 2, sizes // 2])
-    return values[order][rows[order].cumsum().searchsorted(ranks, side="right")]
-
-
-def _medians(values: np.ndarray, rows: np.ndarray, periods: Periods) -> np.ndarray:
-    return _middles(values, rows, periods).mean(axis=1)
