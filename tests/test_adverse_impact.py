@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
-from fair_odt_plugins import monitor
+from fair_odt_plugins import GroupShares, monitor
 
 
 def people(**groups):
@@ -25,3 +26,58 @@ def test_a_first_period_is_broken_when_its_own_interval_misses_the_bound():
 def test_a_batch_in_which_nobody_is_accepted_gets_a_whole_sentence():
     note = monitor(**people(a=(0, 200), b=(0, 200))).bounds["note"].item()
     assert note.endswith("give the accepted and the refused together")
+
+
+def test_berkeleys_admissions_as_a_table_of_counts():
+    report = monitor(
+        [1, 0, 1, 0], sensitive_features=list("mmff"), counts=[1198, 1493, 557, 1278], pos_label=1
+    )
+    assert (report.status, report.n_rows) == ("broken", 4526)
+    assert report.bounds["estimate"].item() == pytest.approx(0.682, abs=5e-4)
+
+
+@pytest.mark.parametrize("kind", ["decisions", "scores", "gaps", "shares"])
+def test_counts_give_the_report_of_the_repeated_rows(kind):
+    rng = np.random.default_rng(0)
+    n = 300
+    counts = rng.integers(0, 9, n)
+    score = rng.random(n)
+    y = (rng.random(n) < score) * 1.0
+    columns = {
+        "scores": score,
+        "y": np.where(score > 0.7, y, np.nan) if kind == "gaps" else y,
+        "sensitive_features": rng.choice(["a", "b", "unknown"], n),
+        "periods": rng.integers(1, 4, n),
+    }
+    if kind != "scores":
+        columns["rule"] = (score > 0.4) * 1
+    chance = rng.random(n)
+
+    def report(rows, **more):
+        given = {name: values[rows] for name, values in columns.items()}
+        if kind == "shares":
+            shares = pd.DataFrame({"a": chance[rows], "b": 1 - chance[rows]})
+            given["sensitive_features"] = GroupShares(shares)
+        return monitor(**given, missing_groups="ignore", missing_labels="ignore", **more)
+
+    counted = report(np.arange(n), counts=counts)
+    repeated = report(np.arange(n).repeat(counts))
+    assert counted.summary() == repeated.summary()
+    pd.testing.assert_frame_equal(counted.by_group, repeated.by_group)
+    pd.testing.assert_frame_equal(counted.by_period, repeated.by_period)
+
+
+@pytest.mark.parametrize(
+    ("counts", "message"),
+    [
+        ([0.3, 0.2, 0.1, 0.4], "whole numbers of people"),
+        ([5, 5, -1, 5], "counts is negative"),
+        ([5, 5, None, 5], "counts is missing"),
+        ([1e9] * 4, "the most is 3,000,000,000"),
+        ([5, 5, 5], "counts has 3"),
+        ([5, 5, 0, 0], "every row of the period 2"),
+    ],
+)
+def test_bad_counts_are_refused(counts, message):
+    with pytest.raises(ValueError, match=message):
+        monitor([1, 0, 1, 0], sensitive_features=list("mfmf"), counts=counts, periods=[1, 1, 2, 2])

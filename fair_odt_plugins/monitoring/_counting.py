@@ -6,15 +6,37 @@ import numpy as np
 import pandas as pd
 
 from ..evidence import is_worse_than_chance
+from ..inputs import read_weights
 from ..problem import NO_OUTCOME, Blocks, Rows, share
 from ..support import ArrayLike, MissingGroups
 from ._decisions import Batch, People
-from ._periods import Periods
+from ._periods import Periods, period_name
 from ._tally import Tally
 from ._terms import Terms
 
 # About how often outcomes that are missing by chance are taken to be unlike the known ones.
 _BY_CHANCE = 1e-7
+
+# Fisher's test multiplies two counts, as 64-bit integers.
+_MOST_PEOPLE = 3_000_000_000
+
+
+def read_counts(counts: ArrayLike | None, periods: Periods) -> np.ndarray | None:
+    """The number of people whom each row stands for."""
+    people = read_weights(counts, "counts")
+    if people is None:
+        return None
+    if (people % 1).any():
+        raise ValueError(
+            f"counts must be whole numbers of people, and holds {people[people % 1 > 0][0]:g}. "
+            "Shares and survey weights do not say how many people were seen."
+        )
+    if people.sum() > _MOST_PEOPLE:
+        raise ValueError(f"counts adds up to {people.sum():,.0f}; the most is {_MOST_PEOPLE:,}.")
+    if not (sizes := np.bincount(periods.of_row, people)).all():
+        empty = period_name(periods.labels[sizes.argmin()])
+        raise ValueError(f"counts is zero in every row of the period {empty}. Drop those rows.")
+    return people
 
 
 def count(
@@ -47,7 +69,11 @@ def count(
 
 
 def unlike_the_known(
-    acceptance: np.ndarray, has_outcome: np.ndarray, scores: np.ndarray, periods: Periods
+    acceptance: np.ndarray,
+    has_outcome: np.ndarray,
+    scores: np.ndarray,
+    periods: Periods,
+    rows: np.ndarray,
 ) -> np.ndarray:
     """The rows of each period and decision whose known outcomes cannot stand for the others.
 
@@ -56,12 +82,13 @@ def unlike_the_known(
     """
     is_unlike = np.zeros(len(scores), dtype=bool)
     for has_decision in (acceptance > 0, acceptance < 1):
-        cell = np.where(has_decision, periods.of_row, -1)
-        known = pd.Series(np.where(has_outcome, scores, np.nan)).groupby(cell)
+        cell = np.where(has_decision, periods.of_row, periods.n_batches)
+        known = pd.Series(np.where(has_outcome & (rows > 0), scores, np.nan)).groupby(cell)
         is_beyond = (scores < known.transform("min")) | (scores > known.transform("max"))
-        n_beyond = is_beyond.groupby(cell).transform("sum")
-        share_unknown = pd.Series(~has_outcome).groupby(cell).transform("mean")
-        is_unlike |= has_decision & (share_unknown**n_beyond < _BY_CHANCE).to_numpy()
+        n_rows, n_unknown, n_beyond = (
+            np.bincount(cell, rows * marked)[cell] for marked in (1, ~has_outcome, is_beyond)
+        )
+        is_unlike |= has_decision & (share(n_unknown, n_rows) ** n_beyond < _BY_CHANCE)
     return is_unlike
 
 

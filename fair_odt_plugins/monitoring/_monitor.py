@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
@@ -17,7 +18,7 @@ from ..inputs import (
 from ..problem import Constraints, needs_groups
 from ..rules import Rule
 from ..support import ArrayLike, Estimator, Label, MatrixLike, MissingGroups, MissingLabels
-from ._counting import check_coding, count, score_sums, unlike_the_known
+from ._counting import check_coding, count, medians, read_counts, score_sums, unlike_the_known
 from ._decisions import (
     Batch,
     above_medians,
@@ -49,6 +50,7 @@ def monitor(
     missing_labels: MissingLabels = "error",
     periods: ArrayLike | Label | None = None,
     min_share: float = 0.0,
+    counts: ArrayLike | None = None,
 ) -> MonitorReport:
     """Each group's rates on a new batch, and whether the population behind it meets the bound.
 
@@ -95,6 +97,8 @@ def monitor(
     min_share : float, default=0.0
         A group with a smaller share of the rows whose group is known is shown, but left out of the
         verdict.
+    counts : array-like of shape (n_samples,), default=None
+        For a table of counts: how many identical people each row stands for.
 
     Returns
     -------
@@ -130,6 +134,7 @@ def monitor(
         X=X,
         y=y,
         scores=scores,
+        counts=counts,
         periods=periods if is_list_like(periods) else None,
         **people,
     )
@@ -141,7 +146,7 @@ def monitor(
     if own_rule is not None:
         batch = decided_by_rule(own_rule, cases, pos_label, given)
     elif is_record:
-        batch = _without_a_model(rule, scores, y, periods, pos_label)
+        batch = _without_a_model(rule, scores, y, periods, counts, pos_label)
     else:
         with_scores = periods is not None or has_outcome is not None
         batch = decided_by_model(rule, X, y, people, pos_label, with_scores=with_scores)
@@ -158,19 +163,23 @@ def monitor(
     if fitted is not None and not UnknownGroups.of(missing_groups).are_allowed:
         missing_groups = fitted.problem.unknown.missing_groups
     when = read_periods(periods, len(batch.acceptance))
+    weight = read_counts(counts, when)
+    rows = np.ones(len(batch.acceptance)) if weight is None else weight
     scored = batch.scores if scores is None else read_finite(scores, "scores")
     notes = list(batch.notes)
     if scored is not None and has_outcome is not None:
-        set_aside = has_outcome & unlike_the_known(batch.acceptance, has_outcome, scored, when)
+        set_aside = has_outcome & unlike_the_known(
+            batch.acceptance, has_outcome, scored, when, rows
+        )
         has_outcome = has_outcome & ~set_aside
-        if set_aside.any():
+        if n_set_aside := rows @ set_aside:
             notes.append(
-                f"{set_aside.sum():,} known outcomes are not used. Others with the same decision "
+                f"{n_set_aside:,.0f} known outcomes are not used. Others with the same decision "
                 "have scores at which no outcome is known, so the known ones cannot stand for them."
             )
-    tally = count(batch, y, has_outcome, people, when, missing_groups, blocks=known)
+    tally = count(batch, y, has_outcome, people, when, missing_groups, blocks=known, weight=weight)
     if scored is not None:
-        tally = replace(tally, score_sums=score_sums(when, scored, scored**2))
+        tally = replace(tally, score_sums=score_sums(when, rows * scored, rows * scored**2))
 
     is_named = pos_label is not None or own_rule is not None or isinstance(rule, Fitted)
     asked = asked or four_fifths(tally.blocks)
@@ -179,7 +188,11 @@ def monitor(
     if fitted is not None:
         is_swapped = batch.labels.positive != fitted.problem.labels.positive
         in_fit = Tally.of_fit(fitted, swap_labels=is_swapped)
-    shifts = own_rule.shifts(cases) if own_rule else []
+    shifts = []
+    if own_rule and weight is None:
+        shifts = own_rule.shifts(cases)
+    elif own_rule:
+        notes.append("A table of counts is not checked for shifts since the rule was fitted.")
     notes += check_coding(tally, terms, is_settled=pos_label is not None)
     return MonitorReport(terms, tally, in_fit, notes, shifts)
 
@@ -189,6 +202,7 @@ def _without_a_model(
     scores: ArrayLike | None,
     y: ArrayLike | None,
     periods: ArrayLike | Label | None,
+    counts: ArrayLike | None,
     pos_label: Label | None,
 ) -> Batch:
     """A record of decisions, or else of scores."""
@@ -200,5 +214,9 @@ def _without_a_model(
     if not len(values):
         raise ValueError("The batch is empty.")
     when = read_periods(periods, len(values))
-    medians = pd.Series(values).groupby(when.of_row).median().to_numpy()
-    return above_medians(values, medians, when, y, pos_label)._replace(scores=values)
+    weight = read_counts(counts, when)
+    if weight is None:
+        middle = pd.Series(values).groupby(when.of_row).median().to_numpy()
+    else:
+        middle = medians(values, weight, when)
+    return above_medians(values, middle, when, y, pos_label)._replace(scores=values)
