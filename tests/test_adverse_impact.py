@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fair_odt_plugins import GroupShares, monitor
+from fair_odt_plugins import GroupShares, Parity, monitor
 
 
 def people(**groups):
@@ -81,3 +81,14 @@ def test_counts_give_the_report_of_the_repeated_rows(kind):
 def test_bad_counts_are_refused(counts, message):
     with pytest.raises(ValueError, match=message):
         monitor([1, 0, 1, 0], sensitive_features=list("mfmf"), counts=counts, periods=[1, 1, 2, 2])
+
+
+def test_a_group_is_named_with_its_column():
+    row = np.arange(1000)
+    flags = {"veteran": row < 43, "disabled": row >= 957, "over_40": row % 2 == 0}
+    groups = pd.DataFrame({name: np.where(flag, "Yes", "No") for name, flag in flags.items()})
+    bounds = [Parity("demographic_parity", ratio=0.8, by=name) for name in flags]
+    summary = monitor(row % 3 > 0, sensitive_features=groups, constraints=bounds).summary()
+    assert "veteran = 'Yes' (43), disabled = 'Yes' (43)." in summary
+    coded = monitor(row > 400, sensitive_features=pd.Series(1 + (row > 500), name="sex"))
+    assert "lower for “sex = 1” than for “sex = 2”" in coded.to_html()

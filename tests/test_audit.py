@@ -61,7 +61,7 @@ def test_a_rare_group_is_shown_but_has_no_say():
     given = {"sensitive_features": TABLE["race"], **IGNORE}
     assert monitor(hired, **given).status == "broken"
     report = monitor(hired, min_share=0.02, **given)
-    assert report.status == "held" and "left out of the verdict: 'Pacific'" in str(report)
+    assert report.status == "held" and "left out of the verdict: race = Pacific" in str(report)
     assert report.by_group["left_out"].to_dict() == {
         race: race == "Pacific" for race in ("Asian", "Black", "Pacific", "White")
     }

@@ -124,7 +124,7 @@ def test_a_group_that_is_absent_from_a_stratum_is_refused(name):
     group = np.arange(900) % 3
     strata = np.where((np.arange(900) < 450) | (group == 2), "north", "south")
     given = {"sensitive_features": group, "control_features": strata}
-    with pytest.raises(ValueError, match=r"no rows of 2 in stratum 'south'.*Merge"):
+    with pytest.raises(ValueError, match=r"no rows of group = 2 in stratum 'south'.*Merge"):
         fitted(name, 0, 900, given, constraints=DP, tol=0.2)
 
 

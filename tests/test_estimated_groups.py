@@ -99,8 +99,9 @@ def test_beside_another_attribute_the_estimated_one_has_a_name_and_one_count():
     shares = GroupShares({"a": 1 - chance, "b": chance, "sex": rng.choice(["f", "m"], 900)})
     report = monitor(decisions, sensitive_features=shares)
     assert report.bounds.index[0] == "demographic_parity by group ratio >= 0.8"
-    assert "Too uncertain to judge: ('b', " in report.summary() and "with their rows" not in str(
-        report
+    assert (
+        "Too uncertain to judge: group = 'b' and sex = " in report.summary()
+        and "with their rows" not in str(report)
     )
 
 

@@ -150,7 +150,7 @@ def test_on_adult_parity_in_the_false_omission_rate_gives_a_rule(adult):
     scores, sex = model.predict_proba(columns)[:, 1], adult.X["sex"]
     missed = Rate("false_omission_rate", ["fn"], ["fn", "tn"])
     model = RandomizedThresholdClassifier("precomputed", constraints=Parity(missed, 0.02))
-    with pytest.warns(ConstantRuleWarning, match="rows of 'Female'"):
+    with pytest.warns(ConstantRuleWarning, match="rows of sex = 'Female'"):
         model.fit(scores, adult.y, sensitive_features=sex)
     refused = model.predict_proba(scores, sensitive_features=sex)[:, 0]
     rates = (adult.y * refused).groupby(sex).sum() / pd.Series(refused).groupby(sex).sum()

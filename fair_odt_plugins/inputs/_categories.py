@@ -1,6 +1,6 @@
 """Groups and strata: the combinations of values that some columns take."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
@@ -155,6 +155,20 @@ class Categories:
     def labels(self) -> list[Label]:
         """The categories as users write them: a value, or a tuple for several columns."""
         return [_plain(value) for value in self.values]
+
+    def describe(
+        self, position: int, column: int | None = None, show: Callable[[Label], str] = repr
+    ) -> str:
+        """A group, or its value in one column, with the name of the column.
+
+        Only the text of a lone column without a name stands for itself.
+        """
+        values = self.values[position]
+        if self.columns == (None,) and isinstance(values[0], str):
+            return show(values[0])
+        names = self.names("group")
+        words = [f"{name} = {show(value)}" for name, value in zip(names, values, strict=True)]
+        return " and ".join(words) if column is None else words[column]
 
     def names(self, default: str) -> list[str]:
         """A name for each column."""

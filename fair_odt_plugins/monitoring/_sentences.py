@@ -135,11 +135,11 @@ def _rare_groups(report: ReportTables) -> Iterator[str]:
     if tables[1:]:
         tables.append(report.groups_table())
     names = (
-        blocks.groups.values[blocks.group[block]]
+        blocks.groups.describe(blocks.group[block], show=str)
         for blocks, table in tables
         for block in np.flatnonzero(table["left_out"])
     )
-    rare = listing(dict.fromkeys(", ".join(map(str, values)) for values in names), 20)
+    rare = listing(dict.fromkeys(names), 20, str)
     yield (
         f"These groups are each under {100 * report.terms.min_share:g}% of the rows whose group is "
         f"known, and are left out of the verdict: {rare}."

@@ -5,7 +5,7 @@ A decision rule is summed up by its *shares*, an array of shape (blocks, 2) that
 of each cell's weight that the rule accepts. Every objective and constraint is linear in it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -163,9 +163,13 @@ class Blocks:
             raise ValueError("sensitive_features is missing in every row, so no group has a rate.")
         return np.split(known, np.flatnonzero(np.diff(self.stratum[known])) + 1)
 
-    def describe(self, block: int) -> str:
-        """A block's name in a message."""
-        return f"{self.groups.labels[self.group[block]]!r}{self.where(block)}"
+    def describe(
+        self, block: int, column: int | None = None, show: Callable[[Label], str] = repr
+    ) -> str:
+        """A block's name in a sentence, or its group's in one sensitive column."""
+        return (self.groups.describe(self.group[block], column, show) or "everybody") + self.where(
+            block
+        )
 
     def where(self, block: int) -> str:
         """A block's stratum in a message, if there are any."""

@@ -175,21 +175,11 @@ class Parity(Constraint):
         return by_stratum
 
     def describe_subgroup(self, blocks: Blocks, subgroup: np.ndarray) -> str:
-        return f"{self._group_of(blocks, subgroup[0])!r}{blocks.where(subgroup[0])}"
+        return blocks.describe(subgroup[0], self._column(blocks))
 
     def name_of_subgroup(self, blocks: Blocks, subgroup: np.ndarray) -> str:
-        """Its name in a page. A code, such as 1, comes with the name of its column."""
-        column = self._column(blocks)
-        named = list(
-            zip(blocks.groups.columns, blocks.groups.values[blocks.group[subgroup[0]]], strict=True)
-        )
-        if column is not None:
-            named = [named[column]]
-        words = (
-            value if isinstance(value, str) else f"{name or 'group'} = {value}"
-            for name, value in named
-        )
-        return ", ".join(words) + blocks.where(subgroup[0])
+        """Its name in a page."""
+        return blocks.describe(subgroup[0], self._column(blocks), str)
 
     def bands(self, blocks: Blocks, weight: np.ndarray) -> Iterator[Band]:
         slope, slack = (self.limit, 0.0) if self._is_ratio else (1.0, self.limit)
