@@ -184,7 +184,7 @@ def test_small_groups_that_force_a_constant_are_named(adult, compas):
     for (model, X, y, name), group in zip(cases, groups, strict=True):
         with (
             pytest.warns(SmallGroupWarning, match=name),
-            pytest.warns(ConstantRuleWarning, match=f"merge '{name}"),
+            pytest.warns(ConstantRuleWarning, match=f"merge {group.name} = '{name}"),
         ):
             model.fit(X, y, sensitive_features=group)
 

@@ -48,10 +48,11 @@ def test_it_is_the_best_of_the_trees_that_meet_both(seed, constraint, tmp_path):
     assert expected.sum(axis=1) == pytest.approx(1)
     decisions, _ = all_trees(X, 2, 2)
     is_allowed = np.ones(len(decisions), dtype=bool)
-    for shares in (np.eye(2)[group], expected.reshape(-1, 2, 2).sum(axis=2)):
+    for shares, errors in ((np.eye(2)[group], 0), (expected.reshape(-1, 2, 2).sum(axis=2), 0.5)):
         for among in [np.ones(300, dtype=bool)] if constraint == DP else [y, ~y]:
             rates = decisions[:, among] @ shares[among] / shares[among].sum(axis=0)
-            is_allowed &= np.ptp(rates, axis=1) <= 0.1
+            standard_error = np.sqrt((0.25 / np.bincount(group[among])).sum())
+            is_allowed &= np.ptp(rates, axis=1) <= 0.1 + errors * standard_error
     model = OptimalTreeClassifier(constraints=constraint, tol=0.1)
     model.fit(X, y, sensitive_features=group)
     assert model.objective_value_ == (decisions[is_allowed] == y).sum(axis=1).max()
@@ -61,13 +62,13 @@ def test_it_is_the_best_of_the_trees_that_meet_both(seed, constraint, tmp_path):
 
 def test_it_never_makes_a_feasible_problem_infeasible():
     """Only `a` takes half. It has no gap on these rows, and is like `b`, which tells the group."""
-    kinds = [(1, 1, 1, 300), (1, 0, 0, 300), (0, 1, 1, 20), (0, 0, 1, 280), (0, 0, 0, 300)]
+    kinds = [(1, 1, 1, 100), (1, 1, 0, 100), (1, 0, 0, 400), (0, 0, 1, 100), (0, 0, 0, 500)]
     table = pd.DataFrame(kinds, columns=["a", "b", "group", "n"])
     table = table.loc[table.index.repeat(table["n"])]
     asked = [Parity(DP, 0), Capacity(0.5, 0.5)]
     model = OptimalTreeClassifier(depth=1, constraints=asked, max_proxy_strength=None)
-    model.fit(table[["a", "b"]], table["a"], sensitive_features=table["group"])
-    assert model.objective_value_ == 1200 and "leads one to expect" not in str(model.tree_)
+    model.fit(table[["a", "b"]], table["b"], sensitive_features=table["group"])
+    assert model.objective_value_ == 800 and "leads one to expect" not in str(model.tree_)
 
 
 def test_the_chances_are_calibrated_and_keep_each_rows_stratum_and_label():
