@@ -22,15 +22,15 @@ class GivenScores(Fitted):
     def of(cls, source: Estimator | str, labels: BinaryLabels, lower_is_better: bool) -> Estimator:
         """From a column's name, "precomputed" for all of X, or a fitted model.
 
-        A classifier's score of which lower is better is its score for the unfavourable label.
+        A classifier's score of which lower is better is its score for the unfavourable label. A
+        model without classes has only one output, which is then taken as it is.
         """
         if isinstance(source, str):
             return cls(Precomputed() if source == "precomputed" else ScoreColumn(source, 0), labels)
-        if lower_is_better and hasattr(source, "classes_") and not isinstance(source, cls):
-            return cls(
-                Scorer.of(source, "auto", replace(labels, positive=1 - labels.positive)), labels
-            )
-        return source
+        if not lower_is_better or isinstance(source, cls):
+            return source
+        of_risk = 1 - labels.positive if hasattr(source, "classes_") else 1
+        return cls(Scorer.of(source, "auto", replace(labels, positive=of_risk)), labels)
 
     def predict_proba(self, X: MatrixLike) -> np.ndarray:
         """The scores, in the favourable label's column."""

@@ -1,12 +1,27 @@
 """A saved rule and its scores, as one fitted scikit-learn classifier."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from fair_odt_plugins.inputs import Fitted, GivenScores, Scorer, class_array, groups_from
+from fair_odt_plugins.inputs import (
+    BinaryLabels,
+    Fitted,
+    GivenScores,
+    Scorer,
+    class_array,
+    groups_from,
+)
 from fair_odt_plugins.rules import Cases, Rule, check_rule
-from fair_odt_plugins.support import ArrayLike, ColumnKeys, Estimator, MatrixLike, shared_entries
+from fair_odt_plugins.support import (
+    ArrayLike,
+    ColumnKeys,
+    Estimator,
+    Label,
+    MatrixLike,
+    listing,
+    shared_entries,
+)
 
 from ._base import ALWAYS_ROUTED, PredictMethod
 from ._entries import DECIDING_ENTRIES, ENTRIES
@@ -26,8 +41,10 @@ class RuleClassifier(Fitted):
     model : fitted classifier or str, default=None
         What gave the scores that the rule was fitted on: the model, the name of their column in X,
         or ``"precomputed"`` if X has nothing else. If a post-processor trained the model, give that
-        post-processor. A tree needs none. If lower scores are better, a classifier gives its score
-        for the unfavourable label.
+        post-processor. A tree needs none.
+    risk_label : int, str or bool, default=None
+        If lower scores are better and the model is a classifier, which of its classes has the
+        score that the rule takes. The rule cannot know how the model's classes were coded.
     $predict_method
     sensitive_columns : str, int or a list of them, default=None
         The columns of X to read the groups from, if the rule decides by them.
@@ -62,6 +79,7 @@ class RuleClassifier(Fitted):
         rule: Rule,
         model: Estimator | str | None = None,
         *,
+        risk_label: Label | None = None,
         predict_method: PredictMethod = "auto",
         sensitive_columns: ColumnKeys | None = None,
     ) -> None:
@@ -71,7 +89,17 @@ class RuleClassifier(Fitted):
             raise ValueError("This rule decides on scores. Give their model, or their column.")
         if not rule.takes_scores and model is not None:
             raise ValueError("This rule decides from X alone. Leave the model out.")
+        is_classifier = hasattr(model, "classes_") and not hasattr(model, "model_scores")
+        if rule.lower_is_better and is_classifier:
+            if risk_label not in rule.classes:
+                raise ValueError(
+                    "This rule takes scores of risk. Set risk_label to the model's class for the "
+                    f"bad outcome: one of {listing(rule.classes)}."
+                )
+        elif risk_label is not None:
+            raise ValueError("risk_label is only for a classifier's scores of risk. Leave it out.")
         self.rule = rule
+        self.risk_label = risk_label
         self.model = model
         self.predict_method = predict_method
         self.sensitive_columns = sensitive_columns
@@ -100,8 +128,34 @@ class RuleClassifier(Fitted):
         labels = self.rule.problem.labels
         if hasattr(self.model, "model_scores"):
             return self.model.model_scores(X)  # type: ignore[union-attr]
+        if self.risk_label is not None:
+            of_risk = BinaryLabels.choose(labels.classes, self.risk_label, matters=True)
+            return Scorer.of(self.model, self.predict_method, of_risk)(X)
         model = GivenScores.of(self.model, labels, self.rule.lower_is_better)
         return Scorer.of(model, self.predict_method, labels)(X)
+
+    @shared_entries(ENTRIES, DECIDING_ENTRIES)
+    def rule_inputs(
+        self,
+        X: MatrixLike,
+        sensitive_features: ArrayLike | None = None,
+        control_features: ArrayLike | None = None,
+    ) -> dict[str, Any]:
+        """These rows as the keyword arguments of `rule_`'s methods.
+
+        Parameters
+        ----------
+        $X
+        $sensitive_features
+        $control_features
+
+        Returns
+        -------
+        dict
+            Those that the rule takes, such as ``X`` and the model's ``scores``.
+        """
+        cases = self._cases(X, sensitive_features, control_features)
+        return {name: value for name, value in cases._asdict().items() if value is not None}
 
     def _cases(self, X: MatrixLike, groups: ArrayLike | None, strata: ArrayLike | None) -> Cases:
         rule = self.rule
