@@ -53,6 +53,15 @@ class GivenModel:
         return final if has_rule and not transformers else None
 
     @property
+    def keeps_a_rate(self) -> bool:
+        """Whether it is one of our rules, and records the share that it must accept."""
+        final = unwrap(self.source)[1]
+        fairness = getattr(getattr(final, "rule_", getattr(final, "tree_", None)), "fairness", None)
+        if fairness is None:
+            return False
+        return any(each.share_accepted for each in fairness.problem.constraints)
+
+    @property
     def score_column(self) -> str | None:
         """Where X holds its scores, if it does."""
         source = getattr(self.corrected, "model", self.source)

@@ -291,7 +291,7 @@ class Study:
         if question.approval_rate == "free":
             return None
         if question.threshold is None and question.asked_rate is None:
-            return None
+            return self.todays_rate if question.present.keeps_a_rate else None
         names_another = question.threshold is not None and question.asked_rate is not None
         return question.asked_rate if names_another else self.todays_rate
 
