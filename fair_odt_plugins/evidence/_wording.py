@@ -71,7 +71,9 @@ def finding_text(constraint: Constraint, finding: Finding) -> str:
     )
 
 
-def furthest_apart(constraint: Constraint, blocks: Blocks, confusion: Confusion) -> str:
+def furthest_apart(
+    constraint: Constraint, blocks: Blocks, confusion: Confusion, words: Vocabulary
+) -> str:
     """A sentence that names the groups behind a parity's verdict, or else ""."""
     disparity = Disparity.behind([constraint], blocks) if constraint.compares_groups else None
     if disparity is None:
@@ -79,7 +81,8 @@ def furthest_apart(constraint: Constraint, blocks: Blocks, confusion: Confusion)
     high, low = disparity.widest_pair(confusion)
     subgroups = [subgroup for band in disparity.bands for subgroup in band.subgroups]
     most = " most clearly" if subgroups[2:] else ""
-    return f"The rate is{most} lower for “{low.name}” than for “{high.name}”."
+    rate = low.rate.describe(words).removeprefix("the ")
+    return f"The {rate} is{most} lower for “{low.name}” than for “{high.name}”."
 
 
 def estimates_in_words(

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from ..evidence import FEWEST_TO_JUDGE, VERDICTS, figure_text, vocabulary
-from ..problem import ROUNDING, Vocabulary
+from ..evidence import FEWEST_TO_JUDGE, VERDICTS, figure_text
+from ..problem import ROUNDING
 from ..support import picture, render_page
 from ._periods import period_name
-from ._sentences import drift, intersection, name_of, notes, verdict, what_is_counted
+from ._sentences import drift, intersection, name_of, notes, verdict, what_is_counted, words_of
 from ._tables import ReportTables
 from ._trend import draw_trend
 
@@ -21,9 +21,7 @@ _TREND_CAPTION = (
 
 def render(report: ReportTables, decisions: tuple[str, str] | None, model_name: str | None) -> str:
     tally = report.tally
-    words = vocabulary(report.terms.labels, decisions)
-    if tally.is_of_scores:
-        words = Vocabulary("above the median", "not above the median", words.good, words.bad)
+    words = words_of(report, decisions)
     by = " and ".join(report.blocks.groups.names("group"))
     tables = dict(report.attributes)
     if len(tables) != 1:
@@ -52,7 +50,7 @@ def render(report: ReportTables, decisions: tuple[str, str] | None, model_name: 
         name_of=partial(name_of, report),
         figure_text=figure_text,
         ratio=partial(_ratio_text, report),
-        verdicts=[verdict(report, constraint) for constraint in report.constraints],
+        verdicts=[verdict(report, constraint, words) for constraint in report.constraints],
         verdict_words=VERDICTS,
         fewest=FEWEST_TO_JUDGE,
     )

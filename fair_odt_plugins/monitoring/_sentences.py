@@ -5,8 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from ..evidence import estimates_in_words, figure_name, figure_text, finding_text, furthest_apart
-from ..problem import NO_OUTCOME, Constraint
+from ..evidence import (
+    estimates_in_words,
+    figure_name,
+    figure_text,
+    finding_text,
+    furthest_apart,
+    vocabulary,
+)
+from ..problem import NO_OUTCOME, Constraint, Vocabulary
 from ..support import listing
 from ._periods import period_name
 from ._tables import ReportTables
@@ -29,6 +36,13 @@ def notes(report: ReportTables) -> list[str]:
     ]
 
 
+def words_of(report: ReportTables, decisions: tuple[str, str] | None = None) -> Vocabulary:
+    words = vocabulary(report.terms.labels, decisions)
+    if report.tally.is_of_scores:
+        return Vocabulary("above the median", "not above the median", words.good, words.bad)
+    return words
+
+
 def what_is_counted(report: ReportTables) -> str:
     tally = report.tally
     if not tally.is_of_scores:
@@ -49,22 +63,23 @@ def intersection(report: ReportTables, constraint: Constraint, phrase: str) -> s
     return phrase.format(" and ".join(names)) if is_on_all else ""
 
 
-def verdict(report: ReportTables, constraint: Constraint) -> str:
+def verdict(report: ReportTables, constraint: Constraint, words: Vocabulary) -> str:
     """A constraint's figure and verdict, for a reader who does not code."""
     finding = report.findings[constraint]
     name = name_of(report, constraint)
     if cause := report.bounds["note"][str(constraint)]:
         return f"The {name} has no verdict: {cause}."
     if report.first_alarm(constraint) is not None:
-        return f"The {name} must be {constraint.limit_words}: not met. {_alarm(report, constraint)}"
+        alarm = _alarm(report, constraint, words)
+        return f"The {name} must be {constraint.limit_words}: not met. {alarm}"
     start = "Over all the periods, the" if report.tally.periods[1:] else "The"
     sentences = [f"{start} {name} {finding_text(constraint, finding)}."]
     if finding.status == "broken":
-        sentences.append(furthest_apart(constraint, report.blocks, report.confusion))
+        sentences.append(furthest_apart(constraint, report.blocks, report.confusion, words))
     return " ".join(sentences)
 
 
-def _alarm(report: ReportTables, constraint: Constraint) -> str:
+def _alarm(report: ReportTables, constraint: Constraint, words: Vocabulary) -> str:
     alarm = report.first_alarm(constraint)
     assert alarm is not None
     blocks, confusion = report.alone(alarm)
@@ -73,7 +88,7 @@ def _alarm(report: ReportTables, constraint: Constraint) -> str:
     sentences = [
         f"The alarm was raised in {period_name(report.tally.periods[alarm])}, when the "
         f"{name_of(report, constraint)} was {figure_text(constraint, then)}.",
-        furthest_apart(constraint, blocks, confusion),
+        furthest_apart(constraint, blocks, confusion, words),
         f"Over all the periods together it is {whole}." if report.last else "",
     ]
     return " ".join(filter(None, sentences))
@@ -81,7 +96,7 @@ def _alarm(report: ReportTables, constraint: Constraint) -> str:
 
 def alarms(report: ReportTables) -> list[str]:
     raised = (each for each in report.constraints if report.first_alarm(each) is not None)
-    return [_alarm(report, constraint) for constraint in raised]
+    return [_alarm(report, constraint, words_of(report)) for constraint in raised]
 
 
 def _open_over_time(report: ReportTables) -> Iterator[str]:

@@ -14,6 +14,7 @@ from ._cells import Blocks, Rows, share
 from ._confusion import Confusion
 from ._constraint import Constraint
 from ._parity import Parity, parities_behind
+from ._rates import Rate
 
 # A bound may rest on any pair of groups, but only the widest few can give the best one.
 _PAIRS_TRIED = 3
@@ -67,10 +68,11 @@ class Paired(NamedTuple):
 
 
 class Subgroup(NamedTuple):
-    """A group's `name`, and whether each of its `cells`, of shape (blocks, 2), is behind a rate."""
+    """A group's `name`, and whether each of its `cells`, of shape (blocks, 2), is behind `rate`."""
 
     name: str
     cells: np.ndarray
+    rate: Rate
 
 
 class _Linearized(NamedTuple):
@@ -153,7 +155,9 @@ class Disparity:
     def _subgroup(self, parity: Parity, band: Band, subgroup: int) -> Subgroup:
         cells = np.zeros((len(self.blocks), 2), dtype=bool)
         cells[band.subgroups[subgroup]] = band.rate.labels.any(axis=0)
-        return Subgroup(parity.name_of_subgroup(self.blocks, band.subgroups[subgroup]), cells)
+        return Subgroup(
+            parity.name_of_subgroup(self.blocks, band.subgroups[subgroup]), cells, band.rate
+        )
 
     def gain(self, paired: Paired, tail: float) -> Estimate:
         """The size before, less the size after. Each end is wrong with probability `tail`.

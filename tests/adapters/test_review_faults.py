@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from aif360.algorithms.inprocessing import ExponentiatedGradientReduction
 from fairlearn.metrics import MetricFrame, selection_rate
+from lightgbm import LGBMClassifier
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -26,6 +27,7 @@ from fair_odt_plugins import (
     Parity,
     Rate,
     load_rule,
+    monitor,
     save_rule,
 )
 
@@ -113,7 +115,10 @@ def test_a_correction_that_penalises_income_is_flagged():
     assert (corrected.predict(poorer) == 0).mean() > (corrected.predict(X) == 0).mean()
     assert result.table["reverses"][["unmitigated", *methods]].tolist() == ["", "income", ""]
     page = result.to_html()
-    assert "Reverses the effect of income" in page[: page.index("<figure")]
+    assert (
+        "Reverses an effect: higher income now counts against a person"
+        in page[: page.index("<figure")]
+    )
 
 
 def test_drivers_say_among_whom():
@@ -159,6 +164,9 @@ def test_a_saved_rule_is_next_quarters_present_model(kind, tmp_path):
     decisions = served.predict(data, sensitive_features=SEX)
     assert (decisions == fitted.predict(data, sensitive_features=SEX)).all()
 
+    watched = monitor(served, data, sensitive_features=SEX).by_group["selection_rate"]
+    assert watched.tolist() == pytest.approx(pd.Series(decisions == 0).groupby(SEX).mean().tolist())
+
     methods = ["score_adjustment"] if source else []
     result = review(served, data, methods=methods, challengers={"same": served}, tol=0.08)
     rows = result.test_rows
@@ -175,4 +183,38 @@ def test_a_saved_rule_is_next_quarters_present_model(kind, tmp_path):
         assert (new.model_scores(data) == fitted.model_scores(data)).all()
         assert result.conclusion.cheapest_blind == "score_adjustment"
         changed = np.count_nonzero(new.predict(data)[rows] != decisions[rows])
-        assert re.search(rf"score_adjustment .* {changed:,} *\n", str(result.conclusion))
+        assert re.search(
+            rf"score_adjustment .* {changed:,} \(of {len(rows):,}\)", str(result.conclusion)
+        )
+
+
+def test_a_boosters_probability_of_default_is_read_as_its_classifiers():
+    model = LGBMClassifier(n_estimators=10, verbose=-1).fit(*borrowers(5000, 1)[:2])
+    asked = {"lower_is_better": True, "threshold": 0.25, "methods": ["score_adjustment"]}
+    result = review(model.booster_, tol=0.1, **asked)
+    is_accepted = model.predict_proba(X)[result.test_rows, 1] <= 0.25
+    assert result.table.loc["unmitigated", "selection_rate"] == pytest.approx(is_accepted.mean())
+
+    corrected = result.models["score_adjustment"]
+    rule = corrected.rule_
+    for served in (RuleClassifier(rule, model.booster_), RuleClassifier(rule, model, risk_label=1)):
+        assert (served.predict(X) == corrected.predict(X)).all()
+    with pytest.raises(ValueError, match="Set risk_label"):
+        RuleClassifier(rule, model)
+
+    # The rule records the share that it must accept, and next quarter's review keeps that.
+    least, most = review(served, methods=[]).approval_range
+    assert least < is_accepted.mean() < most
+    assert review(served, methods=[], approval_rate="free").approval_range is None
+
+
+def test_a_column_that_an_option_does_not_read_is_not_reversed():
+    only_history = LogisticRegression().fit(X[["history"]], Y)
+    backwards = LogisticRegression().fit(X, Y)
+    backwards.coef_[0, 1] *= -1
+    challengers = {
+        "history": FrozenEstimator(only_history),
+        "backwards": FrozenEstimator(backwards),
+    }
+    result = review(methods=[], challengers=challengers, approval_rate=0.5)
+    assert result.table["reverses"][list(challengers)].tolist() == ["", "income"]

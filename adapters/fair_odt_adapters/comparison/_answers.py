@@ -13,8 +13,8 @@ from ._tables import ReviewTables
 
 _LEAST_LOTTERY_SHOWN = 0.0005
 
-# An alternative that gives up this share of the present model's lead over no model is a poor one.
-_MOST_OF_THE_LEAD = 0.75
+# An alternative that keeps under this share of the present model's lead over no model is poor.
+_LEAST_OF_THE_LEAD = 0.25
 
 
 class Cell(NamedTuple):
@@ -40,7 +40,10 @@ def loss_unit(problem: Problem) -> tuple[int, str]:
     """What a loss is multiplied by for a reader, and the words that follow it."""
     if not isinstance(problem.objective, ErrorCosts):
         return 100, f"points of {objective_words(problem)}"
-    return 1, f"in mean cost {'a case' if problem.costs is None else 'for each unit of weight'}"
+    return (
+        1,
+        f"in mean cost {'for each case' if problem.costs is None else 'for each unit of weight'}",
+    )
 
 
 def loss_text(loss: float, problem: Problem) -> str:
@@ -58,7 +61,8 @@ def cells(review: ReviewTables, name: str, accepted: str) -> dict[str, Cell]:
     figures = review.table.loc[name]
     estimated = review.estimated_figures(name)
     verdict = "yes" if option.confirmed else "no" if option.bound == "broken" else "cannot tell"
-    row = {"meets it?": Cell(verdict)}
+    is_unconfirmed = option.bound == "held" and not option.confirmed
+    row = {"meets it?": Cell(verdict, "as many were tried" if is_unconfirmed else "")}
     for constraint, finding in zip(problem.constraints, option.findings, strict=True):
         if constraint.column != SELECTION_RATE.name:
             value, low, high = (figure_text(constraint, each) for each in finding[:3])
@@ -68,7 +72,9 @@ def cells(review: ReviewTables, name: str, accepted: str) -> dict[str, Cell]:
     cost, low, high = (loss_text(each, problem) for each in option.cost)
     row["cost"] = Cell(cost, f"{low} to {high}", "cost" in estimated)
     row[accepted] = Cell(f"{option.selection_rate:.1%}")
-    row["changed"] = Cell(f"{figures.newly_accepted + figures.newly_refused:,.0f}")
+    n_changed = figures.newly_accepted + figures.newly_refused
+    n_cases = option.today.part.whole.weight_or_ones.sum()
+    row["changed"] = Cell(f"{n_changed:,.0f}", f"of {n_cases:,.0f}")
     return row | dict.fromkeys(["cost", "changed"] if name == BASELINE else [], Cell("-"))
 
 
@@ -87,9 +93,11 @@ def flags(review: ReviewTables, name: str, accepted: str) -> Iterator[str]:
         return
     if not option.keeps_rate:
         yield f"changes the share {accepted}"
+    without_model = review.shown[CONSTANT].objective
+    todays_lead = review.shown[BASELINE].objective - without_model
     if not option.is_useful:
         yield "no better than having no model"
-    elif option.loss.value > _MOST_OF_THE_LEAD * review.shown[CONSTANT].loss.value > 0:
+    elif option.objective - without_model < _LEAST_OF_THE_LEAD * todays_lead:
         yield "little better than having no model"
     today = review.table.loc[BASELINE, "bad_rate"]
     is_estimate = "bad_rate" in review.estimated_figures(name)
@@ -113,7 +121,7 @@ def flags(review: ReviewTables, name: str, accepted: str) -> Iterator[str]:
             yield f"reverses the disparity for {part.protected_class}"
     if figures.levels_down:
         yield f"levels down: one group is {accepted} less often, and none more often"
-    if figures.reverses:
-        yield f"reverses the effect of {figures.reverses}"
+    if reversals := review.reversals(name):
+        yield f"reverses an effect: {'; '.join(reversals.values())}"
     if option.by_chance >= _LEAST_LOTTERY_SHOWN:
         yield f"decides {option.by_chance:.1%} of cases by lottery"

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from fair_odt_plugins.evidence import Status, furthest_apart
+from fair_odt_plugins.evidence import Status, furthest_apart, vocabulary
+from fair_odt_plugins.problem import Vocabulary
 from fair_odt_plugins.support import as_text
 
 from ._answers import cells, flags, loss_unit
@@ -118,7 +119,8 @@ class Conclusion:
         for name in roles:
             if found := "; ".join(flags(self.review, name, accepted)):
                 named.append(f"Beware of {title(name)}: {found}.")
-        return [*verdict(self, title), *named, *cautions(self.review, title, accepted)]
+        words = vocabulary(self.review.study.problem.labels, None)._replace(accepted=accepted)
+        return [*verdict(self, title, words), *named, *cautions(self.review, title, accepted)]
 
     def __repr__(self) -> str:
         rows = {name: cells(self.review, name, _accepted(self.review)) for name in roles_of(self)}
@@ -201,12 +203,14 @@ def roles_of(conclusion: Conclusion) -> dict[str, list[str]]:
     answers = [
         (BASELINE, "Today"),
         (conclusion.cheapest_blind, "Cheapest that meets it, without the group"),
-        (conclusion.fairest_blind, "Fairest at little cost, without the group"),
+        (conclusion.fairest_blind, "Fairest that is shown to cost little, without the group"),
     ]
     if conclusion.cheapest != conclusion.cheapest_blind:
         answers.append((conclusion.cheapest, "Cheapest that meets it, using the group"))
     if conclusion.fairest != conclusion.fairest_blind:
-        answers.append((conclusion.fairest, "Fairest at little cost, using the group"))
+        answers.append(
+            (conclusion.fairest, "Fairest that is shown to cost little, using the group")
+        )
     answers += [
         (name, "Nearest to meeting it") for name in conclusion.more_rows if name != BASELINE
     ]
@@ -218,7 +222,9 @@ def roles_of(conclusion: Conclusion) -> dict[str, list[str]]:
     return {name: roles[name] for name in sorted(roles, key=is_late.__getitem__)}
 
 
-def verdict(conclusion: Conclusion, title: Callable[[str], str]) -> Iterator[str]:
+def verdict(
+    conclusion: Conclusion, title: Callable[[str], str], words: Vocabulary
+) -> Iterator[str]:
     """The verdict on the present model, and then whatever the table of answers lacks."""
     review = conclusion.review
     study = review.study
@@ -229,11 +235,13 @@ def verdict(conclusion: Conclusion, title: Callable[[str], str]) -> Iterator[str
     present = review.shown[BASELINE]
     for constraint, finding in zip(study.problem.constraints, present.findings, strict=True):
         if finding.status == "broken" and constraint.compares_groups:
-            yield furthest_apart(constraint, study.problem.blocks, present.confusion)
+            yield furthest_apart(constraint, study.problem.blocks, present.confusion, words)
     if review.options.paths.keys() == {BASELINE, CONSTANT}:
         yield "No alternative was tested."
     else:
-        if not conclusion.cheapest_blind:
+        if conclusion.cheapest_blind:
+            yield "An alternative is shown to meet it without using the group."
+        else:
             which = "alternative without the group" if conclusion.cheapest else "useful alternative"
             yield f"No {which} is shown to meet it."
         if not conclusion.fairest_blind and study.on_test.disparity is not None:

@@ -5,9 +5,9 @@ value for each of the column's bins. The gap between the groups' mean scores is 
 gaps in the terms, and of the gap in what the sum misses (Oaxaca, 1973; Blinder, 1973).
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -39,10 +39,6 @@ _ROWS_TO_TRY_A_COLUMN = 1000
 
 # Probabilities are kept this far from 0 and 1, for their log-odds.
 _LEAST_PROBABILITY = 1e-3
-
-# A reversed effect counts if it is this much of the chance of acceptance, and so sure.
-_LEAST_EFFECT = 0.005
-_STANDARD_ERRORS = 3
 
 # A column with a smaller share of the gap is not worth training without.
 _LEAST_SHARE_DROPPED = 0.05
@@ -174,33 +170,12 @@ class Drivers:
         frame["share"] = frame["gap"] / whole if whole else np.nan
         return frame.assign(ahead=pair.ahead, behind=pair.behind)[COLUMNS]
 
-    def reversed_by(self, acceptance: np.ndarray) -> list[str]:
-        """The columns that count for a person in today's decisions, and against them in these.
-
-        Both are regressed on all the columns' terms together.
-        """
-        if not self.positions:
-            return []
-        slopes, errors = self._slopes(acceptance)
-        today, todays_errors = self._slopes(self.judged.acceptance)
-        is_reversed = slopes < -np.maximum(_LEAST_EFFECT, _STANDARD_ERRORS * errors)
-        is_reversed &= today > _STANDARD_ERRORS * todays_errors
-        return list(compress(self._names, is_reversed))
-
-    @cached_property
-    def _regression(self) -> tuple[np.ndarray, np.ndarray]:
-        """A constant and the judged rows' standardized terms, and the inverse of that design."""
+    def heaviest_columns(self, most: int) -> Iterator[tuple[int, str, np.ndarray]]:
+        """Those whose terms vary most: position, name, and the term of each judged row."""
         pairs = zip(self._bins, self._terms, strict=True)
-        terms = np.column_stack([term[bins[self.n_fitted :], 1] for bins, term in pairs])
-        design = np.column_stack([np.ones(len(terms)), share(terms, terms.std(axis=0))])
-        weighted = design.T * self.judged.part.whole.weight_or_ones
-        return design, np.linalg.pinv(weighted @ design) @ weighted
-
-    def _slopes(self, acceptance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What a standard deviation of each term adds to the acceptance, and its error."""
-        design, inverse = self._regression
-        slopes = inverse @ acceptance
-        return slopes[1:], np.linalg.norm(inverse * (acceptance - design @ slopes), axis=1)[1:]
+        terms = [term[bins[self.n_fitted :], 1] for bins, term in pairs]
+        for place in np.argsort([-term.std() for term in terms])[:most]:
+            yield self.positions[place], self._names[place], terms[place]
 
     @property
     def _names(self) -> list[str]:

@@ -75,7 +75,9 @@ def choose_alternatives(
 
     def add(name: str, method: Method, taken: Mapping[str, Method]) -> None:
         if name in (BASELINE, CONSTANT, *taken):
-            raise ValueError(f"Two methods are named {name!r}.")
+            raise ValueError(
+                f"Two methods are named {name!r}, counting the built-in ones. Rename yours."
+            )
         chosen[name] = method
 
     for name, given in challengers.items():

@@ -45,9 +45,11 @@ def changes(today: Baseline, acceptance: np.ndarray, lower_is_better: bool) -> d
     """How many it decides otherwise than today, each way, and their mean present score."""
     rows = today.part.whole
     weight = rows.weight_or_ones
+    # A lottery keeps each person's draw, so only a change in their chance can move them.
+    change = acceptance - today.acceptance
     newly = {
-        "newly_accepted": weight * acceptance * (1 - today.acceptance),
-        "newly_refused": weight * (1 - acceptance) * today.acceptance,
+        "newly_accepted": weight * change.clip(min=0),
+        "newly_refused": weight * (-change).clip(min=0),
     }
     figures = {}
     for name, moved in newly.items():

@@ -44,7 +44,8 @@ def render(
     roles = roles_of(conclusion)
     # Having no model may cost so much that it would squeeze all the others into a line.
     paths = [name for name, run in result.runs.items() if len(run.rules) > 1]
-    drawn = {name: titles[name] for name in [*roles, *paths]}
+    given = [name for name in result.shown if result.table["toolkit"][name] == "challenger"]
+    drawn = {name: titles[name] for name in [*roles, *paths, *given]}
     # Precision has a column of its own.
     rates = [rate for rate in [SELECTION_RATE, *rates_of(problem.constraints)] if rate != PRECISION]
 
@@ -61,7 +62,7 @@ def render(
         words=words,
         titles=titles,
         roles=roles,
-        verdict=list(verdict(conclusion, quoted)),
+        verdict=list(verdict(conclusion, quoted, words)),
         cautions=list(cautions(result, quoted, words.accepted)),
         cells=partial(cells, result, accepted=words.accepted),
         flags=partial(flags, result, accepted=words.accepted),

@@ -32,6 +32,7 @@ from ._figures import bounded_figures, by_column
 from ._methods import WITH_MARGIN
 from ._option import Option
 from ._outcomes import auc, bad_rate, changes, totals
+from ._reversals import Reversals
 from ._runs import Method, Run
 from ._study import BASELINE, CONSTANT, Study
 
@@ -177,7 +178,7 @@ class ReviewTables:
             "close_proxies": ", ".join(use.proxy_tests or use.proxy_columns),
             "by_chance": option.by_chance,
             "levels_down": self._levels_down(name),
-            "reverses": ", ".join(self._reversed_columns(option)),
+            "reverses": ", ".join(self.reversals(name)),
         }
 
     def estimated_figures(self, name: str) -> list[str]:
@@ -216,11 +217,19 @@ class ReviewTables:
             figures[column] = Estimate(*map(alike[0].worst, ends))
         return figures
 
-    def _reversed_columns(self, option: Option) -> list[str]:
-        """A rule that reads the group would have that credited to the columns that follow it."""
-        if option.rule.use.reads_group or option.method == CONSTANT:
-            return []
-        return self._drivers.reversed_by(option.acceptance)
+    def reversals(self, name: str) -> dict[str, str]:
+        """The columns whose effect an option reverses, and how."""
+        return self._reversals.get(name, {})
+
+    @cached_property
+    def _reversals(self) -> dict[str, dict[str, str]]:
+        """A rule that reads the group keeps the order of the scores within each group."""
+        reversals = Reversals(self.study, self._drivers)
+        return {
+            name: reversals.by(option.rule.model)
+            for name, option in self.shown.items()
+            if not option.rule.use.reads_group and option.method not in (BASELINE, CONSTANT)
+        }
 
     def _levels_down(self, name: str) -> bool | None:
         if not self.study.problem.labels.chosen:
