@@ -1,5 +1,7 @@
 """Tables of counts, ratios to a reference, and Fisher's test."""
 
+from math import comb
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -92,3 +94,48 @@ def test_a_group_is_named_with_its_column():
     assert "veteran = 'Yes' (43), disabled = 'Yes' (43)." in summary
     coded = monitor(row > 400, sensitive_features=pd.Series(1 + (row > 500), name="sex"))
     assert "lower for “sex = 1” than for “sex = 2”" in coded.to_html()
+
+
+def fisher(first, second):
+    """By the sum over every table with these margins, in exact arithmetic."""
+    (a, n), (b, m) = first, second
+    ways = [comb(n, k) * comb(m, a + b - k) for k in range(min(n, a + b) + 1)]
+    return sum(each for each in ways if each <= ways[a]) / comb(n + m, a + b)
+
+
+def test_a_significant_observed_ratio_is_stated_beside_an_undecided_verdict():
+    report = monitor(**people(a=(48, 80), b=(12, 40)))
+    assert report.status == "undecided"
+    assert report.by_group["ratio_to_reference"].tolist() == pytest.approx([1, 0.5])
+    assert report.by_group["p_value"].tolist() == pytest.approx([1, fisher((48, 80), (12, 40))])
+    for text in (report.summary(), report.to_html()):
+        assert "for race = b (0.500 of the highest, p = 0.003)." in text
+
+
+@pytest.mark.parametrize("low", [(3, 10), (4800, 10_000)], ids=["by chance", "at four fifths"])
+def test_it_takes_both_a_low_ratio_and_significance(low):
+    assert "Fisher" not in monitor(**people(a=(6000, 10_000), b=low)).summary()
+
+
+@pytest.mark.parametrize("by", [None, "race"])
+def test_the_ratios_that_were_judged_are_shown(by):
+    batch = people(White=(6000, 10_000), Black=(5200, 10_000), Asian=(7500, 10_000))
+    if by:
+        race = batch["sensitive_features"]
+        batch["sensitive_features"] = pd.DataFrame({"odd": race.index % 2, "race": race})
+    bound = Parity("demographic_parity", ratio=0.8, reference="White", by=by)
+    report = monitor(**batch, constraints=bound)
+    table = report.by_attribute.loc["race"]
+    assert table["ratio_to_reference"].tolist() == pytest.approx([1.25, 52 / 60, 1])
+    assert table.loc["Black", "impact_ratio"] == pytest.approx(52 / 75)
+    assert report.status == "held" and "1.2500" in str(report)
+    assert 'data-label="Ratio to White">0.867' in report.to_html()
+    assert "Fisher" not in report.summary()
+
+
+def test_each_stratum_has_its_own_test():
+    north, south = people(a=(48, 80), b=(12, 40)), people(a=(5, 50), b=(20, 60))
+    both = {name: np.concatenate([north[name], south[name]]) for name in north}
+    report = monitor(**both, control_features=["north"] * 120 + ["south"] * 110)
+    expected = [1, fisher((48, 80), (12, 40)), fisher((5, 50), (20, 60)), 1]
+    assert report.by_group["p_value"].tolist() == pytest.approx(expected)

@@ -4,6 +4,7 @@ from ._cautions import ConstantRuleWarning, SmallGroupWarning, warn_if_constant,
 from ._direction import check_direction, is_worse_than_chance
 from ._estimated_groups import Span, span_of
 from ._guarantee import FixedSequenceTest, check_defined, check_guarantee, tightened
+from ._impact import FOUR_FIFTHS, compare_selection, p_value_text, ratio_text, shows_adverse_impact
 from ._inequalities import Inequalities
 from ._intervals import (
     FEWEST_TO_JUDGE,

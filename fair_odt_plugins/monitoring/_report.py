@@ -11,7 +11,7 @@ from ..rules import FileFormat
 from ..support import Readable, listing, write_or_return
 from ._page import render
 from ._periods import period_name
-from ._sentences import alarms, drift, intersection, notes, what_is_counted
+from ._sentences import adverse_impact, alarms, drift, intersection, notes, what_is_counted
 from ._tables import ReportTables
 from ._tally import Tally
 from ._terms import Terms
@@ -44,8 +44,10 @@ class MonitorReport(ReportTables, Readable):
         among the people whose group is ``known``, and what the verdict ``assumes``.
     by_group : DataFrame
         For each known group, or each intersection of several attributes: its ``rows``; its rates
-        with their intervals, beside the ``fitted_`` rates; its ``impact_ratio``; and whether it is
-        ``left_out`` of the verdict by `min_share`.
+        with their intervals, beside the ``fitted_`` rates; its ``impact_ratio``; its
+        ``ratio_to_reference`` and the ``p_value`` of Fisher's two-sided test, against a
+        constraint's reference or else the highest group; and whether it is ``left_out`` of the
+        verdict by `min_share`.
     by_attribute : DataFrame
         The same for each sensitive column alone, by attribute and group.
     unknown_rows : int
@@ -175,13 +177,21 @@ class MonitorReport(ReportTables, Readable):
                 else "Too small to judge, with their rows"
             )
             lines.append(f"{cause}: {listing(small, show=str)}.")
-        return "\n".join([*lines, *alarms(self), *self.notes, *self.shifts, what_is_counted(self)])
+        lines += [*alarms(self), *adverse_impact(self)]
+        return "\n".join([*lines, *self.notes, *self.shifts, what_is_counted(self)])
 
     def to_frame(self) -> pd.DataFrame:
         return self.by_group
 
     def shown_frame(self) -> pd.DataFrame:
-        return self.by_group if self.terms.min_share else self.by_group.drop(columns="left_out")
+        *of_columns, of_all = (each is not None for each in self.references.values())
+        # A reference in one column is no group among the intersections.
+        table = self.by_attribute if any(of_columns) and not of_all else self.by_group
+        is_shown = {
+            "left_out": self.terms.min_share,
+            "ratio_to_reference": of_all or any(of_columns),
+        }
+        return table.drop(columns=[column for column in is_shown if not is_shown[column]])
 
 
 def _rebuild(

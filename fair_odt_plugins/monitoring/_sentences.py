@@ -11,6 +11,9 @@ from ..evidence import (
     figure_text,
     finding_text,
     furthest_apart,
+    p_value_text,
+    ratio_text,
+    shows_adverse_impact,
     vocabulary,
 )
 from ..problem import NO_OUTCOME, Constraint, Vocabulary
@@ -99,6 +102,30 @@ def alarms(report: ReportTables) -> list[str]:
     return [_alarm(report, constraint, words_of(report)) for constraint in raised]
 
 
+def adverse_impact(report: ReportTables) -> list[str]:
+    """What was observed among these people, whatever the verdict on their population."""
+    if not report.terms.labels.chosen:
+        return []
+    found = []
+    for name, (blocks, table) in report.views.items():
+        reference = report.references[name]
+        if reference is None and any(each is not None for each in report.references.values()):
+            continue
+        against = "the highest" if reference is None else reference
+        for block in np.flatnonzero(shows_adverse_impact(table, report.confidence)).tolist():
+            row = table.iloc[block]
+            figures = (
+                f"{ratio_text(row.ratio_to_reference)} of {against}, {p_value_text(row.p_value)}"
+            )
+            found.append(f"{blocks.describe(block, show=str)} ({figures})")
+    if not found:
+        return []
+    return [
+        "The observed ratio of selection rates is under four fifths, and the difference is "
+        f"significant by Fisher's exact test, for {listing(found, 8, str)}."
+    ]
+
+
 def _open_over_time(report: ReportTables) -> Iterator[str]:
     """Why the verdict is not that of the interval."""
     for constraint, finding in report.findings.items():
@@ -146,12 +173,9 @@ def _unknown_groups(report: ReportTables) -> Iterator[str]:
 def _rare_groups(report: ReportTables) -> Iterator[str]:
     if not report.blocks.left_out:
         return
-    tables = list(report.attributes.values())
-    if tables[1:]:
-        tables.append(report.groups_table())
     names = (
         blocks.groups.describe(blocks.group[block], show=str)
-        for blocks, table in tables
+        for blocks, table in report.views.values()
         for block in np.flatnonzero(table["left_out"])
     )
     rare = listing(dict.fromkeys(names), 20, str)

@@ -14,6 +14,7 @@ from ..evidence import (
     Status,
     Watch,
     assumption_text,
+    compare_selection,
     decides_all_alike,
     group_rates,
     judge,
@@ -36,6 +37,7 @@ from ..problem import (
     rates_of,
     share,
 )
+from ..support import Label
 from ._tally import Tally
 from ._terms import Terms
 
@@ -190,6 +192,8 @@ class ReportTables:
             rates = table[SELECTION_RATE.name + estimate].mask(blocks.lacks_a_group).to_numpy()
             highest = pd.Series(rates).mask(is_rare).groupby(blocks.stratum).transform("max")
             table["impact_ratio" + estimate] = rates / highest.where(highest > 0).to_numpy()
+        reference = self.terms.reference(self.blocks, column)
+        table[["ratio_to_reference", "p_value"]] = _against(reference, blocks, confusion, is_rare)
         table["left_out"] = is_rare
         if (
             self.fitted is not None
@@ -209,8 +213,12 @@ class ReportTables:
             table.insert(table.columns.get_loc(rate.name), f"fitted_{rate.name}", in_order)
 
     @cached_property
+    def _intersections(self) -> tuple[Blocks, pd.DataFrame]:
+        return self.groups_table()
+
+    @cached_property
     def by_group(self) -> pd.DataFrame:
-        blocks, table = self.groups_table()
+        blocks, table = self._intersections
         return table[~blocks.lacks_a_group]
 
     @cached_property
@@ -218,6 +226,21 @@ class ReportTables:
         """The groups of each sensitive column."""
         names = self.blocks.groups.names("group")
         return {name: self.groups_table(column) for column, name in enumerate(names)}
+
+    @cached_property
+    def views(self) -> dict[str, tuple[Blocks, pd.DataFrame]]:
+        """The same, and then those of all the columns together."""
+        if len(self.attributes) == 1:
+            return self.attributes
+        together = f"{' and '.join(self.attributes)} together" if self.attributes else "everybody"
+        return self.attributes | {together: self._intersections}
+
+    @cached_property
+    def references(self) -> dict[str, Label | None]:
+        """For each of the `views`."""
+        columns = [*range(len(self.attributes)), None]
+        pairs = zip(self.views, columns, strict=False)
+        return {name: self.terms.reference(self.blocks, column) for name, column in pairs}
 
     @cached_property
     def by_attribute(self) -> pd.DataFrame:
@@ -282,3 +305,22 @@ class ReportTables:
             table[column] = [self.constraints[places[0]].worst(row) for row in estimates[:, places]]
         table["status"] = [worst_status(row) for row in found["status"].to_numpy().reshape(shape)]
         return table
+
+
+def _against(
+    reference: Label | None, blocks: Blocks, confusion: Confusion, is_rare: np.ndarray
+) -> np.ndarray:
+    """Each block's ratio to the `reference` in its stratum, or to the highest, and its p-value."""
+    rows = confusion.counts.sum(axis=(1, 2))
+    accepted = confusion.counts[..., 1].sum(axis=1)
+    figures = np.full((len(blocks), 2), np.nan)
+    is_known = ~blocks.lacks_a_group
+    for stratum in np.unique(blocks.stratum[is_known]):
+        members = np.flatnonzero(is_known & (blocks.stratum == stratum))
+        groups = [blocks.groups.labels[group] for group in blocks.group[members]]
+        place = None if reference is None else groups.index(reference)
+        found = compare_selection(accepted[members], rows[members], ~is_rare[members], place)
+        figures[members] = np.column_stack([found["ratio_to_reference"], found["p_value"]])
+    if blocks.overlap is not None:
+        figures[:, 1] = np.nan
+    return figures

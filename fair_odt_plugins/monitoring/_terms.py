@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..evidence import FOUR_FIFTHS
 from ..inputs import BinaryLabels, check_number
 from ..problem import Blocks, Constraint, Constraints, Parity, resolve
 from ..support import Label
 
 _DEFAULT_TOL = 0.02
-_FOUR_FIFTHS = 0.8
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,20 @@ class Terms:
     @property
     def _judged(self) -> tuple[object, ...]:
         return set(self.constraints), self.labels.pos_label, self.confidence, self.min_share
+
+    def reference(self, blocks: Blocks, column: int | None) -> Label | None:
+        """The first reference that a constraint names in a sensitive column, or in all together."""
+        names = blocks.groups.columns
+        if len(names) == 1:
+            own: tuple[object, ...] = (None, 0, names[0])
+        else:
+            own = (None,) if column is None else (column, names[column] or column)
+        named = (
+            each.reference
+            for each in self.constraints
+            if isinstance(each, Parity) and each.by in own and each.reference is not None
+        )
+        return next(named, None)
 
     def leaving_out_rare(self, blocks: Blocks, sizes: np.ndarray) -> Blocks:
         """Without the groups under `min_share`, in each sensitive column and in all together.
@@ -79,4 +93,4 @@ def four_fifths(blocks: Blocks) -> tuple[Constraint, ...]:
     """An audit's constraints: for each sensitive column, and for their intersection."""
     columns = blocks.groups.columns
     each = [name or position for position, name in enumerate(columns)] if columns[1:] else []
-    return tuple(Parity("demographic_parity", ratio=_FOUR_FIFTHS, by=by) for by in (*each, None))
+    return tuple(Parity("demographic_parity", ratio=FOUR_FIFTHS, by=by) for by in (*each, None))
