@@ -1,5 +1,6 @@
 """Fair post-processing and optimal decision trees."""
 
+from .audits import audit_amounts, audit_scores
 from .evidence import ConstantRuleWarning, SmallGroupWarning, rows_needed
 from .inputs import GroupShares
 from .monitoring import load_report, monitor, monitor_lazy
@@ -59,6 +60,8 @@ __all__ = [
     "TooLargeError",
     "Tree",
     "UndefinedRateWarning",
+    "audit_amounts",
+    "audit_scores",
     "binarize",
     "load_report",
     "load_rule",

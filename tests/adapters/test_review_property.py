@@ -247,7 +247,8 @@ def test_every_figure_and_claim_is_true_of_the_models_that_are_handed_over(seed)
             cost[name], abs=6e-4
         )
         own, changed = re.search(
-            r"([\d.]+)% .*?([\d,]+) \(of [\d,]+\) *$", printed(name).split(cell)[-1].replace(name, "")
+            r"([\d.]+)% .*?([\d,]+) \(of [\d,]+\) *$",
+            printed(name).split(cell)[-1].replace(name, ""),
         ).groups()
         assert float(own) == pytest.approx(100 * share(p[name]), abs=0.0501)
         assert int(changed.replace(",", "")) == pytest.approx(
