@@ -33,6 +33,7 @@ nav:
       - guarantee.md
       - production.md
       - monitoring.md
+      - audits.md
       - large-data.md
       - file-format.md
   - Reference:
