@@ -44,11 +44,9 @@ def test_each_groups_figures_are_scikit_learns():
         assert (row["calibration_gap_low"], row["calibration_gap_high"]) == pytest.approx(
             tuple(ends), abs=0.003
         )
-    black = TABLE[TABLE["race"] == "Black"]
-    assert (
-        f"race = Black ({black['repaid'].mean():.1%} against {black['score'].mean():.1%})"
-        in str(found)
-    )
+    observed, predicted = TABLE[TABLE["race"] == "Black"][["repaid", "score"]].mean()
+    sentence = f"Black: {observed:.1%} have the outcome 1, where the scores predict {predicted:.1%}"
+    assert sentence in str(found)
 
 
 def test_each_cutoff_is_what_monitor_finds_of_its_decisions():

@@ -196,10 +196,12 @@ class AmountAudit(Audit):
         adjusted = "adjusted " if self.question.controls else ""
         for name, row in self.bounds.iterrows():
             number = partial(_number, scale=abs(row.estimate), limit=tol)
+            size = number(abs(row.estimate))
             side = "above" if (row.estimate >= 0) == self.question.lower_is_better else "below"
+            which = "the worst off" if row.estimate > 0 else "no group is worse off; the nearest"
             sentence = (
-                f"By {name}, the worst {adjusted}mean is that of {row.worst}: "
-                f"{number(abs(row.estimate))} {side} that of {row.against}."
+                f"By {name}, {which} is {row.worst}, whose {adjusted}mean is {size} {side} that of "
+                f"{row.against}."
             )
             if np.isfinite(row.high):
                 low, high = number(row.low), number(row.high)

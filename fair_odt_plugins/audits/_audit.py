@@ -57,7 +57,7 @@ class Audit(Readable):
         ]
         if rare:
             yield (
-                "These groups are too rare for min_share. They are shown, and left out of every "
+                "These groups are under the least share that was set. They are shown, and in no "
                 f"finding: {listing(rare, 20, str)}."
             )
 

@@ -37,7 +37,7 @@ class Estimates(NamedTuple):
         return self.value + self.error * (quantile + skewness * (2 * quantile**2 + 1) / 6)
 
     def low(self, tail: float) -> np.ndarray:
-        return -(-self).high(tail)
+        return 0 - (-self).high(tail)
 
     def with_interval(self, tail: float) -> list[np.ndarray]:
         return [self.value, self.low(tail), self.high(tail)]

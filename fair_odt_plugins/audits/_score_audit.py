@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from itertools import chain
 from os import PathLike
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ _CALIBRATION_CAPTION = (
     "lies on the diagonal."
 )
 _MOST_DRAWN = 12
+_MOST_NAMED = 4
 
 
 class ScoreTables(NamedTuple):
@@ -128,38 +130,34 @@ class ScoreAudit(Audit):
             return None
         return self.labels.classes[self.labels.positive != self.lower_is_better]
 
-    def _findings(self) -> Iterator[str]:
-        for each in self.found:
-            yield from self._on_cutoffs(each)
-            yield from self._on_calibration(each)
+    def _findings(self, found: ScoreTables) -> list[str]:
+        return [self._on_cutoffs(found), *self._on_calibration(found)]
 
-    def _on_cutoffs(self, found: ScoreTables) -> Iterator[str]:
+    def _on_cutoffs(self, found: ScoreTables) -> str:
         grouping = found.grouping
-        ratios = found.across_cutoffs(found.by_cutoff["ratio_to_reference"])
         is_adverse = found.across_cutoffs(shows_adverse_impact(found.by_cutoff, self.confidence))
+        ratios = found.across_cutoffs(found.by_cutoff["ratio_to_reference"])
+        ratios = np.where(is_adverse, ratios, np.inf)
         groups = []
-        for group in np.flatnonzero(is_adverse.any(axis=1)):
-            lowest = np.where(is_adverse[group], ratios[group], np.inf).argmin()
+        for group in ratios.min(axis=1).argsort()[: is_adverse.any(axis=1).sum()]:
+            lowest = ratios[group].argmin()
             count = f"{is_adverse[group].sum()} of {len(self.cutoffs)} cut-offs"
             least = f"{ratio_text(ratios[group, lowest])} at {self.cutoffs[lowest]:g}"
             groups.append(f"{grouping.describe(group)} ({count}, down to {least})")
-        yield (
+        return (
             f"By {grouping.name}, the observed ratio to {found.against} is both under four fifths "
-            f"and significant for {listing(groups, 6, str) or 'no group at any cut-off'}."
+            f"and significant for {listing(groups, _MOST_NAMED, str) or 'no group at any cut-off'}."
         )
 
     def _on_calibration(self, found: ScoreTables) -> Iterator[str]:
-        table = found.by_group
+        table = found.by_group.reset_index(drop=True)
         is_off = (table["calibration_gap_low"] > 0) | (table["calibration_gap_high"] < 0)
-        groups = [
-            f"{found.grouping.describe(group)} ({table['observed_rate'].iloc[group]:.1%} against "
-            f"{table['mean_score'].iloc[group]:.1%})"
-            for group in np.flatnonzero(is_off & ~table["left_out"])
-        ]
-        if groups:
+        if len(gaps := table["calibration_gap"][is_off & ~table["left_out"]].abs()):
+            group = gaps.idxmax()
             yield (
-                f"The observed share with the outcome {self._predicted!r} differs significantly "
-                f"from the mean score for {listing(groups, 6, str)}."
+                f"The greatest significant calibration gap is for {found.grouping.describe(group)}: "
+                f"{table['observed_rate'][group]:.1%} have the outcome {self._predicted!r}, where "
+                f"the scores predict {table['mean_score'][group]:.1%}."
             )
 
     def _terms(self) -> str:
@@ -173,7 +171,8 @@ class ScoreAudit(Audit):
 
     def summary(self) -> str:
         first = f"Scores of {self.n_rows:,} rows, at {100 * self.confidence:g}% confidence."
-        return "\n".join([first, *self._findings(), *self.notes, self._terms()])
+        findings = chain.from_iterable(map(self._findings, self.found))
+        return "\n".join([first, *findings, *self.notes, self._terms()])
 
     def to_html(
         self, path: str | PathLike[str] | None = None, *, model_name: str = "the scores"
@@ -213,7 +212,7 @@ class ScoreAudit(Audit):
             audit=self,
             subject=model_name,
             predicted=self._predicted,
-            findings=list(self._findings()),
+            findings=self._findings,
             terms=self._terms(),
             pictures=pictures,
             is_adverse=partial(shows_adverse_impact, confidence=self.confidence),
