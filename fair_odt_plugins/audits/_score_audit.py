@@ -155,7 +155,7 @@ class ScoreAudit(Audit):
         if len(gaps := table["calibration_gap"][is_off & ~table["left_out"]].abs()):
             group = gaps.idxmax()
             yield (
-                f"The greatest significant calibration gap is for {found.grouping.describe(group)}: "
+                f"The widest significant calibration gap is for {found.grouping.describe(group)}: "
                 f"{table['observed_rate'][group]:.1%} have the outcome {self._predicted!r}, where "
                 f"the scores predict {table['mean_score'][group]:.1%}."
             )
