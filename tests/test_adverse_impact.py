@@ -139,3 +139,14 @@ def test_each_stratum_has_its_own_test():
     report = monitor(**both, control_features=["north"] * 120 + ["south"] * 110)
     expected = [1, fisher((48, 80), (12, 40)), fisher((5, 50), (20, 60)), 1]
     assert report.by_group["p_value"].tolist() == pytest.approx(expected)
+
+
+def test_an_intersection_as_the_reference_gives_each_column_its_own():
+    batch = people(White=(600, 1000), Black=(330, 1000), Asian=(900, 1000))
+    race = batch["sensitive_features"]
+    batch["sensitive_features"] = pd.DataFrame({"race": race, "odd": race.index % 2})
+    bound = Parity("demographic_parity", ratio=0.8, reference=("White", 1))
+    table = monitor(**batch, constraints=bound).by_attribute
+    assert table.loc[("race", "Black"), "ratio_to_reference"] == pytest.approx(0.55)
+    with pytest.raises(ValueError, match="a tuple in their order"):
+        Parity("demographic_parity", ratio=0.8, reference={"race": "White", "odd": 1})

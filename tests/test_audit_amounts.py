@@ -169,3 +169,21 @@ def test_the_page_has_the_figures_and_names_stay_text():
     page = found.to_html(amount_name="<i>")
     assert "<b>" not in page and "<i>" not in page and "The requirement is not met" in page
     assert f"{regression(LOANS)[0][1]:.3f} above that of race = White" in page
+
+
+def test_jobs_that_nearly_part_the_sexes_give_no_false_verdict():
+    """Only the two women in the office can be compared with any man."""
+    sex = np.repeat(["f", "m"], 150)
+    job = np.repeat(["nurse", "office", "driver"], [148, 32, 120])
+    rng = np.random.default_rng(0)
+    terms = {"sensitive_features": sex, "reference": "m", "lower_is_better": False, "tol": 1000}
+    verdicts = [
+        audit(rng.normal(50_000 - 1000 * (sex == "f"), 4000), controls=job, **terms).status
+        for _ in range(300)
+    ]
+    assert "held" not in verdicts and verdicts.count("broken") <= 0.025 * 300
+
+
+def test_a_broken_bound_names_the_group_that_shows_it():
+    race = LOANS["race"].mask(LOANS.index == LOANS["apr"].idxmax(), "Pacific")
+    assert audit(sensitive_features=race, tol=0.1).bounds["worst"].item() == "race = Black"

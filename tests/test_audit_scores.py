@@ -154,3 +154,9 @@ def test_intervals_cover_in_a_group_of_fifty():
 def test_what_it_cannot_take_is_refused_by_name(options, message):
     with pytest.raises(ValueError, match=message):
         audit(**options)
+
+
+def test_a_handful_of_people_at_the_top_is_named():
+    race = TABLE["race"].mask(TABLE.index == TABLE["score"].idxmax(), "Pacific")
+    assert "the ratios are to race = Pacific (a group of 1)" in str(audit(sensitive_features=race))
+    assert "weak" not in str(audit(sensitive_features=race, min_share=0.01))

@@ -129,7 +129,8 @@ class AmountAudit(Audit):
     bounds : DataFrame
         For each sensitive column, and for all together: the ``estimate`` of the most by which a
         group is worse off, its ``low`` and ``high`` ends, its ``status``, any ``note`` on why it
-        cannot be held, the ``worst`` group and the one that it is set ``against``.
+        cannot be held, the ``worst`` group and the one that it is set ``against``. If it is broken,
+        those and the estimate are of the pair that shows that most clearly.
     by_group : DataFrame
         For each known group, or each intersection of several columns: its ``rows``, ``mean``,
         ``difference`` (its mean less the reference's), ``standardized_difference`` (Cohen's d) and
@@ -183,12 +184,15 @@ class AmountAudit(Audit):
                     "The controls tell these groups from the reference exactly, so they have no "
                     f"adjusted difference: {listing(map(grouping.describe, unknown), show=str)}."
                 )
-            is_ahead = (lead.low(tail) > (self.question.tol or np.inf)) & ~grouping.left_out
+            is_ahead = (
+                lead.low(tail / len(every) ** 2) > (self.question.tol or np.inf)
+            ) & ~grouping.left_out
             if grouping.reference is not None and is_ahead.any():
                 ahead = listing(map(grouping.describe, np.flatnonzero(is_ahead)), show=str)
                 yield (
                     f"The reference is itself worse off by more than {self.question.tol:g} than "
-                    f"{ahead}. The verdict does not count that; without reference=, it would."
+                    f"{ahead}. The verdict does not count that. Leave out reference= to judge "
+                    "every pair."
                 )
 
     def _findings(self) -> Iterator[str]:
@@ -199,6 +203,8 @@ class AmountAudit(Audit):
             size = number(abs(row.estimate))
             side = "above" if (row.estimate >= 0) == self.question.lower_is_better else "below"
             which = "the worst off" if row.estimate > 0 else "no group is worse off; the nearest"
+            if row.status == "broken":
+                which = "the most clearly worse off"
             sentence = (
                 f"By {name}, {which} is {row.worst}, whose {adjusted}mean is {size} {side} that of "
                 f"{row.against}."

@@ -88,9 +88,10 @@ class Compared(NamedTuple):
         if tol is not None and low > tol:
             status = "broken"
         elif tol is not None:
-            note = self._why_not_held(highs.max())
+            note = self._why_not_held(groups, harm)
             status = "held" if highs.max() <= tol and not note else "undecided"
-        worst = np.nanargmax(harm.value)
+        # A verdict names the pair that it rests on, and not one that is far apart by luck.
+        worst = lows.argmax() if status == "broken" else np.nanargmax(harm.value)
         return {
             "estimate": harm.value[worst],
             "low": low,
@@ -101,15 +102,18 @@ class Compared(NamedTuple):
             "against": grouping.describe(others[worst]),
         }
 
-    def _why_not_held(self, high: float) -> str:
+    def _why_not_held(self, groups: np.ndarray, harm: Estimates) -> str:
         grouping = self.grouping
         errors = self.means.each.error
         is_flat = errors < NEGLIGIBLE * np.abs(self.means.value).max()
+        has_few = (harm.freedom + 1 < _FEWEST_TO_HOLD) | np.isnan(harm.value)
+        is_thin = np.isin(np.arange(len(errors)), groups[has_few])
         doubts = {
             f"a sample of under {_FEWEST_TO_HOLD}": grouping.rows < _FEWEST_TO_HOLD,
+            f"a difference that the controls leave to under {_FEWEST_TO_HOLD} rows": is_thin,
             "one amount for everybody": is_flat & ~is_flat.all(),
         }
         for cause, applies in doubts.items():
-            if len(groups := np.flatnonzero(applies & ~grouping.left_out)):
-                return f"{cause} in {listing(map(grouping.describe, groups), 5, str)}"
-        return "a group that the controls tell exactly" if np.isinf(high) else ""
+            if len(named := np.flatnonzero(applies & ~grouping.left_out)):
+                return f"{cause} in {listing(map(grouping.describe, named), 5, str)}"
+        return ""

@@ -47,7 +47,7 @@ class Levels(NamedTuple):
     """For groups i and j, with influences u: `squares` is Σ uᵢuⱼ, and `cubes` is Σ uᵢ²uⱼ.
 
     `skewness` is that of all the residuals together. The difference of two groups is NaN where they
-    are `inseparable`. It has no error where it `rests_on_one_row`.
+    are `inseparable`, and is `worth` so many rows of the smaller group. One row shows no error.
     """
 
     value: np.ndarray
@@ -56,7 +56,7 @@ class Levels(NamedTuple):
     skewness: float
     rows: np.ndarray
     inseparable: np.ndarray
-    rests_on_one_row: np.ndarray
+    worth: np.ndarray
 
     @classmethod
     def of_means(cls, amounts: np.ndarray, group: np.ndarray, rows: np.ndarray) -> Self:
@@ -73,8 +73,8 @@ class Levels(NamedTuple):
         squares = share(squares, rows * (rows - 1.0))
         cubes = share(cubes, (rows * (rows - 1.0)) ** 1.5)
         never = np.zeros((len(rows), len(rows)), dtype=bool)
-        is_alone = np.minimum.outer(rows, rows) == 1
-        return cls(means, np.diag(squares), np.diag(cubes), skewness, rows, never, is_alone)
+        worth = np.minimum.outer(rows, rows).astype(float)
+        return cls(means, np.diag(squares), np.diag(cubes), skewness, rows, never, worth)
 
     @property
     def each(self) -> Estimates:
@@ -90,11 +90,12 @@ class Levels(NamedTuple):
         value = self.value[first] - self.value[second]
         value[self.inseparable[first, second]] = np.nan
         error = np.sqrt(squared_distances(self.squares)[first, second].clip(min=0))
-        error[np.isnan(value) | self.rests_on_one_row[first, second]] = np.nan
+        freedom = self.worth[first, second] - 1
+        error[np.isnan(value) | (freedom <= 0)] = np.nan
         n, m = self.rows[first], self.rows[second]
         if_alike = self.skewness * (1 / n - 1 / m) / np.sqrt(1 / n + 1 / m)
         skewness = np.array([share(cumulant, error**3), if_alike])
-        return Estimates(value, error, np.minimum(n, m) - 1.0, skewness)
+        return Estimates(value, error, freedom, skewness)
 
 
 def skewness_of(n_rows: float, squares: float, cubes: float) -> float:

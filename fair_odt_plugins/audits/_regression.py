@@ -13,6 +13,7 @@ from scipy import sparse
 
 from ..columns import column_names, infer_feature
 from ..inputs import Column, Columns, factorize, read_columns, read_finite
+from ..problem import share
 from ..support import MatrixLike, listing
 from ._groupings import Grouping
 from ._levels import NEGLIGIBLE, Levels, skewness_of, squared_distances
@@ -74,7 +75,7 @@ def adjusted_levels(
     inverse, null_space = _generalized_inverse(gram)
     coefficients = inverse @ moments
 
-    squares, cubes, of_fitted_rows = np.zeros((3, n_groups, n_groups))
+    squares, cubes, of_fitted_rows, fourth_powers = np.zeros((4, n_groups, n_groups))
     powers = np.zeros(3)
     for rows, design in _chunks(terms):
         weights = design @ inverse
@@ -88,6 +89,7 @@ def adjusted_levels(
         influence = weights * residuals[:, None]
         squares += influence.T @ influence
         cubes += (influence * influence).T @ influence
+        fourth_powers += _fourth_powers(weights)
         of_fitted_rows += weights[is_fitted].T @ weights[is_fitted]
 
     of_groups = null_space[:n_groups]
@@ -95,16 +97,23 @@ def adjusted_levels(
     if inseparable.sum() == n_groups * (n_groups - 1):
         raise _determined_error(grouping, terms, null_space)
     all_weights = squared_distances(inverse[:n_groups, :n_groups])
-    rests_on_one_row = squared_distances(of_fitted_rows) > np.sqrt(NEGLIGIBLE) * all_weights
+    # Satterthwaite's count: where the controls nearly part two groups, a few rows carry the weight.
+    worth = share(all_weights**2, fourth_powers)
+    worth = worth.clip(max=np.minimum.outer(grouping.rows, grouping.rows))
+    worth[squared_distances(of_fitted_rows) > np.sqrt(NEGLIGIBLE) * all_weights] = 1
+    np.fill_diagonal(worth, grouping.rows)
+    skewness = skewness_of(*powers)
     return Levels(
-        coefficients[:n_groups],
-        squares,
-        cubes,
-        skewness_of(*powers),
-        grouping.rows,
-        inseparable,
-        rests_on_one_row,
+        coefficients[:n_groups], squares, cubes, skewness, grouping.rows, inseparable, worth
     )
+
+
+def _fourth_powers(weights: np.ndarray) -> np.ndarray:
+    """Σ (wᵢ − wⱼ)⁴ for each pair of columns, by the binomial theorem."""
+    squared = weights * weights
+    mixed = (squared * weights).T @ weights
+    own = mixed.diagonal()
+    return np.add.outer(own, own) - 4 * (mixed + mixed.T) + 6 * squared.T @ squared
 
 
 def _chunks(terms: list[Control]) -> Iterator[tuple[np.ndarray, sparse.csr_array]]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..evidence import p_value_text, ratio_text, shows_adverse_impact
+from ..evidence import FEWEST_TO_JUDGE, p_value_text, ratio_text, shows_adverse_impact
 from ..inputs import BinaryLabels, UnknownGroups
 from ..support import Label, listing, picture, render_page, write_or_return
 from ._audit import Audit
@@ -131,7 +131,11 @@ class ScoreAudit(Audit):
         return self.labels.classes[self.labels.positive != self.lower_is_better]
 
     def _findings(self, found: ScoreTables) -> list[str]:
-        return [self._on_cutoffs(found), *self._on_calibration(found)]
+        return [
+            self._on_cutoffs(found),
+            *self._on_small_comparators(found),
+            *self._on_calibration(found),
+        ]
 
     def _on_cutoffs(self, found: ScoreTables) -> str:
         grouping = found.grouping
@@ -144,10 +148,29 @@ class ScoreAudit(Audit):
             count = f"{is_adverse[group].sum()} of {len(self.cutoffs)} cut-offs"
             least = f"{ratio_text(ratios[group, lowest])} at {self.cutoffs[lowest]:g}"
             groups.append(f"{grouping.describe(group)} ({count}, down to {least})")
+        ratio = f"observed ratio to {found.against}"
+        if not groups:
+            return f"By {grouping.name}, no {ratio} is both under four fifths and significant."
         return (
-            f"By {grouping.name}, the observed ratio to {found.against} is both under four fifths "
-            f"and significant for {listing(groups, _MOST_NAMED, str) or 'no group at any cut-off'}."
+            f"By {grouping.name}, the {ratio} is both under four fifths and significant for "
+            f"{listing(groups, _MOST_NAMED, str)}."
         )
+
+    def _on_small_comparators(self, found: ScoreTables) -> Iterator[str]:
+        """Against a handful of people nothing is significant, however far apart the others are."""
+        grouping = found.grouping
+        ratios = found.across_cutoffs(found.by_cutoff["ratio_to_reference"])
+        rows_at_top = np.where(ratios == 1, grouping.rows[:, None], 0)
+        compared = np.unique(rows_at_top.argmax(axis=0)[rows_at_top.any(axis=0)])
+        small = compared[grouping.rows[compared] < min(FEWEST_TO_JUDGE, grouping.rows.max())]
+        if len(small):
+            names = (
+                f"{grouping.describe(group)} (a group of {grouping.rows[group]})" for group in small
+            )
+            yield (
+                f"That test is weak, since the ratios are to {listing(names, _MOST_NAMED, str)} at "
+                "some cut-off. Name a larger reference, or set min_share."
+            )
 
     def _on_calibration(self, found: ScoreTables) -> Iterator[str]:
         table = found.by_group.reset_index(drop=True)

@@ -92,7 +92,9 @@ def _alarm(report: ReportTables, constraint: Constraint, words: Vocabulary) -> s
         f"The alarm was raised in {period_name(report.tally.periods[alarm])}, when the "
         f"{name_of(report, constraint)} was {figure_text(constraint, then)}.",
         furthest_apart(constraint, blocks, confusion, words),
-        f"Over all the periods together it is {whole}." if report.last else "",
+        f"Over all the periods together, the {name_of(report, constraint)} is {whole}."
+        if report.last
+        else "",
     ]
     return " ".join(filter(None, sentences))
 

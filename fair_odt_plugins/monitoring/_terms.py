@@ -41,16 +41,17 @@ class Terms:
     def reference(self, blocks: Blocks, column: int | None) -> Label | None:
         """The first reference that a constraint names in a sensitive column, or in all together."""
         names = blocks.groups.columns
-        if len(names) == 1:
-            own: tuple[object, ...] = (None, 0, names[0])
-        else:
-            own = (None,) if column is None else (column, names[column] or column)
-        named = (
-            each.reference
-            for each in self.constraints
-            if isinstance(each, Parity) and each.by in own and each.reference is not None
-        )
-        return next(named, None)
+        for each in self.constraints:
+            if not isinstance(each, Parity) or each.reference is None:
+                continue
+            if len(names) == 1 or (each.by is None and column is None):
+                return each.reference
+            if column is not None and each.by is None:
+                assert isinstance(each.reference, tuple)
+                return each.reference[column]
+            if column is not None and each.by in (column, names[column]):
+                return each.reference
+        return None
 
     def leaving_out_rare(self, blocks: Blocks, sizes: np.ndarray) -> Blocks:
         """Without the groups under `min_share`, in each sensitive column and in all together.

@@ -1,6 +1,6 @@
 """Bounds on how far a rate may differ between groups."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Self
@@ -78,6 +78,11 @@ class Parity(Constraint):
         if (self.tol is None) == (self.ratio is None):
             raise ValueError("Parity needs exactly one of tol and ratio.")
         check_number("ratio" if self._is_ratio else "tol", self.limit, 0, 1)
+        if not isinstance(self.reference, Hashable):
+            raise ValueError(
+                f"reference must be one group; got {self.reference!r}. For several columns, give "
+                "a tuple in their order, or a Parity for each with by=."
+            )
         if not isinstance(self.by, str | Integral | None):
             raise ValueError(f"by must be one column; got {self.by!r}. Give a Parity for each.")
 
