@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, minimize
-from scipy.special import expit, log_expit
+from scipy.special import log_expit
 
 
 def logistic(
@@ -19,8 +19,9 @@ def logistic(
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         log_odds = offset + design @ coefficients
         pull = coefficients / spread**2
-        value = -positives @ log_expit(log_odds) - negatives @ log_expit(-log_odds)
-        residuals = (negatives + positives) * expit(log_odds) - positives
+        log_chance = log_expit(log_odds)
+        value = np.sum(negatives * log_odds - (negatives + positives) * log_chance)
+        residuals = (negatives + positives) * np.exp(log_chance) - positives
         return value + pull @ coefficients / 2, design.T @ residuals + pull
 
     start = np.zeros(design.shape[1])

@@ -109,7 +109,7 @@ class Channels:
         self.bits = AnswerBits.of(task.answers)
         self.tables = None
         if are_worth_keeping(task.answers, self.entries, task.depth):
-            self.tables = SideTables.of(task.answers, self._root, self.entries, workers)
+            self.tables = SideTables.of(task.answers, self._root, self.entries, task.depth, workers)
 
     def relax(self, multipliers: np.ndarray) -> tuple[np.ndarray, float]:
         """The coefficients and the constant of the Lagrangian bound.

@@ -62,6 +62,8 @@ def search_fair(task: Task, workers: Workers) -> Outcome:
         compile_kernels(np.float64, task.depth)
         compile_joining()
         compile_pairing()
+    # Every tree that is tried reads a few whole columns.
+    task = replace(task, answers=np.asfortranarray(task.answers))
     outcome = _FairSearch(task, workers).run()
     if outcome.bound == -np.inf:
         plans, complete = _closest(task, workers)

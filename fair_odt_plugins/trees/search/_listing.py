@@ -128,7 +128,8 @@ class Lister:
     def _leaves(self, mask: np.ndarray, cutoff: float) -> SubtreeList:
         """The leaf that rejects and the leaf that accepts, if they reach `cutoff`."""
         width = self.channels.width
-        totals = mask.astype(float) @ self.channels.weights
+        table = None if self.channels.tables is None else self.channels.tables.table(mask, 1)
+        totals = mask.astype(float) @ self.channels.weights if table is None else table[:, 0, 0, 0]
         sums = np.zeros((2, width + 1))
         sums[ACCEPT, :width] = totals[:width]
         lagrangian = sums[:, :width] @ self.coefficients
@@ -172,7 +173,7 @@ class Lister:
 
         Test j is ``tests[j - 1]``, and test 0 passes the whole side. At depth 1 it is the only one.
         """
-        tests, table = self._table(mask, pairs=depth == 2)
+        tests, table = self._table(mask, depth)
         # From the kernels' padded layout to `table[i, j, channel]`.
         n_channels = len(table)
         table = table.transpose(2, 1, 3, 0).reshape(table.shape[2], -1, n_channels)
@@ -184,15 +185,15 @@ class Lister:
         passing = np.stack([table[1:], table[0] - table[1:]], axis=1)
         return tests[kept], passing.reshape(-1, *table.shape[1:])
 
-    def _table(self, mask: np.ndarray, *, pairs: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _table(self, mask: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         """Tests, and their table for the patterns in `mask`."""
         channels = self.channels
-        if channels.tables is not None and (side := channels.tables.side_of(mask)) is not None:
-            return channels.tables.tests, channels.tables.table(side)
+        if channels.tables is not None and (kept := channels.tables.table(mask, depth)) is not None:
+            return channels.tables.tests, kept
         if _TABLE_COPIES * table_bytes(channels.width + 1, channels.bits.n_tests) > LIST_BYTES:
             raise ListTooLong
         node = Node(channels.bits, channels.entries, mask, reduce=True)
-        return node.tests, node.table(channels.entries, pairs=pairs)
+        return node.tests, node.table(channels.entries, pairs=depth == 2)
 
     def _stump_values(self, passing: np.ndarray) -> np.ndarray:
         """`values[side, j, flipped]`: the Lagrangian value of accepting what passes test j.

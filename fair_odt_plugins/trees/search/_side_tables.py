@@ -1,15 +1,15 @@
-"""The tables of all the sides of the root, which hold all that a tree of depth 3 depends on.
+"""The tables of the root and its sides, which hold all that a tree of depth 2 or 3 depends on.
 
 A fair search solves the same rows under many multipliers, and lists each side many times. With a
 table for each channel, none of that goes back to the rows.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from ...columns import pack_columns, pack_rows
 from . import _kernels
 from ._kernels import LeafRule
 from ._lanes import LANES
@@ -25,28 +25,37 @@ FEWEST_PATTERNS = 1500
 
 def are_worth_keeping(answers: np.ndarray, entries: Entries, depth: int) -> bool:
     n_patterns, n_tests = answers.shape
-    n_bytes = n_tests * table_bytes(entries.n_channels, n_tests)
-    return depth == 3 and n_patterns >= FEWEST_PATTERNS and n_bytes <= MOST_BYTES
+    n_bytes = table_bytes(entries.n_channels, n_tests)
+    if depth == 3:
+        return n_patterns >= FEWEST_PATTERNS and n_tests * n_bytes <= MOST_BYTES
+    return depth == 2 and n_bytes <= MOST_BYTES
 
 
 @dataclass(frozen=True)
 class SideTables:
     """`yes[i]` is the table of the rows that pass ``tests[i - 1]``, and `yes[0]` that of all rows.
 
-    Sides are numbered as in the kernels. `sides` has the number of each one's packed mask.
+    A tree of depth 2 needs only `yes[0]`. Sides are numbered as in the kernels, and `sides` has the
+    number of each one's packed mask. The two halves of a side have their single counts in its
+    table: `halves` has their side, test and answer, once they have been asked for.
     """
 
     tests: np.ndarray
     yes: np.ndarray
     sides: dict[bytes, int]
+    halves: dict[bytes, tuple[int, int, int]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, answers: np.ndarray, root: Node, entries: Entries, workers: Workers) -> Self:
-        everyone = pack_rows(np.ones((1, len(answers)), dtype=bool))[0]
-        sides = {everyone.tobytes(): 0}
-        for place, passing in enumerate(pack_columns(answers)[root.tests], 1):
-            sides[passing.tobytes()] = 2 * place
-            sides[(passing ^ everyone).tobytes()] = 2 * place + 1
+    def of(
+        cls, answers: np.ndarray, root: Node, entries: Entries, depth: int, workers: Workers
+    ) -> Self:
+        everyone = np.ones(len(answers), dtype=bool)
+        sides = {_key(everyone): 0}
+        if depth == 2:
+            return cls(root.tests, root.table(entries)[None], sides)
+        for place, test in enumerate(root.tests, 1):
+            sides[_key(answers[:, test])] = 2 * place
+            sides[_key(~answers[:, test])] = 2 * place + 1
         return cls(root.tests, root.yes_tables(entries, workers), sides)
 
     def mixed(self, mixture: np.ndarray, workers: Workers) -> Self:
@@ -64,21 +73,44 @@ class SideTables:
         )
         return replace(self, yes=mixed.reshape(n_tables, len(mixture), *layout))
 
-    def side_of(self, mask: np.ndarray) -> int | None:
-        return self.sides.get(pack_rows(mask[None]).tobytes())
+    def note_halves(self, mask: np.ndarray, test: int, halves: Sequence[np.ndarray]) -> None:
+        side = self.sides.get(_key(mask))
+        if side is not None and test in self.tests:
+            place = 1 + int(np.flatnonzero(self.tests == test)[0])
+            for answer, half in enumerate(halves):
+                self.halves[_key(half)] = side, place, answer
 
-    def table(self, side: int) -> np.ndarray:
+    def table(self, mask: np.ndarray, depth: int) -> np.ndarray | None:
+        """As `Node.table`, for a subtree of this depth, if these tables have it."""
+        key = _key(mask)
+        if key in self.sides and depth <= 2:
+            rows = slice(None) if depth == 2 else slice(1)
+            return np.ascontiguousarray(self._of_side(self.sides[key], rows))
+        if key not in self.halves or depth > 1:
+            return None
+        side, place, answer = self.halves[key]
+        whole, passing = np.moveaxis(self._of_side(side, [0, place]), 2, 0)
+        counts = passing if answer == _kernels.YES else whole - passing
+        return np.ascontiguousarray(counts[:, :, None])
+
+    def _of_side(self, side: int, rows: list[int] | slice = slice(None)) -> np.ndarray:
         test, answer = divmod(side, 2)
-        return self.yes[test] if answer == _kernels.YES else self.yes[0] - self.yes[test]
+        passing = self.yes[test][:, :, rows]
+        return passing if answer == _kernels.YES else self.yes[0][:, :, rows] - passing
 
-    def solve(self, side: int, depth: int, rule: LeafRule) -> np.ndarray:
-        """As `Node.solve`. Only the side of all rows can be solved to depth 3."""
+    def solve(self, mask: np.ndarray, depth: int, rule: LeafRule) -> np.ndarray | None:
+        """As `Node.solve`, if these tables have it. Only all the rows can be solved to depth 3."""
         n_tests = len(self.tests)
         if depth <= 2:
-            return solve_table(self.table(side), n_tests, depth, rule)
-        assert depth == 3 and side == 0
+            table = self.table(mask, depth)
+            return None if table is None else solve_table(table, n_tests, depth, rule)
+        assert depth == 3 and mask.all()
         best = np.empty((2 * n_tests, 4))
         scores = np.empty((2, 2, LANES * self.yes.shape[2]))
-        for each, own in enumerate(best, 2):
-            _kernels.solve_depth_two(self.table(each), rule, scores, own)
+        for side, own in enumerate(best, 2):
+            _kernels.solve_depth_two(self._of_side(side), rule, scores, own)
         return best.reshape(n_tests, 2, 4)
+
+
+def _key(mask: np.ndarray) -> bytes:
+    return np.packbits(mask).tobytes()

@@ -118,7 +118,10 @@ class Subtrees:
     def children(self, mask: np.ndarray, test: int) -> tuple[np.ndarray, np.ndarray]:
         """The masks of a test's "yes" side and "no" side."""
         yes = mask & self.answers[:, test]
-        return yes, mask ^ yes
+        halves = yes, mask ^ yes
+        if self.tables is not None:
+            self.tables.note_halves(mask, test, halves)
+        return halves
 
     def plan(self, mask: np.ndarray, depth: int, budget: int, lookahead: int = UNLIMITED) -> Plan:
         """The best subtree, or a good one if each test is chosen only `lookahead` levels ahead."""
@@ -223,8 +226,11 @@ class Subtrees:
 
     def _run_kernels(self, mask: np.ndarray, depth: int, workers: Workers) -> _KernelResult:
         workers.progress.check()
-        if self.tables is not None and (side := self.tables.side_of(mask)) is not None:
-            return _KernelResult(self.tables.tests, self.tables.solve(side, depth, self.rule))
+        if (
+            self.tables is not None
+            and (gains := self.tables.solve(mask, depth, self.rule)) is not None
+        ):
+            return _KernelResult(self.tables.tests, gains)
         if mask is self.everyone and self.root is not None:
             node = self.root
         else:
