@@ -6,6 +6,7 @@ own cutoff is what is left after the best subtree of the other side.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -293,5 +294,6 @@ def _with_complement(passed: np.ndarray) -> np.ndarray:
     return np.stack([passed, passed[:, :1] - passed], axis=2)
 
 
+@cache
 def _hash_factors(width: int) -> np.ndarray:
     return np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)
