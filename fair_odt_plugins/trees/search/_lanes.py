@@ -11,13 +11,14 @@ signature, and a function that emits the LLVM code. Kernels call it without the 
 
 import hashlib
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from llvmlite import ir
 from numba import extending, njit, types
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.core.base import BaseContext
 from numba.core.datamodel import DataModelManager
 from numba.core.typing import Context, Signature
@@ -47,6 +48,28 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     except RuntimeError:  # There is nowhere to write a cache.
         return njit(nogil=True)(function)
 
+
+class _CompilingNotice(event.Listener):
+    """Tells a person at a terminal, once, why nothing seems to happen."""
+
+    is_due = True
+
+    def on_start(self, started: event.Event) -> None:
+        is_ours = started.data["dispatcher"].py_func.__module__.startswith(
+            __name__.partition(".")[0]
+        )
+        if self.is_due and is_ours and sys.stderr is not None and sys.stderr.isatty():
+            self.is_due = False
+            print(
+                "Compiling the tree search for this machine. That takes some seconds, once.",
+                file=sys.stderr,
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilingNotice())
 
 helper: Any = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: ignore[call-overload]
 """Compile a function that only kernels call. It is cached as part of them."""
