@@ -202,3 +202,18 @@ def test_the_first_version_of_the_file_opens():
     report = load_report(Path(__file__).parent / "stored" / "reports" / "v1.json")
     assert report.by_group["rows"].sum() == 12_000 and report.status == "broken"
     assert report.by_period.index.tolist() == [str(month) for month in MONTHS[:6]]
+
+
+@pytest.mark.parametrize("bound", [Parity(DP, 0.05), Parity(DP, ratio=0.9)], ids=str)
+@pytest.mark.parametrize("gaps", [[0] * 12, [0.03] * 12, [0] * 6 + [0.12] * 6])
+def test_the_table_by_period_agrees_with_the_one_that_has_the_intervals(bound, gaps):
+    table = two_years(gaps)
+    report = monitor(
+        table["decision"],
+        sensitive_features=table["sex"],
+        periods=table["month"],
+        constraints=bound,
+    )
+    full = report.by_period_and_constraint
+    assert report.by_period["status"].tolist() == full["status"].tolist()
+    assert report.by_period[bound.column].tolist() == full["estimate"].tolist()

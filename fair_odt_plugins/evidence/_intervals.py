@@ -18,6 +18,7 @@ from ..problem import (
     Rate,
     all_together,
     each_block,
+    leads_by_at_most,
 )
 from ._estimated_groups import span_of
 
@@ -70,6 +71,28 @@ def judge(
                 finding = finding._replace(status="undecided")
         findings.append(finding)
     return findings
+
+
+def estimate_of(constraint: Constraint, blocks: Blocks, confusion: Confusion) -> float:
+    """That of `judge`, without the interval where it can do without."""
+    if blocks.overlap is not None or confusion.has_gaps_in(constraint.outcomes_needed):
+        return judge([constraint], blocks, confusion)[0].estimate
+    return constraint.value(blocks, confusion.counts_for(constraint.outcomes_needed))
+
+
+def is_held(
+    constraint: Constraint, blocks: Blocks, confusion: Confusion, confidence: float
+) -> bool:
+    """Whether `judge` says so. A parity is tested at its bound, which is quicker than its ends."""
+    if not constraint.compares_groups or blocks.overlap is not None:
+        return judge([constraint], blocks, confusion, confidence)[0].status == "held"
+    tail = (1 - confidence) / 2
+    bands = constraint.bands(blocks, np.ones((len(blocks), 2)))
+    return all(
+        leads_by_at_most(band.bounds(confusion), band.pairs, tail, band.slope, band.slack)
+        for band in bands
+        if len(band.subgroups) > 1
+    )
 
 
 def judged_blocks(constraint: Constraint, blocks: Blocks) -> np.ndarray:

@@ -16,7 +16,9 @@ from ..evidence import (
     assumption_text,
     compare_selection,
     decides_all_alike,
+    estimate_of,
     group_rates,
+    is_held,
     judge,
     judged_blocks,
     lacks_outcomes,
@@ -294,17 +296,36 @@ class ReportTables:
 
     @cached_property
     def by_period(self) -> pd.DataFrame:
+        """It needs few intervals, which take most of the time of `by_period_and_constraint`."""
         table = self.volumes.copy()
-        shape = len(table), len(self.constraints)
-        found = self.by_period_and_constraint
-        estimates = found["estimate"].to_numpy().reshape(shape)
-        alike: dict[str, list[int]] = {}
-        for place, constraint in enumerate(self.constraints):
-            alike.setdefault(constraint.column, []).append(place)
-        for column, places in alike.items():
-            table[column] = [self.constraints[places[0]].worst(row) for row in estimates[:, places]]
-        table["status"] = [worst_status(row) for row in found["status"].to_numpy().reshape(shape)]
+        periods = range(len(table))
+        batches = [self.alone(period) for period in periods]
+        estimates: dict[str, list[np.ndarray]] = {}
+        for constraint in self.constraints:
+            own = np.full(len(table), np.nan)
+            if constraint in self.judged:
+                own[:] = [estimate_of(constraint, *batch) for batch in batches]
+            estimates.setdefault(constraint.column, []).append(own)
+        for constraint in self.constraints:
+            table[constraint.column] = list(
+                map(constraint.worst, np.transpose(estimates[constraint.column]))
+            )
+        table["status"] = list(map(self._status_by, periods))
         return table
+
+    def _status_by(self, period: int) -> Status:
+        watches = self._watches.values()
+        if any(alarms.is_broken[period] for alarms in watches):
+            return "broken"
+        if any(alarms.is_doubtful[period] for alarms in watches):
+            return "undecided"
+        blocks, confusion = self._until(period)
+        confidence = self._confidence_by(period)
+        for each in self.constraints:
+            if each not in self.judged or not is_held(each, blocks, confusion, confidence):
+                return "undecided"
+        is_open = any(self._why_open(each, blocks, confusion) for each in self.constraints)
+        return "undecided" if is_open else "held"
 
 
 def _against(

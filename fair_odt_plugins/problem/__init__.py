@@ -10,7 +10,7 @@ from ._asking import (
     resolve,
 )
 from ._bands import ROUNDING, Band, each_block
-from ._binomial import NormalRates, RateBounds, Shares
+from ._binomial import NormalRates, RateBounds, Shares, leads_by_at_most
 from ._cells import BlockKey, Blocks, Rows, share
 from ._confusion import Confusion, all_together
 from ._constraint import Constraint, Need

@@ -193,6 +193,17 @@ def lowest_ratio(rates: RateBounds, pairs: np.ndarray, tail: float) -> float:
     return float(loose[order[_MOST_PAIRS:]].min(initial=lowest))
 
 
+def leads_by_at_most(
+    rates: RateBounds, pairs: np.ndarray, tail: float, slope: float, slack: float
+) -> bool:
+    """Whether `widest_gap` or `lowest_ratio` would meet the bound of this slope and slack."""
+    loose = slope * rates.high(tail / 2)[pairs[:, 0]] - rates.low(tail / 2)[pairs[:, 1]]
+    doubtful = pairs[np.argsort(-loose)[: np.count_nonzero(loose > slack)]]
+    if len(doubtful) > _MOST_PAIRS:
+        return False
+    return all(rates.most_lead(pair, tail, slope) <= slack for pair in doubtful)
+
+
 def surest_gap(rates: RateBounds, pairs: np.ndarray, tail: float) -> float:
     """A lower bound on the largest (first rate - second rate), from the likeliest `pairs`."""
     loose = rates.low(tail**0.5)[pairs[:, 0]] - rates.high(tail**0.5)[pairs[:, 1]]
