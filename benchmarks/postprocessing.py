@@ -21,7 +21,7 @@ def thresholds_beside_fairlearn():
             seconds(partial(model.fit, scores[:, None], y, sensitive_features=groups), repeats)
         )
     print(f"thresholds, 1M scores: {times[0]:.3f} s; ThresholdOptimizer: {times[1]:.2f} s")
-    report("  speed-up", times[1] / times[0], at_least=50)
+    report("  speed-up", times[1] / times[0], at_least=150)
 
 
 def reject_option_beside_aif360():

@@ -54,19 +54,23 @@ class Steps(NamedTuple):
         If w of a cell's W people share a draw of probability p, that adds w (w − 1) p (1 − p) / W²
         to the variance of the share accepted.
         """
-        probability = np.repeat(self.probabilities, -np.diff(self._cuts(curve)))[::-1]
-        drawn = np.flatnonzero((probability > 0) & (probability < 1))
-        draw_variance = probability[drawn] * (1 - probability[drawn])
-        weights = curve.accepted[:, drawn + 1] - curve.accepted[:, drawn]
+        chances = np.array(self.probabilities)
+        draw_variance = np.repeat(chances * (1 - chances), -np.diff(self._cuts(curve)))[::-1]
+        is_drawn = draw_variance > 0
+        if not is_drawn.any():
+            return False
+        drawn = slice(is_drawn.argmax(), len(is_drawn) - is_drawn[::-1].argmax())
+        draw_variance = draw_variance[drawn]
+        weights = curve.accepted[:, 1:][:, drawn] - curve.accepted[:, drawn]
         # A bin holds several scores, which have a draw each unless the bin is crowded.
         is_tied = curve.lowest[drawn] == curve.highest[drawn]
         is_tied |= weights.sum(axis=0) > curve.weight.sum() / _CROWDED_BIN
-        counts_people = not (weights % 1).any()
+        counts_people = bool((weights == weights.round()).all())
         for weight, total in zip(weights, curve.weight, strict=True):
             if not total:
                 continue
             others = weight - 1 if counts_people else weight
-            variance = (weight * others * draw_variance)[is_tied].sum() / total**2
+            variance = np.sum(weight * others * draw_variance, where=is_tied) / total**2
             if sharing_matters(variance, total if counts_people else _ASSUMED_PEOPLE):
                 return True
         return False

@@ -80,7 +80,7 @@ def _cuts_that_could_tie(
         cuts = np.flatnonzero(values >= values.max() - _LAGRANGIAN_TIE)
         for i, band in enumerate(bands):
             for side in np.flatnonzero(band.blocks == block):
-                has = band.terms[side] @ curves[block].shares(cuts) + band.offset[side]
+                has = curves[block].along(band.terms[side])[cuts] + band.offset[side]
                 needs = band.slope * has - band.slack - ROUNDING
                 fits = (has >= needed[i]) & (needs <= available[i])
                 if not fits.any():
