@@ -134,6 +134,9 @@ def serving(people):
         beside_X, data, beside_data = inputs_of(name, people)
         yield f"{name}: predict", partial(estimator.predict, people.X, **beside_X)
         yield f"{name}: saved rule", partial(rule.predict, data, **beside_data)
+        model = people.model if rule.takes_scores else None
+        served = fairlearn.RuleClassifier(rule, model)
+        yield f"{name}: RuleClassifier", partial(served.predict, people.X, **beside_X)
         yield f"{name}: explain", partial(rule.explain, data, **beside_data)
 
 
@@ -205,6 +208,10 @@ def evidence(people):
         "audit, GroupShares",
         partial(core.monitor, decisions, sensitive_features=GroupShares(chance)),
     )
+    yield "audit_scores", partial(core.audit_scores, people.scores, people.y, **groups)
+    amounts = partial(core.audit_amounts, people.scores, lower_is_better=False, tol=0.1, **groups)
+    yield "audit_amounts", amounts
+    yield "audit_amounts, controls", partial(amounts, controls=people.X)
     monthly = partial(core.monitor, decisions, **groups, periods=people.ids % 12, **TERMS)
     yield "monitor, 12 periods", monthly
     yield "its page", monthly().to_html
