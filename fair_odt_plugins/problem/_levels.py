@@ -124,6 +124,7 @@ class _LevelSearch(Generic[Fitted]):
         self.tolerance = tolerance * problem.objective_range
         self.best: Fitted | None = None
         self.best_value = -np.inf
+        self.gap_within_a_level = 0.0
         # Each open interval: minus its upper bound, its two ends, and where to split it.
         self.waiting: list[tuple[float, float, float, float]] = []
 
@@ -141,7 +142,7 @@ class _LevelSearch(Generic[Fitted]):
             self._explore(middle, high)
         if self.best is None:
             raise self._failure()
-        level_gap = self._optimality_gap() if self.is_proved else np.inf
+        level_gap = self._optimality_gap() + self.gap_within_a_level if self.is_proved else np.inf
         fairness = self.best.fairness
         assert fairness is not None
         problem = replace(fairness.problem.under(self.problem.constraints), level_gap=level_gap)
@@ -153,7 +154,10 @@ class _LevelSearch(Generic[Fitted]):
 
     def _explore(self, low: float, high: float) -> None:
         rule = self._fit_between(low, high)
-        if rule is None or rule.fairness is None or rule.fairness.value <= self.best_value:
+        if rule is None or rule.fairness is None:
+            return
+        self.gap_within_a_level = max(self.gap_within_a_level, rule.fairness.problem.level_gap or 0)
+        if rule.fairness.value <= self.best_value:
             return
         _, accepted, value = rule.fairness
         shortfall = self.parity.shortfall(self.problem.reached(self.parity, accepted))

@@ -14,7 +14,7 @@ from ..solvers import ModelBuilder, Solution, SolverError
 from ..support import ArrayLike, whole_if_possible
 from ._bands import ROUNDING, Band
 from ._cells import Blocks, Rows, share
-from ._constraint import Constraint
+from ._constraint import Constraint, Need
 from ._errors import InfeasibleConstraintError
 from ._objectives import Objective, linear_terms
 from ._rates import USUAL_RATES, Rate
@@ -71,8 +71,8 @@ class Problem:
     squares, cost_squares : ndarray or None
         For `weight` and `costs`, the sums of squares that intervals need; see `Rows.squares`.
     level_gap : float or None
-        After a search over a rate's common level, the most that another level could add to the
-        objective; infinite if that is not known.
+        After a search that may stop just short of a proof, as over a rate's common level, the most
+        that another rule could add to the objective; infinite if that is not known.
     without_outcome : ndarray of shape (blocks,) or None
         The weight of any rows that lack their outcome.
     is_estimated : bool
@@ -387,7 +387,9 @@ class Fairness(NamedTuple):
             proof = f"No other could add more than {problem.level_gap:.2g} to the objective."
             if np.isinf(problem.level_gap):
                 proof = "The rule is not proved to be the best."
-            lines.append(f"The groups' common level was found by a search. {proof}")
+            is_level = any(Need.LEVEL_SEARCH in each.needs for each in problem.constraints)
+            found = "The groups' common level" if is_level else "The rule"
+            lines.append(f"{found} was found by a search. {proof}")
         if problem.certificate:
             lines.append(str(problem.certificate))
         if problem.review:

@@ -8,6 +8,7 @@ import oracles
 from fair_odt_adapters.fairlearn import RejectOptionClassifier
 from fair_odt_plugins import Capacity, InfeasibleConstraintError, Parity
 from fair_odt_plugins.metrics import parity_gap
+from fair_odt_plugins.postprocessing.reject_option import _margins
 
 pytestmark = pytest.mark.filterwarnings("ignore::fair_odt_plugins.UndefinedRateWarning")
 
@@ -206,3 +207,23 @@ def test_five_races_at_an_approval_rate_are_proved(adult):
     model = RejectOptionClassifier("precomputed", constraints=asked, threshold="auto")
     model.fit(adult.scores, adult.y, sensitive_features=adult.X["race"])
     assert not model.rule_.reached_time_limit
+
+
+@pytest.mark.parametrize("threshold", [0.5, "auto"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_search_that_may_stop_short_is_within_what_it_prints(seed, threshold, monkeypatch):
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(2, size=(400, 2))
+    scores = 1 / (1 + np.exp(-rng.normal(groups @ [0.7, 0.4] - 0.5)))
+    y = rng.random(400) < scores
+    bounds = [Parity("demographic_parity", 0.03, by=column) for column in (0, 1)]
+
+    def fit():
+        model = RejectOptionClassifier("precomputed", constraints=bounds, threshold=threshold)
+        return model.fit(scores, y, sensitive_features=groups).rule_
+
+    exact = fit()
+    monkeypatch.setattr(_margins, "_CLOSE_ENOUGH", 0.003)
+    near = fit()
+    assert "No other could add more than 0.003" in str(near) and "No other" not in str(exact)
+    assert exact.fairness.value - 0.003 <= near.fairness.value <= exact.fairness.value + 1e-12

@@ -81,6 +81,8 @@ def fit_reject_option(
     centres = np.array([placement.centre for placement in margins.placements])
     centres = centres[problem.blocks.stratum]
     steps = tuple(Steps((value,), (0.0, 1.0)) for value in thresholds.tolist())
+    if margins.finished and margins.optimality_gap:
+        problem = replace(problem, level_gap=margins.optimality_gap)
     fairness = outcome(problem, steps, curves)
     if not problem.is_met(fairness.accepted):
         advice = advice_on_closest(_remedies(searches_centre, names_groups), deadline)

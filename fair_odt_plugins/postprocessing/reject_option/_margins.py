@@ -38,6 +38,9 @@ _COST_OF_CHANGE = 1e-11
 # Stands for infinity where two values are subtracted.
 _BEYOND = 1e307
 
+# An integer program spends nearly all its time on this last share of the objective's range.
+_CLOSE_ENOUGH = 1e-4
+
 # The closest gap is printed to six digits.
 _CLOSEST_PRECISION = 1e-7
 
@@ -304,7 +307,10 @@ class MarginSearch:
 
 def _best_or_closest(choices: Choices, orders: Sequence[Order]) -> tuple[np.ndarray, bool, float]:
     """A pick, whether the search finished, and how much more another could add."""
-    pick, finished, optimality_gap = best_in_order(choices, orders)
+    within = _CLOSE_ENOUGH * choices.problem.objective_range
+    # With so few options, a typical one is a greater step than that, and the proof is short.
+    is_coarse = len(choices.gain) * _CLOSE_ENOUGH < 1
+    pick, finished, optimality_gap = best_in_order(choices, orders, 0 if is_coarse else within)
     if pick is not None:
         return pick, finished, optimality_gap
     if not finished:

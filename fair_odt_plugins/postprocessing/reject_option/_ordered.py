@@ -1,14 +1,13 @@
 """The best pick of options, when some must lie below a common level and others above it.
 
 The integer program leaves that out. A branch and bound around it splits on the level wherever the
-program's pick breaks it.
+program's pick breaks it. Among very many options, it also splits a part's range wherever the
+relaxation mixes distant ones, which an integer program over all of them is slow to find out.
 """
 
-import heapq
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,9 @@ from .._choices import Choices, Found
 
 # Gains closer than this are equal.
 _TIE = 1e-12
+
+# Options of a part that are within so many places are left to the integer program.
+_NEAR = 6
 
 # The first feasible pick may be this share of the objective's range below the best at its levels.
 _FIRST_PICK_TOLERANCE = 1e-3
@@ -33,15 +35,15 @@ class Order(NamedTuple):
     has: np.ndarray
 
 
-def best_in_order(choices: Choices, orders: Sequence[Order]) -> Found:
-    """The best feasible pick that keeps the orders, and is found by the deadline."""
-    if not orders:
+def best_in_order(choices: Choices, orders: Sequence[Order], within: float = 0) -> Found:
+    """The best feasible pick that keeps the orders, or one `within` that of it, by the deadline."""
+    if not orders and not within:
         return choices.best()
-    search = _OrderSearch(choices, orders)
+    search = _OrderSearch(choices, orders, within)
     with suppress(TimeoutError):
         if search.run():
-            return Found(search.best, True, 0.0)
-    return Found(search.best, False, np.inf)
+            return Found(search.best, True, within)
+    return Found(search.best, False, search.first_bound - search.value)
 
 
 def closest_in_order(choices: Choices, orders: Sequence[Order], start: np.ndarray) -> np.ndarray:
@@ -63,57 +65,102 @@ def closest_in_order(choices: Choices, orders: Sequence[Order], start: np.ndarra
 class _OrderSearch:
     """A node is a subset of the options. `best` is the best pick so far, and `value` its gain."""
 
-    def __init__(self, choices: Choices, orders: Sequence[Order]) -> None:
+    def __init__(self, choices: Choices, orders: Sequence[Order], within: float) -> None:
         self.choices = choices
+        self.within = within
+        self.first_bound = np.inf
         self.orders = orders
         self.best: np.ndarray | None = None
         self.value = -np.inf
-        # A heap of (minus the bound, minus the serial number, the options): among equal bounds,
-        # the newest node comes first.
-        self._open: list[tuple[float, int, np.ndarray]] = []
-        self._serial = count()
+        # Each open node's bound and options, the newest last.
+        self._open: list[tuple[float, np.ndarray]] = []
 
     def run(self) -> bool:
         """Search, and say whether that finished. At the deadline it may raise `TimeoutError`."""
         self._add([np.arange(len(self.choices.gain))], bound=np.inf)
-        while self._open and -self._open[0][0] > self.value + _TIE:
+        while self._open:
+            # Until there is a pick to prune by, it dives. Then the best bound goes first.
+            place = len(self._open) - 1
+            if self.best is not None:
+                place = max(reversed(range(place + 1)), key=lambda i: self._open[i][0])
+            bound, kept = self._open.pop(place)
+            if bound <= self._to_beat:
+                return True
             self.choices.deadline.check()
-            _, _, kept = heapq.heappop(self._open)
             if not self._explore(kept):
                 return False
         return True
 
+    @property
+    def _to_beat(self) -> float:
+        return self.value + self.within + _TIE
+
     def _add(self, nodes: Sequence[np.ndarray], bound: float) -> None:
-        for kept in nodes:
-            heapq.heappush(self._open, (-bound, -next(self._serial), kept))
+        self._open += [(bound, kept) for kept in nodes]
 
     def _explore(self, kept: np.ndarray) -> bool:
         """Prune, split or solve a node. The result is False if time ran out."""
         node = self.choices.only(kept)
         lacks_a_part = len(node.starts) < len(self.choices.starts)
-        if lacks_a_part or node.relaxation.bound <= self.value + _TIE:
+        if lacks_a_part or node.relaxation.bound <= self._to_beat:
             return True
 
+        if len(kept) == len(self.choices.gain):
+            self.first_bound = node.relaxation.bound
         # The relaxation is cheap, so the integer program waits until that keeps the orders.
         likeliest = kept[node.best_by(node.relaxation.weights)]
         halves = self._split(kept, likeliest)
+        if not halves and self.within:
+            halves = self._split_widest(kept, node)
         if halves:
             self._add(halves, node.relaxation.bound)
             return True
+        if self.within:
+            self._try_neighbours(kept[node.relaxation.weights > 0])
+            if node.relaxation.bound <= self._to_beat:
+                return True
         if self.best is None:
             self.best = self._pick_at_levels_of(likeliest)
             self.value = self.choices.total_gain(self.best)
 
-        pick, finished, _ = node.best(above=self.value)
+        pick, finished, optimality_gap = node.best(within=self.within, above=self.value)
         gain = node.total_gain(pick)
         if gain > self.value:
             halves = self._split(kept, kept[pick])
             if halves:
-                self._add(halves, gain)
+                self._add(halves, gain + optimality_gap)
             else:
                 self.best = kept[pick]
                 self.value = gain
         return finished
+
+    def _split_widest(self, kept: np.ndarray, node: Choices) -> list[np.ndarray]:
+        """Between the two options of a part that the mixture spans, with the heavier half last."""
+        weights, reduced_cost, bound, _ = node.relaxation
+        used = np.flatnonzero(weights > 0)
+        steps = np.where(np.diff(node.part[used]) == 0, np.diff(kept[used]), 0)
+        if steps.max(initial=0) <= _NEAR:
+            return []
+        first, second = used[steps.argmax() :][:2]
+        middle = (kept[first] + kept[second]) // 2
+        is_hopeful = bound - reduced_cost > self._to_beat
+        is_other = node.part != node.part[first]
+        halves = [kept <= middle, kept > middle]
+        if weights[first] > weights[second]:
+            halves.reverse()
+        return [kept[is_hopeful & (is_other | half)] for half in halves]
+
+    def _try_neighbours(self, used: np.ndarray) -> None:
+        """A mixture of options that are close together has a pick nearby that is nearly as good."""
+        choices = self.choices
+        near = used[:, None] + np.arange(-_NEAR // 2, _NEAR // 2 + 1)
+        near = np.unique(near.clip(0, len(choices.gain) - 1))
+        found = choices.only(near).best(within=self.within / 2).pick
+        if found is None or self._split(near, near[found]):
+            return
+        if choices.total_gain(near[found]) > self.value:
+            self.best = near[found]
+            self.value = choices.total_gain(self.best)
 
     def _pick_at_levels_of(self, pick: np.ndarray) -> np.ndarray | None:
         """A good feasible pick, early: among options that keep the orders at `pick`'s levels."""
