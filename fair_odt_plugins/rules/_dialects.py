@@ -6,7 +6,7 @@ it compares the column read as a double, or as text that is matched letter for l
 
 import datetime
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from math import isfinite
 
@@ -147,6 +147,13 @@ class SQLite(Dialect):
             f"CASE WHEN {column} = CAST({column} AS NUMERIC) THEN CAST({column} AS REAL) "
             f"WHEN LOWER({column}) = 'true' THEN 1 WHEN LOWER({column}) = 'false' THEN 0 END"
         )
+
+    def in_any(self, columns: list[str], test: Callable[[str], str]) -> list[str]:
+        """Any values fit in one column here, so the test is written once."""
+        if len(columns) < 2:
+            return super().in_any(columns, test)
+        values = ", ".join(f"({column})" for column in columns)
+        return [f"EXISTS (SELECT 1 FROM (VALUES {values}) WHERE {test('column1')})"]
 
     def _trimmed(self, column: str) -> str:
         return f"TRIM({column}, CHAR({', '.join(map(str, _SPACES))}))"

@@ -80,17 +80,20 @@ class Writer:
                 is_invalid = f"{score} NOT BETWEEN {low} AND {high}"
             tests.append(f"{score} IS NULL OR {is_invalid}")
         if engine.reads_any_text_as_number:
-            for name in self.numeric:
-                column = self.quoted[name]
-                missing = any_of(
-                    [engine.is_blank(column), engine.is_among(column, ["NaN", "-nan"])]
-                )
-                tests.append(f"{engine.as_number(column)} IS NULL AND NOT {missing}")
+            tests += engine.in_any(
+                [self.quoted[name] for name in self.numeric], self._is_other_text
+            )
         for name in self.categories:
             tested = {_folded(value) for value in self.values[name] if isinstance(value, str)}
             if tested:
                 tests.append(self._is_misspelt(name, tested))
         return tests
+
+    def _is_other_text(self, column: str) -> str:
+        """Whether it is neither a number nor missing."""
+        engine = self.engine
+        missing = any_of([engine.is_blank(column), engine.is_among(column, ["NaN", "-nan"])])
+        return f"{engine.as_number(column)} IS NULL AND NOT {missing}"
 
     def _is_misspelt(self, name: str, tested: set[str]) -> str:
         """Whether it is a tested category in another case, or with other spaces around it."""

@@ -164,6 +164,22 @@ class Tree(Rule):
             clauses.append(Clause(marked, int(self.label[leaf])))
         return clauses
 
+    def _write_sql(
+        self, names: Mapping[str, str], dialect: str, valid_scores: tuple[float, float]
+    ) -> str:
+        # Late, because it imports SQLGlot.
+        from ..rules.tree_sql import Fork, write_tree_sql
+
+        def below(node: int) -> Fork | int:
+            split = self.splits[node]
+            if split is None:
+                return int(self.label[node])
+            (yes,), (no,) = (self.features.conditions([(split, each)]) for each in (True, False))
+            first, second = map(below, self.children[node])
+            return Fork((yes, no), (first, second))
+
+        return write_tree_sql(below(0), self.classes, names, dialect)
+
     def _fitted_weights(self) -> Mapping[tuple[Condition, ...], float]:
         sizes = self.counts[self.leaves].sum(axis=1)
         return {clause.conditions: size for clause, size in zip(self.clauses(), sizes, strict=True)}

@@ -9,6 +9,7 @@ import sqlglot
 
 from fair_odt_adapters.fairlearn import SegmentThresholdClassifier
 from fair_odt_plugins import OptimalTreeClassifier
+from fair_odt_plugins.datasets import load_adult
 from sql.engines import DuckDB
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -76,3 +77,12 @@ def test_a_column_named_score_is_not_taken_for_the_models_scores():
     engine = DuckDB()
     engine.store(table)
     assert engine.decide(rule, columns={"model_score": "p"}) == model.predict(table).tolist()
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres", "sqlite"])
+def test_each_test_of_a_tree_stands_once(dialect):
+    adult = load_adult()
+    tree = OptimalTreeClassifier(depth=3).fit(adult.select_dtypes("number"), adult["income"]).tree_
+    sql = tree.to_sql(dialect)
+    assert tree.n_splits == sql.count(" <= ") == 7
+    assert len(sql) < (2200 if dialect == "sqlite" else 1500)

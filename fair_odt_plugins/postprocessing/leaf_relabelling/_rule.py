@@ -119,6 +119,11 @@ class LeafRelabelRule(RuleOnTree):
     def clauses(self) -> list[Clause]:
         return self.tree.clauses()
 
+    def _write_sql(
+        self, names: Mapping[str, str], dialect: str, valid_scores: tuple[float, float]
+    ) -> str:
+        return self.tree.to_sql(dialect, columns=names)
+
     @property
     def n_choices(self) -> int:
         return len(self.flipped)
