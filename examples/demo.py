@@ -95,10 +95,12 @@ def strong_tree():
     credit = load_german_credit()
     bits = binarize(credit.drop(columns="credit"), bin_strategy="quantile")
     model = BendersOCT(depth=3, _lambda=0.5, time_limit=10).fit(bits, credit["credit"])
-    model.print_tree()
-    print(
-        f"Status: {model.status_} on {model.solver_}. Optimality gap: {model.optimality_gap_:.2%}"
-    )
+    print(model.tree_)
+
+    heading("Benders' decomposition by itself, on 100 of those rows at depth 2")
+    few = bits.filter(regex="^(checking|savings|duration)")[:100]
+    model = BendersOCT(depth=2, _lambda=0.5, accelerate=False).fit(few, credit["credit"][:100])
+    print(f"{model.tree_}\nproved_by_={model.proved_by_!r}, with {model.n_lazy_cuts_:,} lazy cuts.")
 
 
 def cart(**size):

@@ -1,6 +1,6 @@
 """Choose a solver, and import it only then."""
 
-from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 
 from ._model import LicenceError, Model, Settings, Solution
@@ -14,8 +14,9 @@ def solve(model: Model, settings: Settings | None = None, solver: str = "highs")
     "auto" is Gurobi if it is installed and its licence accepts the model, and otherwise HiGHS.
     """
     if solver == "auto":
-        with suppress(ImportError, LicenceError):
+        try:
             return solve(model, settings, "gurobi")
-        solver = "highs"
+        except (ImportError, LicenceError) as error:
+            return replace(solve(model, settings), left_gurobi=isinstance(error, LicenceError))
     backend = import_module(f"._{solver}", __package__)
     return backend.solve(model, settings or Settings())

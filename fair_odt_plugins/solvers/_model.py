@@ -137,6 +137,7 @@ class Solution:
 
     For a linear program that HiGHS solves, `duals` has each row's dual value: the derivative of
     the optimum with respect to that row's bound. `lazy_cuts` counts the lazy constraints added.
+    It `left_gurobi` if "auto" would have taken that, but for its licence.
     """
 
     solver: str
@@ -145,3 +146,4 @@ class Solution:
     bound: float
     lazy_cuts: int = 0
     duals: np.ndarray = field(default_factory=lambda: np.empty(0))
+    left_gurobi: bool = False

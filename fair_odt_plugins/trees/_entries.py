@@ -104,6 +104,8 @@ TREE_ENTRIES = {
         is proved optimal.""",
     "solver_": """{"gurobi", "highs"}
         The solver that ran.""",
+    "proved_by_": """{"search", "gurobi", "highs"} or None
+        What proved the tree optimal, if anything did.""",
     "n_lazy_cuts_": """int
         How many lazy constraints the solver was given.""",
     "rule_rows_": """ndarray of int

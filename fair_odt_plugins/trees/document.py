@@ -23,6 +23,8 @@ def write_tree(tree: Any) -> dict[str, object]:
         document["share_estimated"] = float(tree.share_estimated)
     if tree.on_expected_groups:
         document["on_expected_groups"] = True
+    if tree.proof:
+        document["proof"] = tree.proof
     if tree.size_choice:
         document["size_choice"] = tree.size_choice
     if tree.passed_over_proxies:
@@ -101,6 +103,7 @@ class TreeDocument(FeaturesDocument):
     passed_over: list[dict[str, object]] = Field(default_factory=list)
     maximised: str = ""
     size_choice: str = ""
+    proof: str = ""
     on_expected_groups: bool = False
     share_estimated: Share = 0.0
     pos_label: Value = None
@@ -144,6 +147,7 @@ class TreeDocument(FeaturesDocument):
             "reads_groups": tuple(self.reads_groups),
             "maximised": self.maximised,
             "size_choice": self.size_choice,
+            "proof": self.proof,
             "on_expected_groups": self.on_expected_groups,
             "share_estimated": self.share_estimated,
             "pos_label": self.pos_label,

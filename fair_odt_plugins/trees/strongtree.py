@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from ..columns import Candidates, binary_candidates
@@ -13,6 +13,7 @@ from ..support import MatrixLike, shared_entries
 from ._base import OptimalTree
 from ._entries import TREE_ENTRIES
 from ._fair_base import FairOptimalTree
+from ._prepared import Solved
 from ._progress import Progress
 from ._sample import Sample
 from ._task import Outcome, Task
@@ -20,6 +21,8 @@ from .mip import BendersModel, FlowModel, TreeModel, solve_tree
 
 if TYPE_CHECKING:
     import gurobipy
+
+_NAMES = {"search": "the exact search", "gurobi": "Gurobi", "highs": "HiGHS"}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -34,6 +37,8 @@ class _StrongTree(OptimalTree):
     gurobi_env: "gurobipy.Env | None" = None
 
     def _fit_options(self) -> FitOptions:
+        if isinstance(self.solver, str) and self.solver.lower() == "cbc":
+            raise ValueError('CBC is not offered. The open-source solver here is solver="highs".')
         check_choice("solver", self.solver, SOLVERS)
         check_flag("accelerate", self.accelerate)
         return super()._fit_options()
@@ -49,10 +54,23 @@ class _StrongTree(OptimalTree):
             parameters=dict(self.solver_params or {}),
             gurobi_env=self.gurobi_env,
         )
-        outcome, self.solver_, self.n_lazy_cuts_ = solve_tree(
+        outcome, self._work = solve_tree(
             self._formulation, task, progress, self.solver, settings, accelerate=self.accelerate
         )
         return outcome
+
+    def _conclude(self, solved: Solved) -> Self:
+        work = self._work
+        self.solver_ = work.solver
+        self.n_lazy_cuts_ = work.lazy_cuts
+        self.proved_by_ = None
+        words = f"It is not proved optimal; {_NAMES[work.solver]} ran."
+        if solved.status == "optimal":
+            self.proved_by_ = "search" if work.search_proved else work.solver
+            words = f"It was proved optimal by {_NAMES[self.proved_by_]}."
+        if work.left_gurobi:
+            words += " HiGHS ran in place of Gurobi, whose licence did not allow this model."
+        return super()._conclude(solved._replace(tree=replace(solved.tree, proof=words)))
 
     def __sklearn_clone__(self) -> Self:
         # A Gurobi environment holds a licence and cannot be copied, so clones share it.
@@ -102,6 +120,7 @@ class FlowOCT(_StrongTree, FairOptimalTree):
     $objective_bound_
     $optimality_gap_
     $solver_
+    $proved_by_
     $n_lazy_cuts_
     $rule_rows_
     $classes_
@@ -161,6 +180,7 @@ class BendersOCT(_StrongTree):
     $objective_bound_
     $optimality_gap_
     $solver_
+    $proved_by_
     $n_lazy_cuts_
     $classes_
     $n_features_in_

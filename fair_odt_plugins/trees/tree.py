@@ -83,6 +83,8 @@ class Tree(Rule):
         The close proxies that the fit did not allow. `passed_over` has them as a table.
     share_estimated : float, default=0.0
         The share of the fitted rows that had no outcome, and are in `counts` by their chances.
+    proof : str, default=""
+        For a StrongTree, what proved it optimal, in words.
 
     See Also
     --------
@@ -118,6 +120,7 @@ class Tree(Rule):
     pos_label: Label | None = None
     passed_over_proxies: tuple[Proxy, ...] = ()
     share_estimated: float = 0.0
+    proof: str = ""
 
     def __post_init__(self) -> None:
         for array in (self.children, self.label, self.counts):
@@ -447,7 +450,7 @@ class Tree(Rule):
         if self.share_estimated and not figures:
             figures = estimated_outcomes_text(self.share_estimated)
         among = _ON_EXPECTED_GROUPS if self.on_expected_groups else ""
-        return "\n".join(filter(None, [size, self.size_choice, among, figures]))
+        return "\n".join(filter(None, [size, self.proof, self.size_choice, among, figures]))
 
     @property
     def n_choices(self) -> int:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,15 @@ _SOLVER_TOLERANCE = 1e-6
 _PRECISE_BELOW = 1e-4
 
 
+class Work(NamedTuple):
+    """Which `solver` ran, with how many `lazy_cuts`, and whether the search had its own proof."""
+
+    solver: str
+    lazy_cuts: int
+    search_proved: bool
+    left_gurobi: bool = False
+
+
 def solve_tree(
     formulation: type[TreeModel],
     task: Task,
@@ -39,11 +49,10 @@ def solve_tree(
     settings: Settings,
     *,
     accelerate: bool,
-) -> tuple[Outcome, str, int]:
+) -> tuple[Outcome, Work]:
     """Solve a task as an integer program.
 
     With `accelerate`, the exact search runs first, and gives the solver a warm start and a cut.
-    Returns the outcome, the name of the solver that ran, and the number of lazy cuts.
     """
     _refuse_if_too_large(formulation, task)
     known = Outcome(task.best_leaf, task.first_bound)
@@ -51,7 +60,8 @@ def solve_tree(
     if accelerate:
         known = search(task, progress, settings.threads, time_share=_SEARCH_TIME_SHARE)
     seconds = progress.deadline.seconds_left
-    if accelerate and task.is_proved(known):
+    search_proved = accelerate and task.is_proved(known)
+    if search_proved:
         seconds = min(seconds, _CONFIRMING_SECONDS)
 
     with progress.allowing(seconds):
@@ -59,13 +69,14 @@ def solve_tree(
             model = formulation(task, progress)
         except TimeoutError:
             solver_name = "gurobi" if solver == "gurobi" else "highs"
-            return known, solver_name, 0
+            return known, Work(solver_name, 0, search_proved)
         solution = _run(model, known if accelerate else None, solver, settings)
     if solution.status == "infeasible":
         if known.plan is not None:
             raise SolverError(f"{solution.solver} calls the model infeasible, but a tree fits it.")
         raise _infeasible_error(task, progress, solution.solver, settings)
-    return _read_outcome(model, solution, known), solution.solver, solution.lazy_cuts
+    work = Work(solution.solver, solution.lazy_cuts, search_proved, solution.left_gurobi)
+    return _read_outcome(model, solution, known), work
 
 
 def _run(model: TreeModel, known: Outcome | None, solver: str, settings: Settings) -> Solution:
