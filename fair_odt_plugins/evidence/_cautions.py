@@ -70,6 +70,11 @@ def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> Non
     causes = []
     if small:
         causes.append(f"small groups can force that, so merge {names}")
+    if small and "model's training" in problem.source:
+        causes.append(
+            "only these rows fit the rule, so give it all of them, as out-of-fold scores with "
+            '"precomputed", or with a prefit model'
+        )
     if problem.constraints:
         causes.append("the bound may leave nothing better, so loosen it")
     in_class_order = slice(None, None, 1 if problem.labels.positive else -1)

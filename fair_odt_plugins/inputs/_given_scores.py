@@ -25,8 +25,10 @@ class GivenScores(Fitted):
         A classifier's score of which lower is better is its score for the unfavourable label. A
         model without classes has only one output, which is then taken as it is.
         """
+        if isinstance(source, str) and source == "precomputed":
+            return cls(Precomputed(column=None if lower_is_better else labels.positive), labels)
         if isinstance(source, str):
-            return cls(Precomputed() if source == "precomputed" else ScoreColumn(source, 0), labels)
+            return cls(ScoreColumn(source, 0), labels)
         if not lower_is_better or isinstance(source, cls):
             return source
         of_risk = 1 - labels.positive if hasattr(source, "classes_") else 1

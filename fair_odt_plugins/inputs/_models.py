@@ -17,6 +17,9 @@ from ._parameters import check_choice
 
 _PREDICT_METHODS = ("predict_proba", "decision_function", "predict")
 
+# Two probabilities that were saved to two decimals still add up to within this of 1.
+_ROUNDED_PROBABILITIES = 0.011
+
 
 def unwrap(model: Estimator) -> tuple[list[Estimator], Estimator]:
     """The transformers in front of a model's final step, and that step."""
@@ -119,27 +122,29 @@ class Scorer:
 class Precomputed:
     """X holds the scores, beside the columns that `beside` names.
 
-    If `column` is set, there is a score for each class, and that one is the positive class's.
+    If `column` is set, there may be a probability for each class, and that one is the positive's.
     """
 
     beside: tuple[ColumnKey, ...] = ()
     column: int | None = None
+
     model = method = "precomputed"
 
     def __call__(self, X: MatrixLike) -> np.ndarray:
-        scores = self._score_columns(read_columns(X, "X"))
-        if self.column is None:
-            n_wanted = 1
-            wanted = "the positive class's score"
-        else:
-            n_wanted = 2
-            wanted = "a score for each class"
-        if len(scores) != n_wanted:
-            raise ValueError(
-                f'With estimator="precomputed", X is {wanted}, but it has {len(scores)} columns.'
-            )
-        positive = scores[self.column or 0]._replace(argument="The score")
-        return read_numbers(positive)
+        scores = [
+            c._replace(argument="The score") for c in self._score_columns(read_columns(X, "X"))
+        ]
+        if len(scores) == 1:
+            return read_numbers(scores[0])
+        if len(scores) == 2 and self.column is not None:
+            both = np.array([read_numbers(column) for column in scores])
+            if np.allclose(both.sum(axis=0), 1, atol=_ROUNDED_PROBABILITIES):
+                return both[self.column]
+        either = "" if self.column is None else ", or both of predict_proba's, which add up to 1"
+        raise ValueError(
+            f'With estimator="precomputed", X is one column of scores{either}, but it has '
+            f"{len(scores)} columns."
+        )
 
     def _score_columns(self, table: list[Column]) -> list[Column]:
         scores = []

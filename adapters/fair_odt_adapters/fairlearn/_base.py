@@ -341,6 +341,22 @@ class PostProcessor(
         data = FitData(
             X, y, weights, sample_weight, sensitive_features, control_features, groups, params
         )
+        if misplaced := sorted(params.keys() & {"pos_label", "constraints", "tol", "prefit"}):
+            name = misplaced[0]
+            raise TypeError(
+                f"{name} is not an argument of fit. Give it to the constructor: "
+                f"{type(self).__name__}(..., {name}={params[name]!r})."
+            )
+        if X is None and self._is_precomputed():
+            raise ValueError(
+                'With estimator="precomputed", the scores are X: '
+                "fit(scores, y, sensitive_features=groups)."
+            )
+        if X is None:
+            raise ValueError(
+                "X is None, but the model needs its input. If you have only its scores, set "
+                'estimator="precomputed", and pass them as X.'
+            )
         # Otherwise X only goes to a fitted model, which may take anything, such as several arrays.
         if options.is_blind or not self._is_prefit():
             check_rows(X, y)
@@ -401,7 +417,10 @@ class PostProcessor(
         if not self._is_precomputed():
             return Scorer.of(self.estimator, self.fit_options().predict_method, labels)
         score_classes = data.params.get(_SCORE_CLASSES)
-        column = None if score_classes is None else positive_column(score_classes, labels)
+        # Which of two columns is a risk depends on how the model's classes were coded.
+        column = None if getattr(self, "lower_is_better", False) else labels.positive
+        if score_classes is not None:
+            column = positive_column(score_classes, labels)
         return Precomputed(tuple(as_list(data.group_columns)), column)
 
     def fit_prepared(self, prepared: PreparedFit) -> Self:
