@@ -3,11 +3,14 @@
 import math
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
-from .inputs import check_aligned, read_finite
+from .inputs import check_aligned, final_step, has_columns, read_finite, transform
 from .postprocessing import (
     Curve,
     LeafRelabelRule,
@@ -19,7 +22,17 @@ from .postprocessing import (
     score_curves,
 )
 from .problem import Blocks, Rows, share
-from .support import PALETTE, TEXT, ArrayLike, Canvas, Label, axes, shared_entries
+from .support import (
+    PALETTE,
+    TEXT,
+    ArrayLike,
+    Canvas,
+    Estimator,
+    Label,
+    MatrixLike,
+    axes,
+    shared_entries,
+)
 from .trees import TREE_ENTRIES, Tree, drawing
 
 if TYPE_CHECKING:
@@ -38,7 +51,8 @@ _ORANGE, _BLUE = PALETTE[:2]
 
 _ENTRIES = {
     "scores": """array-like of shape (n_samples,)
-        The model's score for each row, on the scale that the rule was fitted on.""",
+        The model's score for each row, on the scale that the rule was fitted on. With an
+        estimator, this may be its X.""",
     "control_features": """array-like of shape (n_samples,) or (n_samples, n_columns)
         Each row's stratum, if the rule was fitted with strata.""",
 }
@@ -46,21 +60,23 @@ _ENTRIES = {
 
 @shared_entries(TREE_ENTRIES)
 def plot_tree(
-    tree: Tree | LeafRelabelRule | SegmentRule,
+    tree: Tree | LeafRelabelRule | SegmentRule | Estimator,
     feature_names: Sequence[str] | None = None,
     class_names: Sequence[Label] | None = None,
     *,
+    fontsize: float | None = None,
     ax: "Canvas | None" = None,
 ) -> "Axes":
     """Draw a tree, with "yes" to the left.
 
     Parameters
     ----------
-    tree : Tree, LeafRelabelRule or SegmentRule
-        A fitted ``tree_`` or ``rule_``. A relabelled tree has its flipped leaves marked, and a
+    tree : Tree, LeafRelabelRule, SegmentRule or estimator
+        A fitted estimator, or its ``tree_`` or ``rule_``. A relabelled tree has its flipped leaves marked, and a
         segment rule shows each segment's threshold.
     $feature_names
     $class_names
+    $fontsize
     $ax
 
     Returns
@@ -79,15 +95,39 @@ def plot_tree(
     >>> model = OptimalTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
     >>> ax = plot_tree(model.tree_, ["age"], ax=Figure())
     """
+    tree = _rule_of(tree, (Tree, LeafRelabelRule, SegmentRule))
+    draw = partial(drawing.plot_tree, fontsize=fontsize, ax=ax)
     if isinstance(tree, SegmentRule):
         leaf_texts = {
             leaf: _accepted_scores(threshold, tree.lower_is_better)
             for leaf, threshold in zip(tree.tree.leaves, tree.thresholds, strict=True)
         }
-        return drawing.plot_tree(tree.tree, feature_names, leaf_texts=leaf_texts, ax=ax)
+        return draw(tree.tree, feature_names, leaf_texts=leaf_texts)
     if isinstance(tree, LeafRelabelRule):
-        return drawing.plot_tree(tree.tree, feature_names, class_names, flipped=tree.flipped, ax=ax)
-    return drawing.plot_tree(tree, feature_names, class_names, ax=ax)
+        return draw(tree.tree, feature_names, class_names, flipped=tree.flipped)
+    return draw(tree, feature_names, class_names)
+
+
+def _rule_of(given: Estimator, kinds: tuple[type, ...]) -> Any:
+    """The rule that was given, or that of a fitted estimator."""
+    final = final_step(given)[1]
+    if isinstance(final, BaseEstimator):
+        check_is_fitted(final)
+    rule = getattr(final, "rule_", getattr(final, "tree_", final))
+    if not isinstance(rule, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise TypeError(
+            f"This draws a {wanted}, or an estimator that has one; got {type(final).__name__}."
+        )
+    return rule
+
+
+def _scores_of(given: Estimator, scores: MatrixLike) -> ArrayLike:
+    """An estimator scores a table itself."""
+    transformers, final = final_step(given)
+    if hasattr(final, "model_scores") and has_columns(scores):
+        return final.model_scores(transform(transformers, scores))
+    return scores
 
 
 def _accepted_scores(threshold: float, lower_is_better: bool) -> str:
@@ -102,7 +142,7 @@ def _accepted_scores(threshold: float, lower_is_better: bool) -> str:
 
 @shared_entries(_ENTRIES)
 def plot_roc(
-    rule: ScoreRule,
+    rule: ScoreRule | Estimator,
     scores: ArrayLike,
     y: ArrayLike,
     *,
@@ -118,7 +158,7 @@ def plot_roc(
     Parameters
     ----------
     rule : ThresholdRule or RejectOptionRule
-        A fitted post-processor's ``rule_``.
+        A fitted post-processor, or its ``rule_``.
     $scores
     $y
     $sensitive_features
@@ -143,6 +183,8 @@ def plot_roc(
     >>> ax = plot_roc(model.rule_, scores, y, sensitive_features=sex, ax=Figure())
     """
     check_aligned(scores=scores, y=y, sensitive_features=sensitive_features)
+    given, rule = rule, _rule_of(rule, (ScoreRule,))
+    scores = _scores_of(given, scores)
     labels = rule.problem.labels
     probabilities = rule.predict_proba(
         scores, sensitive_features=sensitive_features, control_features=control_features
@@ -221,7 +263,7 @@ def _label_panel(panel: "Axes", name: str, curve: Curve) -> None:
 
 @shared_entries(_ENTRIES)
 def plot_critical_region(
-    rule: RejectOptionRule,
+    rule: RejectOptionRule | Estimator,
     scores: ArrayLike,
     *,
     sensitive_features: ArrayLike,
@@ -236,7 +278,7 @@ def plot_critical_region(
     Parameters
     ----------
     rule : RejectOptionRule
-        A fitted `RejectOptionClassifier`'s ``rule_``.
+        A fitted `RejectOptionClassifier`, or its ``rule_``.
     $scores
     $sensitive_features
     $control_features
@@ -260,6 +302,8 @@ def plot_critical_region(
     >>> ax = plot_critical_region(model.rule_, scores, sensitive_features=sex, ax=Figure())
     """
     check_aligned(scores=scores, sensitive_features=sensitive_features)
+    given, rule = rule, _rule_of(rule, (RejectOptionRule,))
+    scores = _scores_of(given, scores)
     values = read_finite(scores, "The score")
     blocks = rule.problem.blocks
     block_of_row = blocks.encode(len(values), sensitive_features, control_features)
@@ -312,7 +356,7 @@ def _draw_region(
 
 
 @shared_entries(TREE_ENTRIES)
-def plot_points(rule: ScoreAdjustmentRule, *, ax: "Canvas | None" = None) -> "Axes":
+def plot_points(rule: ScoreAdjustmentRule | Estimator, *, ax: "Canvas | None" = None) -> "Axes":
     """Draw a table of points as bars, column by column.
 
     Of a long table, only the 60 entries that weigh most are shown.
@@ -320,7 +364,7 @@ def plot_points(rule: ScoreAdjustmentRule, *, ax: "Canvas | None" = None) -> "Ax
     Parameters
     ----------
     rule : ScoreAdjustmentRule
-        A fitted `ScoreAdjustmentClassifier`'s ``rule_``.
+        A fitted `ScoreAdjustmentClassifier`, or its ``rule_``.
     $ax
 
     Returns
@@ -343,6 +387,7 @@ def plot_points(rule: ScoreAdjustmentRule, *, ax: "Canvas | None" = None) -> "Ax
     >>> model = ScoreAdjustmentClassifier("precomputed", score_column="score")
     >>> ax = plot_points(model.fit(X, y, sensitive_features=groups).rule_, ax=Figure())
     """
+    rule = _rule_of(rule, (ScoreAdjustmentRule,))
     table = rule.to_frame()
     shown = rule.shown_frame()
     ax = axes(ax, (8, 1.2 + 0.19 * max(len(shown), 3)))

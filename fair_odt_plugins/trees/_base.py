@@ -436,6 +436,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         feature_names: Sequence[str] | None = None,
         class_names: Sequence[Label] | None = None,
         *,
+        fontsize: float | None = None,
         ax: "Canvas | None" = None,
     ) -> "Axes":
         """Draw the tree with matplotlib.
@@ -444,6 +445,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         ----------
         $feature_names
         $class_names
+        $fontsize
         $ax
 
         Returns
@@ -451,7 +453,7 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         matplotlib Axes
             The axes that it drew on.
         """
-        return plot_tree(self._fitted_tree(), feature_names, class_names, ax=ax)
+        return plot_tree(self._fitted_tree(), feature_names, class_names, fontsize=fontsize, ax=ax)
 
     def to_sql(self, dialect: str = "duckdb", *, columns: Mapping[str, str] | None = None) -> str:
         """Write the tree as SQL.

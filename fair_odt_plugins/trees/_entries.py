@@ -104,6 +104,8 @@ TREE_ENTRIES = {
         is proved optimal.""",
     "solver_": """{"gurobi", "highs"}
         The solver that ran.""",
+    "fontsize": """float, default=None
+        The size of the text. By default, the largest that fits.""",
     "proved_by_": """{"search", "gurobi", "highs"} or None
         What proved the tree optimal, if anything did.""",
     "n_lazy_cuts_": """int

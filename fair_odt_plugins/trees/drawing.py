@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..inputs import check_number
 from ..support import PALETTE, TEXT, Canvas, Label, axes, require
 from .tree import Tree
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # The room that a leaf and a level need for text at full size.
+_FULL_SIZE = 10
 _LEAF_INCHES = 1.35
 _LEVEL_INCHES = 1.15
 _NARROWEST_INCHES = 3.0
@@ -35,6 +37,7 @@ def plot_tree(
     *,
     flipped: Collection[int] = (),
     leaf_texts: Mapping[int, str] | None = None,
+    fontsize: float | None = None,
     ax: "Canvas | None" = None,
 ) -> "Axes":
     """Draw a tree, "yes" to the left, and return the axes.
@@ -42,7 +45,10 @@ def plot_tree(
     The `flipped` leaves are marked, and so are others that decide against their majority.
     `leaf_texts` are shown in place of the decisions.
     """
-    ax, font_size = _lay_out(tree, ax)
+    if fontsize is not None:
+        check_number("fontsize", fontsize, 1, 100)
+    ax, fitting_size = _lay_out(tree, ax, (fontsize or _FULL_SIZE) / _FULL_SIZE)
+    font_size = fontsize or fitting_size
 
     def write(x: float, y: float, text: str, box: Mapping[str, object], colour: str | None) -> None:
         ax.text(
@@ -74,18 +80,18 @@ def plot_tree(
     return ax
 
 
-def _lay_out(tree: Tree, canvas: "Canvas | None") -> tuple["Axes", float]:
+def _lay_out(tree: Tree, canvas: "Canvas | None", scale: float) -> tuple["Axes", float]:
     """Bare axes with a unit for each leaf and level, and the font size that fits in them."""
     n_leaves = len(tree.leaves)
     n_levels = tree.depth + 1
     wanted_width = min(max(_NARROWEST_INCHES, n_leaves * _LEAF_INCHES), _WIDEST_INCHES)
-    ax = axes(canvas, (wanted_width, n_levels * _LEVEL_INCHES))
+    ax = axes(canvas, (scale * wanted_width, scale * n_levels * _LEVEL_INCHES))
     ax.set(xlim=(-0.6, n_leaves - 0.4), ylim=(n_levels - 0.5, -0.4))
     ax.set_axis_off()
     figure_inches = np.array(ax.figure.bbox.size) / ax.figure.dpi
     width, height = ax.get_position(original=True).size * figure_inches
     room = min(width / n_leaves / _LEAF_INCHES, height / n_levels / _LEVEL_INCHES)
-    return ax, float(np.clip(10.5 * room, 1, 10))
+    return ax, float(np.clip(10.5 * room, 1, _FULL_SIZE))
 
 
 def _pale_colour(label: int) -> np.ndarray:
