@@ -31,6 +31,8 @@ from .trees.optimal_tree import OptimalTreeClassifier
 from .trees.strongtree import BendersOCT, FlowOCT
 from .trees.tree import Tree
 
+__version__ = "0.4.0.dev0"
+
 __all__ = [
     "BendersOCT",
     "Binarizer",

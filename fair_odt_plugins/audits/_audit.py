@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..inputs import UnknownGroups
-from ..support import Readable, listing
+from ..support import ReadableWithPage, listing
 from ._groupings import Grouping
 
 
-class Audit(Readable):
+class Audit(ReadableWithPage):
     """It has one of the `tables` for each of the `groupings`, and no person's row."""
 
     def __init__(

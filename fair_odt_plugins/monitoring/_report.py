@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..evidence import lacks_outcomes, small_groups
 from ..rules import FileFormat
-from ..support import Readable, listing, write_or_return
+from ..support import ReadableWithPage, listing, write_or_return
 from ._page import render
 from ._periods import period_name
 from ._sentences import adverse_impact, alarms, drift, intersection, notes, what_is_counted
@@ -17,7 +17,7 @@ from ._tally import Tally
 from ._terms import Terms
 
 
-class MonitorReport(ReportTables, Readable):
+class MonitorReport(ReportTables, ReadableWithPage):
     """What `monitor` found. It keeps counts, and no person's row.
 
     Parameters

@@ -1,5 +1,6 @@
 """Printing of results and messages."""
 
+import html
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -41,6 +42,30 @@ class Readable(ABC):
         if table.empty:
             return self.summary()
         return f"{self.summary()}\n{as_text(table)}"
+
+    def _repr_html_(self) -> str:
+        """For a notebook. These classes keep MathJax from reading users' dollar signs."""
+        lines = "".join(f"<p>{html.escape(line)}</p>" for line in self.summary().splitlines())
+        table = self.shown_frame()
+        with pd.option_context("display.max_colwidth", None):
+            cells = "" if table.empty else table.to_html(float_format="{:.4f}".format)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{lines}{cells}</div>'
+
+
+class ReadableWithPage(Readable):
+    """A notebook shows its page, in a frame that keeps the page's styles to itself."""
+
+    @abstractmethod
+    def to_html(self) -> str | None:
+        """The page."""
+
+    def _repr_html_(self) -> str:
+        try:
+            page = html.escape(self.to_html() or "")
+        except ImportError:  # The page needs the plot extra.
+            return super()._repr_html_()
+        style = "width: 100%; height: 42rem; border: 0"
+        return f'<iframe sandbox style="{style}" srcdoc="{page}"></iframe>'
 
 
 def as_text(table: pd.DataFrame) -> str:

@@ -1,5 +1,6 @@
 """What the AIF360 algorithms share: two sides, and a twin estimator that does the work."""
 
+import inspect
 from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -57,6 +58,15 @@ class GroupTransformer(Transformer, Generic[Twin]):
         self._parameter_names = list(params)
         for name, value in params.items():
             setattr(self, name, value)
+
+    def __repr__(self) -> str:
+        """The call that makes it, without the parameters that are at their defaults."""
+        given = (
+            f"{name}={getattr(self, name)!r}"
+            for name, parameter in inspect.signature(type(self)).parameters.items()
+            if repr(getattr(self, name, parameter.default)) != repr(parameter.default)
+        )
+        return f"{type(self).__name__}({', '.join(given)})"
 
     def _twin_parameters(self) -> dict[str, Any]:
         """The constructor's `params`, as they are now."""

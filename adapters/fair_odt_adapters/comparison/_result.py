@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fair_odt_plugins.support import Canvas, Readable, shared_entries, write_or_return
+from fair_odt_plugins.support import Canvas, ReadableWithPage, shared_entries, write_or_return
 
 from ._conclusion import Conclusion, conclude
 from ._frontier import plot_frontier
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Comparison(ReviewTables, Readable):
+class Comparison(ReviewTables, ReadableWithPage):
     """The result of `compare`. Every figure is from an option's own decisions on the test rows.
 
     Parameters
