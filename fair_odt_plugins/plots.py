@@ -72,8 +72,8 @@ def plot_tree(
     Parameters
     ----------
     tree : Tree, LeafRelabelRule, SegmentRule or estimator
-        A fitted estimator, or its ``tree_`` or ``rule_``. A relabelled tree has its flipped leaves marked, and a
-        segment rule shows each segment's threshold.
+        A fitted estimator, or its ``tree_`` or ``rule_``. A relabelled tree has its flipped leaves
+        marked, and a segment rule shows each segment's threshold.
     $feature_names
     $class_names
     $fontsize

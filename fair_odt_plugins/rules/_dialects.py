@@ -83,6 +83,10 @@ class Dialect:
             f"WHEN 'nan' THEN NULL ELSE {self._as_double(column)} END"
         )
 
+    def in_any(self, columns: list[str], test: Callable[[str], str]) -> list[str]:
+        """Tests of which one holds if the `test` does for any of the columns."""
+        return [test(column) for column in columns]
+
     def as_flag(self, column: str) -> str:
         """What is compared with 0 and 1, for a column that may well hold booleans."""
         return self.as_number(column)
