@@ -138,6 +138,9 @@ class DuckDB(Dialect):
 class SQLite(Dialect):
     reads_any_text_as_number = True
 
+    # SQLite's default limit on the terms of a compound SELECT.
+    _MOST_UNITED = 500
+
     def quote(self, name: str) -> str:
         # SQLite takes a double-quoted name that it cannot find for text. Backticks are an error.
         return exp.to_identifier(name, quoted=True).sql("mysql")
@@ -154,10 +157,12 @@ class SQLite(Dialect):
 
     def in_any(self, columns: list[str], test: Callable[[str], str]) -> list[str]:
         """Any values fit in one column here, so the test is written once."""
-        if len(columns) < 2:
+        if not 1 < len(columns) <= self._MOST_UNITED:
             return super().in_any(columns, test)
-        values = ", ".join(f"({column})" for column in columns)
-        return [f"EXISTS (SELECT 1 FROM (VALUES {values}) WHERE {test('column1')})"]
+        # The plus sign keeps the first column's type from converting the others' values.
+        first, *others = (f"SELECT +{column}" for column in columns)
+        values = " UNION ALL ".join([f"{first} AS v", *others])
+        return [f"EXISTS (SELECT 1 FROM ({values}) WHERE {test('v')})"]
 
     def _trimmed(self, column: str) -> str:
         return f"TRIM({column}, CHAR({', '.join(map(str, _SPACES))}))"
