@@ -10,6 +10,7 @@ validation:
 nav:
   - index.md
   - tutorial.md
+  - lending.md
   - choosing.md
   - constraints.md
   - records.md
@@ -23,21 +24,21 @@ nav:
       - optimal-trees.md
       - strongtree.md
       - binarizer.md
-      - search.md
   - Toolkits:
       - fairlearn.md
       - aif360.md
   - Evidence and production:
       - comparison.md
-      - review-reference.md
       - guarantee.md
       - production.md
       - monitoring.md
       - audits.md
       - large-data.md
-      - file-format.md
   - Reference:
       - api.md
+      - review-reference.md
+      - search.md
+      - file-format.md
       - benchmarks.md
       - architecture.md
 plugins:
