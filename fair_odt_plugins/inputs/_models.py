@@ -1,9 +1,9 @@
 """Scoring and unwrapping the user's own model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
@@ -123,27 +123,50 @@ class Precomputed:
     """X holds the scores, beside the columns that `beside` names.
 
     If `column` is set, there may be a probability for each class, and that one is the positive's.
+    Once it is `as_in` the fitted rows, it takes only their form: the labels of the `two` columns.
     """
 
     beside: tuple[ColumnKey, ...] = ()
     column: int | None = None
+    two: tuple[Hashable, ...] = ()
 
     model = method = "precomputed"
+
+    def as_in(self, X: MatrixLike) -> "Precomputed":
+        scores = self._score_columns(read_columns(X, "X"))
+        if len(scores) == 1:
+            return replace(self, column=None)
+        if self.column is None and len(scores) == 2:
+            raise ValueError(
+                "With lower_is_better, X must be one column, the risk, and it has two. Pass only "
+                "the bad outcome's column of predict_proba."
+            )
+        return replace(self, two=tuple(column.label for column in scores))
 
     def __call__(self, X: MatrixLike) -> np.ndarray:
         scores = [
             c._replace(argument="The score") for c in self._score_columns(read_columns(X, "X"))
         ]
-        if len(scores) == 1:
+        if len(scores) == 1 and not self.two:
             return read_numbers(scores[0])
         if len(scores) == 2 and self.column is not None:
+            labels = tuple(column.label for column in scores)
+            if self.two and None not in (*labels, *self.two) and labels != self.two:
+                raise ValueError(f"X has the columns {labels}, but had {self.two} in fit.")
             both = np.array([read_numbers(column) for column in scores])
             if np.allclose(both.sum(axis=0), 1, atol=_ROUNDED_PROBABILITIES):
                 return both[self.column]
-        either = "" if self.column is None else ", or both of predict_proba's, which add up to 1"
+            raise ValueError(
+                'With estimator="precomputed", X is one column of scores, or both of '
+                "predict_proba's, which add up to 1. Its 2 columns do not."
+            )
+        wanted = (
+            "both columns of predict_proba, as in fit"
+            if len(self.two) == 2
+            else "one column of scores"
+        )
         raise ValueError(
-            f'With estimator="precomputed", X is one column of scores{either}, but it has '
-            f"{len(scores)} columns."
+            f'With estimator="precomputed", X is {wanted}, but it has {len(scores)} columns.'
         )
 
     def _score_columns(self, table: list[Column]) -> list[Column]:

@@ -50,14 +50,20 @@ def test_both_columns_of_predict_proba_are_the_models_scores(pos_label):
     given = fitted(RejectOptionClassifier, "precomputed", BOTH, pos_label=pos_label)
     expected = fitted(RejectOptionClassifier, pos_label=pos_label)
     decisions = expected.predict(X, sensitive_features=GROUPS)
-    for scores in (BOTH, BOTH[:, int(pos_label == "poor")]):
-        assert (given.predict(scores, sensitive_features=GROUPS) == decisions).all()
+    assert (given.predict(BOTH, sensitive_features=GROUPS) == decisions).all()
+    with pytest.raises(ValueError, match="both columns of predict_proba, as in fit"):
+        given.predict(BOTH[:, 1], sensitive_features=GROUPS)
+    named = pd.DataFrame(BOTH, columns=MODEL.classes_)
+    with pytest.raises(ValueError, match=r"but had \('good', 'poor'\) in fit"):
+        given.fit(named, Y, sensitive_features=GROUPS).predict(
+            named[["poor", "good"]], sensitive_features=GROUPS
+        )
 
 
 def test_a_wrong_call_is_told_the_right_one():
     with pytest.raises(ValueError, match="which add up to 1"):
         fitted(RejectOptionClassifier, "precomputed", X)
-    with pytest.raises(ValueError, match="X is one column of scores, but"):
+    with pytest.raises(ValueError, match="With lower_is_better, X must be one column"):
         fitted(RejectOptionClassifier, "precomputed", BOTH, lower_is_better=True)
     with pytest.raises(ValueError, match=r"fit\(scores, y"):
         fitted(RejectOptionClassifier, "precomputed", None)

@@ -421,7 +421,7 @@ class PostProcessor(
         column = None if getattr(self, "lower_is_better", False) else labels.positive
         if score_classes is not None:
             column = positive_column(score_classes, labels)
-        return Precomputed(tuple(as_list(data.group_columns)), column)
+        return Precomputed(tuple(as_list(data.group_columns)), column).as_in(data.X)
 
     def fit_prepared(self, prepared: PreparedFit) -> Self:
         """Fit the rule on the result of `prepare`.
