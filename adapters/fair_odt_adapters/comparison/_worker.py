@@ -1,5 +1,6 @@
 """Other people's code runs in a worker process, which can be ended at any moment."""
 
+import logging
 import multiprocessing
 import threading
 import warnings
@@ -45,6 +46,8 @@ def within(seconds: float, work: Callable[[], Result]) -> tuple[Result, list[War
 
 def _start_up() -> None:
     """To unpickle this function, the worker imports the review and all that it needs."""
+    # AIF360 logs a warning for each optional package that it lacks, in every new worker.
+    logging.getLogger().setLevel(logging.ERROR)
 
 
 def _run(work: Callable[[], Result], config: Mapping[str, object]) -> tuple[Result, list[Warning]]:
