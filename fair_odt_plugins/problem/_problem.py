@@ -363,6 +363,28 @@ class Fairness(NamedTuple):
     def __str__(self) -> str:
         return "\n".join(self.lines())
 
+    def _on_combinations(self) -> list[str]:
+        """Bounds on each column alone can be met by moving their combinations far apart."""
+        problem = self.problem
+        blocks = problem.blocks
+        parities = [each for each in problem.constraints if each.compares_groups]
+        if len(blocks.groups.columns) < 2 or not parities:
+            return []
+        if not all(Need.POOLING in each.needs for each in parities):
+            return []
+        sizes = problem.weight.sum(axis=1)
+        known = np.flatnonzero(~blocks.lacks_a_group & (sizes > 0))
+        if not len(known):
+            return []
+        rates = self.accepted.sum(axis=1)[known] / sizes[known]
+        least, most = (
+            f"{rates[place]:.4f} for {blocks.describe(known[place])}"
+            for place in (rates.argmin(), rates.argmax())
+        )
+        return [
+            f"No bound is on the combinations. Their shares accepted run from {least} to {most}."
+        ]
+
     def lines(self, beside: Callable[[Constraint], str] = lambda _: "") -> list[str]:
         """The objective, each constraint with the words `beside` it, and what vouches for it."""
         problem, accepted, value = self
@@ -371,6 +393,7 @@ class Fairness(NamedTuple):
             reached = problem.reached(constraint, accepted)
             figure = "nobody is in its denominator" if np.isnan(reached) else f"{reached:.4f}"
             lines.append(f"Asked: {constraint}. Reached: {figure}.{beside(constraint)}")
+        lines += self._on_combinations()
         if problem.is_estimated and problem.without_outcome is not None:
             lines.append(
                 estimated_outcomes_text(problem.without_outcome.sum() / problem.weight.sum())

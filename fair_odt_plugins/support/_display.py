@@ -75,9 +75,10 @@ def as_text(table: pd.DataFrame) -> str:
 
 def whole_if_possible(weights: np.ndarray) -> np.ndarray:
     """Row counts as integers, unless weights have made them fractional or huge."""
-    are_whole = (weights == weights.round()).all()
+    # The two chances of a missing outcome add up to 1 only within rounding.
+    are_whole = np.allclose(weights, weights.round(), rtol=1e-12, atol=0)
     if are_whole and weights.max() < EXACT_INTEGER_LIMIT:
-        return weights.astype(np.int64)
+        return weights.round().astype(np.int64)
     return weights
 
 

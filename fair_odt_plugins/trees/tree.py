@@ -445,7 +445,8 @@ class Tree(Rule):
                 waiting.append((yes, (*path, (split, True))))
 
     def summary(self) -> str:
-        size = f"Tree of depth {self.depth} with {len(self.leaves)} leaves.{self.caveats}"
+        leaves = f"{len(self.leaves)} leaves" if self.n_splits else "1 leaf"
+        size = f"Tree of depth {self.depth} with {leaves}.{self.caveats}"
         figures = "" if self.fairness is None else self.figures
         if self.share_estimated and not figures:
             figures = estimated_outcomes_text(self.share_estimated)

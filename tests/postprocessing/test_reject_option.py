@@ -226,4 +226,6 @@ def test_a_search_that_may_stop_short_is_within_what_it_prints(seed, threshold, 
     monkeypatch.setattr(_margins, "_CLOSE_ENOUGH", 0.003)
     near = fit()
     assert "No other could add more than 0.003" in str(near) and "No other" not in str(exact)
+    rates = exact.to_frame()["selection_rate"]
+    assert f"shares accepted run from {rates.min():.4f} for " in str(exact)
     assert exact.fairness.value - 0.003 <= near.fairness.value <= exact.fairness.value + 1e-12

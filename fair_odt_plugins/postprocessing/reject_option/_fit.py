@@ -137,8 +137,10 @@ def _remedies(searches_centre: bool, names_groups: bool) -> str:
 
 
 def _actions(roles: np.ndarray, thresholds: np.ndarray, centres: np.ndarray) -> tuple[Action, ...]:
-    """Each block's role or, where it had a choice, the way that it went."""
+    """Each block's role or, where it had a choice or did not move, the way that it went."""
     is_raised = thresholds <= centres
     is_lowered = thresholds > just_above(centres)
     went = np.select([is_raised, is_lowered], [RAISE, LOWER], KEEP)
-    return tuple(_ACTIONS[role] for role in np.where(roles == EITHER, went, roles))
+    return tuple(
+        _ACTIONS[role] for role in np.where((roles == EITHER) | (went == KEEP), went, roles)
+    )
