@@ -116,6 +116,7 @@ class Broken(BaseEstimator):
         raise RuntimeError("out of luck")
 
 
+@pytest.mark.slow
 def test_a_method_that_cannot_run_gets_its_reason_and_the_rest_go_on():
     three = np.where(np.arange(1500) < 40, "tiny", GROUPS)
     methods = [("mine", Broken()), "leaf_relabelling", "EqOddsPostprocessing", "ThresholdOptimizer"]

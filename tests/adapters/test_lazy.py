@@ -181,6 +181,7 @@ def test_scores_that_the_bins_cannot_tell_apart_are_reported():
         fit_lazy(thresholds(), TABLE.assign(p=TABLE["p"] + 1e6), **COLUMNS)
 
 
+@pytest.mark.slow
 def test_compare_runs_on_joblibs_dask_backend(client):
     part = TABLE[:2000]
     arguments = LogisticRegression(), part[["p"]], part["y"]

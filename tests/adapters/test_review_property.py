@@ -138,6 +138,7 @@ def present_at(share, review, today, test):
 
 
 @pytest.mark.parametrize("seed", range(18))
+@pytest.mark.slow
 def test_every_figure_and_claim_is_true_of_the_models_that_are_handed_over(seed):
     review, test = draw(seed)
     table, answer, constraints = review.table, review.conclusion, test.options["constraints"]

@@ -222,6 +222,7 @@ class Endless(BaseEstimator):
 
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.slow
 def test_a_method_without_end_is_stopped_and_the_search_is_called_incomplete(n_jobs):
     with parallel_config("threading"):
         methods = [("endless", Endless()), *WITH_MARGIN]
@@ -259,6 +260,7 @@ class Meddling(LogisticRegression):
         return super().fit(X, y)
 
 
+@pytest.mark.slow
 def test_a_review_on_threads_leaves_the_caller_as_it_was():
     before = list(warnings.filters), warnings.showwarning
     with parallel_config("threading"):

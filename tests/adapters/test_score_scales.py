@@ -82,6 +82,7 @@ def test_a_lazy_fit_reads_a_risk_score_as_a_fit_in_memory_does(name):
     assert lazy.rule_.summary() == model.rule_.summary()
 
 
+@pytest.mark.slow
 def test_a_review_of_a_risk_score_is_refused_or_else_the_mirror_image():
     options = {"sensitive_features": GROUP, "verbose": False, "tol": 0.05}
     options["methods"] = ["reject_option", "segment_thresholds", "CalibratedEqOddsPostprocessing"]

@@ -52,6 +52,7 @@ def test_clone_pickle_and_refit(kind):
     assert model.n_features_in_ == 2 and not hasattr(model, "feature_names_in_")
 
 
+@pytest.mark.slow
 def test_grid_search_over_a_pipeline_in_two_processes(kind):
     credit = load_german_credit()[:150]
     raw, y = credit[["checking_status", "duration"]], credit["credit"]

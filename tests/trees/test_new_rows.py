@@ -79,6 +79,7 @@ def test_a_deep_tree_keeps_missing_values_codes_and_categories_that_matter():
     assert model.fit(X, y).score(X, y) == 1
 
 
+@pytest.mark.slow
 def test_a_deep_fair_tree_is_not_given_the_group_or_a_close_proxy():
     X = wide()
     X["sex"] = np.where(X["a"] < 42, "f", "m")
