@@ -240,7 +240,7 @@ def verdict(
         yield "No alternative was tested."
     else:
         if conclusion.cheapest_blind:
-            yield "An alternative is shown to meet it without using the group."
+            yield "An alternative is shown to meet the requirement without using the group."
         else:
             which = "alternative without the group" if conclusion.cheapest else "useful alternative"
             yield f"No {which} is shown to meet it."
