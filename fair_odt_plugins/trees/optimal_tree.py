@@ -37,7 +37,7 @@ from ._refining import refine
 from ._sample import Sample
 from ._sizing import choose_size, share_of_time
 from ._task import MOST_ANSWERS, UNLIMITED, Outcome, Task, check_number_of_tests
-from .search import MAX_DEPTH, MAX_TESTS, search
+from .search import MAX_BLOCKS, MAX_DEPTH, MAX_TESTS, search
 
 # Even as bits, more answers than this would take over half a gigabyte.
 _MOST_PACKED_ANSWERS = 4 * MOST_ANSWERS
@@ -224,7 +224,9 @@ class OptimalTreeClassifier(FairOptimalTree):
         return refine(self._run, first, deadline)
 
     def _optimise(self, task: Task, progress: Progress) -> Outcome:
-        if task.problem and task.cells is not None and task.expected_cells is not None:
+        # The expected groups count toward the search's limit on groups.
+        has_room = task.problem is not None and 2 * len(task.problem.blocks) <= MAX_BLOCKS
+        if has_room and task.problem and task.cells is not None and task.expected_cells is not None:
             problem, cells = with_expected_groups(task.problem, task.cells, task.expected_cells)
             both = replace(task, problem=problem, cells=cells)
             with suppress(InfeasibleConstraintError):

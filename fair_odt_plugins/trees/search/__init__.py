@@ -27,7 +27,15 @@ from .._task import UNLIMITED, Outcome, Task, TooLargeError
 from ._relabelling import best_relabelling
 from ._workers import Workers
 
-__all__ = ["MAX_DEPTH", "MAX_TESTS", "best_relabelling", "limit_passed", "search", "search_sizes"]
+__all__ = [
+    "MAX_BLOCKS",
+    "MAX_DEPTH",
+    "MAX_TESTS",
+    "best_relabelling",
+    "limit_passed",
+    "search",
+    "search_sizes",
+]
 
 # Past these limits, the search would not end, or its tables would not fit in memory. A table has an
 # entry for each class and pair of tests. A block is a group within a stratum.
