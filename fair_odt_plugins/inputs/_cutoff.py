@@ -21,7 +21,22 @@ class Fitted(ClassifierMixin, BaseEstimator):
         return class_array(self.labels.classes)
 
     def fit(self, X: MatrixLike, y: ArrayLike | None = None, **params: object) -> Self:
-        """Does nothing."""
+        """Do nothing, as it is fitted already.
+
+        Parameters
+        ----------
+        X : array-like
+            Ignored.
+        y : array-like, default=None
+            Ignored.
+        **params : dict
+            Ignored.
+
+        Returns
+        -------
+        self
+            The same estimator.
+        """
         return self
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -104,7 +104,7 @@ TREE_ENTRIES = {
         is proved optimal.""",
     "solver_": """{"gurobi", "highs"}
         The solver that ran.""",
-    "fontsize": """float, default=None
+    "fontsize": """float
         The size of the text. By default, the largest that fits.""",
     "proved_by_": """{"search", "gurobi", "highs"} or None
         What proved the tree optimal, if anything did.""",
