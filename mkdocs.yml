@@ -53,6 +53,7 @@ plugins:
             docstring_options:
               warnings: false
             inherited_members: true
+            preload_modules: [fair_odt_plugins]
             filters: ["!^_"]
             heading_level: 3
             show_root_heading: true
