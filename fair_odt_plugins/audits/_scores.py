@@ -1,6 +1,7 @@
 """An audit of a model's scores: how well they rank and predict, and whom each cut-off accepts."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from ..inputs import (
     check_flag,
     check_number,
     encode_classes,
+    in_precision_of,
     known_outcomes,
     read_finite,
 )
@@ -181,13 +183,7 @@ def _cutoff_table(
     tail: float,
 ) -> pd.DataFrame:
     rows = grouping.rows
-    # A score that was stored as a float32's 0.7 is at the cut-off 0.7, though it is below it.
-    more_lenient = np.maximum if lower_is_better else np.minimum
-    with np.errstate(over="ignore"):
-        are_float32 = all(
-            (each.astype(np.float32) == each).all() for part in parts for each in part
-        )
-        exact = more_lenient(cutoffs, cutoffs.astype(np.float32)) if are_float32 else cutoffs
+    exact = in_precision_of(chain.from_iterable(parts), cutoffs, lower_is_better)
     counts = np.array([part.accepted(exact, lower_is_better) for part in parts]).T
     tables = {}
     for cutoff, accepted in zip(cutoffs.tolist(), counts, strict=True):

@@ -26,7 +26,7 @@ from ._columns import (
     take_rows,
 )
 from ._constants import Constant
-from ._cutoff import CutoffClassifier, Fitted
+from ._cutoff import CutoffClassifier, Fitted, in_precision_of
 from ._decisions import (
     acceptance_of,
     final_step,

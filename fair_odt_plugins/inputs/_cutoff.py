@@ -1,5 +1,6 @@
 """A fitted model together with the cut-off on its scores."""
 
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -46,6 +47,17 @@ class Fitted(ClassifierMixin, BaseEstimator):
         return self
 
 
+def in_precision_of(
+    scores: Iterable[np.ndarray], cutoffs: np.ndarray, lower_is_better: bool
+) -> np.ndarray:
+    """Cut-offs that accept a score which was stored at them: float32's 0.7 is below 0.7."""
+    with np.errstate(over="ignore"):
+        if not all((each.astype(np.float32) == each).all() for each in scores):
+            return cutoffs
+        more_lenient = np.maximum if lower_is_better else np.minimum
+        return more_lenient(cutoffs, cutoffs.astype(np.float32))
+
+
 class CutoffClassifier(Fitted):
     """Decides by a cut-off on a fitted model's score for the favourable label.
 
@@ -79,13 +91,9 @@ class CutoffClassifier(Fitted):
     def at(
         cls, scorer: Scorer, scores: np.ndarray, threshold: float, lower_is_better: bool
     ) -> Self:
-        """At a user's threshold, in the precision of the `scores`: float32's 0.7 is below 0.7."""
-        with np.errstate(over="ignore"):
-            are_float32 = (scores.astype(np.float32) == scores).all()
-            if are_float32:
-                more_lenient = max if lower_is_better else min
-                threshold = more_lenient(threshold, float(np.float32(threshold)))
-        return cls(scorer.model, float(threshold), scorer.labels, lower_is_better)
+        """At a user's threshold, in the precision of the `scores`."""
+        exact = in_precision_of([scores], np.array(threshold, dtype=float), lower_is_better)
+        return cls(scorer.model, float(exact), scorer.labels, lower_is_better)
 
     @classmethod
     def at_even_odds(
