@@ -22,6 +22,7 @@ from .postprocessing import (
     score_curves,
 )
 from .problem import Blocks, Rows, share
+from .rules import rule_in
 from .support import (
     PALETTE,
     TEXT,
@@ -113,7 +114,7 @@ def _rule_of(given: Estimator, kinds: tuple[type, ...]) -> Any:
     final = final_step(given)[1]
     if isinstance(final, BaseEstimator):
         check_is_fitted(final)
-    rule = getattr(final, "rule_", getattr(final, "tree_", final))
+    rule = rule_in(final) or final
     if not isinstance(rule, kinds):
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise TypeError(
@@ -183,7 +184,8 @@ def plot_roc(
     >>> ax = plot_roc(model.rule_, scores, y, sensitive_features=sex, ax=Figure())
     """
     check_aligned(scores=scores, y=y, sensitive_features=sensitive_features)
-    given, rule = rule, _rule_of(rule, (ScoreRule,))
+    given = rule
+    rule = _rule_of(given, (ScoreRule,))
     scores = _scores_of(given, scores)
     labels = rule.problem.labels
     probabilities = rule.predict_proba(
@@ -302,7 +304,8 @@ def plot_critical_region(
     >>> ax = plot_critical_region(model.rule_, scores, sensitive_features=sex, ax=Figure())
     """
     check_aligned(scores=scores, sensitive_features=sensitive_features)
-    given, rule = rule, _rule_of(rule, (RejectOptionRule,))
+    given = rule
+    rule = _rule_of(given, (RejectOptionRule,))
     scores = _scores_of(given, scores)
     values = read_finite(scores, "The score")
     blocks = rule.problem.blocks

@@ -27,7 +27,7 @@ from ..problem import (
     Constraint,
     Problem,
 )
-from ..rules import Cases, Rule
+from ..rules import Cases, Rule, rule_in
 from ..support import ArrayLike, Estimator, Label, MatrixLike, listing
 from ._periods import Periods
 
@@ -54,8 +54,8 @@ def rule_behind(
     if isinstance(given, Rule):
         return given, given.cases(X, scores=scores, **people)
     transformers, final = final_step(given)
-    rule = getattr(final, "rule_", getattr(final, "tree_", None))
-    if not isinstance(rule, Rule):
+    rule = rule_in(final)
+    if rule is None:
         return None, Cases()
     X = transform(transformers, X)
     if rule.takes_scores:

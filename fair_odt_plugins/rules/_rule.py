@@ -543,6 +543,12 @@ class Rule(Readable):
         return self.problem.gap(self.accepted)
 
 
+def rule_in(estimator: object) -> Rule | None:
+    """A fitted estimator's own rule or tree, if it has one of this project's."""
+    rule = getattr(estimator, "rule_", getattr(estimator, "tree_", None))
+    return rule if isinstance(rule, Rule) else None
+
+
 def check_rule(rule: object, caller: str) -> None:
     """Refuse what is not a rule, such as the estimator that holds one."""
     if not isinstance(rule, Rule):

@@ -18,6 +18,7 @@ from fair_odt_plugins.inputs import (
     taken_by,
     unwrap,
 )
+from fair_odt_plugins.rules import rule_in
 from fair_odt_plugins.support import ArrayLike, ColumnKeys, Estimator, MatrixLike
 
 
@@ -55,11 +56,10 @@ class GivenModel:
     @property
     def keeps_a_rate(self) -> bool:
         """Whether it is one of our rules, and records the share that it must accept."""
-        final = unwrap(self.source)[1]
-        fairness = getattr(getattr(final, "rule_", getattr(final, "tree_", None)), "fairness", None)
-        if fairness is None:
+        rule = rule_in(unwrap(self.source)[1])
+        if rule is None or rule.fairness is None:
             return False
-        return any(each.share_accepted for each in fairness.problem.constraints)
+        return any(each.share_accepted for each in rule.problem.constraints)
 
     @property
     def score_column(self) -> str | None:

@@ -27,6 +27,7 @@ from fair_odt_plugins.proxies import (
     holds_close_proxy,
     reads,
 )
+from fair_odt_plugins.rules import rule_in
 from fair_odt_plugins.support import Estimator, MatrixLike
 from fair_odt_plugins.trees import Tree
 
@@ -129,7 +130,7 @@ def _close_proxies_in(tree: Tree, X: MatrixLike, rows: Rows) -> tuple[str, ...]:
 
 def rule_of(model: Estimator) -> Rule | None:
     final = final_step(model)[1]
-    rule = getattr(final, "rule_", getattr(final, "tree_", None))
+    rule = rule_in(final)
     return rule if isinstance(rule, Rule) else None
 
 
