@@ -17,7 +17,7 @@ from scipy import sparse
 from ..problem import Problem
 from ..solvers import Cuts, Settings, Solution, SolverError, solve
 from ..support import Deadline, out_of_time
-from ._column_generation import Relaxation, best_mixture
+from ._column_generation import ColumnGeneration, Relaxation
 from ._curves import Options
 from ._program import MixtureProgram, best_options, first_options, part_of_each_option
 from ._time_limit import advice_on_closest
@@ -119,7 +119,15 @@ class Choices:
     @cached_property
     def relaxation(self) -> Relaxation:
         """The best mixture of the options."""
-        return best_mixture(self.problem, self.part, self.cells, self.gain, self.deadline)
+        return self.relaxation_of(np.arange(len(self.part)))
+
+    def relaxation_of(self, kept: np.ndarray) -> Relaxation:
+        """The best mixture of some options, among which every part has one."""
+        return self._column_generation.best_mixture(kept, self.deadline)
+
+    @cached_property
+    def _column_generation(self) -> ColumnGeneration:
+        return ColumnGeneration(self.problem, self.part, self.cells, self.gain)
 
     def bound(self) -> float:
         """No feasible pick gains more than this."""

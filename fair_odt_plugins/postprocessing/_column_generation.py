@@ -4,16 +4,19 @@ The linear program is solved over a few options. Its Lagrange multipliers then s
 option of each part would improve it most. Those are added, until none would.
 """
 
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..problem import Problem
-from ..solvers import Settings, SolverError, solve
-from ..support import Deadline, out_of_time
-from ._program import OBJECTIVE_SCALE, MixtureProgram, best_options, first_options, last_options
+from ..problem import Master, Problem
+from ..solvers import SolverError
+from ..support import Deadline
+from ._program import OBJECTIVE_SCALE, best_options, first_options, last_options
 
 # On the solver's scale: a smaller improvement is rounding, and so is a smaller miss of the bounds.
 _LEAST_IMPROVEMENT = 1e-9
@@ -42,94 +45,87 @@ class Relaxation(NamedTuple):
     is_optimal: bool = True
 
 
-def best_mixture(
-    problem: Problem,
-    part: np.ndarray,
-    cells: sparse.csr_array,
-    gain: np.ndarray,
-    deadline: Deadline,
-) -> Relaxation:
-    """The best feasible mixture by the deadline. If none is found by then, a `TimeoutError`.
+class ColumnGeneration:
+    """Option i belongs to `part[i]`, accepts the weight `cells[i]`, and adds `gain[i]`.
 
-    Option i belongs to `part[i]`, accepts the weight `cells[i]`, and adds `gain[i]`.
+    The options that one call brings into the program stay there for the next.
     """
-    deadline.check()
-    generation = _ColumnGeneration(problem, part, cells, gain, deadline)
-
-    # The first phase looks for any feasible mixture.
-    for relaxation in generation.rounds(None):
-        closest = relaxation
-    if generation.objective < -_FEASIBILITY_TOLERANCE:
-        return closest._replace(bound=-np.inf)
-
-    best = None
-    try:
-        for relaxation in generation.rounds(gain * generation.scale):
-            best = relaxation
-    except TimeoutError:
-        if best is None:
-            raise
-        return best._replace(is_optimal=False)
-    assert best is not None
-    return best
-
-
-class _ColumnGeneration:
-    """The options that are in the program so far, as `columns`, and its latest `objective`."""
 
     def __init__(
-        self,
-        problem: Problem,
-        part: np.ndarray,
-        cells: sparse.csr_array,
-        gain: np.ndarray,
-        deadline: Deadline,
+        self, problem: Problem, part: np.ndarray, cells: sparse.csr_array, gain: np.ndarray
     ) -> None:
-        self.problem = problem
         self.part = part
-        self.deadline = deadline
-        self.starts = first_options(part)
-        self.shares = problem.share_matrix(cells.T).tocsc()
         self.scale = OBJECTIVE_SCALE / problem.objective_range
-        self.columns = np.unique([self.starts, last_options(part), best_options(gain, self.starts)])
-        self.objective = -np.inf
+        self.gain = gain * self.scale
+        shares = problem.share_matrix(cells.T)
+        self.columns = Master.columns(part, shares)
+        self.rates = sparse.csr_array((problem.rate_matrix @ shares).T)
+        self.master = Master(problem, part[-1] + 1, overrun_cost=OBJECTIVE_SCALE)
+        # The options in the master problem, in its order.
+        self.added = np.empty(0, dtype=int)
+        self.is_added = np.zeros(len(part), dtype=bool)
 
-    def rounds(self, gain: np.ndarray | None) -> Iterator[Relaxation]:
-        """Ever better mixtures. Without a `gain`, they miss the bounds by ever less."""
+    def best_mixture(self, kept: np.ndarray, deadline: Deadline) -> Relaxation:
+        """The best feasible mixture of the `kept` options, which are sorted, and of every part.
+
+        If none is found by the deadline, it raises a `TimeoutError`.
+        """
+        deadline.check()
+        part = self.part[kept]
+        starts = first_options(part)
+        ends = [starts, last_options(part), best_options(self.gain[kept], starts)]
+        self._add(kept[np.unique(ends)], self.gain)
+        self.master.allow(np.isin(self.added, kept, kind="table"))
+        rounds = partial(self._rounds, kept, self.rates[kept], deadline)
+
+        # The options so far often have a feasible mixture. If not, a first phase looks for one.
+        with suppress(SolverError):
+            return _last(rounds(is_first_phase=False))
+        closest = deque(rounds(is_first_phase=True), maxlen=1).pop()
+        if closest.bound * self.scale < -_FEASIBILITY_TOLERANCE:
+            return closest._replace(bound=-np.inf)
+        return _last(rounds(is_first_phase=False))
+
+    def _add(self, options: np.ndarray, gain: np.ndarray) -> None:
+        new = options[~self.is_added[options]]
+        if len(new):
+            self.master.add(self.columns[:, new], gain[new])
+            self.added = np.append(self.added, new)
+            self.is_added[new] = True
+
+    def _rounds(
+        self, kept: np.ndarray, rates: sparse.csr_array, deadline: Deadline, *, is_first_phase: bool
+    ) -> Iterator[Relaxation]:
+        """Ever better mixtures. In the first phase, they only miss the bounds by ever less."""
+        gain = np.broadcast_to(0.0, len(self.part)) if is_first_phase else self.gain
+        self.master.set_gain(gain[self.added], allows_overrun=is_first_phase)
+        part = self.part[kept]
+        starts = first_options(part)
         while True:
-            weights, multipliers = self._solve(gain)
-            lagrangian = multipliers @ self.shares
-            if gain is not None:
-                lagrangian += gain
-            best = best_options(lagrangian, self.starts)
-            best_so_far = np.maximum.reduceat(
-                lagrangian[self.columns], self.columns.searchsorted(self.starts)
-            )
-            improvement = lagrangian[best] - best_so_far
+            mixture = self.master.solve(deadline)
+            lagrangian = gain[kept] + rates @ mixture.multipliers
+            best = best_options(lagrangian, starts)
+            among_added = np.where(self.is_added[kept], lagrangian, -np.inf)
+            improvement = lagrangian[best] - np.maximum.reduceat(among_added, starts)
+            weights = np.zeros(len(self.part))
+            weights[self.added] = mixture.weights
             yield Relaxation(
-                weights,
-                reduced_cost=(lagrangian[best][self.part] - lagrangian) / self.scale,
-                bound=(self.objective + improvement.sum()) / self.scale,
+                weights=weights[kept],
+                reduced_cost=(lagrangian[best][part] - lagrangian) / self.scale,
+                bound=(mixture.value + improvement.sum()) / self.scale,
             )
             improves = improvement > _LEAST_IMPROVEMENT
             if not improves.any():
                 return
-            self.columns = np.union1d(self.columns, best[improves])
+            self._add(kept[best[improves]], gain)
 
-    def _solve(self, gain: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Every option's weight and each cell's multiplier, from the program over `columns`."""
-        columns = self.columns
-        program = MixtureProgram(
-            self.problem,
-            self.part[columns],
-            self.shares[:, columns],
-            None if gain is None else gain[columns],
-        )
-        solution = solve(program.builder.build(), Settings(self.deadline))
-        if solution.status == "time_limit" or self.deadline.has_passed:
-            raise out_of_time()
-        if solution.x is None:
-            raise SolverError("HiGHS lost a feasible mixture. Narrow the range of the weights.")
-        self.objective = solution.bound
-        weights = np.bincount(columns, program.weights(solution), len(self.part))
-        return weights, program.multipliers(solution)
+
+def _last(rounds: Iterator[Relaxation]) -> Relaxation:
+    """The last to end by the deadline."""
+    last = next(rounds)
+    try:
+        for relaxation in rounds:
+            last = relaxation
+    except TimeoutError:
+        return last._replace(is_optimal=False)
+    return last

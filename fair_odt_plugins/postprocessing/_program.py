@@ -4,6 +4,8 @@ A *part* is a block, a segment or a leaf. An *option* is one way to decide its r
 threshold. The objective and the constraints are linear in the options' weights.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse
 
@@ -119,4 +121,5 @@ def last_options(part: np.ndarray) -> np.ndarray:
 
 def best_options(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Each part's first option of the greatest value. The parts begin at `starts`."""
-    return starts + [of_part.argmax() for of_part in np.split(values, starts[1:])]
+    ranges = pairwise([*starts.tolist(), len(values)])
+    return starts + [values[start:stop].argmax() for start, stop in ranges]

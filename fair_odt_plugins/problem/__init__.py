@@ -18,6 +18,7 @@ from ._disparity import Disparity, Estimate, Paired, Subgroup
 from ._errors import InfeasibleConstraintError, UndefinedRateWarning, UnsupportedConstraintError
 from ._levels import HasFairness, fit_at_best_level, searched_parity
 from ._limits import Capacity, MaximumRate, MinimumRate
+from ._master import Master
 from ._objectives import ErrorCosts, Objective, check_objective, is_symmetric
 from ._overlap import NO_OUTCOME, Overlap
 from ._parity import Parity, parities_behind

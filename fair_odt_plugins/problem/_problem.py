@@ -251,11 +251,9 @@ class Problem:
                 terms.append(model.pick([overrun], -RATE_SCALE))
             model.add_rows(*terms, upper=band.slack * RATE_SCALE)
 
-        def multipliers(solution: Solution) -> np.ndarray:
-            duals = solution.duals[np.hstack(rows)]
-            return -RATE_SCALE * np.bincount(np.hstack(rate_of_row), duals)
-
-        return multipliers
+        all_rows = np.hstack(rows)
+        rates_of_rows = np.hstack(rate_of_row)
+        return lambda solution: -RATE_SCALE * np.bincount(rates_of_rows, solution.duals[all_rows])
 
     # The constraints' true values, for people.
 

@@ -1,7 +1,7 @@
 """Linear and integer programs as plain data, and the solvers that translate them."""
 
 from ._builder import ModelBuilder
-from ._dispatch import SOLVERS, solve
+from ._dispatch import SOLVERS, linear_program, solve
 from ._model import Cuts, LicenceError, Limit, Model, Settings, Solution, SolverError
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "Settings",
     "Solution",
     "SolverError",
+    "linear_program",
     "solve",
 ]

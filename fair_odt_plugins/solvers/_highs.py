@@ -13,6 +13,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 
+from ..support import NO_DEADLINE, Deadline
 from ._model import TIGHT_TOLERANCE, Cuts, Model, Settings, Solution, SolverError, Status
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ _POLL_SECONDS = 0.05
 def solve(model: Model, settings: Settings) -> Solution:
     """Solve a linear program by the simplex method, or an integer one by branch and cut."""
     if not model.integer.any():
-        return _solve_linear(model, settings)
+        return LinearProgram(model, settings.parameters).solve(settings.deadline)
     # HiGHS would apply its own limit afresh at every restart.
     seconds = settings.parameters.get("time_limit")
     if isinstance(seconds, int | float) and seconds < settings.deadline.seconds_left:
@@ -69,7 +70,10 @@ def _add_rows(
 ) -> None:
     starts = rows.indptr[:-1].astype(np.int32)
     indices = rows.indices.astype(np.int32)
-    status = highs.addRows(len(upper), lower, upper, rows.nnz, starts, indices, rows.data)
+    _check_accepted(highs.addRows(len(upper), lower, upper, rows.nnz, starts, indices, rows.data))
+
+
+def _check_accepted(status: highspy.HighsStatus) -> None:
     if status == highspy.HighsStatus.kError:
         raise SolverError("HiGHS refused the model. Its weights may span too wide a range.")
 
@@ -78,34 +82,59 @@ def _failure(highs: highspy.Highs) -> SolverError:
     return SolverError(f"HiGHS stopped with: {highs.modelStatusToString(highs.getModelStatus())}.")
 
 
-def _solve_linear(model: Model, settings: Settings) -> Solution:
-    options = {
-        "solver": "simplex",
-        "presolve": "off",
-        "primal_feasibility_tolerance": TIGHT_TOLERANCE,
-        "time_limit": settings.deadline.seconds_left,
-    }
-    highs = _load(model, {**options, **settings.parameters})
-    try:
-        highs.run()
-        if highs.getModelStatus() == _Status.kUnknown:
-            # At our tight tolerance, the simplex method can stall among near-copies of a column.
-            highs.setOptionValue("solver", "ipm")
-            highs.clearSolver()
+class LinearProgram:
+    """A linear program that can be changed, and solved again from its last basis."""
+
+    def __init__(self, model: Model, parameters: Mapping[str, Any] | None = None) -> None:
+        options = {"presolve": "off", "primal_feasibility_tolerance": TIGHT_TOLERANCE}
+        self._highs = _load(model, {**options, **(parameters or {})})
+
+    def add_variables(self, objective: np.ndarray, columns: sparse.csc_array) -> None:
+        """Add variables of 0 or more, with these coefficients in the rows."""
+        count = len(objective)
+        starts = columns.indptr[:-1].astype(np.int32)
+        rows = columns.indices.astype(np.int32)
+        lower = np.zeros(count)
+        upper = np.full(count, np.inf)
+        status = self._highs.addCols(
+            count, objective, lower, upper, columns.nnz, starts, rows, columns.data
+        )
+        _check_accepted(status)
+
+    def set_objective(self, variables: np.ndarray, objective: np.ndarray) -> None:
+        self._highs.changeColsCost(len(variables), variables.astype(np.int32), objective)
+
+    def set_upper(self, variables: np.ndarray, upper: np.ndarray) -> None:
+        """For variables of 0 or more."""
+        lower = np.zeros(len(variables))
+        self._highs.changeColsBounds(len(variables), variables.astype(np.int32), lower, upper)
+
+    def solve(self, deadline: Deadline = NO_DEADLINE) -> Solution:
+        highs = self._highs
+        # Its clock counts the earlier runs too.
+        highs.setOptionValue("time_limit", highs.getRunTime() + deadline.seconds_left)
+        highs.setOptionValue("solver", "simplex")
+        try:
             highs.run()
-    finally:
-        # Otherwise this solve would fix the thread count of the caller's own next one.
-        highspy.Highs.resetThreadScheduler(True)
-    status = highs.getModelStatus()
-    if status in _INFEASIBLE:
-        return Solution("highs", "infeasible", None, -np.inf)
-    if status == _Status.kTimeLimit:
-        return Solution("highs", "time_limit", None, np.inf)
-    if status != _Status.kOptimal:
-        raise _failure(highs)
-    solution = highs.getSolution()
-    x = np.array(solution.col_value)
-    return Solution("highs", "optimal", x, model.objective @ x, duals=np.array(solution.row_dual))
+            if highs.getModelStatus() == _Status.kUnknown:
+                # At our tight tolerance, the simplex method can stall among nearly equal columns.
+                highs.setOptionValue("solver", "ipm")
+                highs.clearSolver()
+                highs.run()
+        finally:
+            # Otherwise this solve would fix the thread count of the caller's own next one.
+            highspy.Highs.resetThreadScheduler(True)
+        status = highs.getModelStatus()
+        if status in _INFEASIBLE:
+            return Solution("highs", "infeasible", None, -np.inf)
+        if status == _Status.kTimeLimit:
+            return Solution("highs", "time_limit", None, np.inf)
+        if status != _Status.kOptimal:
+            raise _failure(highs)
+        solution = highs.getSolution()
+        x = np.array(solution.col_value)
+        duals = np.array(solution.row_dual)
+        return Solution("highs", "optimal", x, highs.getObjectiveValue(), duals=duals)
 
 
 class _IntegerSolve:

@@ -14,6 +14,8 @@ import numpy as np
 
 from .._bisection import closest_by_bisection
 from .._choices import Choices, Found
+from .._column_generation import Relaxation
+from .._program import best_options, first_options
 
 # Gains closer than this are equal.
 _TIE = 1e-12
@@ -100,29 +102,32 @@ class _OrderSearch:
 
     def _explore(self, kept: np.ndarray) -> bool:
         """Prune, split or solve a node. The result is False if time ran out."""
-        node = self.choices.only(kept)
-        lacks_a_part = len(node.starts) < len(self.choices.starts)
-        if lacks_a_part or node.relaxation.bound <= self._to_beat:
+        starts = first_options(self.choices.part[kept])
+        if len(starts) < len(self.choices.starts):
+            return True
+        relaxation = self.choices.relaxation_of(kept)
+        if relaxation.bound <= self._to_beat:
             return True
 
         if len(kept) == len(self.choices.gain):
-            self.first_bound = node.relaxation.bound
+            self.first_bound = relaxation.bound
         # The relaxation is cheap, so the integer program waits until that keeps the orders.
-        likeliest = kept[node.best_by(node.relaxation.weights)]
+        likeliest = kept[best_options(relaxation.weights, starts)]
         halves = self._split(kept, likeliest)
         if not halves and self.within:
-            halves = self._split_widest(kept, node)
+            halves = self._split_widest(kept, relaxation)
         if halves:
-            self._add(halves, node.relaxation.bound)
+            self._add(halves, relaxation.bound)
             return True
         if self.within:
-            self._try_neighbours(kept[node.relaxation.weights > 0])
-            if node.relaxation.bound <= self._to_beat:
+            self._try_neighbours(kept[relaxation.weights > 0])
+            if relaxation.bound <= self._to_beat:
                 return True
         if self.best is None:
             self.best = self._pick_at_levels_of(likeliest)
             self.value = self.choices.total_gain(self.best)
 
+        node = self.choices.only(kept)
         pick, finished, optimality_gap = node.best(within=self.within, above=self.value)
         gain = node.total_gain(pick)
         if gain > self.value:
@@ -134,17 +139,18 @@ class _OrderSearch:
                 self.value = gain
         return finished
 
-    def _split_widest(self, kept: np.ndarray, node: Choices) -> list[np.ndarray]:
+    def _split_widest(self, kept: np.ndarray, relaxation: Relaxation) -> list[np.ndarray]:
         """Between the two options of a part that the mixture spans, with the heavier half last."""
-        weights, reduced_cost, bound, _ = node.relaxation
+        weights, reduced_cost, bound, _ = relaxation
+        part = self.choices.part[kept]
         used = np.flatnonzero(weights > 0)
-        steps = np.where(np.diff(node.part[used]) == 0, np.diff(kept[used]), 0)
+        steps = np.where(np.diff(part[used]) == 0, np.diff(kept[used]), 0)
         if steps.max(initial=0) <= _NEAR:
             return []
         first, second = used[steps.argmax() :][:2]
         middle = (kept[first] + kept[second]) // 2
         is_hopeful = bound - reduced_cost > self._to_beat
-        is_other = node.part != node.part[first]
+        is_other = part != part[first]
         halves = [kept <= middle, kept > middle]
         if weights[first] > weights[second]:
             halves.reverse()

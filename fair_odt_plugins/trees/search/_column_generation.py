@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from ...solvers import ModelBuilder, solve
+from ...problem import Master
 from .._plan import Plan
 from ._channels import Channels
 from ._subtrees import Subtrees
@@ -48,16 +47,21 @@ def generate_columns(
 ) -> Iterator[tuple[Relaxation, Plan]]:
     """Each round's relaxation and its best tree, until more rounds cannot improve the bound."""
     task = channels.task
+    scale = OBJECTIVE_SCALE / (task.gain.sum() + task.penalty + 1)
+    master = Master(channels.problem, 1, VIOLATION_COST)
+    columns = []
 
-    def cell_shares(plan: Plan) -> np.ndarray:
-        return channels.problem.shares(task.accepted(plan)).ravel()
+    def add(plan: Plan) -> None:
+        columns.append(plan)
+        shares = channels.problem.shares(task.accepted(plan)).reshape(-1, 1)
+        master.add(Master.columns(np.zeros(1, int), shares), np.array([task.value(plan) * scale]))
 
-    columns = list(first_columns)
-    shares = [cell_shares(plan) for plan in columns]
+    for plan in first_columns:
+        add(plan)
     best_bound = np.inf
     while True:
-        values = np.array([task.value(plan) for plan in columns])
-        master_value, multipliers = _solve_master(channels, values, np.array(shares))
+        mixture = master.solve()
+        multipliers = mixture.multipliers / scale
         coefficients, constant = channels.relax(multipliers)
         subtrees = channels.subproblem(coefficients, workers)
         choice = subtrees.choose(subtrees.everyone, task.depth, task.max_splits)
@@ -67,26 +71,6 @@ def generate_columns(
         yield Relaxation(bound, multipliers, coefficients, constant, subtrees), plan
 
         best_bound = min(best_bound, bound)
-        if plan in columns or best_bound <= master_value + _CONVERGED * task.gain.sum():
+        if plan in columns or best_bound <= mixture.value / scale + _CONVERGED * task.gain.sum():
             return
-        columns.append(plan)
-        shares.append(cell_shares(plan))
-
-
-def _solve_master(
-    channels: Channels, values: np.ndarray, shares: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The value of the best mixture of trees that meets the constraints, and the multipliers.
-
-    Tree i has the value ``values[i]``, and accepts the share ``shares[i, cell]`` of each cell.
-    """
-    scale = OBJECTIVE_SCALE / (channels.task.gain.sum() + np.abs(values).max() + 1)
-    model = ModelBuilder()
-    weights = model.add_variables(len(values), objective=values * scale, upper=np.inf)
-    model.add_rows(model.pick(weights[None]), lower=1, upper=1)
-    (violation,) = model.add_variables(1, objective=-VIOLATION_COST, upper=np.inf)
-    read_multipliers = channels.problem.constrain(
-        model, sparse.csr_array(shares.T), overrun=violation
-    )
-    solution = solve(model.build())
-    return solution.bound / scale, read_multipliers(solution) / scale
+        add(plan)
