@@ -58,7 +58,8 @@ class ColumnGeneration:
         self.scale = OBJECTIVE_SCALE / problem.objective_range
         self.gain = gain * self.scale
         shares = problem.share_matrix(cells.T)
-        self.columns = Master.columns(part, shares)
+        membership = sparse.csc_array((np.ones(len(part)), part, np.arange(len(part) + 1)))
+        self.columns = sparse.vstack([shares.tocsc(), membership], format="csc")
         self.rates = sparse.csr_array((problem.rate_matrix @ shares).T)
         self.master = Master(problem, part[-1] + 1, overrun_cost=OBJECTIVE_SCALE)
         # The options in the master problem, in its order.

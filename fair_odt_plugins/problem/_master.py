@@ -41,13 +41,8 @@ class Master:
         self._first_option = builder.n_variables
         self._options = np.empty(0, dtype=int)
 
-    @staticmethod
-    def columns(part: np.ndarray, shares: np.ndarray | sparse.sparray) -> sparse.csc_array:
-        """Options as `add` takes them, from each one's part and ``shares[cell, option]``."""
-        membership = sparse.csc_array((np.ones(len(part)), part, np.arange(len(part) + 1)))
-        return sparse.vstack([sparse.csc_array(shares), membership], format="csc")
-
     def add(self, columns: sparse.csc_array, gain: np.ndarray) -> None:
+        """An option's column has its share of each cell, and then a 1 for its own part."""
         self._program.add_variables(gain, self._to_rows @ columns)
         self._options = self._first_option + np.arange(len(self._options) + len(gain))
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ...problem import Master
 from .._plan import Plan
@@ -53,8 +54,8 @@ def generate_columns(
 
     def add(plan: Plan) -> None:
         columns.append(plan)
-        shares = channels.problem.shares(task.accepted(plan)).reshape(-1, 1)
-        master.add(Master.columns(np.zeros(1, int), shares), np.array([task.value(plan) * scale]))
+        column = np.append(channels.problem.shares(task.accepted(plan)), 1)
+        master.add(sparse.csc_array(column[:, None]), np.array([task.value(plan) * scale]))
 
     for plan in first_columns:
         add(plan)

@@ -46,7 +46,6 @@ _FIRST_MARGIN = 2e-4
 # So the margin widens quickly only while the lists are short, or are growing slowly.
 _QUICK_WIDENING = 2
 _SLOW_WIDENING = 1.5
-_WIDENING_FOR_STUMPS = 8
 _SHORT_LISTS = 50_000
 _SLOW_LIST_GROWTH = 1.5
 
@@ -255,14 +254,8 @@ class _FairSearch:
             level = relaxation.bound - margin
             n_listed = self._search_roots(roots, level)
             is_cheap = n_listed < max(_SHORT_LISTS, _SLOW_LIST_GROWTH * listed_before)
-            widening = _QUICK_WIDENING if is_cheap else _SLOW_WIDENING
-            margin *= _WIDENING_FOR_STUMPS if self._lists_stumps else widening
+            margin *= _QUICK_WIDENING if is_cheap else _SLOW_WIDENING
             listed_before = n_listed
-
-    @property
-    def _lists_stumps(self) -> bool:
-        """Such lists stay short. Their time is Python's, which threads only add to."""
-        return self.task.depth <= 2
 
     def _is_nearly_best(self) -> bool:
         """Whether the incumbent is nearer to the bound than to a single leaf."""
@@ -270,13 +263,13 @@ class _FairSearch:
 
     def _search_roots(self, roots: Roots, level: float) -> int:
         """Look for the best feasible tree above `level`. Returns the number of subtrees listed."""
-        workers = self.workers.serial() if self._lists_stumps else self.workers
+        batch_size = _BATCH * roots.per_search
         n_listed = 0
-        for start in range(0, len(roots), _BATCH):
+        for start in range(0, len(roots), batch_size):
             batch_level = max(level, self.target)
-            batch = roots.worth_searching(slice(start, start + _BATCH), batch_level)
+            batch = roots.worth_searching(slice(start, start + batch_size), batch_level)
             search = partial(roots.search, level=batch_level, target=self.target)
-            for plan, list_length in list(workers.map(search, batch)):
+            for plan, list_length in list(self.workers.map(search, batch)):
                 if plan is not None and not self.task.is_fair(plan):
                     raise SolverError("The sample weights span too wide a range to add up.")
                 self._offer(plan)

@@ -49,19 +49,37 @@ class SubtreeList(NamedTuple):
     plan: Callable[[int], Plan]
 
 
-class _Sides(NamedTuple):
-    """The subtrees of both sides of some `tests`, laid end to end in `parts` for `_joining`."""
+class Sides(NamedTuple):
+    """The subtrees of both sides of some `tests`, laid end to end in `parts`."""
 
     tests: np.ndarray
     starts: np.ndarray
     parts: SubtreeList
+
+    @classmethod
+    def of(cls, test: int, yes: SubtreeList, no: SubtreeList) -> "Sides":
+        n_yes = len(yes.sums)
+        # The new `plan` holds only these, so that the two lists' sums can be freed.
+        yes_plan = yes.plan
+        no_plan = no.plan
+        parts = SubtreeList(
+            np.concatenate([yes.sums, no.sums]),
+            np.concatenate([yes.lagrangian, no.lagrangian]),
+            lambda i: yes_plan(i) if i < n_yes else no_plan(i - n_yes),
+        )
+        return cls(np.array([test]), np.array([0, n_yes, len(parts.sums)]), parts)
+
+    def plan(self, yes: int, no: int) -> Plan:
+        """The tree of these two parts, which are on the sides of one test."""
+        side = self.starts.searchsorted(yes, "right") - 1
+        return Branch(int(self.tests[side // 2]), self.parts.plan(yes), self.parts.plan(no))
 
 
 class Unjoined(NamedTuple):
     """A list to be: its `leaves`, and the `n_joins` pairs of parts that reach `cutoff`."""
 
     leaves: SubtreeList
-    sides: _Sides | None
+    sides: Sides | None
     cutoff: float
     budget: int
     n_joins: int
@@ -88,7 +106,7 @@ class Lister:
         if not depth:
             return Unjoined(leaves, None, sides_cutoff, budget, n_joins=0)
         if depth <= 2:
-            sides = self._sides_from_table(mask, depth, sides_cutoff)
+            sides = self.sides_from_table(mask, depth, sides_cutoff)
         else:
             sides = self._sides_by_recursion(mask, depth, budget, sides_cutoff)
         n_joins = count_joins(sides.starts, sides.parts.lagrangian, sides_cutoff)
@@ -139,10 +157,17 @@ class Lister:
         labels = np.flatnonzero(lagrangian >= cutoff)
         return SubtreeList(sums[labels], lagrangian[labels], lambda i: int(labels[i]))
 
-    def _sides_from_table(self, mask: np.ndarray, depth: int, cutoff: float) -> _Sides:
-        """The sides of a subtree of depth 1 or 2, all read from one table of pair counts."""
+    def sides_from_table(
+        self, mask: np.ndarray, depth: int, cutoff: float, among: np.ndarray | None = None
+    ) -> Sides:
+        """The sides of a subtree of depth 1 or 2, all read from one table of pair counts.
+
+        Its first test is any, or one `among` those given.
+        """
         width = self.channels.width
-        tests, passing = self._passing_sums(mask, depth)
+        tests, table = self._table(mask, depth)
+        is_wanted = np.isin(tests, tests if among is None else among, kind="table")
+        first, passing = _passing_sums(table, is_wanted, depth)
         lagrangian = self._stump_values(passing)
 
         best_of_side = lagrangian.max(axis=(1, 2))
@@ -165,26 +190,9 @@ class Lister:
                 return if_passed
             return Branch(int(tests[second_test[i] - 1]), if_passed, 1 - if_passed)
 
-        starts = side.searchsorted(np.arange(2 * len(tests) + 1))
+        starts = side.searchsorted(np.arange(2 * len(first) + 1))
         parts = SubtreeList(np.column_stack([sums, n_splits]), values[order], plan)
-        return _Sides(tests, starts, parts)
-
-    def _passing_sums(self, mask: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
-        """Tests, and `passing[side, j, channel]`: the sum over the part of a side that passes j.
-
-        Test j is ``tests[j - 1]``, and test 0 passes the whole side. At depth 1 it is the only one.
-        """
-        tests, table = self._table(mask, depth)
-        # From the kernels' padded layout to `table[i, j, channel]`.
-        n_channels = len(table)
-        table = table.transpose(2, 1, 3, 0).reshape(table.shape[2], -1, n_channels)
-        # A test with the same sums as none or all of the rows does not split them in any channel.
-        singles = table[0, 1 : len(tests) + 1]
-        kept = np.flatnonzero(singles.any(axis=1) & (singles != table[0, 0]).any(axis=1))
-        places = np.append(0, kept + 1)
-        table = table[np.ix_(places, places)] if depth == 2 else table[0, places, None]
-        passing = np.stack([table[1:], table[0] - table[1:]], axis=1)
-        return tests[kept], passing.reshape(-1, *table.shape[1:])
+        return Sides(tests[first], starts, parts)
 
     def _table(self, mask: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
         """Tests, and their table for the patterns in `mask`."""
@@ -225,7 +233,7 @@ class Lister:
 
     def _sides_by_recursion(
         self, mask: np.ndarray, depth: int, budget: int, cutoff: float
-    ) -> _Sides:
+    ) -> Sides:
         """The sides of a deeper subtree, each listed in turn."""
         tests, best = self.subtrees.side_values(mask, depth, budget)
         reaches_cutoff = best.sum(axis=1) >= cutoff
@@ -257,9 +265,9 @@ class Lister:
             return plans[side](orders[side][i - starts[side]])
 
         parts = SubtreeList(np.concatenate(sums), np.concatenate(lagrangians), plan)
-        return _Sides(tests, starts, parts)
+        return Sides(tests, starts, parts)
 
-    def _join(self, sides: _Sides, unjoined: Unjoined, cutoffs: Cutoffs) -> np.ndarray:
+    def _join(self, sides: Sides, unjoined: Unjoined, cutoffs: Cutoffs) -> np.ndarray:
         """The test, "yes" part and "no" part of each distinct pair that is wanted."""
         starts = sides.starts
         sums, lagrangian, _ = sides.parts
@@ -287,6 +295,27 @@ class Lister:
         if n_found < 0:
             raise ListTooLong
         return found[:, :n_found].copy()
+
+
+def _passing_sums(
+    table: np.ndarray, is_wanted: np.ndarray, depth: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The wanted tests that split, and `passing[side, j, channel]` for their sides.
+
+    That is the sum over the part of a side that passes the kernels' test j. At depth 1 there is
+    only test 0, which passes the whole side.
+    """
+    wanted = np.flatnonzero(is_wanted)
+    places = np.append(0, wanted + 1)
+    # From the kernels' padded layout to `sums[i, j, channel]`.
+    rows = table[:, :, places if depth == 2 else [0]].transpose(2, 1, 3, 0)
+    sums = rows.reshape(len(rows), -1, len(table))[:, : len(is_wanted) + 1]
+    if depth == 1:
+        sums = sums[0, places, None]
+    passing = np.stack([sums[1:], sums[0] - sums[1:]], axis=1)
+    # A side's gains can cancel, so it counts as empty only if every part of it has no sums.
+    splits = np.all(passing.any(axis=(2, 3)), axis=1)
+    return wanted[splits], passing[splits].reshape(-1, *sums.shape[1:])
 
 
 def _with_complement(passed: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The best feasible pair of subtrees from two lists, without trying every pair.
+"""The best feasible pair of subtrees from the lists of two sides, without trying every pair.
 
 Each subtree is a point, and a tree is the sum of two. Both lists are cut into boxes, as in a k-d
 tree but only where needed. Two boxes are dropped together as soon as no sum of their points can
@@ -15,10 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...problem import ROUNDING
+from .._plan import Plan
 from .._progress import Progress
 from ._channels import Channels
 from ._lanes import helper, kernel
-from ._listing import SubtreeList
+from ._listing import Sides, SubtreeList
 
 # A point's first coordinates. Those of the bands begin at `BANDS`.
 VALUE, LAGRANGIAN, MINUS_SPLITS, BANDS = range(4)
@@ -54,7 +55,7 @@ class Minimums(NamedTuple):
 
 
 class Boxes(NamedTuple):
-    """Points, and nested boxes of them. Box 0 holds the "yes" list, and box 1 the "no" list.
+    """Points, and nested boxes of them. The first boxes each hold a side: "yes", then "no".
 
     The points are reordered as boxes are cut, and `indices` has their first positions. A box spans
     from its row of `low` to its row of `high`. `scales` makes the coordinates' widths comparable.
@@ -84,7 +85,7 @@ class Goal(NamedTuple):
 class Pairing:
     """Turns subtrees into points, ``sums @ to_point``, and searches their pairs.
 
-    `origin` has the rates' offsets, which are added to one point of each pair.
+    `origin` has the rates' offsets, of which each point of a pair gets half.
     """
 
     def __init__(self, channels: Channels, progress: Progress) -> None:
@@ -125,52 +126,45 @@ class Pairing:
         self.limits = np.array(limits)
 
     def best(
-        self,
-        yes: SubtreeList,
-        no: SubtreeList,
-        minimums: Minimums,
-        step: float,
-        lagrangian_range: float,
-    ) -> tuple[int, int] | None:
-        """The positions of the pair of greatest value that meets the bands and the `minimums`.
+        self, sides: Sides, minimums: Minimums, step: float, lagrangian_range: float
+    ) -> Plan | None:
+        """The tree of greatest value that meets the bands and the `minimums`.
 
         `step` is the least rise in value that counts. `lagrangian_range` is about how widely the
         Lagrangian values in the lists vary.
         """
-        if not len(yes.sums) or not len(no.sums):
+        has_pairs = np.diff(sides.starts).reshape(-1, 2).all(axis=1)
+        ranges = np.column_stack([sides.starts[:-1], sides.starts[1:]])[has_pairs.repeat(2)]
+        if not len(ranges):
             return None
-        tree = self._first_boxes(yes, no, lagrangian_range)
+        tree = self._first_boxes(sides.parts, ranges, lagrangian_range)
         goal = Goal(np.array(minimums, dtype=float), float(step), self.coordinates, self.limits)
-        waiting = np.empty((_MOST_WAITING, 2), dtype=np.int64)
-        waiting[0] = (0, 1)
+        n_tests = len(ranges) // 2
+        waiting = np.empty((n_tests + _MOST_WAITING, 2), dtype=np.int64)
+        waiting[:n_tests] = np.arange(len(ranges)).reshape(-1, 2)[::-1]
         state = np.full(4, -1)
         state[N_BOXES] = 0
-        state[N_WAITING] = 1
+        state[N_WAITING] = n_tests
         while state[N_WAITING]:
             self.progress.check()
             pair_boxes(tree, goal, waiting, state, _STEPS_PER_CALL)
-        if state[BEST_YES] < 0:
-            return None
-        return state[BEST_YES], state[BEST_NO] - len(yes.sums)
+        return None if state[BEST_YES] < 0 else sides.plan(state[BEST_YES], state[BEST_NO])
 
-    def _first_boxes(self, yes: SubtreeList, no: SubtreeList, lagrangian_range: float) -> Boxes:
-        """The points of both lists, in a box each, and room for more boxes."""
-        n_yes = len(yes.sums)
-        n_points = n_yes + len(no.sums)
-        points = np.empty((n_points, len(self.scales)))
-        for part, listed in ((points[:n_yes], yes), (points[n_yes:], no)):
-            np.einsum("ic,cd->id", listed.sums, self.to_point, out=part, optimize=True)
-            part[:, LAGRANGIAN] = listed.lagrangian
-        points[:n_yes] += self.origin
+    def _first_boxes(
+        self, parts: SubtreeList, ranges: np.ndarray, lagrangian_range: float
+    ) -> Boxes:
+        """The parts as points, in a box for each of the `ranges`, and room for more boxes."""
+        points = parts.sums @ self.to_point
+        points[:, LAGRANGIAN] = parts.lagrangian
+        points += self.origin / 2
 
         scales = self.scales.copy()
         scales[LAGRANGIAN] = _LAGRANGIAN_WIDTH / lagrangian_range
-        capacity = n_points // _POINTS_PER_BOX + 2
+        capacity = len(points) // _POINTS_PER_BOX + len(ranges)
         boxes = np.empty((capacity, 4), dtype=np.int64)
-        boxes[0, [START, STOP]] = (0, n_yes)
-        boxes[1, [START, STOP]] = (n_yes, n_points)
+        boxes[: len(ranges), [START, STOP]] = ranges
         low, high = np.empty((2, capacity, points.shape[1]))
-        return Boxes(points, np.arange(n_points), boxes, low, high, scales)
+        return Boxes(points, np.arange(len(points)), boxes, low, high, scales)
 
 
 @cache
@@ -180,9 +174,7 @@ def compile_pairing() -> None:
     reals = np.zeros((0, 0))
     tree = Boxes(reals, integers.ravel(), integers, reals, reals, reals.ravel())
     goal = Goal(reals.ravel(), 0.0, integers, reals)
-    state = np.zeros(4, dtype=np.int64)
-    state[N_BOXES] = 2  # So that the kernel does not measure the first two, which do not exist.
-    pair_boxes(tree, goal, integers, state, 0)
+    pair_boxes(tree, goal, integers, np.zeros(4, dtype=np.int64), 0)
 
 
 @helper
@@ -300,9 +292,9 @@ def pair_boxes(tree: Boxes, goal: Goal, waiting: np.ndarray, state: np.ndarray, 
     """
     _, _, boxes, low, high, _ = tree
     if not state[N_BOXES]:
-        for box in range(2):
+        state[N_BOXES] = 2 * state[N_WAITING]
+        for box in range(state[N_BOXES]):
             _fit_box(tree, box)
-        state[N_BOXES] = 2
     while state[N_WAITING] and steps > 0:
         steps -= 1
         top = state[N_WAITING] = state[N_WAITING] - 1

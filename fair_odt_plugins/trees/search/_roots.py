@@ -1,17 +1,20 @@
-"""The search below one root test: list the subtrees of both sides, and find the best pair."""
+"""The search below the root: list the subtrees of both sides, and find the best pair."""
 
 import numpy as np
 
-from .._plan import Branch, Plan
+from .._plan import Plan
 from .._progress import Progress
 from ._channels import Channels
 from ._column_generation import Relaxation
-from ._listing import Lister, ListTooLong
+from ._listing import Lister, ListTooLong, Sides
 from ._pairing import Minimums, Pairing
 from ._sieve import Sieve
 
 # To sift so many pairs of parts takes about as long as to list and pair one subtree.
 _JOINS_A_SUBTREE = 50
+
+# So many sums take a few megabytes, and too little time to need interrupting.
+_SUMS_AT_ONCE = 2**17
 
 
 class Roots:
@@ -48,44 +51,57 @@ class Roots:
     def __len__(self) -> int:
         return len(self.tests)
 
-    def worth_searching(self, roots: slice, level: float) -> np.ndarray:
+    @property
+    def per_search(self) -> int:
+        """How many roots are searched at once. Up to depth 2, one table has all their sides."""
+        if self.task.depth > 2:
+            return 1
+        return max(1, _SUMS_AT_ONCE // (len(self.tests) * self.channels.width + 1))
+
+    def worth_searching(self, roots: slice, level: float) -> list[np.ndarray]:
         """Those of `roots` that may have an unseen tree above `level`, and whose lists may fit."""
         is_hopeful = (self.bounds[roots] > level) & (self.too_long_at[roots] < level)
-        return roots.start + np.flatnonzero(is_hopeful)
+        hopeful = roots.start + np.flatnonzero(is_hopeful)
+        return [hopeful[i : i + self.per_search] for i in range(0, len(hopeful), self.per_search)]
 
-    def search(self, root: int, level: float, target: float) -> tuple[Plan | None, int]:
+    def search(self, roots: np.ndarray, level: float, target: float) -> tuple[Plan | None, int]:
         """A feasible tree whose value reaches `target`: the best one, if any reaches `level`.
 
         Also returns the length of the lists. A root whose lists are too long keeps its bound.
         """
         task = self.task
-        test = int(self.tests[root])
-        best_yes, best_no = self.side_values[root]
-        budget = task.max_splits - 1
         cutoff = level - self.offset
-        yes_mask, no_mask = self.subtrees.children(self.subtrees.everyone, test)
         try:
-            sides = [
-                self.lister.unjoined(yes_mask, task.depth - 1, budget, cutoff - best_no),
-                self.lister.unjoined(no_mask, task.depth - 1, budget, cutoff - best_yes),
-            ]
-            yes, no = self.sieve.lists(self.lister, sides, target)
+            sides, n_joins = self._sides(roots, cutoff, target)
         except ListTooLong:
-            self.too_long_at[root] = level
+            self.too_long_at[roots] = level
             return None, 0
 
         minimums = Minimums(
             value=target - self.channels.base_gain + task.penalty,
             lagrangian=target - self.offset,
-            minus_splits=-budget,
+            minus_splits=1 - task.max_splits,
         )
-        lagrangian_range = best_yes + best_no - cutoff + task.resolution
-        pair = self.pairing.best(yes, no, minimums, task.resolution, lagrangian_range)
-        self.bounds[root] = level
-        n_listed = (
-            len(yes.sums) + len(no.sums) + sum(side.n_joins for side in sides) // _JOINS_A_SUBTREE
-        )
-        if pair is None:
-            return None, n_listed
-        plan = Branch(test, yes.plan(pair[0]), no.plan(pair[1]))
-        return self.channels.recode(plan), n_listed
+        lagrangian_range = self.side_values[roots[0]].sum() - cutoff + task.resolution
+        plan = self.pairing.best(sides, minimums, task.resolution, lagrangian_range)
+        self.bounds[roots] = level
+        n_listed = len(sides.parts.sums) + n_joins // _JOINS_A_SUBTREE
+        return None if plan is None else self.channels.recode(plan), n_listed
+
+    def _sides(self, roots: np.ndarray, cutoff: float, target: float) -> tuple[Sides, int]:
+        """The subtrees on the roots' sides, and how many pairs of parts were looked at."""
+        depth = self.task.depth
+        everyone = self.subtrees.everyone
+        if depth <= 2:
+            return self.lister.sides_from_table(everyone, depth, cutoff, self.tests[roots]), 0
+        (root,) = roots
+        test = int(self.tests[root])
+        best_yes, best_no = self.side_values[root]
+        budget = self.task.max_splits - 1
+        yes_mask, no_mask = self.subtrees.children(everyone, test)
+        sides = [
+            self.lister.unjoined(yes_mask, depth - 1, budget, cutoff - best_no),
+            self.lister.unjoined(no_mask, depth - 1, budget, cutoff - best_yes),
+        ]
+        yes, no = self.sieve.lists(self.lister, sides, target)
+        return Sides.of(test, yes, no), sum(side.n_joins for side in sides)
