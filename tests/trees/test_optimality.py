@@ -211,3 +211,32 @@ def test_an_unreachable_floor_reports_the_closest_tree(model):
     with pytest.raises(InfeasibleConstraintError) as caught:
         model.set_params(**params).fit(X, y, **fit)
     assert caught.value.closest_gap == pytest.approx(0.95 - brute_force(X, y, params, fit)[1])
+
+
+def _decisions_within(X, depth):
+    """Every distinct way in which a tree can decide the rows."""
+    found = np.array([np.zeros(len(X), dtype=bool), np.ones(len(X), dtype=bool)])
+    for _ in range(depth):
+        deeper = [np.where(test, found[:, None], found).reshape(-1, len(X)) for test in X.T]
+        found = np.unique(np.concatenate(deeper), axis=0)
+    return found
+
+
+@pytest.mark.parametrize("seed", [9, 29])  # In these, the best tree needs that split.
+def test_rows_without_a_group_whose_gains_cancel_are_still_split(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(2, size=(76, 4)).astype(bool)
+    group = rng.choice(["a", "b"], 76).astype(object)
+    y = X[:, 1] + 1.0 * (group == "a") + rng.random(76) > 1.5
+    X[:, 2] = np.where(rng.random(76) < 0.8, group == "a", X[:, 2])
+    X[:, 0] = np.arange(76) < 16
+    y[:16] = X[:16, 3] = np.arange(16) % 2
+    group[:16] = None
+    patterns, pattern = np.unique(X, axis=0, return_inverse=True)
+    decisions = _decisions_within(patterns, 3)[:, pattern]
+    gap = decisions[:, group == "a"].mean(axis=1) - decisions[:, group == "b"].mean(axis=1)
+
+    model = OptimalTreeClassifier(depth=3, constraints="demographic_parity", tol=0.01)
+    model.set_params(missing_groups=[], expected_groups=False, max_proxy_strength=None)
+    model.fit(X, y, sensitive_features=group)
+    assert (model.predict(X) == y).sum() == (decisions[abs(gap) <= 0.01] == y).sum(axis=1).max()
