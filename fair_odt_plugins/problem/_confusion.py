@@ -92,7 +92,7 @@ class Confusion(NamedTuple):
 
     def lacks(self, outcomes_needed: np.ndarray) -> np.ndarray:
         """Whether each period and block has a cell that is needed, and in which none is known."""
-        if self.by_outcome is None or self.is_estimated:
+        if self.is_estimated or not self.has_gaps_in(outcomes_needed):
             return np.zeros((1, len(self.counts)), dtype=bool)
         _, unknown = self.weighted_up()
         return unknown @ outcomes_needed > 0
