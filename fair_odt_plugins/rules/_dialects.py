@@ -14,6 +14,7 @@ import sqlglot
 from sqlglot import exp
 
 from ..inputs import MISSING_TEXT
+from ..support import EXACT_INTEGER_LIMIT
 
 # What `str.strip` removes. Unicode has no white space above the ideographic space, U+3000.
 _SPACES = [code for code in range(0x3001) if chr(code).isspace()]
@@ -83,6 +84,12 @@ class Dialect:
             f"WHEN 'nan' THEN NULL ELSE {self._as_double(column)} END"
         )
 
+    def is_no_number(self, column: str) -> str:
+        return f"{self.as_number(column)} IS NULL"
+
+    def at_most(self, column: str, threshold: float) -> str:
+        return f"{self.as_number(column)} <= {self.double(threshold)}"
+
     def in_any(self, columns: list[str], test: Callable[[str], str]) -> list[str]:
         """Tests of which one holds if the `test` does for any of the columns."""
         return [test(column) for column in columns]
@@ -138,8 +145,8 @@ class DuckDB(Dialect):
 class SQLite(Dialect):
     reads_any_text_as_number = True
 
-    # SQLite's default limit on the terms of a compound SELECT.
-    _MOST_UNITED = 500
+    # A CSV file spells booleans out. Each is at the place of its value.
+    _BOOLEANS = ("'false'", "'true'")
 
     def quote(self, name: str) -> str:
         # SQLite takes a double-quoted name that it cannot find for text. Backticks are an error.
@@ -149,20 +156,31 @@ class SQLite(Dialect):
         return f"CAST({column} AS TEXT) COLLATE BINARY"
 
     def as_number(self, column: str) -> str:
-        # Text equals its own cast only if all of it is a numeral. A CSV file spells booleans out.
+        # Text equals its own cast only if all of it is a numeral.
         return (
             f"CASE WHEN {column} = CAST({column} AS NUMERIC) THEN CAST({column} AS REAL) "
             f"WHEN LOWER({column}) = 'true' THEN 1 WHEN LOWER({column}) = 'false' THEN 0 END"
         )
 
+    def is_no_number(self, column: str) -> str:
+        is_boolean = one_of(f"LOWER({column})", self._BOOLEANS)
+        return f"{column} <> CAST({column} AS NUMERIC) AND NOT {is_boolean}"
+
+    def at_most(self, column: str, threshold: float) -> str:
+        """Beside a cast, a numeral is read as a number, and other text is above every number."""
+        if abs(threshold) >= EXACT_INTEGER_LIMIT:
+            # An integer would be compared with digits that `predict` rounds away.
+            return super().at_most(column, threshold)
+        test = f"{column} <= CAST({self.double(threshold)} AS REAL)"
+        passing = [text for value, text in enumerate(self._BOOLEANS) if value <= threshold]
+        return f"({test} OR {one_of(f'LOWER({column})', passing)})" if passing else test
+
     def in_any(self, columns: list[str], test: Callable[[str], str]) -> list[str]:
         """Any values fit in one column here, so the test is written once."""
-        if not 1 < len(columns) <= self._MOST_UNITED:
-            return super().in_any(columns, test)
         # The plus sign keeps the first column's type from converting the others' values.
-        first, *others = (f"SELECT +{column}" for column in columns)
-        values = " UNION ALL ".join([f"{first} AS v", *others])
-        return [f"EXISTS (SELECT 1 FROM ({values}) WHERE {test('v')})"]
+        values = ", ".join(f"(+{column})" for column in columns)
+        query = f"WITH given(v) AS (VALUES {values}) SELECT 1 FROM given WHERE {test('v')}"
+        return [f"EXISTS ({query})"] if columns else []
 
     def _trimmed(self, column: str) -> str:
         return f"TRIM({column}, CHAR({', '.join(map(str, _SPACES))}))"

@@ -93,7 +93,7 @@ class Writer:
         """Whether it is neither a number nor missing."""
         engine = self.engine
         missing = any_of([engine.is_blank(column), engine.is_among(column, ["NaN", "-nan"])])
-        return f"{engine.as_number(column)} IS NULL AND NOT {missing}"
+        return f"{engine.is_no_number(column)} AND NOT {missing}"
 
     def _is_misspelt(self, name: str, tested: set[str]) -> str:
         """Whether it is a tested category in another case, or with other spaces around it."""
@@ -153,12 +153,14 @@ class Writer:
         return any_of(ways) if ways else "1 = 0"
 
     def _bounds(self, condition: Condition) -> list[str]:
-        number = self.engine.as_number(self.quoted[condition.column])
+        engine = self.engine
+        column = self.quoted[condition.column]
+        edge = float32_edge if condition.kind == "float32" else float
         tests = []
-        for operator, threshold in ((">", condition.above), ("<=", condition.at_most)):
-            if np.isfinite(threshold):
-                edge = float32_edge(threshold) if condition.kind == "float32" else threshold
-                tests.append(f"{number} {operator} {self.engine.double(edge)}")
+        if np.isfinite(condition.above):
+            tests.append(f"{engine.as_number(column)} > {engine.double(edge(condition.above))}")
+        if np.isfinite(condition.at_most):
+            tests.append(engine.at_most(column, edge(condition.at_most)))
         return tests
 
     def _is_among(self, name: str, values: Sequence[object]) -> str:

@@ -85,4 +85,4 @@ def test_each_test_of_a_tree_stands_once(dialect):
     tree = OptimalTreeClassifier(depth=3).fit(adult.select_dtypes("number"), adult["income"]).tree_
     sql = tree.to_sql(dialect)
     assert tree.n_splits == sql.count(" <= ") == 7
-    assert len(sql) < (2500 if dialect == "sqlite" else 1500)
+    assert len(sql) < 1500
