@@ -55,7 +55,14 @@ from ._models import (
     transform,
     unwrap,
 )
-from ._parameters import as_list, check_choice, check_flag, check_number, check_unchanged
+from ._parameters import (
+    as_list,
+    check_choice,
+    check_flag,
+    check_number,
+    check_unchanged,
+    refusing_parameters,
+)
 from ._routing import weight_parameter
 from ._tables import key_column, open_table, refuse_continuous
 from ._training import Trainer, cut_params, seeded_copy, unfitted_copy

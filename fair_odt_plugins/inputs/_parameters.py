@@ -1,15 +1,22 @@
 """Checks of an estimator's parameters."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import wraps
 from numbers import Integral, Real
 from pickle import PicklingError
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import joblib
 import numpy as np
 import pandas as pd
 
 from ..support import listing
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+# Other toolkits take these in `fit`.
+_OFTEN_MISPLACED = ("pos_label", "constraints", "tol", "prefit")
 
 
 def as_list(value: Any) -> list[Any]:
@@ -38,6 +45,22 @@ def check_flag(name: str, value: object) -> None:
     """Refuse a parameter such as "no", which Python would take as true."""
     if not isinstance(value, Integral | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
+def refusing_parameters(fit: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A `fit` that gives the right call to whoever passes it the constructor's parameters."""
+
+    @wraps(fit)
+    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        for name in kwargs:
+            if name in _OFTEN_MISPLACED:
+                raise TypeError(
+                    f"{name} is not an argument of fit. Give it to the constructor: "
+                    f"{type(args[0]).__name__}(..., {name}={kwargs[name]!r})."
+                )
+        return fit(*args, **kwargs)
+
+    return checked
 
 
 def check_unchanged(

@@ -13,6 +13,7 @@ from ..inputs import (
     Columns,
     is_table,
     known_outcomes,
+    refusing_parameters,
 )
 from ..problem import (
     Constraints,
@@ -54,6 +55,7 @@ class FairOptimalTree(OptimalTree):
     max_proxy_strength: float | None = MAX_PROXY_STRENGTH
 
     @shared_entries(TREE_ENTRIES)
+    @refusing_parameters
     def fit(
         self,
         X: MatrixLike,

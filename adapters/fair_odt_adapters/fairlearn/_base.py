@@ -44,6 +44,7 @@ from fair_odt_plugins.inputs import (
     known_outcomes,
     positive_column,
     read_weights,
+    refusing_parameters,
     unfitted_copy,
     unwrap,
 )
@@ -262,6 +263,7 @@ class PostProcessor(
     # Fitting.
 
     @shared_entries(ENTRIES)
+    @refusing_parameters
     def fit(
         self,
         X: MatrixLike,
@@ -306,6 +308,7 @@ class PostProcessor(
         return self.fit_prepared(prepared)
 
     @shared_entries(ENTRIES)
+    @refusing_parameters
     def prepare(
         self,
         X: MatrixLike,
@@ -341,12 +344,6 @@ class PostProcessor(
         data = FitData(
             X, y, weights, sample_weight, sensitive_features, control_features, groups, params
         )
-        if misplaced := sorted(params.keys() & {"pos_label", "constraints", "tol", "prefit"}):
-            name = misplaced[0]
-            raise TypeError(
-                f"{name} is not an argument of fit. Give it to the constructor: "
-                f"{type(self).__name__}(..., {name}={params[name]!r})."
-            )
         if X is None and self._is_precomputed():
             raise ValueError(
                 'With estimator="precomputed", the scores are X: '
