@@ -10,8 +10,9 @@ import pandas as pd
 from aif360.algorithms import Transformer
 from aif360.datasets import BinaryLabelDataset
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fair_odt_plugins.inputs import (
     BinaryLabels,
@@ -112,6 +113,8 @@ class AIF360Challenger(ClassifierMixin, BaseEstimator):
         groups = _numbers(sensitive_features, "sensitive_features")
         self._one_group = groups.iloc[0]
         self._values = [np.unique(column) for column in groups.to_numpy().T]
+        # `_dataset` names the columns with missing values.
+        validate_data(self, self._hidden.drop(X), ensure_all_finite=False)
         dataset = self._dataset(X, groups, self._labels.is_positive(y))
         if sample_weight is not None:
             dataset.instance_weights = read_weights(sample_weight)
@@ -145,7 +148,7 @@ class AIF360Challenger(ClassifierMixin, BaseEstimator):
         frame = pd.concat([_numbers(self._hidden.drop(X), "X"), groups], axis=1)
         frame[_LABEL] = y.astype(float)
         if incomplete := frame.columns[frame.isna().any()].tolist():
-            raise ValueError(f"AIF360 takes no missing values, and {listing(incomplete)} has some.")
+            raise ValueError(f"AIF360 takes no NaN, and {listing(incomplete)} has some.")
         names = groups.columns.tolist()
         return BinaryLabelDataset(
             df=frame,
@@ -160,7 +163,10 @@ class AIF360Challenger(ClassifierMixin, BaseEstimator):
         self, X: MatrixLike, sensitive_features: ArrayLike | None
     ) -> BinaryLabelDataset:
         check_is_fitted(self)
-        n_rows = len(read_columns(X, "X")[0].values)
+        # AIF360 reads the columns by position.
+        n_rows = len(
+            validate_data(self, self._hidden.drop(X), reset=False, ensure_all_finite=False)
+        )
         if not self.needs_group:
             groups = pd.DataFrame(self._one_group.to_dict(), index=range(n_rows))
         elif sensitive_features is None:
@@ -228,6 +234,11 @@ class AIF360Challenger(ClassifierMixin, BaseEstimator):
                 "person as it did the fitted rows."
             )
         return self.algorithm_.transform(dataset)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
 
 
 def _numbers(data: MatrixLike, argument: str) -> pd.DataFrame:
