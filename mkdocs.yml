@@ -9,11 +9,16 @@ validation:
   anchors: warn
 nav:
   - index.md
-  - tutorial.md
-  - lending.md
-  - choosing.md
-  - constraints.md
-  - records.md
+  - Tutorials:
+      - tutorial.md
+      - lending.md
+  - Asking for fairness:
+      - choosing.md
+      - constraints.md
+      - inputs.md
+      - records.md
+      - proxies.md
+      - guarantee.md
   - Post-processors:
       - randomized-thresholds.md
       - reject-option.md
@@ -27,17 +32,23 @@ nav:
   - Toolkits:
       - fairlearn.md
       - aif360.md
-  - Evidence and production:
+  - Evidence:
       - comparison.md
-      - guarantee.md
-      - production.md
       - monitoring.md
       - audits.md
+  - Production:
+      - production.md
+      - explaining.md
       - large-data.md
   - Reference:
       - api.md
       - review-reference.md
+      - tree-reference.md
       - search.md
+      - records-reference.md
+      - guarantee-proofs.md
+      - own-constraints.md
+      - sql.md
       - file-format.md
       - benchmarks.md
       - architecture.md

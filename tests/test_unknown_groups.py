@@ -52,8 +52,8 @@ def test_every_spelling_of_a_phrase_is_dropped_and_named(phrase, dtype):
 
 
 def test_the_docs_list_every_phrase():
-    page = (Path(__file__).parents[1] / "docs" / "records.md").read_text("utf-8")
-    listed = page.partition("The phrases are:")[2].strip().partition("\n\n")[0]
+    page = (Path(__file__).parents[1] / "docs" / "records-reference.md").read_text("utf-8")
+    listed = page.partition("## Phrases that mean unknown")[2].strip().partition("\n\n")[0]
     assert sorted(re.findall("`(.+?)`", listed)) == sorted(UNKNOWN_PHRASES)
 
 

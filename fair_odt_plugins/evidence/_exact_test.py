@@ -1,4 +1,4 @@
-"""An exact test that a fixed rule meets a band in the population; see docs/guarantee.md.
+"""An exact test that a fixed rule meets a band in the population; see docs/guarantee-proofs.md.
 
 For two groups the null hypothesis is  slope × p₁ − p₂ > slack,  and the statistic is
 T = slope × X₁/n₁ − X₂/n₂.  The p-value is γ plus the greatest P(T ≤ observed) over the null

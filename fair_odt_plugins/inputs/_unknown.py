@@ -13,7 +13,7 @@ from ..support import Label, MissingGroups, listing, warn
 from ._column_values import PLACEHOLDERS, factorize, spelling
 from ._columns import Column, Columns
 
-# docs/records.md lists these. As an outcome, a refusal may be the bad one.
+# docs/records-reference.md lists these. As an outcome, a refusal may be the bad one.
 _REFUSALS = ("declined", "refused")
 UNKNOWN_PHRASES = (
     *("?", "N/A", "null", "missing", "unknown", "undisclosed", "unspecified", "withheld"),

@@ -1,4 +1,4 @@
-"""Randomized thresholds that meet their bounds in the population; see docs/guarantee.md.
+"""Thresholds that meet their bounds in the population; see docs/guarantee-proofs.md.
 
 There are three arguments: order statistics for one rate, and for several a uniform bound or, with
 fewer rows, binomial bounds. Which is used depends on the constraints and the counts alone, so the
