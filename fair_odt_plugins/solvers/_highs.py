@@ -86,7 +86,8 @@ class LinearProgram:
     """A linear program that can be changed, and solved again from its last basis."""
 
     def __init__(self, model: Model, parameters: Mapping[str, Any] | None = None) -> None:
-        options = {"presolve": "off", "primal_feasibility_tolerance": TIGHT_TOLERANCE}
+        # The simplex method is serial, and to start threads takes longer than a small solve.
+        options = {"presolve": "off", "primal_feasibility_tolerance": TIGHT_TOLERANCE, "threads": 1}
         self._highs = _load(model, {**options, **(parameters or {})})
 
     def add_variables(self, objective: np.ndarray, columns: sparse.csc_array) -> None:
@@ -114,6 +115,8 @@ class LinearProgram:
         # Its clock counts the earlier runs too.
         highs.setOptionValue("time_limit", highs.getRunTime() + deadline.seconds_left)
         highs.setOptionValue("solver", "simplex")
+        # HiGHS refuses to run with another number of threads than its last solve had.
+        highspy.Highs.resetThreadScheduler(True)
         try:
             highs.run()
             if highs.getModelStatus() == _Status.kUnknown:
@@ -122,7 +125,6 @@ class LinearProgram:
                 highs.clearSolver()
                 highs.run()
         finally:
-            # Otherwise this solve would fix the thread count of the caller's own next one.
             highspy.Highs.resetThreadScheduler(True)
         status = highs.getModelStatus()
         if status in _INFEASIBLE:

@@ -39,13 +39,16 @@ def test_a_solvers_own_limit_gives_a_tree_and_its_reason(kind, solver, params, s
     assert (model.predict(X) == Y).sum() == model.objective_value_ < model.objective_bound_
 
 
-def test_a_fit_leaves_highs_free_to_take_any_thread_count():
-    RandomizedThresholdClassifier("precomputed").fit(rng.random(60), Y, sensitive_features=X[:, 0])
-    highs = highspy.Highs()
-    highs.setOptionValue("output_flag", False)
-    highs.setOptionValue("threads", 4)
-    highs.addVar(0, 1)
-    assert highs.run() == highspy.HighsStatus.kOk
+def test_a_fit_and_the_callers_own_highs_do_not_mind_each_others_thread_count():
+    model = RandomizedThresholdClassifier("precomputed")
+    scores = rng.random(60)
+    for _ in range(2):
+        model.fit(scores, Y, sensitive_features=X[:, 0])
+        highs = highspy.Highs()
+        highs.setOptionValue("output_flag", False)
+        highs.setOptionValue("threads", 4)
+        highs.addVar(0, 1)
+        assert highs.run() == highspy.HighsStatus.kOk
     highspy.Highs.resetThreadScheduler(True)
 
 
