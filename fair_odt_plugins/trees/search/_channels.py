@@ -10,7 +10,6 @@ without fairness constraints, which `Subtrees` solves.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from ...problem import ROUNDING, Band
 from .._plan import Plan, leaf_labels, relabel
 from .._task import Task, whole_numbers
 from ._kernels import FORBIDDEN, UNGUARDED, LeafRule
-from ._nodes import AnswerBits, Entries, Node, compile_kernels
+from ._nodes import AnswerBits, Entries, Node
 from ._side_tables import SideTables, are_worth_keeping
 from ._subtrees import Subtrees, leaf_sizes
 from ._workers import Workers
@@ -29,11 +28,6 @@ from ._workers import Workers
 REJECT, ACCEPT = 0, 1
 """The two classes in the subproblems, whichever label is the favourable one."""
 
-# Single precision has 24 bits. One of them is left for rounding the coefficients up.
-_SINGLE_PRECISION_BITS = 23
-
-# Rounded coefficients are used only if they raise the largest sum by at most this share.
-_MOST_ROUNDING_LOSS = 0.01
 
 # As a share of the largest sum: far more than rounding can move it, and far less than matters.
 _ROUNDING_MARGIN = 1e-12
@@ -164,28 +158,6 @@ class Channels:
             tables=tables,
             surplus=self.surplus,
         )
-
-    def rounded_subproblem(self, coefficients: np.ndarray, workers: Workers) -> Subtrees:
-        """`subproblem`, with coefficients rounded up so that sums are exact in single precision.
-
-        That is twice as quick. Only channel 0 has negative weights, and its coefficient stays 1, so
-        no tree's Lagrangian value falls, and the bound still holds.
-        """
-        largest_sum = np.abs(coefficients) @ self._totals
-        _, exponent = np.frexp(largest_sum)
-        step = 2.0 ** (exponent - _SINGLE_PRECISION_BITS)
-        rounded = np.ceil(coefficients / step) * step
-        loss = (rounded - coefficients) @ self._totals
-        is_close = rounded[0] == 1 and loss <= _MOST_ROUNDING_LOSS * largest_sum
-        has_leaf_channels = self.entries.n_channels > self.width
-        if not is_close or has_leaf_channels:
-            return self.subproblem(coefficients, workers)
-        with workers.progress.deadline.paused():
-            compile_kernels(np.float32, self.task.depth)
-        subtrees = self.subproblem(rounded, workers)
-        # One entry for each pattern, and not for each of its channels, is less to count.
-        entries = Entries.of(subtrees.gain[:, ACCEPT:], np.float32)
-        return replace(subtrees, entries=entries, root=None, tables=None)
 
     def rounding_margin(self, coefficients: np.ndarray) -> float:
         """What to add to a Lagrangian bound, so that floating point cannot make it too low."""

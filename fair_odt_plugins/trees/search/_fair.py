@@ -212,7 +212,6 @@ class _FairSearch:
         if task.depth <= subtrees.kernel_depth or self.value <= 0:
             return
 
-        subtrees = channels.rounded_subproblem(coefficients, self.workers)
         cutoffs = [self.value * (1 + gap) - offset for gap in _ROUGH_GAPS]
         # Each step finds the nodes of the one before it already solved.
         for cutoff in [*cutoffs, -np.inf]:
