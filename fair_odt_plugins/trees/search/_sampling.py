@@ -16,13 +16,12 @@ from ._workers import Workers
 
 _SAMPLE_SIZE = 12_000
 
-# The sample is searched for this share of the time left, but always long enough to find a tree.
-_TIME_SHARE = 1 / 3
-_LEAST_SECONDS = 0.4
+# The sample is searched for this long, if the time left is less than so many passes over the table.
+_SECONDS = 0.4
+_FEWEST_PASSES = 6
 
-# A rough cost model: how fast a table is laid out, and how much each level past two slows a search.
+# A rough cost model: how fast a table is laid out.
 _ANSWERS_PER_SECOND = 2e8
-_SLOWDOWN_PER_LEVEL = 5
 
 # On the sample, the bounds are moved inward by this many standard errors. Those are taken at the
 # acceptance rate at which they are largest.
@@ -48,13 +47,10 @@ def fallback_plan(
     None if the table is small, if time is ample, or if the sample gives no usable tree.
     """
     progress = workers.progress
-    expected_seconds = 2 * pass_seconds(task) * _SLOWDOWN_PER_LEVEL ** max(0, task.depth - 2)
-    if (
-        len(task.answers) < MANY_PATTERNS
-        or expected_seconds < progress.deadline.seconds_left * _TIME_SHARE
-    ):
+    has_time = progress.deadline.seconds_left > _FEWEST_PASSES * pass_seconds(task)
+    if has_time or len(task.answers) < MANY_PATTERNS:
         return None
-    with progress.allowing(max(_LEAST_SECONDS, progress.deadline.seconds_left * _TIME_SHARE)):
+    with progress.allowing(_SECONDS):
         try:
             plan = search(_sampled(task), workers).plan
         except InfeasibleConstraintError:
