@@ -29,6 +29,12 @@ def count_splits(plan: Plan) -> int:
     return 0
 
 
+def depth_of(plan: Plan) -> int:
+    if isinstance(plan, Branch):
+        return 1 + max(depth_of(plan.yes), depth_of(plan.no))
+    return 0
+
+
 def leaf_members(plan: Plan, answers: np.ndarray, rows: np.ndarray | None = None) -> Leaves:
     """Each leaf's class and the rows that reach it, "yes" subtree first."""
     if rows is None:

@@ -244,6 +244,32 @@ def test_an_amount_as_y_is_refused_by_name():
         OptimalTreeClassifier().fit(np.arange(2000.0)[:, None], np.arange(2000) // 2)
 
 
+@pytest.mark.parametrize("depth", [3, 4, 6])
+def test_a_slow_fair_search_has_a_shallower_optimum_before_it_begins(
+    depth, monkeypatch, drive_clock
+):
+    rng = np.random.default_rng(0)
+    group = rng.choice(4, 3000, p=[0.6, 0.25, 0.1, 0.05])
+    X = rng.normal(size=(3000, 12)) + rng.normal(0, 0.3, (4, 12))[group] > 0
+    y = X[:, :5].sum(axis=1) + rng.normal(size=3000) > 2.5
+    model = OptimalTreeClassifier(depth=min(depth - 1, 3), constraints=DP, tol=0.05)
+    shallow = model.fit(X, y, sensitive_features=group).objective_value_
+    assert shallow > max(y.sum(), (~y).sum())
+
+    begun = []
+    for_search = _fair.Channels.for_search
+    monkeypatch.setattr(_fair, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(
+        _fair.Channels,
+        "for_search",
+        lambda own, task, workers: (begun.append(task.depth), for_search(own, task, workers))[1],
+    )
+    drive_clock(lambda: 1000 * (depth in begun))
+    with pytest.warns(ConvergenceWarning):
+        model.set_params(depth=depth).fit(X, y, sensitive_features=group)
+    assert model.objective_value_ >= shallow
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_rough_bounds_above_depth_four_hold_and_leave_the_optimum_alone(seed, monkeypatch):
     rng = np.random.default_rng(seed)

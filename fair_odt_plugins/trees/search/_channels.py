@@ -10,8 +10,9 @@ without fairness constraints, which `Subtrees` solves.
 """
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -59,7 +60,7 @@ class Channels:
     entries : Entries
         The same weights, for the kernels.
     tables : SideTables or None
-        Their tables for the sides of the root, if those are worth keeping.
+        Their tables for the sides of the root, if `for_search` has counted them.
     to_rates : ndarray of shape (width, n_rates)
         ``sums @ to_rates`` is the rates of all bands, one band after another, less their offsets.
     rates_of_band : list of slice
@@ -70,7 +71,7 @@ class Channels:
         The gain of rejecting everybody.
     """
 
-    def __init__(self, task: Task, workers: Workers) -> None:
+    def __init__(self, task: Task) -> None:
         assert task.problem is not None
         self.task = task
         self.problem = task.problem
@@ -101,9 +102,19 @@ class Channels:
         self.weights = _as_matrix(channels)
         self.entries = Entries.of(self.weights)
         self.bits = AnswerBits.of(task.answers)
-        self.tables = None
+        # The node of all patterns, which every subproblem shares.
+        self._root = Node(self.bits, self.entries, np.ones(len(everyone), dtype=bool), reduce=True)
+        self.tables: SideTables | None = None
+
+    def for_search(self, task: Task, workers: Workers) -> Self:
+        """With the `tables` for this task, which may differ from its own in depth and start."""
+        channels = copy(self)
+        channels.task = task
         if are_worth_keeping(task.answers, self.entries, task.depth):
-            self.tables = SideTables.of(task.answers, self._root, self.entries, task.depth, workers)
+            channels.tables = SideTables.of(
+                task.answers, self._root, self.entries, task.depth, workers
+            )
+        return channels
 
     def relax(self, multipliers: np.ndarray) -> tuple[np.ndarray, float]:
         """The coefficients and the constant of the Lagrangian bound.
@@ -169,12 +180,6 @@ class Channels:
         if self.problem.labels.positive != ACCEPT:
             labels = [1 - label for label in labels]
         return relabel(plan, iter(labels))
-
-    @cached_property
-    def _root(self) -> Node:
-        """The node of all patterns, which every subproblem shares."""
-        everyone = np.ones(len(self.task.answers), dtype=bool)
-        return Node(self.bits, self.entries, everyone, reduce=True)
 
     @cached_property
     def _totals(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from ...solvers import Limit, SolverError
-from .._plan import Branch, Plan
+from .._plan import Branch, Plan, depth_of
 from .._task import Outcome, Task
 from ._channels import Channels
 from ._column_generation import Relaxation, generate_columns
@@ -35,6 +35,9 @@ _BATCH = 4
 # may not come in time. A good tree is then grown first.
 _SLOW_SECONDS = 1
 _LONG_LISTS = 300_000
+
+# Each search of a shallower tree may take this share of the time that is left.
+_SHALLOW_TIME_SHARE = 0.5
 
 # The relative gaps that a deep search proves on its way. The second is just under 1%.
 _ROUGH_GAPS = (0.05, 0.0095, 0.005)
@@ -102,12 +105,17 @@ def _closest(task: Task, workers: Workers) -> tuple[list[Plan], bool]:
 
 
 class _FairSearch:
-    """Keeps the incumbent `plan` and the `bound` valid, so that a limit can stop it anywhere."""
+    """Keeps the incumbent `plan` and the `bound` valid, so that a limit can stop it anywhere.
 
-    def __init__(self, task: Task, workers: Workers) -> None:
+    Given the channels of a `deeper` search, it supplies that one's `start`, and shows no bound.
+    """
+
+    def __init__(self, task: Task, workers: Workers, deeper: Channels | None = None) -> None:
         self.task = task
         self.workers = workers
-        self.plan = task.first_plan
+        self.deeper = deeper
+        self.start = task.first_plan
+        self.plan = self.start
         self.value = task.value(self.plan)
         self.bound = task.first_bound
         self.first_columns = _single_leaves(task)
@@ -140,8 +148,12 @@ class _FairSearch:
 
     def _search(self) -> None:
         self.workers.progress.check()
-        self.channels = Channels(self.task, self.workers)
-        if self._column_generation_seconds() > _SLOW_SECONDS:
+        self.channels = self.deeper or Channels(self.task)
+        is_slow = self._column_generation_seconds() > _SLOW_SECONDS
+        if is_slow and self.deeper is None:
+            self._search_shallower()
+        self.channels = self.channels.for_search(self.task, self.workers)
+        if is_slow and self.channels.tables is None:
             self._grow()
             with suppress(ListTooLong):
                 self._bound_roughly()
@@ -159,27 +171,34 @@ class _FairSearch:
                 self.plan = plan
                 self.value = value
         self.workers.progress.best_plan = self.plan
-        self.workers.progress.show(self.value, self.bound)
+        if self.deeper is None:
+            self.workers.progress.show(self.value, self.bound)
 
     def _column_generation_seconds(self) -> float:
         """A rough estimate, which counts one round for each channel."""
-        if self.channels.tables is not None:
-            return 0
         merged = self.channels.entries._replace(n_channels=1)
         per_round = tree_seconds(merged, self.task.answers.shape[1], self.task.depth)
         return per_round * self.channels.width
 
+    def _search_shallower(self) -> None:
+        """Start from the best tree of depth 2, and then 3. Each takes far less than the next."""
+        progress = self.workers.progress
+        first = max(2, depth_of(self.start or 0) + 1)
+        for depth in range(first, min(self.task.depth, MAX_KERNEL_DEPTH)):
+            shallower = replace(self.task, depth=depth, start=self.start)
+            with progress.allowing(_SHALLOW_TIME_SHARE * progress.deadline.seconds_left):
+                self.start = _FairSearch(shallower, self.workers, self.channels).run().plan
+            self._offer(self.start)
+
     def _grow(self) -> None:
-        """Deepen a level at a time, so that a deep search passes through a shallow one's trees."""
+        """Deepen the `start` a level at a time."""
         task = self.task
         self.has_grown = True
         self.grower = Grower(self.channels, self.workers)
         with suppress(ListTooLong):
-            plan = 0 if task.first_plan is None else task.first_plan
-            has_warm_start = task.first_plan != task.best_leaf
-            if not has_warm_start:
-                for depth in range(min(2, task.depth), task.depth + 1):
-                    plan = self._regrow(plan, depth, heights=(1, 3))
+            plan = self.start or 0
+            for depth in range(max(2, depth_of(plan) + 1), task.depth + 1):
+                plan = self._regrow(plan, depth, heights=(1, 3))
             # The proof of a deep tree is far off, so go on while regrowing still improves it.
             previous = None
             while task.depth > MAX_KERNEL_DEPTH and plan != previous:

@@ -292,6 +292,6 @@ def compile_kernels(dtype: DTypeLike, depth: int) -> None:
     node = Node(AnswerBits.of(answers), entries, answers[:, 0], reduce=True)
     for each_depth in range(2, deepest + 1):
         node.solve(entries, each_depth, LeafRule(0.0, 0.0), Workers(Progress()))
-    if np.dtype(dtype) == np.float64 and depth == 3:
+    if np.dtype(dtype) == np.float64 and depth >= 3:
         node.yes_tables(entries, Workers(Progress()))
     _compiled.add(key)
