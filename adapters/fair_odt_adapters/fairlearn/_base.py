@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABCMeta, abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -65,6 +65,7 @@ from fair_odt_plugins.support import (
     Estimator,
     Label,
     MatrixLike,
+    MissingLabels,
     listing,
     shared_entries,
 )
@@ -84,6 +85,10 @@ ALWAYS_ROUTED = {"sensitive_features": True, "control_features": True}
 _SCORE_CLASSES = "labels"
 
 
+# The dataclass only writes the `__init__` that scikit-learn asks for, so that each parameter is
+# declared once.
+@shared_entries(ENTRIES)
+@dataclass(kw_only=True, eq=False, repr=False)
 class PostProcessor(
     ClassifierMixin,
     MetaEstimatorMixin,
@@ -96,9 +101,22 @@ class PostProcessor(
     A subclass implements `solve`. It may extend `prepare_rows`, to sum up the rows once, and
     `fit_options`, to say what it can do. By default its rule decides from X and the scores.
 
-    Its constructor takes `estimator`, `constraints`, `tol`, `objective`, `confidence`, `prefit`,
-    `cv`, `pos_label` and `sensitive_columns`. It may take `predict_method`, `lower_is_better`,
-    `score_range`, `missing_groups`, `missing_labels` and `time_limit`, which are then honoured too.
+    To add parameters, make the subclass a dataclass too, or write its constructor. If it has
+    `predict_method`, `lower_is_better`, `score_range` or `missing_groups`, those are honoured.
+
+    Parameters
+    ----------
+    $estimator
+    $constraints
+    $tol
+    $objective
+    $time_limit
+    $confidence
+    $prefit
+    $cv
+    $pos_label
+    $sensitive_columns
+    $missing_labels
     """
 
     __metadata_request__fit: ClassVar = ALWAYS_ROUTED | {"groups": True, "weights": True}
@@ -108,20 +126,22 @@ class PostProcessor(
 
     probabilities_are_decisions = True
 
-    estimator: ModelOrScores | None
-    constraints: Constraints
-    tol: float | None
-    objective: Objective
-    confidence: float | None
-    prefit: bool
-    cv: CrossValidation | None
-    pos_label: Label | None
-    sensitive_columns: ColumnKeys | None
+    estimator: ModelOrScores | None = field(default=None, kw_only=False)
+    constraints: Constraints = "demographic_parity"
+    tol: float | None = 0.02
+    objective: Objective = "accuracy_score"
+    time_limit: float = 30
+    confidence: float | None = None
+    prefit: bool = False
+    cv: CrossValidation | None = None
+    pos_label: Label | None = None
+    sensitive_columns: ColumnKeys | None = None
+    missing_labels: MissingLabels = "error"
 
-    rule_: FittedRule
-    estimator_: Estimator
-    _scorer: ScoreSource
-    _inputs: InputRecord
+    rule_: FittedRule = field(init=False)
+    estimator_: Estimator = field(init=False)
+    _scorer: ScoreSource = field(init=False)
+    _inputs: InputRecord = field(init=False)
 
     # What a subclass implements, or may extend.
 

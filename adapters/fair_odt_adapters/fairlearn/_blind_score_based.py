@@ -1,6 +1,6 @@
 """What the post-processors that decide from the score and the columns of X share."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -24,16 +24,19 @@ from fair_odt_plugins.proxies import (
     find_hidden,
     reads,
 )
+from fair_odt_plugins.rules import ScoreRange
 from fair_odt_plugins.support import (
     ColumnKey,
     ColumnKeys,
+    MissingGroups,
     listing,
 )
 
-from ._base import FittedRule, PostProcessor
+from ._base import FittedRule, PostProcessor, PredictMethod
 from ._prepared import PreparedFit, ScoreSource
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BlindScorePostProcessor(PostProcessor[FittedRule]):
     """A post-processor that decides from the model's score and X, without the group.
 
@@ -43,7 +46,11 @@ class BlindScorePostProcessor(PostProcessor[FittedRule]):
     """
 
     method_info: ClassVar[MethodInfo]
-    score_column: ColumnKey | None
+    predict_method: PredictMethod = "auto"
+    lower_is_better: bool = False
+    score_range: ScoreRange | None = None
+    missing_groups: MissingGroups = "error"
+    score_column: ColumnKey | None = None
     monotonic_cst: MonotonicConstraints | None = None
     min_score: float | None = None
     special_codes: SpecialCodes | None = None

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -10,7 +10,6 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins import MethodInfo, Tree
-from fair_odt_plugins.evidence import CrossValidation
 from fair_odt_plugins.fitting import FitData, FitOptions, Posed
 from fair_odt_plugins.inputs import Scorer, check_choice, transform, unwrap
 from fair_odt_plugins.plots import plot_tree
@@ -20,17 +19,14 @@ from fair_odt_plugins.postprocessing import (
     check_greedy,
     fit_leaf_relabelling,
 )
-from fair_odt_plugins.problem import Constraints, Need, Objective, Problem, resolve
+from fair_odt_plugins.problem import Need, Problem, resolve
 from fair_odt_plugins.rules import Cases
 from fair_odt_plugins.support import (
     ArrayLike,
-    ColumnKeys,
     Deadline,
-    Estimator,
     Label,
     MatrixLike,
     MissingGroups,
-    MissingLabels,
     shared_entries,
 )
 from fair_odt_plugins.trees import OptimalTree, read_tree
@@ -50,6 +46,7 @@ _TREE_INPUT = {
 
 
 @shared_entries(ENTRIES)
+@dataclass(kw_only=True, eq=False, repr=False)
 class LeafRelabelClassifier(PostProcessor[LeafRelabelRule]):
     """Flip the decisions of some leaves of a tree. Predicting needs no sensitive feature.
 
@@ -122,38 +119,10 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule]):
     )
 
     # A tree is always a model, and never precomputed scores.
-    _scorer: Scorer
+    _scorer: Scorer = field(init=False)
 
-    def __init__(
-        self,
-        estimator: Estimator | None = None,
-        *,
-        constraints: Constraints = "demographic_parity",
-        tol: float | None = 0.02,
-        objective: Objective = "accuracy_score",
-        method: Literal["auto", "exact", "greedy"] = "auto",
-        time_limit: float = 30,
-        confidence: float | None = None,
-        prefit: bool = False,
-        cv: CrossValidation | None = None,
-        pos_label: Label | None = None,
-        sensitive_columns: ColumnKeys | None = None,
-        missing_groups: MissingGroups = "error",
-        missing_labels: MissingLabels = "error",
-    ) -> None:
-        self.estimator = estimator
-        self.constraints = constraints
-        self.tol = tol
-        self.objective = objective
-        self.method = method
-        self.time_limit = time_limit
-        self.confidence = confidence
-        self.prefit = prefit
-        self.cv = cv
-        self.pos_label = pos_label
-        self.sensitive_columns = sensitive_columns
-        self.missing_labels = missing_labels
-        self.missing_groups = missing_groups
+    method: Literal["auto", "exact", "greedy"] = "auto"
+    missing_groups: MissingGroups = "error"
 
     def fit_options(self) -> FitOptions:
         options = super().fit_options()

@@ -1,12 +1,11 @@
 """Randomized group thresholds as a scikit-learn classifier."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from fair_odt_plugins import MethodInfo
-from fair_odt_plugins.evidence import CrossValidation
 from fair_odt_plugins.fitting import FitData, FitOptions, Posed
 from fair_odt_plugins.inputs import Hidden, check_aligned
 from fair_odt_plugins.postprocessing import (
@@ -14,27 +13,25 @@ from fair_odt_plugins.postprocessing import (
     fit_thresholds,
     has_own_proof,
 )
-from fair_odt_plugins.problem import Constraints, Objective, Problem, Rows
+from fair_odt_plugins.problem import Problem, Rows
 from fair_odt_plugins.proxies import find_hidden
-from fair_odt_plugins.rules import ScoreRange, rows_differ
+from fair_odt_plugins.rules import rows_differ
 from fair_odt_plugins.support import (
     ArrayLike,
-    ColumnKeys,
     Deadline,
-    Label,
     MatrixLike,
-    MissingLabels,
     Seed,
     shared_entries,
 )
 
-from ._base import ALWAYS_ROUTED, ModelOrScores, PredictMethod
+from ._base import ALWAYS_ROUTED
 from ._entries import DECIDING_ENTRIES, ENTRIES
 from ._prepared import PreparedFit
 from ._score_based import ScorePostProcessor
 
 
 @shared_entries(ENTRIES)
+@dataclass(kw_only=True, eq=False, repr=False)
 class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
     """The best mixture of thresholds for each group; a drop-in for ``ThresholdOptimizer``.
 
@@ -110,46 +107,11 @@ class RandomizedThresholdClassifier(ScorePostProcessor[ThresholdRule]):
 
     __metadata_request__predict: ClassVar = ALWAYS_ROUTED | {"ids": True, "random_state": True}
 
-    def __init__(
-        self,
-        estimator: ModelOrScores | None = None,
-        *,
-        constraints: Constraints = "demographic_parity",
-        tol: float | None = 0.0,
-        objective: Objective = "accuracy_score",
-        flip: bool = False,
-        time_limit: float = 30,
-        confidence: float | None = None,
-        prefit: bool = False,
-        cv: CrossValidation | None = None,
-        predict_method: PredictMethod = "auto",
-        lower_is_better: bool = False,
-        score_range: ScoreRange | None = None,
-        pos_label: Label | None = None,
-        sensitive_columns: ColumnKeys | None = None,
-        random_state: Seed | None = None,
-        draw_key: int | None = None,
-        grid_size: int | None = None,
-        missing_labels: MissingLabels = "error",
-    ) -> None:
-        self.estimator = estimator
-        self.constraints = constraints
-        self.tol = tol
-        self.objective = objective
-        self.flip = flip
-        self.time_limit = time_limit
-        self.confidence = confidence
-        self.prefit = prefit
-        self.cv = cv
-        self.predict_method = predict_method
-        self.lower_is_better = lower_is_better
-        self.score_range = score_range
-        self.pos_label = pos_label
-        self.sensitive_columns = sensitive_columns
-        self.missing_labels = missing_labels
-        self.random_state = random_state
-        self.draw_key = draw_key
-        self.grid_size = grid_size
+    tol: float | None = 0.0
+    flip: bool = False
+    random_state: Seed | None = None
+    draw_key: int | None = None
+    grid_size: int | None = None
 
     def fit_options(self) -> FitOptions:
         return replace(

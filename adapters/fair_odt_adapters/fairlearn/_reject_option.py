@@ -1,34 +1,30 @@
 """Reject option classification as a scikit-learn classifier."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from fair_odt_plugins import MethodInfo
-from fair_odt_plugins.evidence import CrossValidation
 from fair_odt_plugins.fitting import FitOptions
 from fair_odt_plugins.postprocessing import (
     RejectOptionRule,
     fit_reject_option,
     landmarks,
 )
-from fair_odt_plugins.problem import Constraints, Objective, Problem, check_supported, resolve
-from fair_odt_plugins.rules import ScoreRange
+from fair_odt_plugins.problem import Problem, check_supported, resolve
 from fair_odt_plugins.support import (
-    ColumnKeys,
     Deadline,
     Label,
-    MissingLabels,
     shared_entries,
 )
 
-from ._base import ModelOrScores, PredictMethod
 from ._entries import ENTRIES
 from ._prepared import PreparedFit
 from ._score_based import ScorePostProcessor
 
 
 @shared_entries(ENTRIES)
+@dataclass(kw_only=True, eq=False, repr=False)
 class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
     """Overturn the model where it is least sure, in favour of the groups that are behind.
 
@@ -103,46 +99,10 @@ class RejectOptionClassifier(ScorePostProcessor[RejectOptionRule]):
         needs_group=True,
     )
 
-    def __init__(
-        self,
-        estimator: ModelOrScores | None = None,
-        *,
-        constraints: Constraints = "demographic_parity",
-        tol: float | None = 0.02,
-        objective: Objective = "accuracy_score",
-        theta: float | None = None,
-        threshold: float | Literal["auto"] = 0.5,
-        raised_groups: Label | Sequence[Label] | None = None,
-        lowered_groups: Label | Sequence[Label] | None = None,
-        time_limit: float = 30,
-        confidence: float | None = None,
-        prefit: bool = False,
-        cv: CrossValidation | None = None,
-        predict_method: PredictMethod = "auto",
-        lower_is_better: bool = False,
-        score_range: ScoreRange | None = None,
-        pos_label: Label | None = None,
-        sensitive_columns: ColumnKeys | None = None,
-        missing_labels: MissingLabels = "error",
-    ) -> None:
-        self.estimator = estimator
-        self.constraints = constraints
-        self.tol = tol
-        self.objective = objective
-        self.theta = theta
-        self.threshold = threshold
-        self.raised_groups = raised_groups
-        self.lowered_groups = lowered_groups
-        self.time_limit = time_limit
-        self.confidence = confidence
-        self.prefit = prefit
-        self.cv = cv
-        self.predict_method = predict_method
-        self.lower_is_better = lower_is_better
-        self.score_range = score_range
-        self.pos_label = pos_label
-        self.sensitive_columns = sensitive_columns
-        self.missing_labels = missing_labels
+    theta: float | None = None
+    threshold: float | Literal["auto"] = 0.5
+    raised_groups: Label | Sequence[Label] | None = None
+    lowered_groups: Label | Sequence[Label] | None = None
 
     def fit_options(self) -> FitOptions:
         options = super().fit_options()

@@ -1,6 +1,6 @@
 """What the post-processors that decide from the score and the group share."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,21 +12,23 @@ from fair_odt_plugins.postprocessing import ScoreRule, score_curves
 from fair_odt_plugins.rules import ScoreRange
 from fair_odt_plugins.support import ArrayLike, ColumnKeys, MatrixLike, shared_entries
 
-from ._base import PostProcessor
+from ._base import PostProcessor, PredictMethod
 from ._entries import DECIDING_ENTRIES, ENTRIES
 from ._prepared import PreparedFit
 
 FittedRule = TypeVar("FittedRule", bound=ScoreRule)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ScorePostProcessor(PostProcessor[FittedRule]):
     """A post-processor that decides from the model's score and the group.
 
     Its counts are an ROC curve for each group in each stratum.
     """
 
-    lower_is_better: bool
-    score_range: ScoreRange | None
+    predict_method: PredictMethod = "auto"
+    lower_is_better: bool = False
+    score_range: ScoreRange | None = None
 
     def landmarks(self) -> tuple[float, list[float]]:
         """Where `fit_lazy` must put the edges of its bins, for the rule to be exact.

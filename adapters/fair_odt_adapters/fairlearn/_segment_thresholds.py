@@ -1,37 +1,28 @@
 """Segment thresholds as a scikit-learn classifier."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, Self
 
 from sklearn.utils.validation import check_is_fitted
 
 from fair_odt_plugins import MethodInfo
-from fair_odt_plugins.columns import SpecialCodes
-from fair_odt_plugins.evidence import CrossValidation, hold_out_from_design
+from fair_odt_plugins.evidence import hold_out_from_design
 from fair_odt_plugins.fitting import FitOptions
 from fair_odt_plugins.plots import plot_tree
 from fair_odt_plugins.postprocessing import (
-    MonotonicConstraints,
     SegmentRule,
     check_segments,
     fit_segment_thresholds,
     proves_thresholds,
 )
-from fair_odt_plugins.problem import Constraints, Objective, Problem
-from fair_odt_plugins.proxies import MAX_PROXY_STRENGTH
-from fair_odt_plugins.rules import ScoreRange
+from fair_odt_plugins.problem import Problem
 from fair_odt_plugins.support import (
-    ColumnKey,
     ColumnKeys,
     Deadline,
-    Label,
-    MissingGroups,
-    MissingLabels,
     shared_entries,
 )
 
-from ._base import ModelOrScores, PredictMethod
 from ._blind_score_based import BlindScorePostProcessor
 from ._entries import ENTRIES
 from ._prepared import PreparedFit
@@ -41,6 +32,7 @@ if TYPE_CHECKING:
 
 
 @shared_entries(ENTRIES)
+@dataclass(kw_only=True, eq=False, repr=False)
 class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
     """Correct any model without the group at decision time: a threshold for each segment of X.
 
@@ -113,54 +105,8 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
         columns_parameter="segment_columns",
     )
 
-    def __init__(
-        self,
-        estimator: ModelOrScores | None = None,
-        *,
-        constraints: Constraints = "demographic_parity",
-        tol: float | None = 0.02,
-        objective: Objective = "accuracy_score",
-        max_segments: int | Literal["auto"] = "auto",
-        segment_columns: ColumnKeys | None = None,
-        score_column: ColumnKey | None = None,
-        monotonic_cst: MonotonicConstraints | None = None,
-        min_score: float | None = None,
-        max_proxy_strength: float | None = MAX_PROXY_STRENGTH,
-        special_codes: SpecialCodes | None = None,
-        time_limit: float = 30,
-        confidence: float | None = None,
-        prefit: bool = False,
-        cv: CrossValidation | None = None,
-        predict_method: PredictMethod = "auto",
-        lower_is_better: bool = False,
-        score_range: ScoreRange | None = None,
-        pos_label: Label | None = None,
-        sensitive_columns: ColumnKeys | None = None,
-        missing_groups: MissingGroups = "error",
-        missing_labels: MissingLabels = "error",
-    ) -> None:
-        self.estimator = estimator
-        self.constraints = constraints
-        self.tol = tol
-        self.objective = objective
-        self.max_segments = max_segments
-        self.segment_columns = segment_columns
-        self.score_column = score_column
-        self.monotonic_cst = monotonic_cst
-        self.min_score = min_score
-        self.max_proxy_strength = max_proxy_strength
-        self.special_codes = special_codes
-        self.time_limit = time_limit
-        self.confidence = confidence
-        self.prefit = prefit
-        self.cv = cv
-        self.predict_method = predict_method
-        self.lower_is_better = lower_is_better
-        self.score_range = score_range
-        self.pos_label = pos_label
-        self.sensitive_columns = sensitive_columns
-        self.missing_labels = missing_labels
-        self.missing_groups = missing_groups
+    max_segments: int | Literal["auto"] = "auto"
+    segment_columns: ColumnKeys | None = None
 
     def fit_options(self) -> FitOptions:
         options = super().fit_options()
