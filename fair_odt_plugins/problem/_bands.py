@@ -145,11 +145,6 @@ class Band:
         parts = (shares[..., self.blocks, :] * self.terms).sum(axis=-1)
         return np.add.reduceat(parts, self._starts[:-1], axis=-1) + self.offset
 
-    def widest(self, rates: np.ndarray) -> float:
-        """The largest difference, either way, between a high and a low subgroup."""
-        differences = np.abs(np.subtract.outer(*(_span(rates[s]) for s in (self.high, self.low))))
-        return float(np.fmax.reduce(differences, axis=None, initial=0))
-
     def excess(self, rates: np.ndarray) -> np.ndarray:
         """By how much linear `rates` miss the bound: zero or less where they meet it."""
         smallest = rates[..., self.low.start : self.low.stop].min(axis=-1)
@@ -261,7 +256,3 @@ def each_block(rate: Rate, blocks: Blocks) -> Band:
     subgroups = list(np.arange(len(blocks))[:, None])
     band = Band(rate, subgroups, np.ones((len(blocks), 2)), 0, 0, every, every, level=0)
     return band.under(blocks.overlap)
-
-
-def _span(values: np.ndarray) -> list[float]:
-    return [np.fmin.reduce(values), np.fmax.reduce(values)]

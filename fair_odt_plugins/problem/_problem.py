@@ -288,10 +288,16 @@ class Problem:
         acceptance = rows.kept(acceptance)
         return self.outcome(rows.total(acceptance), rows.accepted_cost(acceptance))
 
-    def gap(self, accepted: np.ndarray) -> float:
-        """The largest difference between two groups, over the constrained rates."""
-        counts = self.counts(accepted)
-        return max((band.widest(band.values(counts)) for band in self.bands), default=0.0)
+    def gap(self, accepted: np.ndarray) -> np.ndarray:
+        """The largest difference in a constrained rate, for weight of shape (..., blocks, 2)."""
+        counts_by_block = np.moveaxis(self.counts(accepted), -3, 0)
+        gap = np.zeros(accepted.shape[:-2])
+        for band in self.bands:
+            values = band.values(counts_by_block)
+            # A subgroup whose rate is undefined is NaN, which fmax and fmin pass over.
+            for upper, lower in ((band.high, band.low), (band.low, band.high)):
+                gap = np.fmax(gap, np.fmax.reduce(values[upper]) - np.fmin.reduce(values[lower]))
+        return gap
 
     def undefined(self) -> Iterator[tuple[Constraint, Rate, list[str]]]:
         """Each constrained rate that some groups lack, for want of a class, and those groups."""

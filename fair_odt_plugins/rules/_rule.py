@@ -540,7 +540,7 @@ class Rule(Readable):
     @property
     def gap(self) -> float:
         """The largest gap in a constrained rate on the rule's rows."""
-        return self.problem.gap(self.accepted)
+        return float(self.problem.gap(self.accepted))
 
 
 def rule_in(estimator: object) -> Rule | None:

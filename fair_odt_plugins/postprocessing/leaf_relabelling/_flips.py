@@ -83,23 +83,11 @@ class Flips:
     def gap_changes(self, chosen: np.ndarray) -> np.ndarray:
         """What each of the `chosen` flips, taken in order, adds to `Problem.gap`."""
         accepted = self.before[None]
-        gaps = [_gaps(self.problem, accepted)]
+        gaps = [self.problem.gap(accepted)]
         batch_size = max(1, _CELLS_A_BATCH // self.before.size)
         for start in range(0, len(chosen), batch_size):
             batch = chosen[start : start + batch_size]
             changes = self.change[batch].toarray().reshape(len(batch), -1, 2)
             accepted = accepted[-1] + changes.cumsum(axis=0)
-            gaps.append(_gaps(self.problem, accepted))
+            gaps.append(self.problem.gap(accepted))
         return np.diff(np.concatenate(gaps))
-
-
-def _gaps(problem: Problem, accepted: np.ndarray) -> np.ndarray:
-    """`Problem.gap` for many rules at once, from accepted weight of shape (rules, blocks, 2)."""
-    counts_by_block = problem.counts(accepted).swapaxes(0, 1)
-    gaps = np.zeros(len(accepted))
-    for band in problem.bands:
-        values = band.values(counts_by_block)
-        # A subgroup whose rate is undefined is NaN, which fmax and fmin pass over.
-        for upper, lower in ((band.high, band.low), (band.low, band.high)):
-            gaps = np.fmax(gaps, np.fmax.reduce(values[upper]) - np.fmin.reduce(values[lower]))
-    return gaps
