@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..problem import Band, Blocks, Confusion, Constraint, RateBounds
+from ..problem import Band, Blocks, Confusion, Constraint, RateBounds, leads_by_at_most
 
 
 class _Pairs(NamedTuple):
@@ -61,18 +61,12 @@ class Inequalities:
         for part in self.parts:
             band = part.band
             shares = part.shares(confusion)
-            if not band.slope:
-                if shares.low(risk).min() < -band.slack:
-                    return False
-                continue
-            # Splitting the risk between two subgroups gives a bound that is looser, and far
-            # quicker.
-            high, low = part.pairs.T
-            loose = band.slope * shares.high(risk / 2)[high] - shares.low(risk / 2)[low]
-            doubtful = np.argsort(-loose)[: np.count_nonzero(loose > band.slack)]
-            for pair in part.pairs[doubtful]:
-                if shares.most_lead(pair, risk, band.slope) > band.slack:
-                    return False
+            if band.slope:
+                is_shown = leads_by_at_most(shares, part.pairs, risk, band.slope, band.slack)
+            else:
+                is_shown = shares.low(risk).min() >= -band.slack
+            if not is_shown:
+                return False
         return True
 
     def z_score(self, confusion: Confusion) -> float:
