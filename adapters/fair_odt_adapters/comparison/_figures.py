@@ -35,5 +35,4 @@ def bounded_figures(
 
 def objective_value(problem: Problem, rows: Rows, acceptance: np.ndarray) -> float:
     """From each given row's acceptance."""
-    acceptance = rows.kept(acceptance)
-    return problem.on(rows).outcome(rows.total(acceptance), rows.accepted_cost(acceptance)).value
+    return problem.on(rows).outcome_on(rows, acceptance).value

@@ -50,12 +50,12 @@ class SideTables:
         cls, answers: np.ndarray, root: Node, entries: Entries, depth: int, workers: Workers
     ) -> Self:
         everyone = np.ones(len(answers), dtype=bool)
-        sides = {_key(everyone): 0}
+        sides = {key_of(everyone): 0}
         if depth == 2:
             return cls(root.tests, root.table(entries)[None], sides)
         for place, test in enumerate(root.tests, 1):
-            sides[_key(answers[:, test])] = 2 * place
-            sides[_key(~answers[:, test])] = 2 * place + 1
+            sides[key_of(answers[:, test])] = 2 * place
+            sides[key_of(~answers[:, test])] = 2 * place + 1
         return cls(root.tests, root.yes_tables(entries, workers), sides)
 
     def mixed(self, mixture: np.ndarray, workers: Workers) -> Self:
@@ -74,15 +74,15 @@ class SideTables:
         return replace(self, yes=mixed.reshape(n_tables, len(mixture), *layout))
 
     def note_halves(self, mask: np.ndarray, test: int, halves: Sequence[np.ndarray]) -> None:
-        side = self.sides.get(_key(mask))
+        side = self.sides.get(key_of(mask))
         if side is not None and test in self.tests:
             place = 1 + int(np.flatnonzero(self.tests == test)[0])
             for answer, half in enumerate(halves):
-                self.halves[_key(half)] = side, place, answer
+                self.halves[key_of(half)] = side, place, answer
 
     def table(self, mask: np.ndarray, depth: int) -> np.ndarray | None:
         """As `Node.table`, for a subtree of this depth, if these tables have it."""
-        key = _key(mask)
+        key = key_of(mask)
         if key in self.sides and depth <= 2:
             rows = slice(None) if depth == 2 else slice(1)
             return np.ascontiguousarray(self._of_side(self.sides[key], rows))
@@ -112,5 +112,6 @@ class SideTables:
         return best.reshape(n_tests, 2, 4)
 
 
-def _key(mask: np.ndarray) -> bytes:
+def key_of(mask: np.ndarray) -> bytes:
+    """A set of patterns as a key of a dict."""
     return np.packbits(mask).tobytes()

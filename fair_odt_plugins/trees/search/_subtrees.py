@@ -21,7 +21,7 @@ from .._plan import Branch, Plan
 from .._task import UNLIMITED, Task, whole_numbers
 from ._kernels import LeafRule
 from ._nodes import AnswerBits, Entries, Node, deepest_kernel, tree_seconds
-from ._side_tables import SideTables
+from ._side_tables import SideTables, key_of
 from ._workers import Workers
 
 # The memo is emptied when it passes this size. Each item also costs some Python objects.
@@ -214,7 +214,7 @@ class Subtrees:
         return choice
 
     def _kernel_result(self, mask: np.ndarray, depth: int) -> _KernelResult:
-        key = (_mask_key(mask), depth)
+        key = (key_of(mask), depth)
         known = self._kernel_memo.get(key)
         if known is None:
             # While the threads are prefetching, a node shared out among them would wait its turn.
@@ -246,7 +246,7 @@ class Subtrees:
         assert workers.pool is not None
         for test in tests[: 2 * workers.n_threads + 1]:
             side = max(self.children(mask, test), key=np.count_nonzero)
-            key = (_mask_key(side), self.kernel_depth)
+            key = (key_of(side), self.kernel_depth)
             if key not in self._kernel_memo:
                 self._last_prefetch = workers.pool.submit(
                     self._run_kernels, side, self.kernel_depth, workers.serial()
@@ -278,7 +278,7 @@ class Subtrees:
         progress: Progress | None,
     ) -> Choice:
         """`_try_every_test`, unless the memo has the answer."""
-        mask_key = _mask_key(mask)
+        mask_key = key_of(mask)
         key = (mask_key, depth, min(budget, 2**depth))
         remembered = self._branch_memo.get(key)
         if remembered is not None:
@@ -429,10 +429,6 @@ def leaf_sizes(task: Task) -> tuple[np.ndarray, float]:
     # The factor keeps a rounding error in the division from raising the minimum by a whole unit.
     min_leaf = np.ceil(task.min_leaf / unit * (1 - 1e-12))
     return size, float(min(min_leaf, size.sum()))
-
-
-def _mask_key(mask: np.ndarray) -> bytes:
-    return np.packbits(mask).tobytes()
 
 
 @cache
