@@ -87,6 +87,8 @@ TREE_ENTRIES = {
         A name for each column of X. None means the names seen in `fit`.""",
     "class_names": """list
         A name for each class, in sorted order. None means the labels themselves.""",
+    "fontsize": """float
+        The size of the text. By default, the largest that fits.""",
     # Fitted attributes.
     "tree_": """Tree
         The fitted tree. It can be printed, saved and monitored without the estimator.""",
@@ -104,8 +106,6 @@ TREE_ENTRIES = {
         is proved optimal.""",
     "solver_": """{"gurobi", "highs"}
         The solver that ran.""",
-    "fontsize": """float
-        The size of the text. By default, the largest that fits.""",
     "proved_by_": """{"search", "gurobi", "highs"} or None
         What proved the tree optimal, if anything did.""",
     "n_lazy_cuts_": """int

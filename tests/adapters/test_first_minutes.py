@@ -10,14 +10,17 @@ from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 import fair_odt_plugins
 from fair_odt_adapters import compare
 from fair_odt_adapters.aif360 import RejectOptionPostprocessing
 from fair_odt_adapters.fairlearn import (
+    LeafRelabelClassifier,
     RandomizedThresholdClassifier,
     RejectOptionClassifier,
     ScoreAdjustmentClassifier,
+    SegmentThresholdClassifier,
 )
 from fair_odt_plugins import (
     BendersOCT,
@@ -84,6 +87,12 @@ def drawn(plot, *arguments, **options):
         for line in figure.findobj(lambda each: hasattr(each, "get_xydata"))
     ]
     return texts, str(lines)
+
+
+@pytest.mark.parametrize("kind", [LeafRelabelClassifier, SegmentThresholdClassifier])
+def test_a_post_processors_tree_takes_a_font_size(kind):
+    model = kind(DecisionTreeClassifier(max_depth=2)).fit(X, Y, sensitive_features=GROUPS)
+    assert {text.get_size() for text in model.plot_tree(fontsize=14, ax=Figure()).texts} == {14}
 
 
 def test_an_estimator_is_drawn_as_its_rule_is():

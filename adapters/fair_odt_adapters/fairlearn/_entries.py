@@ -57,6 +57,7 @@ ENTRIES = {
         objective, and neither in the rates nor in training the model.""",
     "feature_names": """list of str
         A name for each column of X. None means the names seen in `fit`.""",
+    "fontsize": TREE_ENTRIES["fontsize"],
     # Fitted attributes.
     "estimator_": """classifier or "precomputed"
         The fitted model, whose scores the rule was fitted on.""",

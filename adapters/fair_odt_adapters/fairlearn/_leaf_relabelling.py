@@ -284,6 +284,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule]):
         feature_names: Sequence[str] | None = None,
         class_names: Sequence[Label] | None = None,
         *,
+        fontsize: float | None = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw the relabelled tree, with its flipped leaves marked.
@@ -293,6 +294,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule]):
         $feature_names
         class_names : list, default=None
             A name for each class, in sorted order. None means the labels themselves.
+        $fontsize
         $ax
 
         Returns
@@ -301,7 +303,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule]):
             The axes that were drawn on.
         """
         check_is_fitted(self)
-        return plot_tree(self.rule_, feature_names, class_names, ax=ax)
+        return plot_tree(self.rule_, feature_names, class_names, fontsize=fontsize, ax=ax)
 
     def to_sklearn(self) -> DecisionTreeClassifier:
         """The relabelled tree as a plain scikit-learn one.

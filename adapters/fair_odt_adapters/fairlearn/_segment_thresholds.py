@@ -136,13 +136,18 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
 
     @shared_entries(ENTRIES)
     def plot_tree(
-        self, feature_names: Sequence[str] | None = None, *, ax: "Axes | None" = None
+        self,
+        feature_names: Sequence[str] | None = None,
+        *,
+        fontsize: float | None = None,
+        ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw the segments with their thresholds.
 
         Parameters
         ----------
         $feature_names
+        $fontsize
         $ax
 
         Returns
@@ -151,4 +156,4 @@ class SegmentThresholdClassifier(BlindScorePostProcessor[SegmentRule]):
             The axes that were drawn on.
         """
         check_is_fitted(self)
-        return plot_tree(self.rule_, feature_names, ax=ax)
+        return plot_tree(self.rule_, feature_names, fontsize=fontsize, ax=ax)
