@@ -19,6 +19,7 @@ from ..columns import (
     candidate_tests,
     even_thresholds,
 )
+from ..support import Deadline
 from ._sample import Sample
 
 _THRESHOLDS = 255
@@ -32,6 +33,9 @@ _LEARNING_RATE = 0.3
 _RIDGE = 1.0
 
 _MOST_ROWS = 40_000
+
+# A model gets fewer trees if it would take more of the time left, which the search needs.
+_SHARE_OF_TIME = 0.2
 # Rarer classes than these count as one, since the work grows with the classes.
 _MOST_CLASSES = 6
 
@@ -42,6 +46,7 @@ def most_important(
     barred: Collection[Split],
     needed: Collection[Split],
     most: int,
+    deadline: Deadline,
 ) -> Candidates:
     """The `needed` tests, and others up to `most`, from the candidates and far finer thresholds.
 
@@ -55,14 +60,14 @@ def most_important(
     tests = sorted({*fine, *candidates.tests}.difference(barred), key=features.order)
     if not tests or not sample.cost.any():
         return candidates
-    by_label = _ranked(_importance(features, tests, values, sample.target, sample.cost))
+    by_label = _ranked(_importance(features, tests, values, sample.target, sample.cost, deadline))
     by_group = []
     if (rows := sample.rows) is not None and len(rows.blocks) > 1:
         row = sample.in_cells(np.arange(n_rows))
         weight = rows.weight_or_ones
         in_cells = {i: column[row] for i, column in values.items()}
         by_group = _ranked(
-            _importance(features, tests, in_cells, rows.blocks.group[rows.block], weight)
+            _importance(features, tests, in_cells, rows.blocks.group[rows.block], weight, deadline)
         )
     first = [*map(tests.index, needed), *by_group[: int(most * _SHARE_FOR_GROUPS)]]
     places = list(dict.fromkeys(first + by_label))[:most]
@@ -83,8 +88,10 @@ def _importance(
     values: ColumnValues,
     label: np.ndarray,
     weight: np.ndarray,
+    deadline: Deadline,
 ) -> np.ndarray:
     """Each test's, for telling the rows' classes apart."""
+    deadline = deadline.part(_SHARE_OF_TIME)
     rows = np.flatnonzero(weight)
     if len(rows) > _MOST_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
@@ -104,6 +111,8 @@ def _importance(
         leaf = _grow(columns, gradients, gains)
         first, second = _sums(leaf, 2**_DEPTH, gradients)
         scores[free] += _LEARNING_RATE * (first / (second + _RIDGE))[:, leaf]
+        if deadline.has_passed:
+            break
     return gains
 
 

@@ -199,7 +199,7 @@ class OptimalTreeClassifier(FairOptimalTree):
             replace(task, problem=None, min_leaf=self.min_samples_leaf), deadline.part(1 / 4)
         ).plan
         needed = [candidates.tests[kept[test]] for test in sorted(tests_in(shallow or 0))]
-        candidates = most_important(candidates, sample, barred, needed, most)
+        candidates = most_important(candidates, sample, barred, needed, most, deadline)
         return sample, candidates, screen and screen.after_tests(candidates)
 
     def fit_prepared(self, prepared: PreparedTree) -> Self:

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fair_odt_plugins import BendersOCT, OptimalTreeClassifier, TooLargeError
 from fair_odt_plugins.datasets import load_adult, load_german_credit
 from fair_odt_plugins.metrics import parity_gap
+from fair_odt_plugins.trees import _boosting
 from fair_odt_plugins.trees.search import _fair, _listing
 
 DP, TPR, EO = "demographic_parity", "true_positive_rate_parity", "equalized_odds"
@@ -242,6 +243,19 @@ def test_a_leaf_against_its_majority_is_marked():
 def test_an_amount_as_y_is_refused_by_name():
     with pytest.raises(ValueError, match="If it is an amount"):
         OptimalTreeClassifier().fit(np.arange(2000.0)[:, None], np.arange(2000) // 2)
+
+
+def test_choosing_a_deep_trees_tests_leaves_time_for_the_search(monkeypatch, drive_clock):
+    grown = []
+    grow = _boosting._grow
+    monkeypatch.setattr(_boosting, "_grow", lambda *given: (grown.append(1), grow(*given))[1])
+    # Each boosted tree takes a tenth of the limit, and nothing else takes any time.
+    drive_clock(lambda: 6 * len(grown))
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 8))
+    model = OptimalTreeClassifier(depth=5, max_splits=5, constraints=DP, tol=0.1, time_limit=60)
+    model.fit(X, X[:, 0] > 0, sensitive_features=X[:, 1] > 0)
+    assert model.status_ == "optimal" and model.score(X, X[:, 0] > 0) > 0.95
 
 
 @pytest.mark.parametrize("depth", [3, 4, 6])
