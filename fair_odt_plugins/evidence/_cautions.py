@@ -45,7 +45,9 @@ class ConstantRuleWarning(UserWarning):
     """
 
 
-def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> None:
+def warn_of_weak_rule(
+    problem: Problem, rows: Rows, accepted: np.ndarray, *, was_cut_short: bool = False
+) -> None:
     for _, rate, lacking in problem.undefined():
         warn(
             f"{rate.name} is undefined for {listing(lacking, show=str)}, where y has one class "
@@ -68,6 +70,8 @@ def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> Non
     if _asks_for_a_nearly_constant_rule(problem):
         return
     causes = []
+    if was_cut_short:
+        causes.append("the search was cut short, so give it more time or an easier task")
     if small:
         causes.append(f"small groups can force that, so merge {names}")
     if small and "model's training" in problem.source:
@@ -75,6 +79,8 @@ def warn_of_weak_rule(problem: Problem, rows: Rows, accepted: np.ndarray) -> Non
             "only these rows fit the rule, so give it all of them, as out-of-fold scores with "
             '"precomputed", or with a prefit model'
         )
+    if problem.coefficients.prod() >= 0:
+        causes.append(f"{problem.objective_name} is best with one decision for all, so change it")
     if problem.constraints:
         causes.append("the bound may leave nothing better, so loosen it")
     in_class_order = slice(None, None, 1 if problem.labels.positive else -1)
@@ -113,7 +119,7 @@ def warn_if_constant(
         causes = [*causes, cause] if others > _RARE_LABEL * total else [cause, *causes]
     causes = causes or ["the objective gains no more from the model, so change one of them"]
     warn(
-        f"The best rule decides {classes[usual]!r} for {decided[usual]:,.0f} of {total:,.0f} "
+        f"The best rule that was found decides {classes[usual]!r} for {decided[usual]:,.0f} of {total:,.0f} "
         f"{rows}. Likeliest causes first: {'; '.join(causes)}.",
         ConstantRuleWarning,
     )

@@ -304,14 +304,16 @@ class OptimalTree(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             rows = prepared.certifying_test.rows
         if rows is not None:
             self.rule_rows_ = rows.positions
-            warn_of_weak_rule(self.tree_.problem, rows, self.tree_.accepted)
+            is_open = self.status_ != "optimal"
+            warn_of_weak_rule(self.tree_.problem, rows, self.tree_.accepted, was_cut_short=is_open)
         elif self.status_ == "optimal" and prepared.task.most_splits:
             self._warn_if_constant()
         if self.status_ != "optimal":
             warn(
                 f"{type(self).__name__} stopped at {solved.limit}, so its tree is not proved "
                 f"optimal. It scores {solved.value:.7g}, and no tree scores above "
-                f"{solved.bound:.7g}: a gap of {self.optimality_gap_:.2%}.",
+                f"{solved.bound:.7g}: a gap of {self.optimality_gap_:.2%}. A higher limit or a "
+                "lower depth may give a better tree.",
                 ConvergenceWarning,
             )
         return self

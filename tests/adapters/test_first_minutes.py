@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -25,6 +25,7 @@ from fair_odt_adapters.fairlearn import (
 from fair_odt_plugins import (
     BendersOCT,
     Binarizer,
+    ConstantRuleWarning,
     FlowOCT,
     OptimalTreeClassifier,
     audit_scores,
@@ -161,3 +162,19 @@ def test_an_aif360_algorithm_prints_as_its_call():
 
 def test_the_version_is_the_installed_one():
     assert fair_odt_plugins.__version__ == version("fair-odt-plugins")
+
+
+def test_a_constant_rule_names_the_time_limit_or_the_objective_as_its_cause():
+    hurried = OptimalTreeClassifier(constraints="demographic_parity", time_limit=0)
+    with pytest.warns((ConstantRuleWarning, ConvergenceWarning)) as caught:
+        hurried.fit(X, Y, sensitive_features=GROUPS)
+    assert "first: the search was cut short" in str(caught.pop(ConstantRuleWarning).message)
+    generous = RandomizedThresholdClassifier(
+        "precomputed", objective="selection_rate", pos_label=Y[0]
+    )
+    with pytest.warns(ConstantRuleWarning, match="first: selection_rate is best with one decision"):
+        generous.fit(
+            1.0 * (Y[0] == Y),
+            Y,
+            sensitive_features=GROUPS,
+        )

@@ -457,12 +457,15 @@ class PostProcessor(
             The fitted estimator.
         """
         options = self.fit_options()
-        rule = fitting.solve(self, options, prepared, Deadline.after(options.time_limit))
+        deadline = Deadline.after(options.time_limit)
+        rule = fitting.solve(self, options, prepared, deadline)
         if prepared.scale is not None:
             if prepared.scale.lower_is_better:
                 rule = rule.mirrored()
             rule = rule.with_scale(prepared.scale)
-        warn_of_weak_rule(rule.problem, prepared.reported_rows, rule.accepted)
+        warn_of_weak_rule(
+            rule.problem, prepared.reported_rows, rule.accepted, was_cut_short=deadline.has_passed
+        )
         self.rule_ = rule
         self.estimator_ = prepared.scorer.model
         self._scorer = prepared.scorer
