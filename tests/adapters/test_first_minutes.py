@@ -1,12 +1,14 @@
 """What users of Fairlearn, AIF360, ODTlearn and notebooks try first."""
 
 import html
+from dataclasses import dataclass
 from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -178,3 +180,17 @@ def test_a_constant_rule_names_the_time_limit_or_the_objective_as_its_cause():
             Y,
             sensitive_features=GROUPS,
         )
+
+
+def test_a_subclass_keeps_its_constraints_through_clone_or_is_refused():
+    @dataclass
+    class Declared(RejectOptionClassifier):
+        steps: int = 21
+
+    model = clone(Declared(steps=5, constraints="equalized_odds"))
+    assert (model.steps, model.constraints) == (5, "equalized_odds") and "steps=5" in repr(model)
+    with pytest.raises(TypeError, match="clone would drop"):
+
+        class Forwarding(RejectOptionClassifier):
+            def __init__(self, estimator=None, **keywords):
+                super().__init__(estimator, **keywords)

@@ -1,6 +1,7 @@
 """What the post-processors share as scikit-learn classifiers."""
 
 import copy
+import inspect
 from abc import ABCMeta, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
@@ -101,8 +102,9 @@ class PostProcessor(
     A subclass implements `solve`. It may extend `prepare_rows`, to sum up the rows once, and
     `fit_options`, to say what it can do. By default its rule decides from X and the scores.
 
-    To add parameters, make the subclass a dataclass too, or write its constructor. If it has
-    `predict_method`, `lower_is_better`, `score_range` or `missing_groups`, those are honoured.
+    To add parameters, declare them as fields under ``@dataclass(kw_only=True, eq=False,
+    repr=False)``. If it has `predict_method`, `lower_is_better`, `score_range` or `missing_groups`,
+    those are honoured.
 
     Parameters
     ----------
@@ -138,10 +140,13 @@ class PostProcessor(
     sensitive_columns: ColumnKeys | None = None
     missing_labels: MissingLabels = "error"
 
-    rule_: FittedRule = field(init=False)
-    estimator_: Estimator = field(init=False)
-    _scorer: ScoreSource = field(init=False)
-    _inputs: InputRecord = field(init=False)
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if inspect.getfullargspec(cls.__init__).varkw:
+            raise TypeError(
+                f"{cls.__name__} takes **keywords, which scikit-learn's clone would drop, with any "
+                "constraints among them. Name each parameter, or make the class a dataclass."
+            )
 
     # What a subclass implements, or may extend.
 
@@ -466,10 +471,10 @@ class PostProcessor(
         warn_of_weak_rule(
             rule.problem, prepared.reported_rows, rule.accepted, was_cut_short=deadline.has_passed
         )
-        self.rule_ = rule
-        self.estimator_ = prepared.scorer.model
-        self._scorer = prepared.scorer
-        self._inputs = prepared.inputs
+        self.rule_: FittedRule = rule
+        self.estimator_: Estimator = prepared.scorer.model
+        self._scorer: ScoreSource = prepared.scorer
+        self._inputs: InputRecord = prepared.inputs
         n_rows = prepared.inputs.n_rows
         self._rule_rows = range(n_rows) if n_rows else prepared.reported_rows.positions
         # This one is a plain attribute and not a property, because SHAP sets it.

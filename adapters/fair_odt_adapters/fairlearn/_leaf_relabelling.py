@@ -119,7 +119,7 @@ class LeafRelabelClassifier(PostProcessor[LeafRelabelRule]):
     )
 
     # A tree is always a model, and never precomputed scores.
-    _scorer: Scorer = field(init=False)
+    _scorer: Scorer = field(init=False, repr=False, compare=False)
 
     method: Literal["auto", "exact", "greedy"] = "auto"
     missing_groups: MissingGroups = "error"
