@@ -119,7 +119,7 @@ def warn_if_constant(
         causes = [*causes, cause] if others > _RARE_LABEL * total else [cause, *causes]
     causes = causes or ["the objective gains no more from the model, so change one of them"]
     warn(
-        f"The best rule that was found decides {classes[usual]!r} for {decided[usual]:,.0f} of {total:,.0f} "
-        f"{rows}. Likeliest causes first: {'; '.join(causes)}.",
+        f"The best rule that was found decides {classes[usual]!r} for {decided[usual]:,.0f} of "
+        f"{total:,.0f} {rows}. Likeliest causes first: {'; '.join(causes)}.",
         ConstantRuleWarning,
     )

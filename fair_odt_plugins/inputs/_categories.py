@@ -258,9 +258,9 @@ def groups_from(
     if sensitive_columns is None:
         if sensitive_features is None and required:
             raise ValueError(
-                "The groups are missing. Pass sensitive_features=, or set sensitive_columns= to "
-                "read them from X. In a search or cross-validation, score with "
-                "make_group_scorer, because other scorers do not pass groups on."
+                "The groups are missing. Pass them by keyword, as sensitive_features=, or set "
+                "sensitive_columns= to read them from X. In a search or cross-validation, "
+                "score with make_group_scorer, because other scorers do not pass groups on."
             )
         return sensitive_features
     groups = _read_named(X, as_list(sensitive_columns))

@@ -160,11 +160,9 @@ class Precomputed:
                 'With estimator="precomputed", X is one column of scores, or both of '
                 "predict_proba's, which add up to 1. Its 2 columns do not."
             )
-        wanted = (
-            "both columns of predict_proba, as in fit"
-            if len(self.two) == 2
-            else "one column of scores"
-        )
+        wanted = "one column of scores" if self.two else "one column of scores, as in fit"
+        if len(self.two) == 2:
+            wanted = "both columns of predict_proba, as in fit"
         raise ValueError(
             f'With estimator="precomputed", X is {wanted}, but it has {len(scores)} columns.'
         )

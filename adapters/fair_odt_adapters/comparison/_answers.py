@@ -62,7 +62,8 @@ def cells(review: ReviewTables, name: str, accepted: str) -> dict[str, Cell]:
     estimated = review.estimated_figures(name)
     verdict = "yes" if option.confirmed else "no" if option.bound == "broken" else "cannot tell"
     is_unconfirmed = option.bound == "held" and not option.confirmed
-    row = {"meets it?": Cell(verdict, "as many were tried" if is_unconfirmed else "")}
+    why = "it was not tested" if name == CONSTANT else "given how many rules were tried"
+    row = {"meets it?": Cell(verdict, why if is_unconfirmed else "")}
     for constraint, finding in zip(problem.constraints, option.findings, strict=True):
         if constraint.column != SELECTION_RATE.name:
             value, low, high = (figure_text(constraint, each) for each in finding[:3])

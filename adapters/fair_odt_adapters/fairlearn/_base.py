@@ -166,7 +166,7 @@ class PostProcessor(
         resolve(self.constraints, self.tol)
         check_objective(self.objective)
         if self.estimator is None:
-            raise ValueError("estimator is required.")
+            raise ValueError('estimator is required: a model, or "precomputed" if X holds scores.')
         if self._is_precomputed() and self.estimator != "precomputed":
             raise ValueError(f'estimator must be a model or "precomputed"; got {self.estimator!r}.')
         return options
@@ -281,7 +281,8 @@ class PostProcessor(
         else:
             remedy = (
                 "If they measure risk, set lower_is_better=True, or give the probability of the "
-                "favourable label. Else check pos_label."
+                "favourable label, as an AIF360 dataset's scores must be. Else check pos_label, or "
+                "the dataset's favorable_label."
             )
         check_direction(scores, problem, rows, "The scores", remedy)
 
