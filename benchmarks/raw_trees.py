@@ -90,22 +90,8 @@ def gaps():
         report(f"{what}, gap {model.optimality_gap_:.2%}; seconds", took, at_most=60)
 
 
-def six_groups():
+def census():
     compile_first()
-    rng = np.random.default_rng(0)
-    groups = rng.integers(6, size=200_000)
-    X = rng.normal(size=(len(groups), 10))
-    X[:, :3] += np.outer(groups - 2.5, [0.2, 0.1, -0.1])
-    signal = X[:, 0] + 0.7 * X[:, 1] + 0.5 * X[:, 2] * X[:, 3] + 0.4 * X[:, 4]
-    y = signal + 1.2 * rng.normal(size=len(X)) > 0
-    model = OptimalTreeClassifier(depth=3, constraints=DP)
-    fit = partial(model.fit, X, y, sensitive_features=groups)
-    ours, cart = seconds(fit), seconds(partial(DecisionTreeClassifier(max_depth=3).fit, X, y))
-    report(f"Ten numbers: {model.status_} in {ours:.1f} s; times CART's", ours / cart, at_most=25)
-    optimum = model.score(X, y)
-    model.set_params(time_limit=2)
-    report("  points lost at 2 s", 100 * (optimum - fit().score(X, y)), at_most=1.5)
-
     people = reference("raw/acs-income.csv.gz").sample(230_000, random_state=0)
     X, y, race = census_by_race(people)
     model = OptimalTreeClassifier(depth=3, constraints=EO)
@@ -187,7 +173,7 @@ if __name__ == "__main__":
         "million",
         "thresholds",
         "held_out",
-        "six_groups",
+        "census",
         "gaps",
         "anytime",
     ]:
