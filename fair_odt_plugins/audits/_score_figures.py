@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtri, stdtrit
 
+from ..inputs import rows_by_code
 from ..problem import NO_OUTCOME
 
 _NO_FIGURE = (np.nan, np.nan, np.nan)
@@ -80,11 +81,9 @@ def sort_by_group(
     scores: np.ndarray, outcome: np.ndarray, group: np.ndarray, n_groups: int
 ) -> list[SortedScores]:
     """`outcome` is the position of each row's field in a `SortedScores`."""
-    cell = 3 * group + outcome
-    ends = np.bincount(cell, minlength=3 * n_groups).cumsum()
-    parts = np.split(scores[np.argsort(cell, kind="stable")], ends)[: 3 * n_groups]
-    for part in parts:
-        part.sort()
+    # The rows of an unknown group come last, and are left out.
+    by_cell = rows_by_code(3 * group + outcome, 3 * (n_groups + 1))[: 3 * n_groups]
+    parts = [np.sort(scores[rows]) for rows in by_cell]
     return [SortedScores(*parts[first : first + 3]) for first in range(0, len(parts), 3)]
 
 

@@ -10,6 +10,7 @@ from ._column_values import (
     factorize,
     missing_error,
     refuse_near_duplicates,
+    rows_by_code,
     sort_order,
     spelling,
     to_floats,

@@ -48,6 +48,13 @@ def factorize(
     return codes, values
 
 
+def rows_by_code(codes: np.ndarray, n_codes: int) -> list[np.ndarray]:
+    """The positions of the rows that have each code, in their order. All are below `n_codes`."""
+    # NumPy sorts small integers by radix, in linear time.
+    order = np.argsort(codes.astype(np.min_scalar_type(n_codes)), kind="stable")
+    return np.split(order, np.bincount(codes, minlength=n_codes).cumsum()[:-1])
+
+
 def _is_blank(value: Label, kept: Container[Label]) -> bool:
     return isinstance(value, str) and value.strip() in MISSING_TEXT and value not in kept
 

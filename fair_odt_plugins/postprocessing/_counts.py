@@ -16,10 +16,11 @@ from ..inputs import (
     key_column,
     open_table,
     refuse_continuous,
+    rows_by_code,
 )
 from ..problem import Rows
 from ..support import warn
-from ._curves import Curve, score_curves, split_by_block
+from ._curves import Curve, score_curves
 
 # Bins grow with the distance from the centre, as floating-point numbers do, so that they suit any
 # scale. Closer than this they stop shrinking.
@@ -53,7 +54,9 @@ class ScoreCounts:
         key = rows.kept(self.bin)
         lowest = rows.kept(self.lowest)
         highest = rows.kept(self.highest)
-        members_by_block = split_by_block(np.lexsort((-key, rows.block)), rows)
+        best_first = np.argsort(-key, kind="stable")
+        by_block = rows_by_code(rows.block[best_first], len(rows.blocks))
+        members_by_block = [best_first[places] for places in by_block]
         curves = []
         for curve, members in zip(score_curves(self.bin, rows), members_by_block, strict=True):
             # A bin has a row for each label, and its range covers both.

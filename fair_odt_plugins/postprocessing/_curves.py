@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..inputs import rows_by_code
 from ..problem import Problem, Rows, share
 
 
@@ -104,10 +105,8 @@ def threshold_between(rejected: float, accepted: float) -> float:
 def score_curves(scores: np.ndarray, rows: Rows) -> list[Curve]:
     """The curve of each block, from one score for each given row."""
     scores = rows.kept(scores)
-    # NumPy sorts small integers by radix, in linear time.
-    block = rows.block.astype(np.min_scalar_type(len(rows.blocks)))
     curves = []
-    for members in split_by_block(np.argsort(block, kind="stable"), rows):
+    for members in rows_by_code(rows.block, len(rows.blocks)):
         weight = None if rows.weight is None else rows.weight[members]
         curve = _curve(scores[members], rows.positive[members], weight)
         if rows.cost is not None:
@@ -116,12 +115,6 @@ def score_curves(scores: np.ndarray, rows: Rows) -> list[Curve]:
             curve = replace(curve, accepted_cost=by_cost.accepted)
         curves.append(curve)
     return curves
-
-
-def split_by_block(order: np.ndarray, rows: Rows) -> list[np.ndarray]:
-    """Each block's rows, from an `order` that sorts all the rows by block."""
-    ends = np.cumsum(np.bincount(rows.block))
-    return np.split(order, ends[:-1])
 
 
 def _curve(scores: np.ndarray, positive: np.ndarray, weight: np.ndarray | None) -> Curve:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from ..inputs import factorize, is_table, read_column
+from ..inputs import factorize, is_table, read_column, rows_by_code
 from ..problem import Rows
 from ..support import EXACT_INTEGER_LIMIT, ArrayLike, Label, MatrixLike, Seed
 
@@ -134,9 +134,8 @@ def rows_differ(X: MatrixLike, rows: Rows) -> bool:
     if rows.weight is not None and not (rows.weight % 1).any():
         people = rows.weight
     positions = rows.given_row
-    cell = rows.cell
     rng = np.random.default_rng(0)
-    for members in pd.Series(cell).groupby(cell).indices.values():
+    for members in filter(len, rows_by_code(rows.cell, 2 * len(rows.blocks))):
         sample = np.sort(rng.choice(members, min(len(members), _SAMPLE_ROWS), replace=False))
         _, repeats = np.unique(_fingerprints(X, positions[sample]), return_counts=True)
         # Each pair of people who share a draw adds one decision's variance as their covariance.
