@@ -20,10 +20,14 @@ from .search import search_sizes
 
 
 class PlansBySize(NamedTuple):
-    """A feasible plan within each size, or None, and whether time stopped any of the searches."""
+    """A feasible plan within each size, or None, and whether time stopped any of the searches.
+
+    If it stopped that of the largest size, no tree of over `most_reached` splits was tried.
+    """
 
     plans: Sequence[Plan | None]
     is_cut_short: bool = False
+    most_reached: float = np.inf
 
 
 _SIZES = (0, 1, 2, 3, 4, 5, 6, 7, 9, 11, 15, 20, 26, 31, 40, 50, 63, 90, 127, 180, 255)
@@ -58,8 +62,8 @@ class SizeChoice(NamedTuple):
         folds = "fold" if self.n_folds == 1 else "folds"
         chosen = (
             f"max_splits={self.size} was chosen on {self.n_folds} held-out {folds}: of the "
-            f"{len(self.scores)} sizes tried, it is the smallest that did about as well as the "
-            "best."
+            f"{self.scores['score'].count()} sizes with a score, it is the smallest that did about "
+            "as well as the best."
         )
         if self.is_cut_short:
             return f"{chosen} The time limit cut that comparison short."
@@ -78,6 +82,7 @@ def choose_size(
     folds = list(_folds(prepared.sample))
     held_out = _HeldOut(prepared, len(sizes))
     is_cut_short = False
+    most_reached = 0.0
     for number, part in enumerate(folds):
         task = prepared.reduced_again(sample=_without(prepared.sample, part)).task
         # A fold has fewer rows to fill its leaves with.
@@ -92,15 +97,22 @@ def choose_size(
             else:
                 found = _fair_plans(optimise, task, sizes, own)
         is_cut_short |= found.is_cut_short
-        if not any(plan is not None for plan in found.plans):
+        if not found.most_reached or all(plan is None for plan in found.plans):
             break
         held_out.add(part, found.plans)
+        most_reached = max(most_reached, found.most_reached)
+    no_scores = pd.DataFrame(columns=["score", "behind", "error", "is_allowed"])
+    no_choice = SizeChoice(largest, no_scores, 0, is_cut_short)
     if not held_out.n_folds:
-        return SizeChoice(largest, pd.DataFrame(), 0, is_cut_short)
+        return no_choice
     scores = held_out.scores().set_axis(pd.Index(sizes, name="max_splits"))
     allowed = scores[scores["is_allowed"]] if scores["is_allowed"].any() else scores[-1:]
     is_near = allowed["behind"] <= _STANDARD_ERRORS * allowed["error"]
-    return SizeChoice(int(is_near.idxmax()), scores, held_out.n_folds, is_cut_short)
+    size = int(is_near.idxmax())
+    # Nothing speaks for a size that was compared with no larger tree.
+    if most_reached <= size < largest:
+        return no_choice
+    return SizeChoice(size, scores, held_out.n_folds, is_cut_short)
 
 
 def share_of_time(n_sizes_left: int) -> float:
@@ -129,13 +141,15 @@ def _fair_plans(
     # The largest comes first, so that running out of time never favours a small tree.
     *smaller, largest = sizes
     last = search_within(largest, 1 / 2)
+    n_splits = 0 if last is None else count_splits(task.simplified(last))
+    most_reached = n_splits if any(stopped) else np.inf
     plans: list[Plan | None] = []
     for size in smaller:
-        if last is not None and count_splits(task.simplified(last)) <= size:
+        if last is not None and n_splits <= size:
             plans.append(last)
         else:
             plans.append(search_within(size, share_of_time(len(smaller) - len(plans))))
-    return PlansBySize([*plans, last], is_cut_short=any(stopped))
+    return PlansBySize([*plans, last], any(stopped), most_reached)
 
 
 def _without(sample: Sample, part: np.ndarray) -> Sample:

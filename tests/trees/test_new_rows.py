@@ -1,11 +1,15 @@
 """What makes a tree do well on new rows: its size, and a deep tree's candidate tests."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_difference
 
 from fair_odt_plugins import OptimalTreeClassifier, load_rule, save_rule
+from fair_odt_plugins.support import NO_DEADLINE
+from fair_odt_plugins.trees._sizing import choose_size
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -48,6 +52,24 @@ def test_auto_without_time_says_that_it_chose_nothing():
     X, y, _, _ = noisy(400)
     model = OptimalTreeClassifier(depth=3, max_splits="auto", time_limit=1e-9).fit(X, y)
     assert "no time to choose its size" in str(model.tree_)
+
+
+@pytest.mark.parametrize(("reached", "chosen"), [(0, 7), (1, 7), (4, 2)])
+def test_auto_takes_no_size_that_searches_did_not_get_beyond(reached, chosen):
+    X, y, _, groups = noisy(300)
+    model = OptimalTreeClassifier(depth=3, constraints="demographic_parity", tol=0.3)
+
+    def stopped_early(task, progress):
+        if task.max_splits <= reached:
+            return model._optimise(task, progress)
+        outcome = model._optimise(replace(task, max_splits=reached), progress)
+        return outcome._replace(bound=np.inf)
+
+    prepared = model.prepare(X, y, sensitive_features=groups)
+    choice = choose_size(stopped_early, prepared, 1, NO_DEADLINE)
+    assert choice.size == chosen
+    assert ("no time" in str(choice)) == (chosen == 7)
+    assert len(choice.scores["score"]) == (0 if chosen == 7 else 8)
 
 
 def test_another_word_is_no_size():
