@@ -223,6 +223,13 @@ class OptimalTreeClassifier(FairOptimalTree):
             return first
         return refine(self._run, first, deadline)
 
+    def _conclude(self, solved: Solved) -> Self:
+        # The warning is gone by the time that somebody reads the stored tree.
+        if solved.status != "optimal":
+            words = f"It is not proved optimal; the search stopped at {solved.limit}."
+            solved = solved._replace(tree=replace(solved.tree, proof=words))
+        return super()._conclude(solved)
+
     def _optimise(self, task: Task, progress: Progress) -> Outcome:
         # The expected groups count toward the search's limit on groups.
         has_room = task.problem is not None and 2 * len(task.problem.blocks) <= MAX_BLOCKS

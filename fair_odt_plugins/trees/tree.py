@@ -84,7 +84,7 @@ class Tree(Rule):
     share_estimated : float, default=0.0
         The share of the fitted rows that had no outcome, and are in `counts` by their chances.
     proof : str, default=""
-        For a StrongTree, what proved it optimal, in words.
+        In words, that an optimal tree was not proved, or what proved a StrongTree.
 
     See Also
     --------

@@ -72,6 +72,15 @@ def test_auto_takes_no_size_that_searches_did_not_get_beyond(reached, chosen):
     assert len(choice.scores["score"]) == (0 if chosen == 7 else 8)
 
 
+def test_a_stored_tree_says_if_it_was_not_proved(tmp_path):
+    X, y, _, _ = noisy(400)
+    model = OptimalTreeClassifier(depth=3, time_limit=1e-9).fit(X, y)
+    assert model.status_ == "time_limit"
+    save_rule(model.tree_, tmp_path / "tree.json")
+    assert "not proved optimal" in str(load_rule(tmp_path / "tree.json"))
+    assert "not proved" not in str(OptimalTreeClassifier(depth=3).fit(X, y).tree_)
+
+
 def test_another_word_is_no_size():
     with pytest.raises((TypeError, ValueError), match='max_splits, unless it is "auto"'):
         OptimalTreeClassifier(max_splits="best").fit([[0], [1]], [0, 1])

@@ -72,7 +72,7 @@ def fit_leaf_relabelling(
     problem: Problem, leaves: LeafCounts, method: Method, deadline: Deadline
 ) -> LeafRelabelRule:
     """Flip leaves of the tree until the problem's constraints hold."""
-    tree = replace(leaves.tree, on_expected_groups=False)
+    tree = replace(leaves.tree, on_expected_groups=False, proof="")
     accepts = _accepting_nodes(tree, problem)
     flips = Flips(problem, leaves.cells, leaves.costs, accepts)
     members = bundle_leaves(tree, accepts, leaves.cells.sum(axis=1), len(leaves.rows.positions))
