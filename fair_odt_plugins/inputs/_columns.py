@@ -114,7 +114,9 @@ def _array_columns(data: ArrayLike, argument: str) -> list[Column]:
     if isinstance(data, np.ma.MaskedArray):
         array = np.where(np.ma.getmaskarray(data), np.nan, array.astype(object))
     if array.ndim == 0:
-        raise ValueError(f"{argument} must hold one entry a row; got {array.item()!r}.")
+        raise ValueError(
+            f"{argument} must hold one entry a row; got {array.item()!r}. Pass the column itself."
+        )
     if array.ndim > 2:
         raise ValueError(f"{argument} must have one or two dimensions, but it has {array.ndim}.")
     if array.dtype.kind in "mM":

@@ -73,6 +73,11 @@ class Parity(Constraint):
     def __post_init__(self) -> None:
         if isinstance(self.name, Rate):
             check_own_rate(self.name)
+        elif type(self.name).__module__.startswith("fairlearn."):
+            raise ValueError(
+                f"constraints takes no Fairlearn {type(self.name).__name__}. Give a name and a "
+                'bound, as in constraints="demographic_parity", tol=0.02, or a Parity with ratio=.'
+            )
         else:
             check_choice("The constraint name", self.name, PARITIES)
         if (self.tol is None) == (self.ratio is None):

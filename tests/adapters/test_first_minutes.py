@@ -7,6 +7,7 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 import pytest
+from fairlearn.reductions import EqualizedOdds
 from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -67,6 +68,13 @@ def test_both_columns_of_predict_proba_are_the_models_scores(pos_label):
 
 
 def test_a_wrong_call_is_told_the_right_one():
+    with pytest.raises(ValueError, match=r"no Fairlearn EqualizedOdds\. Give a name and a bound"):
+        fitted(RejectOptionClassifier, constraints=EqualizedOdds())
+    with pytest.raises(ValueError, match=r"got 'z'\. Pass the column itself"):
+        RejectOptionClassifier(LogisticRegression()).fit(X, Y == "good", sensitive_features="z")
+    with pytest.raises(TypeError, match=r"not its class: RejectOptionClassifier\(\)"):
+        methods = {"mine": RejectOptionClassifier}
+        compare(LogisticRegression(), X, Y == "good", sensitive_features=GROUPS, methods=methods)
     with pytest.raises(ValueError, match="which add up to 1"):
         fitted(RejectOptionClassifier, "precomputed", X)
     with pytest.raises(ValueError, match="With lower_is_better, X must be one column"):

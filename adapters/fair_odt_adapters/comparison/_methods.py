@@ -101,6 +101,8 @@ def _as_items(methods: Methods) -> list[str | tuple[str, Estimator]]:
 
 
 def _own_method(name: str, estimator: Estimator) -> Method:
+    if isinstance(estimator, type):
+        raise TypeError(f"methods takes an estimator, and not its class: {estimator.__name__}().")
     package = type(estimator).__module__.partition(".")[0]
     toolkit = OURS if package.startswith("fair_odt") else package
     entry = partial(_registered.from_estimator, estimator)
